@@ -1,0 +1,1 @@
+"""Plain values: resources, pods, nodes, groups, queues."""
