@@ -1,0 +1,1 @@
+"""Kubernetes JSON to the model: quantities, effective requests, defaults."""

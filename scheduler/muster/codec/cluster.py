@@ -1,0 +1,73 @@
+"""Nodes, and the lesser objects that bear on scheduling."""
+
+import sys
+
+from muster.codec import annotations as keys
+from muster.codec.fields import EMPTY, Json, identity
+from muster.codec.quantities import parse_exact, parse_room, round_all
+from muster.codec.rules import decode_selector
+from muster.model.cluster import DisruptionBudget, Namespace, Owner, PriorityClass, Quota
+from muster.model.nodes import Node, Taint
+from muster.model.objects import Labels, intern
+
+
+def decode_node(body: Json) -> Node:
+    spec, status = body.get("spec") or EMPTY, body.get("status") or EMPTY
+    taints = (Taint(each["key"], each.get("value") or "", each["effect"]) for each in spec.get("taints") or ())
+    images = (
+        intern((name, image.get("sizeBytes") or 0)) for image in status.get("images") or () for name in image.get("names") or ()
+    )
+    return Node(
+        **identity(body),
+        allocatable=intern(round_all(parse_exact("status.allocatable", status.get("allocatable")))),
+        labels=_labels(body),
+        taints=tuple(taints),
+        cordoned=bool(spec.get("unschedulable")),
+        images=tuple(images),
+    )
+
+
+def _labels(body: Json) -> Labels:
+    labels = body["metadata"].get("labels") or EMPTY
+    return Labels({sys.intern(key): sys.intern(value) for key, value in labels.items()})
+
+
+def decode_priority_class(body: Json) -> PriorityClass:
+    return PriorityClass(
+        **identity(body),
+        value=body.get("value") or 0,
+        is_default=bool(body.get("globalDefault")),
+        may_evict=body.get("preemptionPolicy") != "Never",
+    )
+
+
+def decode_namespace(body: Json) -> Namespace:
+    annotations = body["metadata"].get("annotations") or EMPTY
+    return Namespace(**identity(body), labels=_labels(body), queue=annotations.get(keys.QUEUE, ""))
+
+
+def decode_owner(body: Json) -> Owner:
+    wants_group = keys.MIN_MEMBER in (body["metadata"].get("annotations") or EMPTY)
+    return Owner(**identity(body), api_version=body["apiVersion"], kind=body["kind"], wants_group=wants_group)
+
+
+def decode_disruption_budget(body: Json) -> DisruptionBudget:
+    spec, status = body.get("spec") or EMPTY, body.get("status") or EMPTY
+    selector = spec.get("selector")
+    current = status.get("observedGeneration", 0) >= body["metadata"].get("generation", 0)
+    healthy = status.get("currentHealthy", 0) >= status.get("desiredHealthy", 0) > 0
+    return DisruptionBudget(
+        **identity(body),
+        selector=None if selector is None else decode_selector("spec.selector", selector),
+        allowed=status.get("disruptionsAllowed", 0) if current else 0,
+        counted=frozenset(status.get("disruptedPods") or ()),
+        spares_unready=spec.get("unhealthyPodEvictionPolicy") != "AlwaysAllow" and not healthy,
+    )
+
+
+def decode_quota(body: Json) -> Quota:
+    spec, status = body.get("spec") or EMPTY, body.get("status") or EMPTY
+    if spec.get("scopes") or spec.get("scopeSelector"):
+        return Quota(**identity(body))  # It covers only some pods, and a group does not say which it will make.
+    hard = parse_room("spec.hard", status.get("hard") or spec.get("hard"))
+    return Quota(**identity(body), hard=hard, used=parse_room("status.used", status.get("used")))

@@ -1,0 +1,75 @@
+"""Reading single fields, so that a bad one is named."""
+
+import functools
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from muster.model.durations import parse_duration
+from muster.model.errors import InputError
+from muster.model.objects import Time
+
+Json = dict[str, Any]
+EMPTY: Json = {}
+
+_T = TypeVar("_T")
+_TRUE = frozenset({"1", "t", "T", "true", "TRUE", "True"})
+
+
+def named(field: str, read: Callable[[Any], _T], value: object) -> _T:
+    """Reads a value, and puts the field's name in front of any complaint."""
+    try:
+        return read(value)
+    except InputError as error:
+        raise InputError(f"{field}: {error}") from None
+
+
+def identity(body: Json) -> Json:
+    """The fields that every `Object` has."""
+    meta = body["metadata"]
+    return {
+        "name": meta["name"],
+        "namespace": meta.get("namespace", ""),
+        "uid": meta.get("uid", ""),
+        "version": int(meta.get("resourceVersion") or 0),
+        "created": parse_time(meta.get("creationTimestamp")) or 0.0,
+    }
+
+
+def marks(body: Json) -> Json:
+    """Labels and annotations as one mapping, in which the annotation wins."""
+    meta = body["metadata"]
+    return {**(meta.get("labels") or EMPTY), **(meta.get("annotations") or EMPTY)}
+
+
+@functools.lru_cache(maxsize=1024)
+def parse_time(text: str | None) -> Time | None:
+    try:
+        return datetime.fromisoformat(text).timestamp() if text else None
+    except (ValueError, OverflowError):
+        raise InputError(f"{text!r:.60} is not a time such as 2026-01-31T12:00:00Z") from None
+
+
+def spell_time(time: Time) -> str:
+    return datetime.fromtimestamp(int(time), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def whole(field: str, value: object, default: int, least: int = 0) -> int:
+    if value is None:
+        return default
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise InputError(f"{field}: {value!r:.60} is not a whole number of at least {least}")
+    return value
+
+
+def duration(marked: Json, *keys: str) -> float | None:
+    """The first of these annotations that is there."""
+    for key in keys:
+        if key in marked:
+            return named(key, parse_duration, marked[key])
+    return None
+
+
+def flag(marked: Json, key: str, default: bool) -> bool:
+    """As in Volcano, whatever Go does not read as true is false."""
+    return marked[key] in _TRUE if key in marked else default

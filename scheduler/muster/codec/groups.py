@@ -1,0 +1,162 @@
+"""PodGroups: Volcano's, kube-batch's and those of scheduler-plugins."""
+
+import contextlib
+
+import msgspec
+
+from muster.codec import annotations as keys
+from muster.codec.fields import EMPTY, Json, duration, flag, identity, marks, parse_time, spell_time, whole
+from muster.codec.quantities import parse_room
+from muster.codec.rules import decode_selector
+from muster.model.errors import InputError
+from muster.model.groups import (
+    SCHEDULER_PLUGINS,
+    VOLCANO,
+    GroupCondition,
+    GroupPhase,
+    GroupStatus,
+    HoldRecord,
+    PodGroup,
+    SubGroupPolicy,
+    TopologyLimit,
+)
+from muster.model.limits import GANG_MEMBERS, RESOURCE_NAMES
+from muster.model.objects import Time
+from muster.model.resources import Resources
+
+_PHASES = {phase.value: phase for phase in GroupPhase}
+_PHASES |= {"Scheduling": GroupPhase.INQUEUE, "Finished": GroupPhase.COMPLETED, "Failed": GroupPhase.COMPLETED}
+
+
+def decode_group(body: Json) -> PodGroup:
+    """A group with a fault keeps its status, its queue and our records, since it may be running."""
+    spec, annotations = body.get("spec") or EMPTY, body["metadata"].get("annotations") or EMPTY
+    fields = identity(body)
+    try:
+        fields |= _needs(spec) | _wishes(annotations)
+    except InputError as error:
+        fields["fault"] = str(error)
+    return PodGroup(
+        **fields,
+        dialect=body.get("apiVersion", VOLCANO),
+        queue=str(spec.get("queue") or ""),
+        priority_class=str(spec.get("priorityClassName") or ""),
+        preemptable=flag(marks(body), keys.PREEMPTABLE, default=True),
+        status=_status(body.get("status") or EMPTY),
+        admitted=_recorded_time(annotations, keys.ADMITTED),
+        started=keys.STARTED in annotations,
+        hold=decode_hold(annotations),
+        estimated_start=_recorded_time(annotations, keys.ESTIMATED_START),
+        evicted=_recorded_time(annotations, keys.EVICTED),
+    )
+
+
+def _needs(spec: Json) -> Json:
+    min_member = max(whole("spec.minMember", spec.get("minMember"), 1), 1)
+    if min_member > GANG_MEMBERS:
+        raise InputError(f"spec.minMember: {min_member} is past the limit of {GANG_MEMBERS} members")
+    listed = spec.get("minTaskMember") or EMPTY
+    roles = [(role, whole(f"spec.minTaskMember.{role}", count, 0)) for role, count in listed.items()]
+    room = parse_room("spec.minResources", spec.get("minResources"))
+    if len(room) > RESOURCE_NAMES:
+        raise InputError(f"spec.minResources: lists {len(room)} resources, and the limit is {RESOURCE_NAMES}")
+    return {
+        "min_member": min_member,
+        "min_roles": tuple(sorted(roles)) if sum(count for _, count in roles) <= min_member else (),
+        "min_resources": Resources({name: amount for name, amount in room.items() if amount}),
+        "topology": decode_topology("spec.networkTopology", spec.get("networkTopology")),
+        "subgroups": tuple(
+            _subgroup(f"spec.subGroupPolicy[{i}]", each) for i, each in enumerate(spec.get("subGroupPolicy") or ())
+        ),
+    }
+
+
+def _wishes(annotations: Json) -> Json:
+    return {
+        "patience": duration(annotations, *keys.PATIENCE),
+        "run_estimate": duration(annotations, keys.RUN_ESTIMATE),
+        "short_limit": duration(annotations, keys.SHORT_LIMIT),
+    }
+
+
+def _subgroup(field: str, policy: Json) -> SubGroupPolicy:
+    selector = policy.get("labelSelector")
+    return SubGroupPolicy(
+        name=policy.get("name") or "",
+        size=whole(f"{field}.subGroupSize", policy.get("subGroupSize"), 1, least=1),
+        min_groups=whole(f"{field}.minSubGroups", policy.get("minSubGroups"), 0),
+        selector=None if selector is None else decode_selector(f"{field}.labelSelector", selector),
+        match_label_keys=tuple(policy.get("matchLabelKeys") or ()),
+        topology=decode_topology(f"{field}.networkTopology", policy.get("networkTopology")),
+    )
+
+
+def decode_topology(field: str, limit: Json | None) -> TopologyLimit | None:
+    if limit is None:
+        return None
+    mode, tier, name = limit.get("mode") or "hard", limit.get("highestTierAllowed"), limit.get("highestTierName")
+    if mode not in ("hard", "soft"):
+        raise InputError(f"{field}.mode: {mode!r:.60} is neither hard nor soft")
+    if tier is not None and name:
+        raise InputError(f"{field}: has both highestTierAllowed and highestTierName")
+    return TopologyLimit(mode == "hard", None if tier is None else whole(f"{field}.highestTierAllowed", tier, 0), name or "")
+
+
+def _status(status: Json) -> GroupStatus:
+    # Volcano never clears a condition, so the latest one speaks.
+    latest = max(status.get("conditions") or (), key=lambda each: each.get("lastTransitionTime") or "", default=None)
+    return GroupStatus(
+        _PHASES.get(status.get("phase", "")),
+        status.get("running") or 0,
+        status.get("succeeded") or 0,
+        status.get("failed") or 0,
+        latest and GroupCondition(latest.get("type", ""), latest.get("reason", ""), latest.get("message", "")),
+    )
+
+
+def decode_hold(annotations: Json) -> HoldRecord | None:
+    """A record of ours that someone has damaged is as good as none, and is written again."""
+    if keys.HOLD in annotations:
+        with contextlib.suppress(msgspec.DecodeError):
+            return msgspec.json.decode(annotations[keys.HOLD], type=HoldRecord)
+    return None
+
+
+def encode_hold(hold: HoldRecord | None) -> str | None:
+    return hold and msgspec.json.encode(hold).decode()
+
+
+def _recorded_time(annotations: Json, key: str) -> Time | None:
+    with contextlib.suppress(InputError):
+        return parse_time(annotations.get(key))
+    return None
+
+
+def as_stored(dialect: str, status: GroupStatus) -> GroupStatus:
+    """A status as it reads back from an object of that dialect."""
+    if dialect == SCHEDULER_PLUGINS:
+        return msgspec.structs.replace(status, condition=None)
+    if dialect != VOLCANO and status.phase in (GroupPhase.INQUEUE, GroupPhase.COMPLETED):
+        phase = GroupPhase.PENDING if status.phase is GroupPhase.INQUEUE else GroupPhase.RUNNING
+        return msgspec.structs.replace(status, phase=phase)
+    return status
+
+
+def encode_status(group: PodGroup, now: Time) -> Json:
+    status = group.status
+    body: Json = {"phase": status.phase, "running": status.running, "succeeded": status.succeeded, "failed": status.failed}
+    if group.dialect == SCHEDULER_PLUGINS:
+        ended = "Finished" if status.succeeded >= group.min_member else "Failed"
+        return body | {"phase": {GroupPhase.INQUEUE: "Scheduling", GroupPhase.COMPLETED: ended}.get(body["phase"], body["phase"])}
+    if status.condition is None:
+        return body | {"conditions": None}
+    when = spell_time(now)
+    condition = {"status": "True", "transitionID": when, "lastTransitionTime": when}
+    return body | {"conditions": [msgspec.structs.asdict(status.condition) | condition]}
+
+
+def encode_records(group: PodGroup) -> Json:
+    """Our own annotations, as a merge patch that also removes those that no longer hold."""
+    times = {keys.ADMITTED: group.admitted, keys.ESTIMATED_START: group.estimated_start}
+    records: Json = {key: None if time is None else spell_time(time) for key, time in times.items()}
+    return records | {keys.STARTED: "true" if group.started else None, keys.HOLD: encode_hold(group.hold)}

@@ -1,0 +1,121 @@
+"""Pods."""
+
+import sys
+
+from muster.codec import annotations as keys
+from muster.codec.fields import EMPTY, Json, duration, flag, identity, parse_time
+from muster.codec.groups import decode_hold, decode_topology
+from muster.codec.requests import effective_requests
+from muster.codec.rules import decode_rules
+from muster.codec.storage import decode_pod_volumes
+from muster.model.cluster import Owner
+from muster.model.errors import InputError
+from muster.model.limits import RESOURCE_NAMES
+from muster.model.objects import Labels, Ref, intern
+from muster.model.pods import QUEUE_GATE, Pod, PodPhase, Shape
+from muster.model.rules import NO_RULES
+
+_PHASES = {phase.value: phase for phase in PodPhase}
+_SHARED_DEVICES = ("volcano.sh/vgpu-", "volcano.sh/gpu-")
+
+
+def decode_pod(body: Json) -> Pod:
+    """A pod with a fault keeps its node and its requests, since it may be running all the same."""
+    meta, spec, status = body["metadata"], body["spec"], body.get("status") or EMPTY
+    labels, annotations = meta.get("labels") or EMPTY, meta.get("annotations") or EMPTY
+    marked = labels | annotations
+    requests = effective_requests(spec, status)
+    fields = identity(body) | _status(status)
+    rules = NO_RULES
+    try:
+        rules = decode_rules(body)
+        if len(requests) > RESOURCE_NAMES:
+            raise InputError(f"asks for {len(requests)} resources, and the limit is {RESOURCE_NAMES}")
+        if not keys.READ_ON_PODS.isdisjoint(marked):
+            fields |= _wishes(marked, labels)
+    except InputError as error:
+        fields["fault"] = str(error)
+    fields["namespace"] = sys.intern(fields["namespace"])
+    return Pod(
+        **fields,
+        shape=intern(Shape(requests, rules)),
+        labels=intern(Labels({sys.intern(key): sys.intern(value) for key, value in labels.items()})),
+        volumes=decode_pod_volumes(body),
+        scheduler=sys.intern(spec.get("schedulerName") or "default-scheduler"),
+        node=sys.intern(spec.get("nodeName") or ""),
+        group=sys.intern(annotations.get(keys.GROUP) or labels.get(keys.COSCHEDULING_GROUP) or ""),
+        role=sys.intern(marked.get(keys.ROLE, "")),
+        queue=annotations.get(keys.QUEUE, ""),
+        owner=_owner(meta),
+        gates=tuple(gate["name"] for gate in spec.get("schedulingGates") or ()),
+        wants_queue_gate=flag(annotations, QUEUE_GATE, default=False),
+        unsupported="" if spec.get("nodeName") else _unsupported(spec, requests, annotations),
+        priority=spec.get("priority") or 0,
+        priority_class=spec.get("priorityClassName") or "",
+        may_evict=spec.get("preemptionPolicy") != "Never",
+        preemptable=flag(marked, keys.PREEMPTABLE, default=True),
+        run_limit=spec.get("activeDeadlineSeconds"),
+        restarts_always=spec.get("restartPolicy", "Always") == "Always",
+        bound_by_us=keys.BOUND_BY in annotations,
+        grace=spec.get("terminationGracePeriodSeconds", 30),
+        deleted_by=parse_time(meta.get("deletionTimestamp")),
+    )
+
+
+def _status(status: Json) -> Json:
+    phase = _PHASES.get(status.get("phase", "Pending"), PodPhase.UNKNOWN)
+    fields: Json = {"phase": phase, "started": parse_time(status.get("startTime"))}
+    if phase is PodPhase.FAILED:
+        fields["failure"] = status.get("reason") or ""
+        # A kubelet that rejects a pod gives a reason, and starts no container.
+        states = (each.get("state", EMPTY).get("terminated", EMPTY) for each in status.get("containerStatuses") or ())
+        fields["has_run"] = not fields["failure"] or any(state.get("startedAt") for state in states)
+    else:
+        fields["has_run"] = phase is not PodPhase.PENDING
+    for condition in status.get("conditions") or ():
+        if condition["type"] == "Ready":
+            fields["ready"] = condition["status"] == "True"
+        elif condition["type"] == "PodScheduled" and condition["status"] == "False":
+            fields["waits_for"] = intern((condition.get("reason", ""), condition.get("message", "")))
+    return fields
+
+
+def _wishes(marked: Json, labels: Json) -> Json:
+    """What few pods ask for through annotations."""
+    fields: Json = {
+        "cooldown": duration(marked | labels, keys.COOLDOWN) or 0.0,
+        "patience": duration(marked, *keys.PATIENCE),
+        "hold": decode_hold(marked),
+    }
+    if keys.TASK_PRIORITY in marked:
+        fields["task_priority"] = _integer(marked, keys.TASK_PRIORITY)
+    if keys.TOPOLOGY_MODE in marked or keys.TOPOLOGY_TIER in marked:
+        tier = _integer(marked, keys.TOPOLOGY_TIER) if keys.TOPOLOGY_TIER in marked else None
+        limit = {"mode": marked.get(keys.TOPOLOGY_MODE), "highestTierAllowed": tier}
+        fields["topology"] = decode_topology("volcano.sh/network-topology", limit)
+    return fields
+
+
+def _integer(marked: Json, key: str) -> int:
+    try:
+        return int(marked[key])
+    except ValueError:
+        raise InputError(f"{key}: {marked[key]!r:.60} is not a whole number") from None
+
+
+def _owner(meta: Json) -> Ref | None:
+    for owner in meta.get("ownerReferences") or ():
+        if owner.get("controller") and (owner["apiVersion"], owner["kind"]) in Owner.KINDS:
+            return intern(Ref(owner["apiVersion"], owner["kind"], meta.get("namespace", ""), owner["name"], owner["uid"]))
+    return None
+
+
+def _unsupported(spec: Json, requests: Json, annotations: Json) -> str:
+    if spec.get("resourceClaims"):
+        return "has resourceClaims, and muster does not allocate such claims yet"
+    for name in requests:
+        if name.startswith(_SHARED_DEVICES):
+            return f"asks for {name}, and muster does not share GPUs"
+    if (policy := annotations.get(keys.NUMA_POLICY, "none")) not in ("", "none", "best-effort"):
+        return f"asks for the NUMA policy {policy:.40}, and muster does not place by NUMA node"
+    return ""

@@ -1,0 +1,85 @@
+"""Kubernetes quantities, read exactly."""
+
+import functools
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from math import ceil
+
+from muster.codec.fields import named
+from muster.model.errors import InputError
+from muster.model.limits import RESOURCE_NAMES
+from muster.model.resources import CPU, SATURATED, Resources
+
+Nanos = dict[str, int]
+"""Billionths, which is as fine as a quantity gets. Sums of these are exact, and are rounded once."""
+
+_NANO = 10**9
+_SCALES = {"": Fraction(1), "n": Fraction(1, 10**9), "u": Fraction(1, 10**6), "m": Fraction(1, 1000)}
+_SCALES |= {prefix: Fraction(1000**power) for power, prefix in enumerate("kMGTPE", 1)}
+_SCALES |= {f"{prefix}i": Fraction(1024**power) for power, prefix in enumerate("KMGTPE", 1)}
+_QUANTITY = re.compile(rf"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([+-]?[0-9]+)|({'|'.join(_SCALES)}))")
+_LONGEST_TEXT = 100
+_LARGEST_EXPONENT = 200
+
+
+def parse_nanos(value: object) -> int:
+    text = str(value).strip()
+    if len(text) > _LONGEST_TEXT:
+        raise InputError(f"a quantity has at most {_LONGEST_TEXT} characters")
+    return _parse(text)
+
+
+@functools.lru_cache(maxsize=4096)
+def _parse(text: str) -> int:
+    match = _QUANTITY.fullmatch(text)
+    if not match:
+        raise InputError(f"{text!r} is not a quantity such as 2, 500m or 16Gi")
+    number, exponent, suffix = match.groups()
+    if exponent:
+        scale = Fraction(10) ** max(-_LARGEST_EXPONENT, min(int(exponent), _LARGEST_EXPONENT))
+    else:
+        scale = _SCALES[suffix]
+    amount = Fraction(number) * scale
+    if amount < 0:
+        raise InputError(f"{text} is negative")
+    return min(ceil(amount * _NANO), SATURATED * _NANO)
+
+
+def rounded(resource: str, nanos: int) -> int:
+    """Up, as the kubelet rounds."""
+    return min(-(-nanos // (_NANO // 1000 if resource == CPU else _NANO)), SATURATED)
+
+
+def parse_quantity(resource: str, value: object) -> int:
+    return rounded(resource, parse_nanos(value))
+
+
+def parse_exact(field: str, listed: object) -> Nanos:
+    if not listed:
+        return {}
+    if not isinstance(listed, Mapping):
+        raise InputError(f"{field}: must map resource names to quantities")
+    return {str(name): named(f"{field}.{name}", parse_nanos, value) for name, value in listed.items()}
+
+
+def parse_resources(field: str, listed: object) -> Resources:
+    """A list of resources that a user wrote. Zeroes are kept, since a limit of 0 is a limit."""
+    exact = parse_exact(field, listed)
+    if len(exact) > RESOURCE_NAMES:
+        raise InputError(f"{field}: lists {len(exact)} resources, and the limit is {RESOURCE_NAMES}")
+    return round_all(exact)
+
+
+def round_all(exact: Nanos) -> Resources:
+    return Resources({name: rounded(name, nanos) for name, nanos in exact.items()})
+
+
+def parse_room(field: str, listed: object) -> Resources:
+    """A list with quota keys, in which `requests.X` means X, and `limits.X` and counts are not room."""
+    room: Nanos = {}
+    for key, nanos in parse_exact(field, listed).items():
+        if not key.startswith(("limits.", "count/")):
+            name = key.removeprefix("requests.")
+            room[name] = max(room.get(name, 0), nanos)
+    return round_all(room)

@@ -1,0 +1,31 @@
+"""HyperNodes."""
+
+from muster.codec.fields import EMPTY, Json, identity, whole
+from muster.codec.rules import decode_selector
+from muster.model.errors import InputError
+from muster.model.topology import HyperNode, Member
+
+
+def decode_hypernode(body: Json) -> HyperNode:
+    spec = body.get("spec") or EMPTY
+    try:
+        return HyperNode(
+            **identity(body),
+            tier=whole("spec.tier", spec.get("tier"), 0),
+            tier_name=spec.get("tierName") or "",
+            members=tuple(_member(f"spec.members[{i}]", each) for i, each in enumerate(spec.get("members") or ())),
+        )
+    except InputError as error:
+        return HyperNode(**identity(body), fault=str(error))
+
+
+def _member(field: str, member: Json) -> Member:
+    is_node = member.get("type") == "Node"
+    match member.get("selector"):
+        case {"exactMatch": {"name": str(name)}, **rest} if not rest:
+            return Member(is_node, name=name)
+        case {"regexMatch": {"pattern": str(pattern)}, **rest} if not rest:
+            return Member(is_node, pattern=pattern)
+        case {"labelMatch": dict(labels), **rest} if not rest:
+            return Member(is_node, selector=decode_selector(f"{field}.selector.labelMatch", labels))
+    raise InputError(f"{field}.selector: needs exactly one of exactMatch.name, regexMatch.pattern and labelMatch")

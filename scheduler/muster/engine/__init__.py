@@ -1,0 +1,1 @@
+"""Events in, intents out. There is no I/O here, and no clock: time arrives as an argument."""

@@ -1,0 +1,54 @@
+"""What the engine is told. Events about objects may be repeated, late or out of order."""
+
+from msgspec import Struct
+
+from muster.framework.intents import Request
+from muster.framework.profile import Profile
+from muster.model.objects import Object, Ref
+
+
+class Seen(Struct, frozen=True, gc=False):
+    object: Object
+
+
+class Gone(Struct, frozen=True, gc=False):
+    target: Ref
+
+
+class Answer(Struct, frozen=True):
+    """The API server's definite answer to a request: an HTTP status, and the message of a failure."""
+
+    request: Request
+    status: int
+    message: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.status < 300
+
+
+class Configured(Struct, frozen=True):
+    profile: Profile
+
+
+class Synced(Struct, frozen=True):
+    """Whether every watch has been listed and is live. No session runs while they are not."""
+
+    value: bool
+
+
+class Leading(Struct, frozen=True):
+    """Whether we may write.
+
+    When leadership ends, unsent intents are dropped, and nothing more is answered. Before it begins
+    again, every bind that landed, ours or another leader's, must have been `Seen`.
+    """
+
+    value: bool
+
+
+class Tick(Struct, frozen=True):
+    """Time has passed."""
+
+
+Event = Seen | Gone | Answer | Configured | Synced | Leading | Tick

@@ -1,0 +1,20 @@
+"""What the operator chooses with flags, for the life of the process."""
+
+from msgspec import Struct
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    scheduler_names: frozenset[str] = frozenset({"volcano", "muster"})
+    default_queue: str = "default"
+    node_selector: tuple[tuple[str, str], ...] = ()
+    """If there are any, only nodes that have one of these labels are used."""
+    evict: bool = True
+    """Otherwise, what would be evicted is only reported."""
+    patience_floor: float = 0.0
+    """No gang gets a reservation sooner than this, whatever its `volcano.sh/sla-waiting-time`."""
+    reserve: bool = True
+
+    @property
+    def owns_queues(self) -> bool:
+        """Beside Volcano, under another name, the Queues' status and its groups are not ours to write."""
+        return "volcano" in self.scheduler_names

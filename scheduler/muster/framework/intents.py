@@ -1,0 +1,87 @@
+"""What the engine wants done. It does none of it.
+
+A `Request` is answered by exactly one `Answer` event, unless leadership ends first. Whoever carries it
+out retries until the API server gives a definite answer. Nothing else is answered: a `Report` is
+retried in the same way, and a later one replaces an unsent one of the same type for the same object.
+"""
+
+from typing import Any
+
+from msgspec import Struct
+
+from muster.model.objects import Ref, Time
+
+BOUND_BY = "muster/bound-by"
+"""Our Bindings carry this annotation, with the value `muster`."""
+
+
+class Bind(Struct, frozen=True, gc=False):
+    pod: Ref
+    node: str
+    dry_run: bool = False
+
+
+class Evict(Struct, frozen=True, gc=False):
+    """Through the Eviction API. A disruption budget's 429 or 500 is a definite answer."""
+
+    pod: Ref
+
+
+class Read(Struct, frozen=True, gc=False):
+    """If the object exists, it is `Seen` before the answer comes."""
+
+    target: Ref
+
+
+class Patch(Struct, frozen=True):
+    """A JSON merge patch that scheduling waits for, so it is as urgent as a bind."""
+
+    target: Ref
+    body: dict[str, Any]
+
+
+class Explain(Struct, frozen=True, gc=False):
+    """Sets a pod's `PodScheduled=False` condition, if the pod is still at `version`. A conflict is no error."""
+
+    pod: Ref
+    version: int
+    reason: str
+    message: str
+    since: Time | None
+    """For `lastTransitionTime`; None keeps the one that is there."""
+
+
+class Publish(Struct, frozen=True):
+    """A JSON merge patch of an object, or of its `status` subresource. It is whole: it needs no earlier one."""
+
+    target: Ref
+    body: dict[str, Any]
+    subresource: bool = False
+
+
+class Notify(Struct, frozen=True, gc=False):
+    """An Event. These are the first to be dropped from a full backlog."""
+
+    target: Ref
+    reason: str
+    message: str
+    warning: bool = False
+
+
+class Log(Struct, frozen=True):
+    """Something for the operator: a plugin's exception, a difference found by the audit."""
+
+    level: str
+    event: str
+    fields: dict[str, Any]
+
+
+class WakeAt(Struct, frozen=True, gc=False):
+    """Asks for a `Tick` at that time. It replaces the last such request."""
+
+    time: Time
+
+
+Request = Bind | Evict | Read | Patch
+Report = Explain | Publish
+Intent = Request | Report | Notify | Log | WakeAt

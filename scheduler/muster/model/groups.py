@@ -1,0 +1,93 @@
+"""PodGroups, in whichever scheduler's dialect they are written."""
+
+from enum import StrEnum
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from muster.model.objects import Object, Ref, Time
+from muster.model.resources import NOTHING, Resources
+from muster.model.selectors import Selector
+
+VOLCANO = "scheduling.volcano.sh/v1beta1"
+KUBE_BATCH = ("scheduling.incubator.k8s.io/v1alpha1", "scheduling.sigs.dev/v1alpha2")
+SCHEDULER_PLUGINS = "scheduling.x-k8s.io/v1alpha1"
+
+
+class GroupPhase(StrEnum):
+    PENDING = "Pending"
+    INQUEUE = "Inqueue"
+    RUNNING = "Running"
+    UNKNOWN = "Unknown"
+    COMPLETED = "Completed"
+
+
+class GroupCondition(Struct, frozen=True, gc=False):
+    type: str
+    reason: str
+    message: str
+
+
+class GroupStatus(Struct, frozen=True, gc=False):
+    phase: GroupPhase | None = None
+    running: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    condition: GroupCondition | None = None
+
+
+class TopologyLimit(Struct, frozen=True, gc=False):
+    """How far apart on the network some pods may be."""
+
+    hard: bool = True
+    tier: int | None = None
+    tier_name: str = ""
+
+
+class SubGroupPolicy(Struct, frozen=True, gc=False):
+    name: str
+    size: int = 1
+    min_groups: int = 0
+    selector: Selector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    topology: TopologyLimit | None = None
+
+
+class HoldRecord(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Room held for a gang, as it is stored for the next leader."""
+
+    kind: Literal["eviction", "reservation"]
+    nodes: tuple[str, ...] = ()
+    gained: Time = 0.0
+    """When a reservation last came closer to its need."""
+
+
+class PodGroup(Object, frozen=True, kw_only=True, gc=False):
+    KIND: ClassVar[str] = "PodGroup"
+
+    dialect: str = VOLCANO
+    min_member: int = 1
+    min_roles: tuple[tuple[str, int], ...] = ()
+    min_resources: Resources = NOTHING
+    queue: str = ""
+    priority_class: str = ""
+    topology: TopologyLimit | None = None
+    subgroups: tuple[SubGroupPolicy, ...] = ()
+    preemptable: bool = True
+    patience: float | None = None
+    """How long it waits for room before it gets a reservation."""
+    run_estimate: float | None = None
+    short_limit: float | None = None
+    """How long it may stay short of members, once it has started."""
+
+    status: GroupStatus = GroupStatus()
+    admitted: Time | None = None
+    started: bool = False
+    hold: HoldRecord | None = None
+    estimated_start: Time | None = None
+    evicted: Time | None = None
+    """When we began to evict it as a whole. A new leader finishes that."""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.dialect, self.KIND, self.namespace, self.name, self.uid)

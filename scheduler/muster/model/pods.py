@@ -1,0 +1,83 @@
+"""Pods, and the shapes that identical pods share."""
+
+from enum import StrEnum
+from typing import ClassVar
+
+from msgspec import Struct
+
+from muster.model.groups import HoldRecord, TopologyLimit
+from muster.model.objects import NO_LABELS, Labels, Object, Ref, Time
+from muster.model.resources import PODS, Resources
+from muster.model.rules import NO_RULES, Rules
+from muster.model.storage import PodVolume
+
+QUEUE_GATE = "scheduling.volcano.sh/queue-allocation-gate"
+
+
+class Shape(Struct, frozen=True, cache_hash=True, gc=False):
+    """What a pod asks of a node. It is interned: 512 identical workers have one shape."""
+
+    requests: Resources
+    """As the kubelet counts them, one of `pods` included."""
+    rules: Rules = NO_RULES
+
+    @property
+    def best_effort(self) -> bool:
+        return self.requests.keys() <= {PODS}
+
+
+class PodPhase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+    UNKNOWN = "Unknown"
+
+
+class Pod(Object, frozen=True, kw_only=True, gc=False):
+    KIND: ClassVar[str] = "Pod"
+
+    shape: Shape
+    labels: Labels = NO_LABELS
+    volumes: tuple[PodVolume, ...] = ()
+    scheduler: str = ""
+    node: str = ""
+
+    group: str = ""
+    role: str = ""
+    queue: str = ""
+    """The queue of a pod that names no group."""
+    owner: Ref | None = None
+    """Its controller, if that is of a kind that can ask for an automatic PodGroup."""
+    topology: TopologyLimit | None = None
+    gates: tuple[str, ...] = ()
+    wants_queue_gate: bool = False
+    unsupported: str = ""
+    """A hard constraint that we do not implement."""
+
+    priority: int = 0
+    task_priority: int | None = None
+    priority_class: str = ""
+    may_evict: bool = True
+    preemptable: bool = True
+    cooldown: float = 0.0
+    patience: float | None = None
+    run_limit: float | None = None
+    restarts_always: bool = False
+
+    phase: PodPhase = PodPhase.PENDING
+    ready: bool = False
+    has_run: bool = False
+    bound_by_us: bool = False
+    started: Time | None = None
+    grace: float = 30.0
+    deleted_by: Time | None = None
+    """The end of its grace period, once it is terminating."""
+    failure: str = ""
+    waits_for: tuple[str, str] | None = None
+    """The reason and the message of its `PodScheduled=False` condition."""
+    hold: HoldRecord | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.phase is PodPhase.SUCCEEDED or self.phase is PodPhase.FAILED

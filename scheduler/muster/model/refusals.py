@@ -1,0 +1,98 @@
+"""Why work waits. Conditions, Events, metrics and commands all render this one value."""
+
+from enum import Enum, Flag, StrEnum, auto
+
+from msgspec import Struct
+
+from muster.model.limits import MESSAGE_CHARACTERS
+from muster.model.objects import Object, Time
+from muster.model.pods import Pod
+from muster.model.resources import spell
+
+
+class Reason(StrEnum):
+    """The reason of a pod's `PodScheduled=False` condition."""
+
+    UNSCHEDULABLE = "Unschedulable"
+    """More nodes would let the gang run. Autoscalers buy nodes on this word."""
+    QUEUE = "WaitingForQueue"
+    GANG = "WaitingForGang"
+    ADMISSION = "WaitingForAdmission"
+    VOLUME = "WaitingForVolume"
+    EVICTION = "WaitingForEviction"
+    BIND_REFUSED = "BindRefused"
+    UNSUPPORTED = "Unsupported"
+    INVALID = "Invalid"
+    ERROR = "SchedulerError"
+
+
+class Change(Enum):
+    ROOM = auto()
+    """A pod left a node, began to, or shrank; or a hold was given up."""
+    PODS = auto()
+    """A pod arrived on a node, or changed its labels there."""
+    DEBTS = auto()
+    """An admitted group is owed less."""
+    DEMAND = auto()
+    """A queue has less waiting work, so the shares have moved."""
+
+
+Cure = Change | type[Object]
+"""What could end a wait: a change in the ledger, or a change to any object of a kind."""
+
+
+class Blame(Flag):
+    """Whom a message names as holding the rest of a resource."""
+
+    NOBODY = 0
+    USERS = auto()
+    OWED = auto()
+
+
+class Holder(Struct, frozen=True):
+    name: str
+    """A gang of the asker's own namespace, `queue NAME`, or `other schedulers' pods`."""
+    amount: int
+
+
+class Refusal(Struct, frozen=True, kw_only=True):
+    rule: str
+    """A short, fixed name for the rule that refuses, such as `capability`."""
+    reason: Reason
+    text: str
+    cured_by: frozenset[Cure] = frozenset()
+    """A change to the gang itself, or to the configuration, always counts as well."""
+    retry_at: Time | None = None
+
+    resource: str = ""
+    asked: int = 0
+    free: int = 0
+    queue: str = ""
+    """The queue whose limit it is. Holders are looked for below it."""
+    causes: tuple[tuple[str, int], ...] = ()
+    """How many nodes were refused for each cause."""
+    placed: int = 0
+    """How many members found a node before `member` found none."""
+    member: Pod | None = None
+    blame: Blame = Blame.NOBODY
+    holders: tuple[Holder, ...] = ()
+    note: str = ""
+    """What was tried besides: what eviction spared, or the room that is being held."""
+
+    @property
+    def cause(self) -> tuple[object, ...]:
+        """The refusal without its numbers."""
+        numberless_note = "".join(c for c in self.note[:40] if not c.isdigit())
+        causes = frozenset(cause for cause, _ in self.causes)
+        return self.rule, self.reason, self.resource, self.queue, causes, numberless_note
+
+    def message(self) -> str:
+        named = ", ".join(f"{each.name} ({spell(self.resource, each.amount)})" for each in self.holders)
+        holders = f"The {self.resource} is held by {named}." if named else ""
+        rest = " ".join(filter(None, (holders, self.note)))
+        text = _clip(self.text, max(MESSAGE_CHARACTERS - len(rest) - 1, MESSAGE_CHARACTERS // 2))
+        return _clip(f"{text} {rest}".rstrip(), MESSAGE_CHARACTERS)
+
+
+def _clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
