@@ -1,0 +1,86 @@
+# The daemon's identity, and all that the scheduler writes.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: muster
+  namespace: volcano-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-scheduler
+rules:
+  - apiGroups: [""]
+    resources: [pods/binding, pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods, pods/status]
+    verbs: [patch]
+  # To choose the volume, or its node, for a claim that waits for its first consumer.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [patch]
+  - apiGroups: [scheduling.volcano.sh, scheduling.incubator.k8s.io, scheduling.sigs.dev, scheduling.x-k8s.io]
+    resources: [podgroups, podgroups/status]
+    verbs: [patch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues/status]
+    verbs: [patch]
+  # For the queues `default` and `root`. RBAC cannot limit a creation by name.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues]
+    verbs: [create]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes/status]
+    verbs: [patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: muster-scheduler
+  namespace: volcano-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  # The saved copy of the last good configuration. The configuration itself is only read.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [volcano-scheduler-configmap-last-good]
+    verbs: [patch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: muster-reader
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: muster-reader}
+subjects: [{kind: ServiceAccount, name: muster, namespace: volcano-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: muster-reader
+  namespace: volcano-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-reader}
+subjects: [{kind: ServiceAccount, name: muster, namespace: volcano-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: muster-scheduler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: muster-scheduler}
+subjects: [{kind: ServiceAccount, name: muster, namespace: volcano-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: muster-scheduler
+  namespace: volcano-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: muster-scheduler}
+subjects: [{kind: ServiceAccount, name: muster, namespace: volcano-system}]

@@ -1,0 +1,166 @@
+"""Stands in for the kubelet of every node. No container runs: a pod only goes through its phases."""
+
+import asyncio
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+
+import aiohttp
+
+from muster.sandbox.admission import Thousandths, footprint, lacking
+from muster.sandbox.api import STRATEGIC, Api, ApiError, Json
+from muster.sandbox.objects import APP, REJECT, RUN_FOR, STOP_AFTER
+
+_RETRY = 0.2
+
+
+class Kubelets:
+    def __init__(self, api: Api) -> None:
+        self.pods: dict[str, Json] = {}
+        """Every pod as last seen, bound or not, by uid."""
+        self.rejections: list[str] = []
+        """A line for each pod that was bound where it did not fit."""
+        self.ever_bound: Counter[str] = Counter()
+        """How many pods were ever seen on a node, by their label `app`."""
+        self.succeeded: Counter[str] = Counter()
+        self._api = api
+        self._nodes: dict[str, Json] = {}
+        self._used: dict[str, Thousandths] = defaultdict(Counter)
+        self._taken: dict[str, Thousandths] = {}
+        self._tasks = asyncio.TaskGroup()
+
+    async def run(self) -> None:
+        async with self._tasks:
+            self._tasks.create_task(self._follow("/api/v1/nodes", self._nodes, self._node_changed))
+            self._tasks.create_task(self._follow("/api/v1/pods", self.pods, self._pod_changed))
+
+    async def finish(self, pod: Json, exit_code: int = 0) -> None:
+        """Ends a running pod, as if its containers had exited."""
+        ended = {"exitCode": exit_code, "reason": "Error" if exit_code else "Completed", "finishedAt": _now()}
+        status = _status(pod, "Failed" if exit_code else "Succeeded", {"terminated": ended})
+        await self._report(pod, status)
+
+    async def _follow(
+        self, path: str, known: dict[str, Json], changed: Callable[[Json, bool], Awaitable[None]]
+    ) -> None:
+        while True:
+            with contextlib.suppress(ApiError, aiohttp.ClientError):
+                listing = await self._api.request("GET", path)
+                present = {each["metadata"]["uid"] for each in listing["items"]}
+                # What ended while we were away gives its room back before anything new is judged.
+                for each in [each for each in known.values() if each["metadata"]["uid"] not in present]:
+                    await changed(each, True)
+                for each in sorted(listing["items"], key=lambda each: not _ended(each)):
+                    await changed(each, False)
+                async for change, each in self._api.watch(path, listing["metadata"]["resourceVersion"]):
+                    await changed(each, change == "DELETED")
+            await asyncio.sleep(_RETRY)
+
+    async def _node_changed(self, node: Json, gone: bool) -> None:
+        if gone:
+            self._nodes.pop(node["metadata"]["name"], None)
+        else:
+            self._nodes[node["metadata"]["name"]] = node
+
+    async def _pod_changed(self, pod: Json, gone: bool) -> None:
+        uid, node = pod["metadata"]["uid"], pod["spec"].get("nodeName")
+        before = self.pods.get(uid, {"metadata": {}, "spec": {}, "status": {}})
+        app = pod["metadata"].get("labels", {}).get(APP, "")
+        if node and not before["spec"].get("nodeName"):
+            if not gone and not _ended(pod):
+                await self._admit(pod, node)
+            self.ever_bound[app] += 1
+        if pod["status"]["phase"] == "Succeeded" and not _ended(before):
+            self.succeeded[app] += 1
+        if (gone or _ended(pod)) and uid in self._taken:
+            self._used[node] -= self._taken.pop(uid)
+        if gone:
+            self.pods.pop(uid, None)
+            return
+        self.pods[uid] = pod
+        if node and "deletionTimestamp" in pod["metadata"].keys() - before["metadata"].keys():
+            self._tasks.create_task(self._stop(pod))
+
+    async def _admit(self, pod: Json, node: str) -> None:
+        asked = footprint(pod["spec"])
+        if short := await self._shortage(asked, node):
+            self.rejections.append(f"{pod['metadata']['name']}: OutOf{short} on {node}")
+        if reason := f"OutOf{short}" if short else _annotation(pod, REJECT):
+            self._tasks.create_task(self._report(pod, {"phase": "Failed", "reason": reason}))
+            return
+        self._used[node] += asked
+        self._taken[pod["metadata"]["uid"]] = asked
+        self._tasks.create_task(self._live(pod))
+
+    async def _shortage(self, asked: Thousandths, node: str) -> str | None:
+        if node in self._nodes and not lacking(asked, self._used[node], self._nodes[node]):
+            return None
+        try:  # The watch of nodes may be behind that of pods.
+            return lacking(asked, self._used[node], await self._api.request("GET", f"/api/v1/nodes/{node}"))
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            return None
+
+    async def _live(self, pod: Json) -> None:
+        if pod["status"]["phase"] == "Pending":
+            running = _status(pod, "Running", {"running": {"startedAt": _now()}})
+            await self._report(pod, running | {"startTime": _now()})
+        if (seconds := _seconds(pod, RUN_FOR)) is not None:
+            await asyncio.sleep(seconds)
+            await self.finish(pod)
+
+    async def _stop(self, pod: Json) -> None:
+        await asyncio.sleep(_seconds(pod, STOP_AFTER) or 0)
+        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
+        await self._insist("DELETE", _path(pod), options)
+
+    async def _report(self, pod: Json, status: Json) -> None:
+        body = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
+        await self._insist("PATCH", f"{_path(pod)}/status", body, **{"Content-Type": STRATEGIC})
+
+    async def _insist(self, method: str, path: str, body: Json, **headers: str) -> None:
+        """Tries through any outage, until the write lands or the pod turns out to be gone."""
+        while True:
+            try:
+                await self._api.request(method, path, body, **headers)
+                return
+            except (ApiError, aiohttp.ClientError) as error:
+                if isinstance(error, ApiError) and error.code in (404, 409, 422):
+                    return
+            await asyncio.sleep(_RETRY)
+
+
+def _status(pod: Json, phase: str, state: Json) -> Json:
+    ready = phase == "Running"
+    containers = [
+        {"name": each["name"], "image": each["image"], "imageID": "", "restartCount": 0}
+        | {"ready": ready, "state": {"running": None} | state}
+        for each in pod["spec"]["containers"]
+    ]
+    condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": _now()}
+    return {"phase": phase, "conditions": [condition], "containerStatuses": containers}
+
+
+def _ended(pod: Json) -> bool:
+    return pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
+def _annotation(pod: Json, key: str) -> str:
+    return str(pod["metadata"].get("annotations", {}).get(key, ""))
+
+
+def _seconds(pod: Json, key: str) -> float | None:
+    try:
+        return float(_annotation(pod, key))
+    except ValueError:
+        return None
+
+
+def _path(pod: Json) -> str:
+    return f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
+
+
+def _now() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"

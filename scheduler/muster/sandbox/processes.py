@@ -1,0 +1,93 @@
+"""Child processes and their files, which never outlive the process that started them."""
+
+import contextlib
+import os
+import random
+import signal
+import socket
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+# The keeper's input closes when we end, even by SIGKILL. It then takes its whole process group with it.
+_KEEPER = 'trap "" HUP INT TERM; read _; rm -rf -- "$0"; kill -KILL 0'
+
+
+class Process:
+    """A running program whose output goes to a file."""
+
+    def __init__(self, command: list[str], log: Path, environment: Mapping[str, str], group: int) -> None:
+        self.log = log
+        with log.open("wb") as output:
+            self._child = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env={**os.environ, **environment},
+                process_group=group,
+            )
+        self.pid = self._child.pid
+
+    @property
+    def status(self) -> int | None:
+        """Its exit status, or None while it runs."""
+        return self._child.poll()
+
+    def output(self) -> str:
+        return self.log.read_text(errors="replace")
+
+    def last_words(self) -> str:
+        return " | ".join(self.output().splitlines()[-3:])
+
+    def send(self, number: signal.Signals) -> None:
+        self._child.send_signal(number)
+
+    def kill(self) -> None:
+        self._child.kill()
+        self._child.wait()
+
+
+class Workspace:
+    """A private folder and the processes that work in it. Closing it removes them all."""
+
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="muster-"))
+        self.processes: list[Process] = []
+        self._started: Counter[str] = Counter()
+        self._keeper = subprocess.Popen(
+            ["sh", "-c", _KEEPER, self.folder], stdin=subprocess.PIPE, process_group=0
+        )
+
+    def spawn(self, name: str, *command: str | Path, environment: Mapping[str, str] = {}) -> Process:
+        self._started[name] += 1
+        log = self.folder / f"{name}-{self._started[name]}.log"
+        self.processes.append(Process([str(word) for word in command], log, environment, self._keeper.pid))
+        return self.processes[-1]
+
+    def write(self, name: str, text: str) -> Path:
+        path = self.folder / name
+        path.write_text(text)
+        return path
+
+    def close(self) -> None:
+        for process in reversed(self.processes):
+            process.kill()
+        self._keeper.communicate()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def free_port() -> int:
+    """A loopback port from below the kernel's own range, where no outgoing connection can take it first."""
+    while True:
+        port = random.SystemRandom().randrange(12000, 32000)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port

@@ -1,0 +1,51 @@
+"""Puts a cluster back as it was, which is far quicker than starting another."""
+
+import contextlib
+from collections.abc import Iterator
+
+from muster.sandbox.api import Api, ApiError, Json, Resource, side_by_side
+
+# What the control plane itself keeps up.
+_SPARED_KINDS = {"APIService", "IPAddress", "ServiceCIDR"}
+_SPARED_NAMESPACES = {"kube-public", "kube-node-lease", "local-path-storage"}
+_METADATA = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
+
+
+async def inventory(api: Api) -> dict[str, tuple[Resource, Json]]:
+    """The metadata of every object, by uid."""
+    found: dict[str, tuple[Resource, Json]] = {}
+
+    async def look(resource: Resource) -> None:
+        with _unless_gone():
+            for each in (await api.request("GET", resource.path(), **_METADATA))["items"] or []:
+                if each["metadata"].get("namespace") not in _SPARED_NAMESPACES:
+                    found[each["metadata"]["uid"]] = resource, each["metadata"]
+
+    resources = [each for each in await api.discover() if {"list", "delete"} <= set(each.verbs)]
+    await side_by_side((look(each) for each in resources if each.kind not in _SPARED_KINDS), width=4)
+    return found
+
+
+async def wipe(api: Api, keep: set[str]) -> None:
+    """Removes every object whose uid is not in `keep`, whatever its finalizers."""
+    while extra := [each for uid, each in (await inventory(api)).items() if uid not in keep]:
+        await side_by_side(_remove(api, resource, metadata) for resource, metadata in extra)
+
+
+async def _remove(api: Api, resource: Resource, metadata: Json) -> None:
+    path = resource.path(metadata["name"], metadata.get("namespace"))
+    with _unless_gone():
+        if metadata.get("finalizers"):
+            await api.request("PATCH", path, {"metadata": {"finalizers": None}})
+        await api.request("DELETE", path, {"gracePeriodSeconds": 0, "propagationPolicy": "Background"})
+        if resource.kind == "Namespace":  # No namespace controller runs to do this.
+            await api.request("PUT", f"{path}/finalize", await api.request("GET", path) | {"spec": {}})
+
+
+@contextlib.contextmanager
+def _unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.code not in (404, 409):
+            raise
