@@ -1,0 +1,53 @@
+# Needs only Python 3.11+ and make. `make help` lists the targets; ARGS is passed on to their commands.
+PYTHON ?= python3
+ARGS ?=
+# Each worker runs a control plane of its own, so more than four gain little.
+WORKERS ?= auto --maxprocesses 4
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: help setup test lint demo e2e-kind chaos soak bench clients sim constraints
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1:\2/p' Makefile | awk -F: '{ printf "  %-12s %s\n", $$1, $$2 }'
+
+setup: $(READY) ## Make .venv, with muster and its development tools
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("muster needs Python 3.11+: make PYTHON=python3.12 ...")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+lint: $(READY) ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint ## Run every check and every test
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal $(ARGS)
+
+demo: $(READY) ## Play five classic faults against a real API server
+	$(BIN)/muster demo
+
+e2e-kind: $(READY) ## Run the tests of e2e/ on a kind cluster (needs Docker)
+	@e2e/kind.sh $(ARGS)
+
+chaos: $(READY) ## Run 5,000 jobs while the leader and the API server are killed
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+soak: $(READY) ## Pass 100,000 pods through, and look for leaks
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+bench: $(READY) ## Time muster against kube-scheduler and the API server's own limit
+	$(BIN)/python -m benchmarks.compare $(ARGS)
+
+clients: $(READY) ## Test with real clients that are slow to install
+	$(BIN)/pytest clients $(ARGS)
+
+sim: $(READY) ## Run 10,000 seeds of the deterministic simulation
+	$(BIN)/python -m muster.sim $(ARGS)
+
+constraints: ## Pin every dependency to the version in .venv
+	$(BIN)/pip list --format freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
