@@ -1,8 +1,10 @@
 """Why work waits. Conditions, Events, metrics and commands all render this one value."""
 
+from collections.abc import Sequence
 from enum import Enum, Flag, StrEnum, auto
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.model.limits import MESSAGE_CHARACTERS
 from muster.model.objects import Object, Time
@@ -96,3 +98,17 @@ class Refusal(Struct, frozen=True, kw_only=True):
 
 def _clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
+
+
+NO_ROOM = "nodes"
+TOO_LARGE = "too-large"
+"""The members would not fit even if the nodes were empty."""
+NO_NODE = "no-node"
+"""One member would fit no node, even an empty one."""
+
+
+def nearest(refusals: Sequence[Refusal]) -> Refusal:
+    """Of the refusals of several ways to place, the one that came nearest. Whatever cures any of them cures it."""
+    hope = {NO_NODE: 0, TOO_LARGE: 1}
+    best = max(refusals, key=lambda each: (hope.get(each.rule, 2), each.placed))
+    return replace(best, cured_by=frozenset().union(*(each.cured_by for each in refusals)))

@@ -1,0 +1,47 @@
+"""The API for plugin authors. What this module exports, and `muster.model`, is all that a plugin may import."""
+
+from muster.framework.intents import Patch
+from muster.framework.plugin import Arguments, Plugin
+from muster.framework.points import (
+    Admission,
+    Arranger,
+    Check,
+    Filter,
+    Finding,
+    GangOrder,
+    Inspector,
+    Keeper,
+    Limit,
+    Load,
+    LoadScorer,
+    MemberOrder,
+    Packer,
+    Particular,
+    Placer,
+    Preference,
+    Preparer,
+    Protector,
+    QueueOrder,
+    Quorum,
+    Rank,
+    Scorer,
+    Scores,
+    Sharer,
+    Veto,
+    VictimOrder,
+    Vote,
+)
+from muster.framework.view import View
+from muster.state.entries import Entry, State
+from muster.state.gangs import Account, Gang
+from muster.state.indexes import Index, PerNode
+from muster.state.nodes import Amounts, LabelColumn, Mask, Nodes, Slots
+from muster.state.tree import Branch
+
+__all__ = [
+    "Account", "Admission", "Amounts", "Arguments", "Arranger", "Branch", "Check", "Entry", "Filter", "Finding", "Gang",
+    "GangOrder", "Index", "Inspector", "Keeper", "LabelColumn", "Limit", "Load", "LoadScorer", "Mask",
+    "MemberOrder", "Nodes", "Packer", "Particular", "Patch", "PerNode", "Placer", "Plugin", "Preference",
+    "Preparer", "Protector", "QueueOrder", "Quorum", "Rank", "Scorer", "Scores", "Sharer", "Slots", "State",
+    "Veto", "VictimOrder", "View", "Vote",
+]  # fmt: skip

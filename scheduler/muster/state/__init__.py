@@ -1,0 +1,1 @@
+"""The ledger and its transactions, and what else the engine remembers between sessions."""

@@ -1,0 +1,57 @@
+"""One pod's line in the ledger."""
+
+from collections.abc import Hashable
+from enum import IntEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from muster.model.pods import Pod
+
+
+class State(IntEnum):
+    WAITING = 0
+    RESERVED = 1
+    """Waiting, while room is kept for it as that frees up. Some work may take that room."""
+    HELD = 2
+    """Waiting, for room that an eviction is freeing for it. Nobody may take that room."""
+    ASSUMED = 3
+    """Placed by us, and not yet seen on its node."""
+    BOUND = 4
+    LEAVING = 5
+    """Terminating, or chosen for eviction. It takes its room until it is gone."""
+    FINISHED = 6
+
+
+class GangKey(NamedTuple):
+    namespace: str
+    name: str
+    pod_uid: str = ""
+    """Set for a pod that names no group, and is a gang of one."""
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Entry(Struct, frozen=True, gc=False):
+    pod: Pod
+    state: State
+    node: str = ""
+    gang: GangKey | None = None
+    """None for another scheduler's pod."""
+    grants: tuple[Hashable, ...] = ()
+    """What plugins chose for the pod along with its node, such as volumes."""
+
+    @property
+    def takes_room(self) -> bool:
+        return State.ASSUMED <= self.state <= State.LEAVING
+
+    @property
+    def holds_room(self) -> bool:
+        return State.RESERVED <= self.state <= State.HELD
+
+    def waiting(self) -> "Entry":
+        return Entry(self.pod, State.WAITING, "", self.gang)
+
+    def moved_to(self, state: State) -> "Entry":
+        return Entry(self.pod, state, self.node, self.gang, self.grants)

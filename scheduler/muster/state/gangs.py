@@ -1,0 +1,154 @@
+"""Gangs and queue accounts: the totals that follow from the ledger's entries."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+
+from muster.model.groups import PodGroup
+from muster.model.objects import Ref, Time
+from muster.model.pods import Pod, PodPhase
+from muster.model.refusals import Refusal
+from muster.model.resources import NOTHING, Resources, Tally
+from muster.state.entries import Entry, GangKey, State
+
+
+@dataclass(eq=False, slots=True)
+class Account:
+    """What the gangs of a queue, and of the queues below it, use and want."""
+
+    used: Tally = field(default_factory=Tally)
+    leaving: Tally = field(default_factory=Tally)
+    held: Tally = field(default_factory=Tally)
+    waiting: Tally = field(default_factory=Tally)
+    owed: defaultdict[int, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    """By the priority of the groups that it is owed to."""
+    gangs: dict[GangKey, "Gang"] = field(default_factory=dict)
+
+    def count(self, entry: Entry, sign: int) -> None:
+        requests, state = entry.pod.shape.requests, entry.state
+        if state <= State.HELD:
+            (self.held if state is State.HELD else self.waiting).add(requests, sign)
+        elif state <= State.LEAVING:
+            (self.leaving if state is State.LEAVING else self.used).add(requests, sign)
+
+    def charged(self, resource: str) -> int:
+        """What counts against a capability: the larger of what it takes now and what it soon will."""
+        return self.used[resource] + max(self.leaving[resource], self.held[resource])
+
+    def claimed(self, resource: str) -> int:
+        """What counts against a share. Victims no longer do, and room freed for a gang already does."""
+        return self.used[resource] + self.held[resource]
+
+    def owes(self, resource: str, at_least: int | None = None) -> int:
+        return sum(owed[resource] for priority, owed in self.owed.items() if at_least is None or priority >= at_least)
+
+
+@dataclass(eq=False, slots=True)
+class Hold:
+    """Room that is kept for a gang. The gang's entries say where."""
+
+    state: State
+    start: Time | None = None
+    """When the last pod in the way will have ended, if that is known."""
+    lacking: float = 0.0
+    """The size of the pods in the way."""
+
+
+@dataclass(eq=False, slots=True)
+class Gang:
+    """The pods of one PodGroup, or one pod that names no group."""
+
+    key: GangKey
+    group: PodGroup | None = None
+    queue: str = ""
+    priority: int = 0
+    created: Time = 0.0
+    accounts: tuple[Account, ...] = ()
+
+    waiting: dict[str, Entry] = field(default_factory=dict)
+    placed: dict[str, Entry] = field(default_factory=dict)
+    ended: dict[str, Entry] = field(default_factory=dict)
+    """Members that are leaving or have finished."""
+    used: Tally = field(default_factory=Tally)
+    succeeded: int = 0
+
+    admitted: Time | None = None
+    started: bool = False
+    owed: Resources = NOTHING
+    owed_placed: bool = False
+    last_active: Time = 0.0
+    refusal: Refusal | None = None
+    hold: Hold | None = None
+    gained: Time | None = None
+    """When its reservation last came closer to its need."""
+
+    def count(self, entry: Entry, sign: int) -> None:
+        pod, state = entry.pod, entry.state
+        if state <= State.HELD:
+            members = self.waiting
+        elif state <= State.BOUND:
+            members = self.placed
+            self.used.add(pod.shape.requests, sign)
+        else:
+            members = self.ended
+            self.succeeded += sign * (pod.phase is PodPhase.SUCCEEDED)
+        if sign > 0:
+            members[pod.uid] = entry
+        else:
+            members.pop(pod.uid, None)
+        for account in self.accounts:
+            account.count(entry, sign)
+
+    def members(self) -> Iterator[Entry]:
+        return chain(self.waiting.values(), self.placed.values(), self.ended.values())
+
+    @property
+    def size(self) -> int:
+        return len(self.waiting) + len(self.placed) + len(self.ended)
+
+    @property
+    def only_pod(self) -> Pod | None:
+        """The pod, for a gang of one that has no PodGroup."""
+        return next((entry.pod for entry in self.members()), None) if self.key.pod_uid else None
+
+    @property
+    def ref(self) -> Ref | None:
+        """The object that stands for the gang, if there is one yet."""
+        subject = self.group or self.only_pod
+        return subject.ref if subject else None
+
+    @property
+    def min_member(self) -> int:
+        return self.group.min_member if self.group else 1
+
+    @property
+    def min_resources(self) -> Resources:
+        return self.group.min_resources if self.group else NOTHING
+
+    def short_roles(self) -> dict[str, int]:
+        """How many more members of each role must be placed."""
+        if not self.group or not self.group.min_roles:
+            return {}
+        counted = self.role_counts()
+        return {role: least - counted[role] for role, least in self.group.min_roles if counted[role] < least}
+
+    def role_counts(self) -> Counter[str]:
+        succeeded = (entry for entry in self.ended.values() if entry.pod.phase is PodPhase.SUCCEEDED)
+        return Counter(entry.pod.role for entry in chain(self.placed.values(), succeeded))
+
+    def short(self) -> int:
+        """How many more members must be placed to reach the minimum."""
+        return max(self.min_member - len(self.placed) - self.succeeded, sum(self.short_roles().values()), 0)
+
+    @property
+    def incomplete(self) -> bool:
+        """It has members on nodes, too few, and waiting members that would complete it."""
+        return bool(self.placed) and 0 < self.short() <= len(self.waiting)
+
+    def held_entries(self) -> list[Entry]:
+        return [entry for entry in self.waiting.values() if entry.holds_room]
+
+    def run_limit(self, pod: Pod) -> float | None:
+        limits = pod.run_limit, self.group.run_estimate if self.group else None
+        return min((limit for limit in limits if limit is not None), default=None)

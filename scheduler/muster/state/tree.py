@@ -1,0 +1,136 @@
+"""The Queues as a tree, with the guarantees that can be honoured and what is wrong with the rest."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from muster.model.limits import QUEUE_DEPTH
+from muster.model.queues import ROOT, Queue
+from muster.model.resources import NOTHING, SATURATED, Resources, Tally, spell
+
+
+@dataclass(eq=False, slots=True)
+class Branch:
+    queue: Queue
+    parent: "Branch | None" = None
+    children: list["Branch"] = field(default_factory=list)
+    guarantee: Tally = field(default_factory=Tally)
+    """The part of its own guarantee that is honoured."""
+    promised_below: Tally = field(default_factory=Tally)
+    problem: str = ""
+    """Why no work can start in it."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.queue.name
+
+    def lineage(self) -> Iterator["Branch"]:
+        """Itself, then each ancestor."""
+        branch: Branch | None = self
+        while branch:
+            yield branch
+            branch = branch.parent
+
+    def promised(self, resource: str) -> int:
+        return max(self.guarantee[resource], self.promised_below[resource])
+
+
+class QueueTree:
+    """Unless it is `nested`, every queue is a child of the root, which then limits nothing."""
+
+    def __init__(self, queues: Iterable[Queue] = (), total: Resources = NOTHING, nested: bool = False) -> None:
+        self.nested = nested
+        self._total = total
+        self._branches = {queue.name: Branch(queue) for queue in sorted(queues, key=lambda q: (q.created, q.name))}
+        self.root = self._branches.setdefault(ROOT, Branch(Queue(name=ROOT, parent="")))
+        for branch in self:
+            self._attach(branch)
+        for branch in self:
+            if not branch.problem:
+                self._honour(branch)
+        self.promised = frozenset(resource for branch in self for resource in branch.guarantee)
+        """The resources of which some queue has a guarantee."""
+
+    def __iter__(self) -> Iterator[Branch]:
+        return iter(self._branches.values())
+
+    def __getitem__(self, name: str) -> Branch:
+        return self._branches[name]
+
+    def get(self, name: str) -> Branch | None:
+        return self._branches.get(name)
+
+    def lineage(self, name: str) -> list[str]:
+        branch = self._branches.get(name)
+        return [each.name for each in branch.lineage()] if branch else [name, ROOT]
+
+    def limited(self, name: str) -> list[Branch]:
+        """The queue and those of its ancestors that state a capability."""
+        lineage = self._branches[name].lineage()
+        return [each for each in lineage if each.queue.capability and (self.nested or each.name == name)]
+
+    def _attach(self, branch: Branch) -> None:
+        queue = branch.queue
+        branch.warnings += (f"{name} is not implemented, and has no effect." for name in queue.ignored)
+        branch.problem = self._problem(queue)
+        if branch is self.root:
+            return
+        branch.parent = self._branches[queue.parent] if self.nested and not branch.problem else self.root
+        branch.parent.children.append(branch)
+        if not self.nested and queue.parent != ROOT:
+            branch.warnings.append(
+                f"Its parent {queue.parent} has no effect: that needs the capacity plugin, with enableHierarchy."
+            )
+
+    def _problem(self, queue: Queue) -> str:
+        path = [queue.name]
+        while not queue.fault:
+            if not self.nested or queue.name == ROOT:
+                return ""
+            if queue.parent in path:
+                return f"The parents of queue {path[0]} form a cycle: {' -> '.join([*path, queue.parent])}."
+            if queue.parent not in self._branches:
+                return f"Queue {queue.name} has the parent {queue.parent}, which does not exist."
+            if len(path) > QUEUE_DEPTH:
+                return f"Queue {path[0]} is past the limit of {QUEUE_DEPTH} levels of queues."
+            queue = self._branches[queue.parent].queue
+            path.append(queue.name)
+        return f"Queue {queue.name} is invalid: {queue.fault}."
+
+    def _honour(self, branch: Branch) -> None:
+        for resource, asked in branch.queue.guarantee.items():
+            whole, owner = self._whole(branch, resource)
+            stated = f"The guarantee of {spell(resource, asked)} {resource}"
+            if asked > whole:
+                branch.warnings.append(f"{stated} is ignored: {owner} has {spell(resource, whole)} in all.")
+                continue
+            honoured = min(asked, self._headroom(branch, resource))
+            if honoured < asked:
+                own_limit = honoured == branch.queue.capability.get(resource)
+                why = "its own capability" if own_limit else "what the guarantees of older queues leave"
+                branch.warnings.append(f"{stated} is cut to {spell(resource, honoured)}, which is {why}.")
+            self._promise(branch, resource, honoured)
+
+    def _whole(self, branch: Branch, resource: str) -> tuple[int, str]:
+        """The tightest limit above a queue, and whose it is."""
+        above = [(self._limit(each, resource), f"queue {each.name}") for each in branch.lineage() if each is not branch]
+        return min([(self._total[resource], "the cluster"), *above], key=lambda limit: limit[0])
+
+    def _limit(self, branch: Branch, resource: str) -> int:
+        unlimited = branch is self.root and not self.nested
+        return SATURATED if unlimited else branch.queue.capability.get(resource, SATURATED)
+
+    def _headroom(self, branch: Branch, resource: str) -> int:
+        """The most that can be promised to a branch, beside what is promised to others."""
+        if branch.parent is None:
+            return min(self._total[resource], self._limit(branch, resource))
+        to_siblings = branch.parent.promised_below[resource] - branch.promised(resource)
+        return min(self._limit(branch, resource), self._headroom(branch.parent, resource) - to_siblings)
+
+    def _promise(self, branch: Branch, resource: str, amount: int) -> None:
+        grown = max(amount - branch.promised(resource), 0)
+        branch.guarantee.add({resource: amount})
+        for ancestor in list(branch.lineage())[1:]:
+            before = ancestor.promised(resource)
+            ancestor.promised_below.add({resource: grown})
+            grown = ancestor.promised(resource) - before
