@@ -1,0 +1,175 @@
+"""The rules in a pod's spec."""
+
+import functools
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from muster.codec.fields import EMPTY, Json
+from muster.codec.selectors import decode_node_term, decode_node_terms, decode_selector, equalities
+from muster.model.errors import InputError
+from muster.model.limits import POD_TERMS
+from muster.model.objects import intern
+from muster.model.rules import Lock, NodeChoice, PodTerm, Rules, Spread, Toleration
+from muster.model.selectors import Selector
+
+__all__ = ["decode_rules", "decode_selector"]
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_LISTS_OF_TERMS = ("matchLabels", "matchExpressions", "matchFields", "matchLabelKeys")
+_DISKS = frozenset({"awsElasticBlockStore", "gcePersistentDisk", "iscsi", "rbd"})
+
+
+def decode_rules(body: Json) -> Rules:
+    """A pod that is on a node is never refused, since its ports and its terms bear on other pods."""
+    spec = body["spec"]
+    images, ports = [], []
+    for container in spec.get("containers") or ():
+        images.append(container.get("image") or "")
+        if "ports" in container:
+            ports += _host_ports(container)
+    for container in spec.get("initContainers") or ():
+        images.append(container.get("image") or "")
+        if container.get("restartPolicy") == "Always":
+            ports += _host_ports(container)
+    disks = [
+        lock
+        for volume in spec.get("volumes") or ()
+        if not _DISKS.isdisjoint(volume)
+        for lock in _disks(volume)
+    ]
+    tolerations = [
+        (
+            each.get("key"),
+            None if each.get("operator") == "Exists" else each.get("value") or "",
+            each.get("effect"),
+        )
+        for each in spec.get("tolerations") or ()
+    ]
+    selects = spec.get("nodeSelector") or spec.get("affinity") or spec.get("topologySpreadConstraints")
+    count = len(tolerations) + len(ports) + (_count_selecting(spec) if selects else 0)
+    if count > POD_TERMS and not spec.get("nodeName"):
+        raise InputError(
+            f"has {count} selector requirements, affinity terms, tolerations, spread constraints "
+            f"and host ports, and the limit is {POD_TERMS}"
+        )
+    rules = _common(tuple(images), tuple(tolerations))
+    if not (selects or ports or disks):
+        return rules
+    locks = tuple(lock for port in ports for lock in _port_locks(port))
+    return intern(replace(rules, ports=locks, disks=tuple(disks), **(_selecting(body) if selects else EMPTY)))
+
+
+@functools.lru_cache(maxsize=4096)
+def _common(
+    images: tuple[str, ...], tolerations: tuple[tuple[str | None, str | None, str | None], ...]
+) -> Rules:
+    """The part that every pod has, found by plain tuples because most pods have nothing else."""
+    return Rules(
+        images=tuple(image if image.rfind(":") > image.rfind("/") else f"{image}:latest" for image in images),
+        tolerations=tuple(Toleration(key or "", value, effect or "") for key, value, effect in tolerations),
+    )
+
+
+def _host_ports(container: Json) -> list[Json]:
+    return [port for port in container.get("ports") or () if port.get("hostPort")]
+
+
+def _port_locks(port: Json) -> tuple[Lock, ...]:
+    """A port on one address shares its number with other addresses, but not with one on every address."""
+    number, address = f"{port.get('protocol') or 'TCP'}/{port['hostPort']}", port.get("hostIP") or "0.0.0.0"
+    return (
+        (Lock(number),) if address == "0.0.0.0" else (Lock(number, shared=True), Lock(f"{number}@{address}"))
+    )
+
+
+def _disks(volume: Json) -> Iterator[Lock]:
+    if disk := volume.get("awsElasticBlockStore"):
+        yield Lock(f"ebs/{disk['volumeID']}")
+    if disk := volume.get("gcePersistentDisk"):
+        yield Lock(f"gce/{disk['pdName']}", bool(disk.get("readOnly")))
+    if disk := volume.get("iscsi"):
+        yield Lock(f"iscsi/{disk['iqn']}", bool(disk.get("readOnly")))
+    if disk := volume.get("rbd"):
+        for monitor in disk["monitors"]:
+            yield Lock(f"rbd/{monitor}/{disk.get('pool')}/{disk['image']}", bool(disk.get("readOnly")))
+
+
+def _count_selecting(spec: Json) -> int:
+    parts = spec.get("affinity"), spec.get("topologySpreadConstraints")
+    return len(spec.get("nodeSelector") or ()) + sum(map(_count_terms, parts))
+
+
+def _count_terms(part: object) -> int:
+    """A term counts for its requirements, and for one if it has none."""
+    if isinstance(part, list):
+        return sum(max(_count_terms(each), 1) for each in part if isinstance(each, dict))
+    if isinstance(part, dict):
+        return sum(
+            len(each or ()) if key in _LISTS_OF_TERMS else _count_terms(each) for key, each in part.items()
+        )
+    return 0
+
+
+def _selecting(body: Json) -> Json:
+    meta, spec = body["metadata"], body["spec"]
+    affinity, namespace = spec.get("affinity") or EMPTY, meta.get("namespace", "")
+    near, apart = affinity.get("podAffinity") or EMPTY, affinity.get("podAntiAffinity") or EMPTY
+    hard: list[Spread] = []
+    soft: list[Spread] = []
+    for each in spec.get("topologySpreadConstraints") or ():
+        is_soft = each.get("whenUnsatisfiable") == "ScheduleAnyway"
+        (soft if is_soft else hard).append(_spread(each, meta.get("labels") or EMPTY))
+    return _of_nodes(spec.get("nodeSelector"), affinity.get("nodeAffinity") or EMPTY) | {
+        "affinity": tuple(_pod_term(term, namespace) for term in near.get(_REQUIRED) or ()),
+        "anti_affinity": tuple(_pod_term(term, namespace) for term in apart.get(_REQUIRED) or ()),
+        "preferred_pods": tuple(
+            _pod_term(each["podAffinityTerm"], namespace, sign * each["weight"])
+            for sign, side in ((1, near), (-1, apart))
+            for each in side.get(_PREFERRED) or ()
+        ),
+        "spread": tuple(hard),
+        "preferred_spread": tuple(soft),
+    }
+
+
+def _of_nodes(labels: Json | None, affinity: Json) -> Json:
+    field = "spec.affinity.nodeAffinity"
+    terms = decode_node_terms(field, affinity.get(_REQUIRED))
+    return {
+        "nodes": NodeChoice(Selector(equalities(labels or EMPTY)), terms)
+        if labels or terms is not None
+        else None,
+        "preferred_nodes": tuple(
+            (each["weight"], decode_node_term(field, each.get("preference") or EMPTY))
+            for each in affinity.get(_PREFERRED) or ()
+        ),
+    }
+
+
+def _pod_term(term: Json, namespace: str, weight: int = 0) -> PodTerm:
+    """The API server has already folded `matchLabelKeys` and `mismatchLabelKeys` into the selector."""
+    named, spaces = term.get("namespaces"), term.get("namespaceSelector")
+    return PodTerm(
+        decode_selector("spec.affinity: labelSelector", term.get("labelSelector")),
+        term["topologyKey"],
+        frozenset(named or ((namespace,) if spaces is None else ())),
+        None if spaces is None else decode_selector("spec.affinity: namespaceSelector", spaces),
+        weight,
+    )
+
+
+def _spread(constraint: Json, labels: Json) -> Spread:
+    selector = decode_selector(
+        "spec.topologySpreadConstraints: labelSelector", constraint.get("labelSelector")
+    )
+    own = equalities({key: labels[key] for key in constraint.get("matchLabelKeys") or () if key in labels})
+    return Spread(
+        Selector(tuple(dict.fromkeys((*selector.requirements, *own)))),
+        constraint["topologyKey"],
+        constraint["maxSkew"],
+        constraint.get("minDomains") or 1,
+        honours_affinity=constraint.get("nodeAffinityPolicy") != "Ignore",
+        honours_taints=constraint.get("nodeTaintsPolicy") == "Honor",
+    )

@@ -1,0 +1,76 @@
+"""What a pod's spec says of where it may go, and where it would rather go."""
+
+from msgspec import Struct
+
+from muster.model.nodes import Taint
+from muster.model.selectors import EVERYTHING, NodeTerm, NodeTerms, Selector
+
+
+class Toleration(Struct, frozen=True, gc=False):
+    key: str = ""
+    value: str | None = None
+    """None tolerates any value."""
+    effect: str = ""
+
+    def tolerates(self, taint: Taint) -> bool:
+        return (
+            self.key in ("", taint.key)
+            and self.value in (None, taint.value)
+            and self.effect in ("", taint.effect)
+        )
+
+
+class NodeChoice(Struct, frozen=True, cache_hash=True, gc=False):
+    """A pod's `nodeSelector` and its required node affinity. Both must hold."""
+
+    selector: Selector = EVERYTHING
+    terms: NodeTerms | None = None
+
+
+class Lock(Struct, frozen=True, gc=False):
+    """A host port or an inline disk. Two pods on one node can have it only if both have it shared."""
+
+    name: str
+    shared: bool = False
+
+
+class PodTerm(Struct, frozen=True, cache_hash=True, gc=False):
+    """Some pods, and the node label whose value says what is near them."""
+
+    selector: Selector
+    topology_key: str
+    namespaces: frozenset[str]
+    namespace_selector: Selector | None = None
+    """Selects namespaces besides those that are named."""
+    weight: int = 0
+    """Of a preferred term. It is negative for anti-affinity."""
+
+
+class Spread(Struct, frozen=True, gc=False):
+    selector: Selector
+    topology_key: str
+    max_skew: int
+    min_domains: int = 1
+    honours_affinity: bool = True
+    honours_taints: bool = False
+
+
+class Rules(Struct, frozen=True, kw_only=True, cache_hash=True, gc=False):
+    """Identical workers share one. A pod's own labels and claims are no part of it."""
+
+    nodes: NodeChoice | None = None
+    preferred_nodes: tuple[tuple[int, NodeTerm], ...] = ()
+    """Each with its weight."""
+    tolerations: tuple[Toleration, ...] = ()
+    ports: tuple[Lock, ...] = ()
+    disks: tuple[Lock, ...] = ()
+    affinity: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
+    preferred_pods: tuple[PodTerm, ...] = ()
+    spread: tuple[Spread, ...] = ()
+    preferred_spread: tuple[Spread, ...] = ()
+    images: tuple[str, ...] = ()
+    """One for each container, with a tag."""
+
+
+NO_RULES = Rules()
