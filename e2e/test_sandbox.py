@@ -1,5 +1,8 @@
 """The sandbox is the other tests' witness, so it must be able to say no."""
 
+import asyncio
+import hashlib
+import shutil
 import signal
 import subprocess
 import sys
@@ -7,6 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from aiohttp import test_utils, web
 
 from muster.model.errors import MusterError
 from muster.sandbox import programs
@@ -85,3 +89,39 @@ async def test_another_platform_is_pointed_to_kind(monkeypatch):
     monkeypatch.setattr(programs, "PLATFORM", "elsewhere")
     with pytest.raises(MusterError, match="kind create cluster"):
         await programs.program("etcd")
+
+
+@pytest.fixture
+async def channel(tmp_path, monkeypatch):
+    """A channel on loopback with one package, and the means to pin it."""
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin" / "tool").write_text("hello")
+    archive = Path(shutil.make_archive(tmp_path / "tool-1-0", "bztar", tmp_path, "bin"))
+    app = web.Application()
+    app.router.add_static(f"/channel/{programs.PLATFORM}", tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+    def pin(**changes):
+        package = programs.Package(archive.name, hashlib.sha256(archive.read_bytes()).hexdigest())
+        monkeypatch.setitem(programs.PACKAGES, "tool", package._replace(**changes))
+
+    async with test_utils.TestServer(app) as server:
+        monkeypatch.setattr(programs, "CHANNEL", str(server.make_url("/channel")))
+        yield pin
+
+
+async def test_installs_at_the_same_time_agree_on_one_copy(channel, tmp_path):
+    channel()
+    [path] = set(await asyncio.gather(*(programs.program("tool") for _ in range(4))))
+    assert path.read_text() == "hello"
+    assert len(list((tmp_path / "cache" / "muster").iterdir())) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"), [({"sha256": "0" * 64}, "sha256"), ({"archive": "x.conda"}, "404")]
+)
+async def test_a_failed_install_says_why_and_keeps_nothing(channel, tmp_path, fault, words):
+    channel(**fault)
+    with pytest.raises(MusterError, match=words):
+        await programs.program("tool")
+    assert list((tmp_path / "cache" / "muster").iterdir()) == []

@@ -75,8 +75,8 @@ class ControlPlane:
         self._servers[name] = self._workspace.spawn(name, await program(name), *words)
 
     async def _ready(self, api: Api) -> Json:
-        for name, server in self._servers.items():
+        for server in self._servers.values():
             if server.status is not None:
-                raise MusterError(f"{name} exited with status {server.status}: {server.last_words()}")
+                raise MusterError(server.obituary())
         await api.request("GET", "/readyz")
         return await api.get("Namespace", "default")

@@ -40,8 +40,9 @@ class Process:
     def output(self) -> str:
         return self.log.read_text(errors="replace")
 
-    def last_words(self) -> str:
-        return " | ".join(self.output().splitlines()[-3:])
+    def obituary(self) -> str:
+        last_words = " | ".join(self.output().splitlines()[-3:])
+        return f"{self.log.stem} exited with status {self.status}: {last_words}"
 
     def send(self, number: signal.Signals) -> None:
         self._child.send_signal(number)

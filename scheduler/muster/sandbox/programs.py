@@ -12,6 +12,7 @@ from rattler.package_streaming import download_and_extract
 
 from muster.model.errors import MusterError
 
+CHANNEL = "conda-forge"
 PLATFORM = "linux-64"
 
 
@@ -68,7 +69,7 @@ async def program(name: str) -> Path:
 
 
 async def _install(package: Package, folder: Path) -> None:
-    url = f"{rattler.Channel('conda-forge').base_url}{PLATFORM}/{package.archive}"
+    url = f"{rattler.Channel(CHANNEL).base_url}{PLATFORM}/{package.archive}"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         unpacked = Path(scratch) / "unpacked"

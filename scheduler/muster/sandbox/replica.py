@@ -34,9 +34,7 @@ class Replica:
 
     async def ready(self) -> bool:
         if self.process.status is not None:
-            raise MusterError(
-                f"muster run exited with status {self.process.status}: {self.process.last_words()}"
-            )
+            raise MusterError(self.process.obituary())
         return (await self.get("/readyz"))[0] == 200
 
     async def until_ready(self) -> None:
