@@ -36,10 +36,6 @@ rules:
   - apiGroups: [topology.volcano.sh]
     resources: [hypernodes]
     verbs: [get, list, watch]
-  # To notice an optional CRD that is installed later.
-  - apiGroups: [apiextensions.k8s.io]
-    resources: [customresourcedefinitions]
-    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -35,7 +35,7 @@ rules:
     verbs: [patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -53,7 +53,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [volcano-scheduler-configmap-last-good]
-    verbs: [patch, update]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -12,7 +12,8 @@
   {{- $_ = mergeOverwrite $pod (pick $.Values "imagePullSecrets" "nodeSelector" "tolerations") }}
   {{- $_ = mergeOverwrite $container.resources $.Values.resources }}
   {{- $_ = set $container "image" ($.Values.image | default $container.image) }}
-  {{- $_ = set $container "args" (concat $container.args $.Values.args) }}
+  {{- $configmap := printf "--configmap=%s/volcano-scheduler-configmap" $.Release.Namespace }}
+  {{- $_ = set $container "args" (concat $container.args (list $configmap) $.Values.args) }}
 {{- end }}
 
 {{- if eq $object.kind "ConfigMap" }}
