@@ -1,0 +1,158 @@
+"""One measurement of one scheduler, on a control plane of its own."""
+
+import asyncio
+import random
+import statistics
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.workloads import Workload, submit
+from muster.model.errors import MusterError
+from muster.sandbox.api import Json, side_by_side
+from muster.sandbox.cluster import Cluster
+from muster.sandbox.processes import Process
+from muster.sandbox.waiting import eventually
+
+MUSTER, KUBE_SCHEDULER, CEILING = SCHEDULERS = ("muster", "kube-scheduler", "ceiling")
+UNLIMITED = ("--kube-api-qps=10000", "--kube-api-burst=10000")
+_PATIENCE = 600
+_WARM_UP = 3
+
+
+@dataclass(frozen=True)
+class Result:
+    figure: float
+    """Pods a second, or the median milliseconds from a gang's submission to its last bind."""
+    mebibytes: float = 0
+
+
+def resident(process: Process) -> float:
+    return psutil.Process(process.pid).memory_info().rss / 2**20
+
+
+class Binds:
+    """Counts the workload's pods as the API server reports them bound."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._count = 0
+        self._changed = asyncio.Condition()
+
+    async def follow(self, version: str) -> None:
+        while True:
+            ours = "spec.schedulerName=volcano,spec.nodeName!="
+            async for change, pod in self._cluster.watch("/api/v1/pods", version, ours):
+                version = pod["metadata"]["resourceVersion"]
+                self._count += change == "ADDED"
+                async with self._changed:
+                    self._changed.notify_all()
+
+    async def reach(self, count: int) -> None:
+        try:
+            async with asyncio.timeout(_PATIENCE), self._changed:
+                await self._changed.wait_for(lambda: self._count >= count)
+        except TimeoutError:
+            raise MusterError(f"only {self._count} of {count} pods were bound in {_PATIENCE} s") from None
+
+
+async def trial(workload: Workload, scheduler: str) -> Result:
+    async with Cluster.fresh(kubelets=False) as (cluster, _), asyncio.TaskGroup() as tasks:
+        await workload.set_stage(cluster)
+        gangs = [workload.gang(index) for index in range(workload.gangs)]
+        if not workload.in_turn:
+            await submit(cluster, gangs)
+        binds = Binds(cluster)
+        version = (await cluster.request("GET", "/api/v1/pods?limit=1"))["metadata"]["resourceVersion"]
+        following = tasks.create_task(binds.follow(version))
+        await asyncio.sleep(2)  # The API server digests the set-up.
+
+        async def until_bound(batch: list[list[Json]], total: int) -> None:
+            if scheduler == CEILING:
+                await _bind_blindly(cluster, workload, batch)
+            await binds.reach(total * workload.size)
+
+        began = time.monotonic()
+        process = await _start(cluster, scheduler)
+        if workload.in_turn:
+            waits = []
+            for number, gang in enumerate(gangs, 1):
+                began = time.monotonic()
+                await submit(cluster, [gang])
+                await until_bound([gang], number)
+                waits.append(time.monotonic() - began)
+                await asyncio.sleep(random.Random(number).uniform(0.1, 0.9))  # In step with no period.
+            figure = 1000 * statistics.median(waits[_WARM_UP:])
+        else:
+            await until_bound(gangs, len(gangs))
+            figure = len(gangs) * workload.size / (time.monotonic() - began)
+        following.cancel()
+        return Result(figure, resident(process) if process else 0)
+
+
+async def _start(cluster: Cluster, scheduler: str) -> Process | None:
+    if scheduler == MUSTER:
+        # As the administrator, like the other two, so that the API server treats all three alike.
+        return (
+            await cluster.start_muster(f"--kubeconfig={cluster.kubeconfig}", *UNLIMITED, wait=False)
+        ).process
+    return await cluster.start_kube_scheduler("volcano") if scheduler == KUBE_SCHEDULER else None
+
+
+async def _bind_blindly(cluster: Cluster, workload: Workload, gangs: list[list[Json]]) -> None:
+    def bind(index: int, pod: Json):
+        name = pod["metadata"]["name"]
+        binding = {"metadata": {"name": name}, "target": {"name": workload.node(index)}}
+        return cluster.request("POST", f"/api/v1/namespaces/default/pods/{name}/binding", binding)
+
+    members = (pod for gang in gangs for pod in gang[1:])
+    await side_by_side(bind(index, pod) for index, pod in enumerate(members))
+
+
+async def at_rest(workload: Workload, seconds: float) -> str:
+    """What muster spends while only node heartbeats arrive."""
+    async with Cluster.fresh(kubelets=False) as (cluster, _):
+        await workload.set_stage(cluster)
+        daemon = (await cluster.start_muster(*UNLIMITED)).process
+
+        async def settled() -> bool:
+            before = await _writes(cluster)
+            await asyncio.sleep(5)
+            return before == await _writes(cluster)
+
+        await eventually(settled, within=_PATIENCE, what="muster to stop writing")
+        writes, usage, began = await _writes(cluster), psutil.Process(daemon.pid), time.monotonic()
+        usage.cpu_percent()
+        beats = 0
+        while time.monotonic() - began < seconds:
+            await _heartbeat(cluster, workload.node(beats))
+            beats += 1
+            # An unchanged kubelet posts its node's status every five minutes.
+            await asyncio.sleep(min(began + beats * 300 / workload.nodes, began + seconds) - time.monotonic())
+        percent, written = usage.cpu_percent(), await _writes(cluster) - writes
+        return (
+            f"At rest for {seconds:g} s, with {workload.nodes:,} nodes, {workload.running:,} running pods,"
+            f" {workload.hopeless:,} gangs that cannot fit and {beats:,} node heartbeats:"
+            f" {percent:.1f}% of a core, {resident(daemon):.0f} MiB,"
+            f" and {written.total()} writes but for the Leases. {dict(written) or ''}"
+        )
+
+
+async def _heartbeat(cluster: Cluster, node: str) -> None:
+    ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": time.strftime("%FT%TZ", time.gmtime())}
+    await cluster.patch("Node", f"{node}/status", {"status": {"conditions": [ready]}})
+
+
+async def _writes(cluster: Cluster) -> Counter[str]:
+    """By the API server's own count, which includes writes that change nothing. Nodes are our heartbeats."""
+    counts: Counter[str] = Counter()
+    lines = (await cluster.run("kubectl", "get", "--raw", "/metrics")).stdout.splitlines()
+    requests = "\n".join(line for line in lines if line.startswith("apiserver_request_total{"))
+    for sample in (each for family in text_string_to_metric_families(requests) for each in family.samples):
+        verb, resource = sample.labels["verb"], sample.labels["resource"]
+        if verb not in ("GET", "LIST", "WATCH") and resource not in ("leases", "nodes"):
+            counts[resource] += int(sample.value)
+    return counts
