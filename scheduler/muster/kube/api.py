@@ -1,0 +1,241 @@
+"""Requests to the API server, as plain dicts."""
+
+import asyncio
+import contextlib
+import socket
+import time
+from collections.abc import AsyncIterator, Awaitable, Mapping
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from muster.kube.credentials import Cluster, Credentials
+from muster.model.errors import MusterError
+
+Json = dict[str, Any]
+
+JSON = "application/json"
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+NO_ANSWER = 0
+"""The status of a request that timed out or lost its connection. It may have taken effect."""
+
+PAGE_SIZE = 1000
+_TOKEN_CHECK_S = 60.0
+_RELOAD_GAP_S = 1.0
+_NO_TIMEOUT = aiohttp.ClientTimeout()
+_KEEPALIVE = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
+
+
+class Reply(NamedTuple):
+    status: int
+    content: bytes = b""
+    retry_after: float = 0.0
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    def json(self) -> Json:
+        return msgspec.json.decode(self.content, type=dict)
+
+    def failure(self) -> Json:
+        """The server's Status. A proxy in front of it answers in plain text, which becomes the message."""
+        try:
+            return {"message": ""} | self.json()
+        except msgspec.DecodeError:
+            return {"message": self.content[:300].decode(errors="replace").strip()}
+
+    def message(self) -> str:
+        return str(self.failure()["message"])
+
+
+class ApiError(MusterError):
+    """A request failed, in words that say what to do about it."""
+
+    def __init__(self, server: str, path: str, reply: Reply) -> None:
+        self.reply = reply
+        path, said = path.partition("?")[0], reply.message()
+        if reply.status == NO_ANSWER:
+            text = f"cannot reach the API server at {server}: {said}"
+        elif reply.status == 401:
+            text = f"the API server at {server} does not accept our credentials"
+        elif reply.status == 403:
+            text = f"permission denied: {said}"
+        elif reply.status == 404 and not reply.failure().get("details", {}).get("name"):
+            text = f"the API server does not serve {path}: is its CustomResourceDefinition installed?"
+        else:
+            text = f"the API server answered {reply.status}: {said}"
+        super().__init__(text)
+
+
+class _Position(msgspec.Struct, rename={"version": "resourceVersion", "rest": "continue"}):
+    version: str = ""
+    rest: str = ""
+
+
+class Page(msgspec.Struct):
+    """Part of a listing. Items stay encoded, so that the reader pays only for those that it wants."""
+
+    metadata: _Position
+    items: list[msgspec.Raw] | None = None
+
+
+class Api:
+    """A connection pool to one API server. Use `connect`."""
+
+    def __init__(self, cluster: Cluster, credentials: Credentials, http: aiohttp.ClientSession) -> None:
+        self._cluster = cluster
+        self._credentials = credentials
+        self._http = http
+        self._read_at = time.monotonic()
+        self._reading = asyncio.Lock()
+
+    @property
+    def server(self) -> str:
+        return self._credentials.server
+
+    @property
+    def namespace(self) -> str:
+        """The namespace of the kubeconfig's context."""
+        return self._credentials.namespace
+
+    async def send(
+        self, method: str, path: str, body: Any = None, content_type: str = JSON, timeout: float = 30.0
+    ) -> Reply:
+        """One request, whatever comes of it. `path` is already percent-encoded."""
+        data = None if body is None else msgspec.json.encode(body)
+        try:
+            async with asyncio.timeout(timeout):
+                return await _read(await self._request(method, path, data, content_type))
+        except (aiohttp.ClientError, OSError) as error:
+            return _silence(error)
+
+    async def call(self, method: str, path: str, body: Any = None, content_type: str = JSON) -> Json:
+        """One request that must succeed."""
+        return self.checked(path, await self.send(method, path, body, content_type)).json()
+
+    async def stream(self, path: str) -> aiohttp.ClientResponse:
+        """An open watch. The caller closes it."""
+        try:
+            async with asyncio.timeout(10):
+                response = await self._request("GET", path, None, JSON)
+                if response.status == 200:
+                    return response
+                reply = await _read(response)
+        except (aiohttp.ClientError, OSError) as error:
+            reply = _silence(error)
+        raise ApiError(self.server, path, reply)
+
+    async def pages(self, path: str, query: Mapping[str, str] | None = None) -> AsyncIterator[Page]:
+        """A consistent listing. The server prepares each page while the caller reads the one before."""
+
+        async def fetch(position: dict[str, str]) -> Reply:
+            parameters = urlencode({"limit": PAGE_SIZE, **(query or {}), **position})
+            return await self.send("GET", f"{path}?{parameters}", timeout=70)
+
+        coming = asyncio.create_task(fetch({}))
+        try:
+            while True:
+                page = msgspec.json.decode(self.checked(path, await coming).content, type=Page)
+                if page.metadata.rest:
+                    coming = asyncio.create_task(fetch({"continue": page.metadata.rest}))
+                    await asyncio.sleep(0)
+                yield page
+                if not page.metadata.rest:
+                    return
+        finally:
+            coming.cancel()
+
+    async def list(self, path: str, query: Mapping[str, str] | None = None) -> AsyncIterator[Json]:
+        """Every object of a collection, such as `/api/v1/pods`."""
+        async for page in self.pages(path, query):
+            for item in page.items or ():
+                yield msgspec.json.decode(item)
+
+    def checked(self, path: str, reply: Reply) -> Reply:
+        if not reply.ok:
+            raise ApiError(self.server, path, reply)
+        return reply
+
+    async def _request(
+        self, method: str, path: str, data: bytes | None, content_type: str
+    ) -> aiohttp.ClientResponse:
+        if time.monotonic() > self._read_at + _TOKEN_CHECK_S and not self._reading.locked():
+            await self._refresh(rejected=False)
+        used = self._credentials
+        response = await self._start(used, method, path, data, content_type)
+        if response.status != 401:
+            return response
+        response.release()
+        if used is self._credentials:
+            await self._refresh(rejected=True)
+        return await self._start(self._credentials, method, path, data, content_type)
+
+    def _start(
+        self, who: Credentials, method: str, path: str, data: bytes | None, content_type: str
+    ) -> Awaitable[aiohttp.ClientResponse]:
+        headers = {"Content-Type": content_type}
+        if who.authorization:
+            headers["Authorization"] = who.authorization.strip()
+        return self._http.request(
+            method,
+            URL(who.server + path, encoded=True),
+            data=data,
+            headers=headers,
+            ssl=who.tls,
+            server_hostname=who.server_name,
+            proxy=who.proxy,
+            allow_redirects=False,
+        )
+
+    async def _refresh(self, rejected: bool) -> None:
+        """Reads the credentials again, once for all the requests that were rejected together."""
+        async with self._reading:
+            if time.monotonic() < self._read_at + _RELOAD_GAP_S:
+                return
+            # A file caught in mid-rotation is read again at the next 401, which reports the failure.
+            with contextlib.suppress(Exception):
+                if rejected or not self._credentials.authorization:
+                    self._credentials = await asyncio.to_thread(Credentials, self._cluster)
+                else:
+                    await asyncio.to_thread(self._credentials.renew_token)
+            self._read_at = time.monotonic()
+
+
+@contextlib.asynccontextmanager
+async def connect(cluster: Cluster) -> AsyncIterator[Api]:
+    credentials = Credentials(cluster)
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60, socket_factory=_probing_socket),
+        # Compressing a listing costs the API server more than sending it.
+        headers={"User-Agent": "muster", "Accept": JSON, "Accept-Encoding": "identity"},
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=_NO_TIMEOUT,
+        read_bufsize=2**18,
+    ) as http:
+        yield Api(cluster, credentials, http)
+
+
+async def _read(response: aiohttp.ClientResponse) -> Reply:
+    content = await response.read()
+    wait = response.headers.get("Retry-After", "") if response.status >= 400 else ""
+    return Reply(response.status, content, float(wait) if wait.isdecimal() else 0.0)
+
+
+def _silence(error: Exception) -> Reply:
+    cause = error.os_error if type(error) is aiohttp.ClientConnectorError else error
+    return Reply(NO_ANSWER, (str(cause) or "timed out").encode())
+
+
+def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """A quiet watch and one whose server has vanished look alike, until TCP probes the peer."""
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in _KEEPALIVE.items():
+        if hasattr(socket, name):
+            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return made

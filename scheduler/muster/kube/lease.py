@@ -1,0 +1,165 @@
+"""Leader election on a Lease, by the same rules as client-go, so that the two can compete for one."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import structlog
+
+from muster.kube.api import Api, ApiError, Json, Reply
+from muster.kube.complaints import complain
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds. Others wait for `duration`; we stop writing after `renew_deadline`, which is shorter."""
+
+    duration: float = 15.0
+    renew_deadline: float = 10.0
+    retry_period: float = 2.0
+
+
+@dataclass(eq=False)
+class Term:
+    """One unbroken spell as leader, on the monotonic clock. Once over, it never holds again."""
+
+    began: float
+    ends: float = float("inf")
+
+    def holds(self) -> bool:
+        return time.monotonic() < self.ends
+
+    def end(self) -> None:
+        self.ends = 0.0
+
+
+class Lease:
+    """Campaigns while `run` runs. `term` says whether we lead, and `changed` is called when that changes."""
+
+    def __init__(
+        self, api: Api, namespace: str, name: str, identity: str, timing: Timing, changed: Callable[[], None]
+    ) -> None:
+        self.term: Term | None = None
+        self.holder = ""
+        self.tried = False
+        self.trouble = ""
+        self._api = api
+        self._metadata = {"namespace": namespace, "name": name}
+        self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
+        self._path = f"{self._collection}/{name}"
+        self._identity = identity
+        self._timing = timing
+        self._changed = changed
+        self._record: Json = {}
+        self._record_seen = 0.0
+        self._expiry: asyncio.TimerHandle | None = None
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._campaign()
+                self.trouble = ""
+            except ApiError as error:
+                self.trouble = error.line()
+                complain(self.trouble, lease=self._metadata["name"])
+            if not self.tried:
+                self.tried = True
+                self._changed()
+            await asyncio.sleep(self._pause())
+
+    async def release(self) -> None:
+        """Lets the next replica in without its wait. Call it after `run` is cancelled."""
+        self._step_down()
+        self.trouble = ""
+        with contextlib.suppress(ApiError):
+            if self.holder == self._identity and await self._read() and self.holder == self._identity:
+                await self._write({"holderIdentity": "", "leaseDurationSeconds": 1})
+
+    async def _campaign(self) -> None:
+        if self.term and await self._claim():
+            return
+        await self._read()
+        if self.holder and self.holder != self._identity:
+            self._step_down()
+            if self._left() > 0:
+                return
+        await self._claim()
+
+    def _left(self) -> float:
+        """Others' clocks are not ours, so a record's age counts from when we first saw it."""
+        duration: float = self._record.get("spec", {}).get("leaseDurationSeconds") or 0
+        return self._record_seen + duration - time.monotonic()
+
+    def _pause(self) -> float:
+        left = self._left()
+        return min(left, self._timing.retry_period) if left > 0 else self._timing.retry_period
+
+    async def _read(self) -> bool:
+        reply = await self._send("GET", self._path)
+        if reply.status != 404:
+            self._observe(self._api.checked(self._path, reply).json())
+        elif self._record:
+            # Whoever held a deleted Lease may not know yet, so its time must still run out.
+            self._record = self._record | {"metadata": self._metadata}
+        return reply.ok
+
+    async def _claim(self) -> bool:
+        asked = time.monotonic()
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        duration = max(1, round(self._timing.duration))
+        spec = {"holderIdentity": self._identity, "leaseDurationSeconds": duration, "renewTime": now}
+        if self.holder != self._identity:
+            transitions = self._record.get("spec", {}).get("leaseTransitions", -1) + 1
+            spec |= {"acquireTime": now, "leaseTransitions": transitions}
+        won = await self._write(spec)
+        if won:
+            self._extend(asked + self._timing.renew_deadline)
+        return won
+
+    async def _write(self, spec: Json) -> bool:
+        metadata = self._record.get("metadata", self._metadata)
+        body = {"metadata": metadata, "spec": self._record.get("spec", {}) | spec}
+        exists = "resourceVersion" in metadata
+        reply = await self._send(
+            "PUT" if exists else "POST", self._path if exists else self._collection, body
+        )
+        if reply.status == 409 or (exists and reply.status == 404):
+            return False
+        self._observe(self._api.checked(self._path, reply).json())
+        return True
+
+    async def _send(self, method: str, path: str, body: Json | None = None) -> Reply:
+        return await self._api.send(method, path, body, timeout=self._timing.renew_deadline / 2)
+
+    def _observe(self, record: Json) -> None:
+        if record.get("spec") != self._record.get("spec"):
+            self._record_seen = time.monotonic()
+        self._record = record
+        before, self.holder = self.holder, record.get("spec", {}).get("holderIdentity") or ""
+        if self.holder not in (before, self._identity, ""):
+            log.info("standing by: another replica leads", lease=self._metadata["name"], leader=self.holder)
+
+    def _extend(self, until: float) -> None:
+        if self.term and not self.term.holds():
+            self._step_down()
+        if self._expiry:
+            self._expiry.cancel()
+        self._expiry = asyncio.get_running_loop().call_later(until - time.monotonic(), self._step_down)
+        if self.term:
+            self.term.ends = until
+        else:
+            self.term = Term(time.monotonic(), until)
+            log.info("leading", lease=self._metadata["name"], identity=self._identity)
+            self._changed()
+
+    def _step_down(self) -> None:
+        if self.term:
+            self.term.end()
+            self.term = None
+            log.info("no longer leading", lease=self._metadata["name"])
+            self._changed()

@@ -1,0 +1,170 @@
+"""Runs kopf on one collection, as a watcher and nothing else.
+
+kopf follows the stream, tracks its version and resumes it. It asks its questions of a session of ours, which
+answers discovery and the listing from what we already know, and tells us when a stream opens and ends.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import kopf
+from kopf._core.reactor.inventory import ResourceMemories, ResourceMemory
+from yarl import URL
+
+from muster.kube import signals
+from muster.kube.api import Json
+
+Stream = Callable[[str], AsyncIterator[bytes]]
+"""Given a resourceVersion, the events that follow it, as lines of JSON."""
+
+
+@dataclass(frozen=True)
+class Collection:
+    api_version: str
+    plural: str
+    namespace: str = ""
+    selectors: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def root(self) -> str:
+        return "/api/v1" if self.api_version == "v1" else f"/apis/{self.api_version}"
+
+    @property
+    def path(self) -> str:
+        scope = f"/namespaces/{self.namespace}" if self.namespace else ""
+        return f"{self.root}{scope}/{self.plural}"
+
+
+async def follow(
+    collection: Collection, version: str, stream: Stream, handle: Callable[[Any], None], until: Awaitable[Any]
+) -> None:
+    """Passes each event after `version` to `handle`. Returns when `until` is done, or kopf gives up."""
+    registry = kopf.OperatorRegistry()
+    session: Any = _Session(collection, version, stream)
+
+    @kopf.on.login(registry=registry)
+    async def login(**_: Any) -> kopf.AiohttpSession:
+        return kopf.AiohttpSession(server="https://api", aiohttp_session=session)
+
+    def take(event: Any = None, **_: Any) -> bool:
+        handle(event)
+        return False
+
+    # The filter takes the event, because kopf's bookkeeping around a handler doubles the cost of each.
+    @kopf.on.event(collection.api_version, collection.plural, registry=registry, when=take)
+    async def never(**_: Any) -> None:
+        pass
+
+    # Not `kopf.operator`: on its way out, that cancels every task that was started after it.
+    tasks = await kopf.spawn_tasks(
+        registry=registry, settings=_settings(), memories=_NoMemories(), standalone=True, clusterwide=True
+    )
+    signals.reclaim()
+    try:
+        await asyncio.wait([*tasks, asyncio.ensure_future(until)], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.process.ultimate_exiting_timeout = None  # Or kopf's exit is followed by SIGKILL.
+    settings.posting.enabled = False
+    settings.scanning.disabled = True
+    settings.watching.inactivity_timeout = 3600  # The stream has a time limit of its own.
+    settings.watching.reconnect_backoff = 0
+    settings.queueing.idle_timeout = 0.02
+    settings.persistence.finalizer = "muster/never-set"  # kopf strips its own finalizer wherever it sees it.
+    settings.persistence.diffbase_storage = _NoDiffs()
+    return settings
+
+
+class _NoDiffs(kopf.DiffBaseStorage):
+    """Spares the deep copies behind a diff that only other kinds of handler read."""
+
+    def build(self, **_: Any) -> Any:
+        return None
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
+class _NoMemories(ResourceMemories):
+    """kopf would keep about a kilobyte for each object, for timers and daemons that we do not have."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shared = ResourceMemory()
+
+    async def recall(self, *_: Any, **__: Any) -> ResourceMemory:
+        return self._shared
+
+
+class _Session:
+    """As much of `aiohttp.ClientSession` as kopf uses. It has no way to write."""
+
+    closed = False
+
+    def __init__(self, collection: Collection, version: str, stream: Stream) -> None:
+        self.headers: dict[str, str] = {}
+        self._stream = stream
+        self._documents = _discovery(collection)
+        self._documents[f"{collection.root}/{collection.plural}"] = {"metadata": {"resourceVersion": version}}
+
+    async def request(self, url: str, **_: Any) -> "_Response":
+        asked = URL(url)
+        if "watch" in asked.query:
+            return _Response({}, lambda: self._stream(asked.query["resourceVersion"]))
+        return _Response(self._documents[asked.path])
+
+    async def close(self) -> None:
+        self.closed = True
+
+
+class _Response:
+    status = 200
+
+    def __init__(self, document: Json, chunks: Callable[[], Any] = tuple) -> None:
+        self._document = document
+        self._chunks = chunks
+        self.content = self
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+    async def json(self) -> Json:
+        return self._document
+
+    def iter_chunked(self, _: int) -> Any:
+        return self._chunks()
+
+    def close(self) -> None:
+        """The stream closes its own connection."""
+
+
+def _discovery(collection: Collection) -> dict[str, Json]:
+    """A server that has only this collection, and the namespaces without which kopf starts nothing."""
+
+    def resource(plural: str) -> Json:
+        names = {"name": plural, "kind": plural, "singularName": plural}
+        return names | {"namespaced": False, "verbs": ["list", "watch"]}
+
+    group, _, version = collection.api_version.rpartition("/")
+    served = {"name": group, "versions": [{"version": version}], "preferredVersion": {"version": version}}
+    documents: dict[str, Json] = {
+        "/api": {"versions": ["v1"]},
+        "/api/v1": {"resources": [resource("namespaces")]},
+        "/apis": {"groups": [served] if group else []},
+    }
+    documents.setdefault(collection.root, {"resources": []})["resources"].append(resource(collection.plural))
+    return documents

@@ -1,0 +1,24 @@
+"""Keeps SIGTERM and SIGINT ours, although every start of kopf takes them for itself."""
+
+import asyncio
+import contextvars
+import signal
+
+_stop: contextvars.ContextVar[asyncio.Event | None] = contextvars.ContextVar("stop", default=None)
+
+
+def termination() -> asyncio.Event:
+    """An event that either signal sets. Call it before starting the tasks that watch."""
+    stop = asyncio.Event()
+    _stop.set(stop)
+    reclaim()
+    return stop
+
+
+def reclaim() -> None:
+    loop, stop = asyncio.get_running_loop(), _stop.get()
+    for number in signal.SIGINT, signal.SIGTERM:
+        if stop:
+            loop.add_signal_handler(number, stop.set)
+        else:
+            loop.remove_signal_handler(number)

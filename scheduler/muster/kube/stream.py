@@ -1,0 +1,172 @@
+"""The watch streams that follow one listing, and whether they have caught up with the server."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+from urllib.parse import urlencode
+
+import aiohttp
+import msgspec
+
+from muster.kube import operator
+from muster.kube.api import Api, ApiError, Json
+from muster.kube.mirror import Mirror
+from muster.kube.operator import Collection
+
+STREAM_S = 600
+"""How long the server is asked to keep a stream open, give or take a quarter."""
+SLOW_S = 1.0
+"""A listing or a reconnection that took longer is followed by a wait for the stream to catch up."""
+_QUIET_S = 0.15
+_BREATH_S = 0.25
+"""The least time between two streams, against a server that closes each at once."""
+
+
+class _Line(msgspec.Struct, gc=False):
+    type: str
+
+
+_read_line = msgspec.json.Decoder(_Line).decode
+
+
+class Follower:
+    """kopf keeps order only within an object, so it gets a batch at a time, which is then sorted."""
+
+    def __init__(
+        self, api: Api, collection: Collection, mirror: Mirror, set_synced: Callable[[bool], None]
+    ) -> None:
+        self.busy_since: float | None = None
+        """When the batch that kopf is working through was read."""
+        self._api = api
+        self._collection = collection
+        self._set_synced = set_synced
+        self._mirror = mirror
+        self._over: asyncio.Future[ApiError | None] = asyncio.get_running_loop().create_future()
+        self._lagging = False
+        self._version = 0
+        self._batch: list[Json] = []
+        self._expected = 0
+        self._handled = asyncio.Event()
+        self._catching_up: asyncio.Task[None] | None = None
+
+    async def run(self, version: str, lagging: bool) -> None:
+        self._version, self._lagging = int(version), lagging
+        started = time.monotonic()
+        try:
+            await operator.follow(self._collection, version, self._stream, self._take, self._over)
+        finally:
+            self.stop()
+        if error := self._over.result():
+            raise error
+        await asyncio.sleep(started + _BREATH_S - time.monotonic())
+
+    def stop(self, error: ApiError | None = None) -> None:
+        if not self._over.done():
+            self._over.set_result(error)
+        self.busy_since = None
+        self._fall_behind()
+
+    def _fall_behind(self) -> None:
+        self._lagging = True
+        if self._catching_up:
+            self._catching_up.cancel()
+        self._set_synced(False)
+
+    def _take(self, event: Any) -> None:
+        self._batch.append(event)
+        if len(self._batch) == self._expected:
+            self._handled.set()
+
+    async def _stream(self, version: str) -> AsyncIterator[bytes]:
+        seconds = round(STREAM_S * random.uniform(0.75, 1.25))
+        try:
+            async with await self._open(version, seconds) as response:
+                opened, rest = time.monotonic(), b""
+                while data := await _read_some(response, opened + seconds + 30 - time.monotonic()):
+                    lines, newline, rest = (rest + data).rpartition(b"\n")
+                    self._expect(lines)
+                    yield lines + newline
+                    await self._deliver()
+        except ApiError as error:
+            self.stop(error)
+        except (aiohttp.ClientError, OSError, msgspec.DecodeError, _ExpiredError):
+            self.stop()
+        else:
+            if abs(time.monotonic() - opened - seconds) > 2 * SLOW_S:
+                self._fall_behind()  # The server closes a stream early when its reader is too slow.
+                await asyncio.sleep(opened + _BREATH_S - time.monotonic())
+        if self._over.done():
+            await asyncio.Future()  # Hold kopf here until it is stopped: it would resume or relist unseen.
+
+    async def _open(self, version: str, seconds: int) -> aiohttp.ClientResponse:
+        query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": seconds,
+            "resourceVersion": version,
+        }
+        path = f"{self._collection.path}?{urlencode(query | self._collection.selectors)}"
+        slow = asyncio.get_running_loop().call_later(SLOW_S, self._fall_behind)
+        try:
+            response = await self._api.stream(path)
+        finally:
+            slow.cancel()
+        if self._over.done():
+            return response
+        if self._lagging:
+            self._fall_behind()
+            self._catching_up = asyncio.create_task(self._catch_up())
+        else:
+            self._set_synced(True)
+        return response
+
+    async def _catch_up(self) -> None:
+        """A stream has caught up when it reaches the current version, or has nothing more to replay."""
+        try:
+            newest = await self._api.call("GET", f"{self._collection.path}?limit=1")
+        except ApiError as error:
+            self.stop(error)
+            return
+        before = None
+        while self._version < int(newest["metadata"]["resourceVersion"]):
+            if before == self._version and self.busy_since is None:
+                break
+            before = self._version
+            await asyncio.sleep(_QUIET_S)
+        self._lagging = False
+        self._set_synced(True)
+
+    def _expect(self, lines: bytes) -> None:
+        types = [_read_line(line).type for line in lines.split(b"\n") if line]
+        if "ERROR" in types:
+            raise _ExpiredError
+        self._expected = len(types) - types.count("BOOKMARK")
+        if self._expected:
+            self._handled.clear()
+            self.busy_since = time.monotonic()
+
+    async def _deliver(self) -> None:
+        if not self._expected:
+            return
+        await self._handled.wait()
+        batch, self._batch = self._batch, []
+        batch.sort(key=_version_of)
+        for event in batch:
+            self._mirror.apply(event)
+        self._version = _version_of(batch[-1])
+        self.busy_since = None
+
+
+class _ExpiredError(Exception):
+    """The server cannot go on from our version. It says so inside the stream, with 410."""
+
+
+async def _read_some(response: aiohttp.ClientResponse, timeout: float) -> bytes:
+    async with asyncio.timeout(timeout):
+        return await response.content.read(2**18)
+
+
+def _version_of(event: Json) -> int:
+    return int(event["object"]["metadata"]["resourceVersion"])

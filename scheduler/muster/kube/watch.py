@@ -1,0 +1,129 @@
+"""One collection, kept in step with the API server: every change in order, and a true "synced" signal."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable
+
+import structlog
+
+from muster.kube.api import Api, ApiError
+from muster.kube.complaints import complain
+from muster.kube.mirror import Mirror, Sink
+from muster.kube.operator import Collection
+from muster.kube.stream import SLOW_S, Follower
+
+log = structlog.get_logger()
+
+_ABSENT_POLL_S = 3.0
+_RETRY_S = 0.25, 3.0
+_SLICE_S = 0.02
+
+
+class Watch:
+    """Lists, then follows. A stream that ends in good order is resumed; other trouble means a new listing.
+
+    An optional collection that the server does not have, or does not let us read, counts as empty.
+    """
+
+    def __init__(
+        self, api: Api, collection: Collection, sink: Sink, notify: Callable[[], None], optional: bool = False
+    ) -> None:
+        self.collection = collection
+        self.synced = False
+        self.trouble = ""
+        self.listings = 0
+        self._api = api
+        self._mirror = Mirror(sink)
+        self._notify = notify
+        self._optional = optional
+        self._listed_at = float("inf")
+        self._absent = False
+        self._follower: Follower | None = None
+
+    @property
+    def busy_since(self) -> float | None:
+        """When the oldest event that the sink has yet to hear of was read."""
+        return self._follower.busy_since if self._follower else None
+
+    def has(self, name: str) -> bool:
+        return self._mirror.has(f"{self.collection.namespace}/{name}")
+
+    async def run(self) -> None:
+        delay = _RETRY_S[0]
+        while True:
+            started = time.monotonic()
+            try:
+                await self._list_and_follow()
+            except ApiError as error:
+                if self._optional and error.reply.status in (403, 404):
+                    await self._go_without(error)
+                    continue
+                self._listed_at, self.trouble = float("inf"), error.line()
+                self._set_synced(False)
+                complain(self.trouble)
+                delay = _RETRY_S[0] if time.monotonic() - started > 10 else min(delay * 2, _RETRY_S[1])
+                await asyncio.sleep(max(error.reply.retry_after, delay * random.uniform(0.5, 1)))
+
+    def refresh(self, moment: float) -> None:
+        """Stays out of sync until the sink has seen everything that was written before `moment`."""
+        if self._listed_at < moment and self._follower:
+            self._follower.stop()
+
+    def _set_synced(self, synced: bool) -> None:
+        if synced:
+            self.trouble = ""
+        if synced != self.synced:
+            self.synced = synced
+            self._notify()
+
+    async def _list_and_follow(self) -> None:
+        self._follower = follower = Follower(self._api, self.collection, self._mirror, self._set_synced)
+        self._listed_at = time.monotonic()
+        try:
+            version = await self._list()
+            await follower.run(version, lagging=time.monotonic() - self._listed_at > SLOW_S)
+        finally:
+            self._follower = None
+
+    async def _list(self) -> str:
+        unseen, pace = self._mirror.keys(), _Pace()
+        async for page in self._api.pages(self.collection.path, self.collection.selectors):
+            self._absent = False
+            self._set_synced(False)
+            for item in page.items or ():
+                unseen.discard(self._mirror.listed(item))
+                if pace.due():
+                    await asyncio.sleep(0)
+        await self._sweep(unseen)
+        self.listings += 1
+        return page.metadata.version
+
+    async def _sweep(self, keys: set[str]) -> None:
+        pace = _Pace()
+        for key in keys:
+            self._mirror.remove(key)
+            if pace.due():
+                await asyncio.sleep(0)
+
+    async def _go_without(self, error: ApiError) -> None:
+        if error.reply.status == 403 and not self._absent:
+            log.warning(f"{error.line()}; going on without them")
+        self._absent = True
+        await self._sweep(self._mirror.keys())
+        self._set_synced(True)
+        await asyncio.sleep(_ABSENT_POLL_S)
+
+
+class _Pace:
+    """Says when a long loop should let others run."""
+
+    def __init__(self) -> None:
+        self._until = time.monotonic() + _SLICE_S
+
+    def due(self) -> bool:
+        now = time.monotonic()
+        if now < self._until:
+            return False
+        self._until = now + _SLICE_S
+        return True
