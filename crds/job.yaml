@@ -29,7 +29,8 @@ spec:
               type: object
               properties:
                 schedulerName:
-                  description: The scheduler of pods whose template names none. Unset means volcano.
+                  description: The scheduler of pods whose template names none.
+                  default: volcano
                   type: string
                   maxLength: 63
                 queue:

@@ -6,6 +6,7 @@ resources:
   - namespace.yaml
   - reader-rbac.yaml
   - scheduler-rbac.yaml
+  - controllers-rbac.yaml
   - flowcontrol.yaml
   - configmap.yaml
   - deployment.yaml

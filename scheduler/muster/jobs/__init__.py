@@ -10,3 +10,11 @@ A host drives `Controllers` from one thread:
         ...                               # send it, once; then:
         controllers.answer(request, status, body)
 """
+
+from muster.jobs.api import Request, Urgency
+from muster.jobs.controllers import Controllers
+from muster.jobs.reading import read_job
+from muster.jobs.render import render
+from muster.jobs.spec import Job
+
+__all__ = ["Controllers", "Job", "Request", "Urgency", "read_job", "render"]

@@ -1,0 +1,181 @@
+"""API requests as values, and the verbs that reconcilers write them with."""
+
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from http import HTTPStatus
+from typing import NamedTuple, TypeVar
+
+from muster.codec.fields import Json
+from muster.model.limits import MESSAGE_CHARACTERS
+from muster.model.objects import Ref
+
+JOB = ("batch.volcano.sh/v1alpha1", "Job")
+COMMAND = ("bus.volcano.sh/v1alpha1", "Command")
+POD_GROUP = ("scheduling.volcano.sh/v1beta1", "PodGroup")
+QUEUE = ("scheduling.volcano.sh/v1beta1", "Queue")
+POD = ("v1", "Pod")
+PRIORITY_CLASS = ("scheduling.k8s.io/v1", "PriorityClass")
+
+_IRREGULAR_PLURALS = {"NetworkPolicy": "networkpolicies"}
+
+
+class Urgency(IntEnum):
+    """Lower goes first."""
+
+    PODS = 0
+    STATUS = 1
+    EVENT = 2
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Request:
+    method: str
+    path: str
+    body: Json | None = None
+    namespace: str = ""
+    urgency: Urgency = Urgency.PODS
+
+    @property
+    def content_type(self) -> str:
+        return "application/merge-patch+json" if self.method == "PATCH" else "application/json"
+
+
+class Answer(NamedTuple):
+    status: int
+    """0 if none came, in which case the request may or may not have taken effect."""
+    body: Json
+
+    @property
+    def ok(self) -> bool:
+        return HTTPStatus.OK <= self.status < HTTPStatus.MULTIPLE_CHOICES
+
+    @property
+    def missing(self) -> bool:
+        return self.status == HTTPStatus.NOT_FOUND
+
+    @property
+    def conflict(self) -> bool:
+        return self.status == HTTPStatus.CONFLICT
+
+    @property
+    def malformed(self) -> bool:
+        return self.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+    def expect(self, doing: str) -> Json:
+        """The body of a success. A refusal raises `BlockedError`, and any other failure `RetryError`."""
+        if self.ok:
+            return self.body
+        refused = self.status in (HTTPStatus.FORBIDDEN, HTTPStatus.REQUEST_ENTITY_TOO_LARGE) or self.malformed
+        message = f"{doing}: {self.body.get('message') or self.status}"
+        raise BlockedError("Refused", message) if refused else RetryError(message)
+
+
+class RetryError(Exception):
+    """The reconciler cannot go on now, and is run again after a pause."""
+
+
+class BlockedError(RetryError):
+    """As `RetryError`, with a cause that the object's author should hear of."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message[:MESSAGE_CHARACTERS])
+        self.reason = reason
+
+
+_T = TypeVar("_T")
+Steps = Generator[list[Request], list[Answer], _T]
+"""A reconciler, or part of one. It yields requests to send side by side, and receives their answers."""
+
+
+def send(request: Request) -> Steps[Answer]:
+    return (yield [request])[0]
+
+
+def send_all(requests: Iterable[Request]) -> Steps[list[Answer]]:
+    batch = list(requests)
+    return (yield batch) if batch else []
+
+
+def take_turn() -> Steps[None]:
+    """Comes before heavy computation, of which a step does one piece at most."""
+    yield []
+
+
+def ref_of(body: Json) -> Ref:
+    meta = body["metadata"]
+    return Ref(body["apiVersion"], body["kind"], meta.get("namespace", ""), meta["name"], meta.get("uid", ""))
+
+
+def owner_reference(owner: Ref) -> Json:
+    identity = {"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}
+    return identity | {"controller": True, "blockOwnerDeletion": True}
+
+
+def controller_of(body: Json) -> Json | None:
+    owners: Iterable[Json] = body["metadata"].get("ownerReferences") or ()
+    for owner in owners:
+        if owner.get("controller"):
+            return owner
+    return None
+
+
+def owner_key(namespace: str, uid: str) -> str:
+    """An owner reference means nothing across namespaces, so nobody can slip a pod into another's Job."""
+    return f"{namespace}/{uid}"
+
+
+def child(owner: Ref, kind: tuple[str, str], name: str, **metadata: Json) -> Json:
+    """The head of an object that Kubernetes deletes with its owner."""
+    meta = {"name": name, "namespace": owner.namespace, "ownerReferences": [owner_reference(owner)]}
+    return {"apiVersion": kind[0], "kind": kind[1], "metadata": meta | metadata}
+
+
+def _collection(ref: Ref) -> str:
+    root = "/api/v1" if ref.api_version == "v1" else f"/apis/{ref.api_version}"
+    scope = f"/namespaces/{ref.namespace}" if ref.namespace else ""
+    return f"{root}{scope}/{_IRREGULAR_PLURALS.get(ref.kind) or ref.kind.lower() + 's'}"
+
+
+def _path(ref: Ref) -> str:
+    """Every name comes from the API server or has been validated, so none needs escaping."""
+    return f"{_collection(ref)}/{ref.name}"
+
+
+def get(ref: Ref) -> Request:
+    return Request("GET", _path(ref), None, ref.namespace)
+
+
+def create(body: Json, *, dry_run: bool = False, urgency: Urgency = Urgency.PODS) -> Request:
+    ref = ref_of(body)
+    return Request(
+        "POST", _collection(ref) + ("?dryRun=All" if dry_run else ""), body, ref.namespace, urgency
+    )
+
+
+def patch(ref: Ref, change: Json, subresource: str = "") -> Request:
+    """The uid makes it fail on a newer object of the same name."""
+    body = change | {"metadata": change.get("metadata", {}) | {"uid": ref.uid}}
+    return Request("PATCH", _path(ref) + subresource, body, ref.namespace)
+
+
+def annotate(ref: Ref, key: str, value: str) -> Request:
+    return patch(ref, {"metadata": {"annotations": {key: value}}})
+
+
+def replace_status(ref: Ref, version: int, status: Json) -> Request:
+    """Conflicts unless the object is still at that version."""
+    meta = {"name": ref.name, "namespace": ref.namespace, "uid": ref.uid, "resourceVersion": str(version)}
+    body = {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": meta, "status": status}
+    return Request("PUT", f"{_path(ref)}/status", body, ref.namespace, Urgency.STATUS)
+
+
+def delete(ref: Ref, **preconditions: str) -> Request:
+    options = {"preconditions": {"uid": ref.uid, **preconditions}, "propagationPolicy": "Background"}
+    return Request("DELETE", _path(ref), options, ref.namespace)
+
+
+def expect_gone(answer: Answer, ref: Ref) -> None:
+    """After a request that named a uid, a conflict means that the name has passed to another object."""
+    if not (answer.missing or answer.conflict):
+        answer.expect(f"{ref.kind} {ref.name}")

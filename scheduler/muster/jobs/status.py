@@ -1,0 +1,117 @@
+"""A Job's status, and what the state machine knows of a pod."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Self
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from muster.codec.fields import spell_time
+from muster.model.objects import Ref, Time
+
+
+class Phase(StrEnum):
+    NEW = ""
+    PENDING = "Pending"
+    RUNNING = "Running"
+    RESTARTING = "Restarting"
+    ABORTING = "Aborting"
+    ABORTED = "Aborted"
+    COMPLETING = "Completing"
+    COMPLETED = "Completed"
+    TERMINATING = "Terminating"
+    TERMINATED = "Terminated"
+    FAILED = "Failed"
+
+
+ACTIVE = frozenset({Phase.NEW, Phase.PENDING, Phase.RUNNING})
+FINISHED = frozenset({Phase.COMPLETED, Phase.TERMINATED, Phase.FAILED})
+
+
+class JobPod(Struct, frozen=True, gc=False):
+    ref: Ref
+    task: str
+    index: int
+    version: int = 0
+    """The Job's, when the pod was made. So is `retries`."""
+    retries: int = 0
+    created: Time = 0.0
+    phase: str = "Pending"
+    ready: bool = False
+    restarts: int = 0
+    exit_code: int = 0
+    leaving: bool = False
+    dismissed: bool = False
+    """A controller has decided to delete it."""
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+
+class _Part(Struct, frozen=True, rename="camel", omit_defaults=True):
+    """Has the JSON names of the CRD."""
+
+
+class State(_Part, frozen=True):
+    phase: Phase = Phase.NEW
+    reason: str = ""
+    message: str = ""
+    last_transition_time: str | None = None
+
+
+class Condition(_Part, frozen=True):
+    status: str
+    last_transition_time: str | None = None
+
+
+class TaskCount(_Part, frozen=True):
+    phase: dict[str, int] = {}
+
+
+class Status(_Part, frozen=True):
+    state: State = field(default_factory=State)
+    min_available: int = 0
+    pending: int = 0
+    running: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    terminating: int = 0
+    unknown: int = 0
+    version: int = 0
+    retry_count: int = 0
+    running_duration: str = ""
+    task_status_count: dict[str, TaskCount] = {}
+    controlled_resources: dict[str, str] = {}
+    conditions: list[Condition] = []
+
+    @property
+    def phase(self) -> Phase:
+        return self.state.phase
+
+    @property
+    def live(self) -> int:
+        return self.pending + self.running + self.terminating + self.unknown
+
+    def enter(self, phase: Phase, now: Time, reason: str = "", message: str = "") -> Self:
+        when = spell_time(now)
+        conditions = [*(each for each in self.conditions if each.status != phase), Condition(phase, when)]
+        return replace(self, state=State(phase, reason, message, when), conditions=conditions)
+
+    def saying(self, reason: str, message: str) -> Self:
+        return replace(self, state=replace(self.state, reason=reason, message=message))
+
+    def counting(self, pods: Iterable[JobPod]) -> Self:
+        totals = dict.fromkeys(("pending", "running", "succeeded", "failed", "unknown", "terminating"), 0)
+        by_task: dict[str, dict[str, int]] = {}
+        for pod in pods:
+            totals["terminating" if pod.leaving else pod.phase.lower()] += 1
+            if not pod.leaving:
+                phases = by_task.setdefault(pod.task, {})
+                phases[pod.phase] = phases.get(pod.phase, 0) + 1
+        return replace(self, **totals, task_status_count={task: TaskCount(n) for task, n in by_task.items()})
+
+    def count(self, task: str, phase: str | None = None) -> int:
+        phases = self.task_status_count.get(task, TaskCount()).phase
+        return phases.get(phase, 0) if phase else sum(phases.values())
