@@ -20,7 +20,7 @@ from muster.model.storage import (
 _CLASS = "volume.beta.kubernetes.io/storage-class"
 _BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 _MIGRATED = (
-    # A volume's field, the field in it that names the disk, its provisioner, and the driver that now serves both.
+    # A volume's field, the field in it that names the disk, its provisioner, and the driver that replaced it.
     ("awsElasticBlockStore", "volumeID", "kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
     ("azureDisk", "diskURI", "kubernetes.io/azure-disk", "disk.csi.azure.com"),
     ("cinder", "volumeID", "kubernetes.io/cinder", "cinder.csi.openstack.org"),

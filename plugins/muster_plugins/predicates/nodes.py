@@ -1,0 +1,25 @@
+"""Cordons, taints and node affinity: the checks that only a change to a node can cure."""
+
+from collections.abc import Iterator
+
+from muster.framework import Check, Mask, Nodes
+from muster.model.rules import NodeChoice, Toleration
+from muster_plugins.shared import masks
+
+
+def node_checks(
+    nodes: Nodes, tolerations: tuple[Toleration, ...], choice: NodeChoice | None, *, taints: bool
+) -> list[Check]:
+    def verdicts() -> Iterator[tuple[str, Mask]]:
+        if not any(each.tolerates(masks.CORDON) for each in tolerations):
+            uncordoned = nodes.cached(masks.CORDON, lambda: nodes.where(lambda node: not node.cordoned))
+            yield "node(s) were unschedulable", uncordoned
+        if taints:
+            yield "node(s) had untolerated taint", masks.tolerated(nodes, tolerations)
+        if choice is not None:
+            yield "node(s) didn't match Pod's node affinity/selector", masks.chosen(nodes, choice)
+
+    return nodes.cached(
+        (node_checks, tolerations, choice, taints),
+        lambda: [Check(cause, passes) for cause, passes in verdicts() if not passes[nodes.usable].all()],
+    )

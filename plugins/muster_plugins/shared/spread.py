@@ -1,0 +1,59 @@
+"""How the pods that a spread constraint selects lie over its domains."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from muster.framework import Amounts, LabelColumn, Mask, Nodes, Slots, View
+from muster.model.pods import Pod
+from muster.model.rules import Rules, Spread
+from muster_plugins.shared import masks
+from muster_plugins.shared.census import STAYING, Question
+
+
+class Distribution(NamedTuple):
+    constraint: Spread
+    column: LabelColumn
+    counts: Amounts
+    """By domain."""
+    eligible: Slots
+    """The domains that take part."""
+
+
+def distributions(pod: Pod, constraints: Sequence[Spread], view: View) -> Iterator[Distribution]:
+    for constraint in constraints:
+        column = view.nodes.label(constraint.topology_key)
+        counted, eligible = _scope(view.nodes, pod.shape.rules, constraint, constraints)
+        if constraint.selector.requirements:
+            per_node = Question(constraint.selector, frozenset((pod.namespace,)), STAYING).counts(view)
+        else:
+            per_node = np.zeros(view.nodes.width, np.int64)  # kube-scheduler counts no pod for an empty one.
+        yield Distribution(constraint, column, masks.by_domain(column, per_node * counted), eligible)
+
+
+def labelled(nodes: Nodes, constraints: Sequence[Spread]) -> Mask:
+    """The nodes that have the label of every constraint. No others take part in any."""
+    keys = tuple(each.topology_key for each in constraints)
+    return nodes.cached(
+        (labelled, keys), lambda: np.all([nodes.label(key).codes >= 0 for key in keys], axis=0)
+    )
+
+
+def _scope(
+    nodes: Nodes, rules: Rules, constraint: Spread, constraints: Sequence[Spread]
+) -> tuple[Mask, Slots]:
+    choice = rules.nodes if constraint.honours_affinity else None
+    tolerations = rules.tolerations if constraint.honours_taints else None
+
+    def compute() -> tuple[Mask, Slots]:
+        # A domain that `--node-selector` keeps from us would stay empty, and so cap all the others.
+        counted = labelled(nodes, constraints) & nodes.usable
+        if choice is not None:
+            counted &= masks.chosen(nodes, choice)
+        if tolerations is not None:
+            counted &= masks.tolerated(nodes, tolerations)
+        return counted, np.unique(nodes.label(constraint.topology_key).codes[counted])
+
+    keys = tuple(each.topology_key for each in constraints)
+    return nodes.cached((Spread, constraint.topology_key, keys, choice, tolerations), compute)
