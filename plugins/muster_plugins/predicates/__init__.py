@@ -1,13 +1,15 @@
 """Where a pod may go, by kube-scheduler's rules, in its order and in its words."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from muster.framework import Arguments, Check, Gang, Plugin, View
+from muster.framework import Arguments, Check, Entry, Gang, Mask, Patch, Placer, Plugin, View
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
-from muster_plugins.predicates import neighbours
+from muster_plugins.predicates import neighbours, ties
 from muster_plugins.predicates.locks import lock_check
 from muster_plugins.predicates.nodes import node_checks
+from muster_plugins.predicates.volumes import VolumeRules, binding, choosing
+from muster_plugins.predicates.volumes.claims import claims_of
 
 
 class Predicates(Plugin):
@@ -20,6 +22,10 @@ class Predicates(Plugin):
         self._ports = enabled("NodePorts")
         self._spread = enabled("PodTopologySpread")
         self._pod_affinity = enabled("PodAffinity")
+        self._volumes = VolumeRules(
+            enabled("VolumeBinding"), enabled("VolumeZone"), enabled("NodeVolumeLimits")
+        )
+        enabled("Cache")  # What can be cached always is, so either value asks for what already happens.
 
     def particular(self, pod: Pod, gang: Gang, view: View) -> bool:
         rules = pod.shape.rules
@@ -37,6 +43,8 @@ class Predicates(Plugin):
             yield lock_check("node(s) didn't have free ports for the requested pod ports", rules.ports, view)
         if rules.disks:
             yield lock_check("node(s) had no available disk", rules.disks, view, late=True)
+        if pod.volumes:
+            yield from self._volumes.checks(pod, view)
         if rules.spread and self._spread:
             yield from neighbours.spread_checks(pod, view)
         if self._pod_affinity:
@@ -45,3 +53,21 @@ class Predicates(Plugin):
             if rules.anti_affinity:
                 yield from neighbours.anti_affinity_checks(pod, view)
             yield from neighbours.repelled_checks(pod, view)
+
+    def arrange(
+        self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View
+    ) -> Refusal | None:
+        if self._pod_affinity and len(members) > 1:
+            return ties.arrange(members, within, placer, view)
+        return placer.place(members, within)
+
+    def grant(self, pod: Pod, slot: int, view: View) -> Hashable | None:
+        if pod.volumes and self._volumes.binding:
+            return choosing.choose(claims_of(pod, view), slot, view) or None
+        return None
+
+    def prepare(self, entry: Entry, view: View) -> Iterable[Patch]:
+        return binding.requests(entry, view) if entry.grants else ()
+
+    def unready(self, entry: Entry, view: View) -> Refusal | None:
+        return binding.awaited(entry, view) if entry.pod.volumes and self._volumes.binding else None

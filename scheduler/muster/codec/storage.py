@@ -5,6 +5,7 @@ from muster.codec.quantities import parse_nanos, rounded
 from muster.codec.selectors import decode_node_term, decode_node_terms, decode_selector
 from muster.model.errors import InputError
 from muster.model.objects import Labels, intern
+from muster.model.selectors import NodeTerm, NodeTerms
 from muster.model.storage import (
     SELECTED_NODE,
     Claim,
@@ -73,15 +74,19 @@ def decode_volume(body: Json) -> Volume:
         **_terms(body),
         labels=intern(Labels(body["metadata"].get("labels") or EMPTY)),
         size=_size("spec.capacity.storage", (spec.get("capacity") or EMPTY).get("storage", 0)),
-        nodes=intern(
-            decode_node_terms("spec.nodeAffinity", (spec.get("nodeAffinity") or EMPTY).get("required"))
-        ),
+        nodes=intern(_reach(spec)),
         claim=(claim.get("namespace", ""), claim.get("name", "")) if claim else None,
         claim_uid=claim.get("uid", ""),
         available=(body.get("status") or EMPTY).get("phase") == "Available",
         driver=driver,
         handle=handle,
     )
+
+
+def _reach(spec: Json) -> NodeTerms | None:
+    """Kubernetes matches a volume against a node's labels alone, and passes over `matchFields`."""
+    terms = decode_node_terms("spec.nodeAffinity", (spec.get("nodeAffinity") or EMPTY).get("required"))
+    return terms and tuple(NodeTerm(term.labels) for term in terms)
 
 
 def _terms(body: Json) -> Json:

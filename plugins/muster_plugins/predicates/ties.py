@@ -1,0 +1,113 @@
+"""Gangs whose members have affinity to one another. The first to be placed settles the domain for the rest."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from muster.framework import Mask, Nodes, Placer, Slots, View
+from muster.model.pods import Pod
+from muster.model.refusals import Refusal, nearest
+from muster.model.rules import PodTerm
+from muster_plugins.predicates.neighbours import unmet
+from muster_plugins.shared.census import PRESENT, about
+
+_Terms = tuple[PodTerm, ...]
+
+
+@dataclass(eq=False)
+class Tie:
+    terms: _Terms
+    waves: list[list[Pod]]
+    """The first can start on its own. Each later one needs a member of an earlier one."""
+
+
+def arrange(members: Sequence[Pod], within: Mask, placer: Placer, view: View) -> Refusal | None:
+    ties = _ties(members, view)
+    if not ties:
+        return placer.place(members, within)
+    tied = {pod.uid for tie in ties for wave in tie.waves for pod in wave}
+    start = placer.checkpoint()
+    if rest := [pod for pod in members if pod.uid not in tied]:
+        # No domain helps these, so don't try every one to learn that.
+        if refusal := placer.place([pod for pod in rest if not pod.shape.rules.affinity], within):
+            return refusal
+        placer.undo(start)
+        ties[-1].waves.append(rest)
+    for tie in ties:
+        if refusal := _settle(tie, within, placer, view):
+            placer.undo(start)
+            return refusal
+    return None
+
+
+def _ties(members: Sequence[Pod], view: View) -> list[Tie]:
+    groups: dict[_Terms, list[Pod]] = {}
+    for pod in members:
+        if terms := pod.shape.rules.affinity:
+            groups.setdefault(terms, []).append(pod)
+    groups = {terms: pods for terms, pods in groups.items() if unmet(terms, view)}
+    tie_of: dict[str, Tie] = {}
+    for terms, pods in list(groups.items()):
+        question = about(terms, PRESENT, view)
+        if first := list(filter(question.matches, pods)):
+            others = [pod for pod in groups.pop(terms) if not question.matches(pod)]
+            tie = Tie(terms, [first, others] if others else [first])
+            tie_of |= {pod.uid: tie for pod in pods}
+    while _attach_followers(groups, members, tie_of, view):
+        pass
+    return list(dict.fromkeys(tie_of.values()))
+
+
+def _attach_followers(
+    groups: dict[_Terms, list[Pod]], members: Sequence[Pod], tie_of: dict[str, Tie], view: View
+) -> bool:
+    """Puts each group behind a member that it wants to be near, and says whether any found one."""
+    waiting = len(groups)
+    for terms in list(groups):
+        wanted = filter(about(terms, PRESENT, view).matches, members)
+        if leader := next((pod for pod in wanted if pod.shape.rules.affinity not in groups), None):
+            tie = tie_of.setdefault(leader.uid, Tie(terms, [[leader]]))
+            tie.waves.append(groups.pop(terms))
+            tie_of |= {pod.uid: tie for pod in tie.waves[-1]}
+    return len(groups) < waiting
+
+
+def _settle(tie: Tie, within: Mask, placer: Placer, view: View) -> Refusal | None:
+    first, *later = tie.waves
+    start, refusals = placer.checkpoint(), []
+    for domain in _domains(first, _codes(tie.terms, view.nodes), within, placer):
+        refusal = placer.place(first, domain)
+        for wave in later:
+            refusal = refusal or placer.place(wave, within)
+        if refusal is None:
+            return None
+        placer.undo(start)
+        refusals.append(refusal)
+    return nearest(refusals)
+
+
+def _domains(pods: Sequence[Pod], codes: Slots, within: Mask, placer: Placer) -> Iterator[Mask]:
+    """First every domain that might hold the pods, so that scores choose; then each one, roomiest first."""
+    sample = pods[0]
+    alike = sum(pod.shape == sample.shape for pod in pods) if not sample.volumes else 1
+    labelled = within & (codes >= 0)
+    room = np.bincount(codes[labelled], placer.capacity(sample, within)[labelled])
+    roomy = [code for code in np.argsort(-room, kind="stable").tolist() if room[code] >= alike]
+    if len(roomy) > 1:
+        yield within & np.isin(codes, roomy)
+    for code in roomy:
+        yield within & (codes == code)
+    yield within  # So that a refusal accounts for every node.
+
+
+def _codes(terms: _Terms, nodes: Nodes) -> Slots:
+    """Nodes have one code if they agree on the key of every term, and -1 if they lack one."""
+    keys = tuple(sorted({term.topology_key for term in terms}))
+
+    def compute() -> Slots:
+        columns = np.array([nodes.label(key).codes for key in keys])
+        combined = np.unique(columns, axis=1, return_inverse=True)[1].ravel()
+        return np.where((columns >= 0).all(axis=0), combined, -1)
+
+    return nodes.cached((_codes, keys), compute)

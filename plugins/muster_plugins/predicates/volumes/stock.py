@@ -1,0 +1,96 @@
+"""The volumes of one class that no claim has yet, laid out to be matched on every node at once."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from muster.framework import Mask, Nodes, Slots, View
+from muster.model.selectors import NodeTerms
+from muster.model.storage import Claim, Volume
+from muster_plugins.shared import masks
+
+
+class Stock:
+    """Volumes go by their positions, smallest first. Those with one node affinity are at one *site*."""
+
+    def __init__(self, storage_class: str, view: View) -> None:
+        self.version = view.nodes.version
+        self._width = view.nodes.width
+        listed = [each for each in view.catalog.all(Volume) if each.traits.storage_class == storage_class]
+        self.volumes = sorted(filter(_unclaimed, listed), key=lambda each: (each.size, each.name))
+        self.none = len(self.volumes)
+        """The position that stands for no volume."""
+        self._positions = {volume.name: position for position, volume in enumerate(self.volumes)}
+        self._suitable: dict[object, Mask] = {}
+        sites: dict[NodeTerms | None, int] = {}
+        self._site_of = np.array([sites.setdefault(each.nodes, len(sites)) for each in self.volumes], np.intp)
+        self._sites, self._slots = _reaches(list(sites), view.nodes)
+
+    @classmethod
+    def of(cls, storage_class: str, view: View) -> "Stock":
+        stocks: dict[str, Stock] = view.catalog.cached(Volume, Stock, dict)
+        if storage_class not in stocks or stocks[storage_class].version != view.nodes.version:
+            stocks[storage_class] = cls(storage_class, view)
+        return stocks[storage_class]
+
+    def smallest(self, claim: Claim, taken: Collection[str], earlier: Sequence[Slots]) -> Slots:
+        """For each node, the smallest volume for the claim that the pod's `earlier` claims did not get there."""
+        best = np.full(self._width, self.none, np.intp)
+        free = np.append(self._suits(claim), False)
+        if self.volumes:
+            free[[self._positions[name] for name in taken if name in self._positions]] = False
+        for _ in range(len(earlier) + 1):
+            positions = free.nonzero()[0]
+            first = np.full(self.none, self.none, np.intp)
+            np.minimum.at(first, self._site_of[positions], positions)
+            offered = first[self._sites]
+            for picks in earlier:
+                offered[offered == picks[self._slots]] = self.none
+            np.minimum.at(best, self._slots, offered)
+            free[first] = False
+        return best
+
+    def _suits(self, claim: Claim) -> Mask:
+        key = claim.traits, claim.access_modes, claim.size, claim.selector
+        if key not in self._suitable:
+            verdicts = [
+                holds(each, claim)
+                and claim.access_modes <= each.access_modes
+                and claim.selector.matches(each.labels)
+                for each in self.volumes
+            ]
+            self._suitable[key] = np.array(verdicts, np.bool_)
+        return self._suitable[key]
+
+
+def _unclaimed(volume: Volume) -> bool:
+    return volume.available and volume.claim is None
+
+
+def _reaches(sites: Sequence[NodeTerms | None], nodes: Nodes) -> tuple[Slots, Slots]:
+    """Each pair of a site and a node that can reach it, as two columns."""
+    slots = [masks.matching_any(nodes, terms).nonzero()[0] for terms in sites]
+    return np.repeat(np.arange(len(sites)), list(map(len, slots))), np.concatenate(
+        [np.zeros(0, np.intp), *slots]
+    )
+
+
+def holds(volume: Volume, claim: Claim) -> bool:
+    return volume.traits == claim.traits and volume.size >= claim.size and not volume.deleting
+
+
+def is_for(volume: Volume, claim: Claim) -> bool:
+    return volume.claim == (claim.namespace, claim.name) and volume.claim_uid in ("", claim.uid)
+
+
+def kept_for(claim: Claim, view: View) -> Volume | None:
+    """A volume whose `claimRef` already names the claim, which can then have no other."""
+
+    def by_claim() -> dict[tuple[str, str] | None, list[Volume]]:
+        found: dict[tuple[str, str] | None, list[Volume]] = {}
+        for volume in view.catalog.all(Volume):
+            found.setdefault(volume.claim, []).append(volume)
+        return found
+
+    named = view.catalog.cached(Volume, kept_for, by_claim).get((claim.namespace, claim.name), ())
+    return next((each for each in named if is_for(each, claim) and holds(each, claim)), None)
