@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from muster.jobs.plugins import ssh
-from tests.jobs.world import World, job, task
+from tests.jobs.builders import job, task
+from tests.jobs.world import World
 
 
 @pytest.fixture(autouse=True)
@@ -101,6 +102,26 @@ def test_a_pod_that_no_watch_ever_saw_does_not_live_on_in_memory():
     (first,) = world.settle().all("Pod").values()
     world.delete(first)
     assert world.settle(100).uids().keys() == {"train-worker-0"}
+
+
+@pytest.mark.parametrize("code", [403, 422, 500])
+def test_a_refusal_is_quoted_and_backed_off_from_though_its_words_vary(code):
+    world = World()
+    serve, tries = world.serve, []
+
+    def refusing_pods(request):
+        if not request.path.endswith("/pods"):
+            return serve(request)
+        tries.append(request)
+        return code, {"message": f"denied, request {len(tries)}"}
+
+    world.serve = refusing_pods
+    world.create(job(task(replicas=50)))
+    assert world.settle(60).state()["message"].startswith("spec.tasks[0].template: denied")
+    assert len(tries) < 20
+    world.serve = serve
+    assert world.settle().state().keys() == {"phase", "lastTransitionTime"}
+    assert world.phase() == "Running"
 
 
 def test_a_replica_that_does_not_lead_sends_nothing():

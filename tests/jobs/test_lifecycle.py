@@ -3,7 +3,8 @@
 import pytest
 
 from muster.sandbox.objects import manifest
-from tests.jobs.world import World, job, running, task
+from tests.jobs.builders import job, task
+from tests.jobs.world import World, running
 
 W0, W1, W2, W3 = (f"train-worker-{index}" for index in range(4))
 STUCK = {"nodeSelector": {"no": "where"}}

@@ -4,7 +4,8 @@ import pytest
 
 from muster.jobs.api import owner_reference, ref_of
 from muster.sandbox.objects import manifest, pod, pod_group, queue
-from tests.jobs.world import job, running
+from tests.jobs.builders import job
+from tests.jobs.world import running
 
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 GROUP = "scheduling.k8s.io/group-name"

@@ -8,7 +8,8 @@ import pytest
 
 from muster.jobs import plugins, read_job, render
 from muster.model.errors import InputError
-from tests.jobs.world import copy, job, task
+from tests.jobs.builders import job, task
+from tests.jobs.world import copy
 
 
 def pods(body):

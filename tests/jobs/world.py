@@ -11,21 +11,10 @@ import msgspec
 from muster.codec.fields import spell_time
 from muster.jobs import Controllers
 from muster.jobs.api import create
+from tests.jobs.builders import command
 
 KINDS = {(kind.api_version, kind.name): kind for kind in Controllers.KINDS}
 START = 1_800_000_000.0
-
-
-def task(name="worker", replicas=1, cpu=1, pod=None, **rest):
-    container = {"name": "main", "image": "busybox", "resources": {"requests": {"cpu": cpu}}}
-    template = {"spec": {"containers": [container], **(pod or {})}}
-    return {"name": name, "replicas": replicas, "template": template, **rest}
-
-
-def job(*tasks, name="train", namespace="default", **spec):
-    head = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job"}
-    metadata = {"name": name, "namespace": namespace}
-    return head | {"metadata": metadata, "spec": {"tasks": list(tasks or [task()]), **spec}}
 
 
 def copy(body):
@@ -196,17 +185,8 @@ class World:
             self.patch(self.get("Pod", name), {"status": status})
         return self
 
-    def command(self, action, name="train", namespace="default"):
-        kind = (
-            ("scheduling.volcano.sh/v1beta1", "Queue")
-            if "Queue" in action
-            else ("batch.volcano.sh/v1alpha1", "Job")
-        )
-        metadata = {"name": f"c{next(self._counter)}", "namespace": namespace}
-        head = {"apiVersion": "bus.volcano.sh/v1alpha1", "kind": "Command", "metadata": metadata}
-        self.create(
-            head | {"action": action, "target": {"apiVersion": kind[0], "kind": kind[1], "name": name}}
-        )
+    def command(self, *words, **options):
+        self.create(command(*words, **options))
         return self
 
 

@@ -17,6 +17,7 @@ QUEUE = ("scheduling.volcano.sh/v1beta1", "Queue")
 POD = ("v1", "Pod")
 PRIORITY_CLASS = ("scheduling.k8s.io/v1", "PriorityClass")
 
+REFUSED = "Refused"
 _IRREGULAR_PLURALS = {"NetworkPolicy": "networkpolicies"}
 
 
@@ -63,12 +64,15 @@ class Answer(NamedTuple):
         return self.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 
     def expect(self, doing: str) -> Json:
-        """The body of a success. A refusal raises `BlockedError`, and any other failure `RetryError`."""
+        """The body of a success. A failure raises `RetryError`, or `BlockedError` if it may last."""
         if self.ok:
             return self.body
-        refused = self.status in (HTTPStatus.FORBIDDEN, HTTPStatus.REQUEST_ENTITY_TOO_LARGE) or self.malformed
         message = f"{doing}: {self.body.get('message') or self.status}"
-        raise BlockedError("Refused", message) if refused else RetryError(message)
+        if self.malformed or self.status in (HTTPStatus.FORBIDDEN, HTTPStatus.REQUEST_ENTITY_TOO_LARGE):
+            raise BlockedError(REFUSED, message)
+        if self.status == HTTPStatus.INTERNAL_SERVER_ERROR:  # As when an admission webhook is down.
+            raise BlockedError("ServerError", message)
+        raise RetryError(message)
 
 
 class RetryError(Exception):

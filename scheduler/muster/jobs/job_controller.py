@@ -125,12 +125,17 @@ class JobController:
             return None
         if _but_for_counts(status) == _but_for_counts(before) and now < record.next_counts:
             return record.next_counts
+        record.written = status
         answer = yield from api.send(
             api.replace_status(record.ref, record.version, msgspec.to_builtins(status))
         )
         if answer.conflict or answer.missing:
             yield from self._mirror.read(record.ref)
-        self._mirror.answered(answer.expect("status"))
+        try:
+            self._mirror.answered(answer.expect("status"))
+        except BlockedError as error:
+            self._report_once(record, "StatusNotWritten", str(error), before)
+            raise
         record.next_counts = now + _COUNTS_EVERY
         if record.commands and decision.acted is record.commands[0]:
             record.commands.popleft()

@@ -130,11 +130,11 @@ class QueueController:
             try:
                 if queue := self._queues.get(name):
                     yield from self._obey(queue, action) if action else self._settle(queue)
-            except BlockedError as error:
-                self._runner.report(Ref(*QUEUE, "", name, ""), error.reason, str(error))
-            except RetryError:
-                self._changed[name] = None
-                raise
+            except RetryError as error:
+                if not (queue and isinstance(error, BlockedError) and error.reason == api.REFUSED):
+                    self._changed[name] = None
+                    raise
+                self._runner.report(queue.ref, error.reason, str(error))  # It must not hold up the others.
             if action:
                 self._commands.popleft()
 

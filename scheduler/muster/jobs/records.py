@@ -54,6 +54,7 @@ class Record:
     clocks: Mapping[str, Time] = field(default_factory=dict)
     inherited: bool = False
     """Another controller ran it last, or none did."""
+    written: Status | None = None
     set_up_for: object = None
     reported: dict[str, object] = field(default_factory=dict)
     next_pass: Time = 0.0
@@ -89,6 +90,7 @@ class Records:
         meta = body["metadata"]
         record = self._holders[meta["uid"]] = self._record(meta["namespace"], meta["name"], meta["uid"])
         record.ref = Ref(*JOB, meta["namespace"], meta["name"], meta["uid"])
+        before = record.generation, record.status.phase
         record.version, record.deleting = version_of(body), "deletionTimestamp" in meta
         if record.generation != meta["generation"]:
             record.generation = meta["generation"]
@@ -100,7 +102,9 @@ class Records:
             record.status = convert("status", without_nulls(body.get("status") or {}), Status)
         except InputError:
             record.status = Status()  # Someone has damaged it, so it is worked out afresh.
-        self._changed(record)
+        # The echo of our own counts or message is no news, and must not cut a back-off short.
+        if record.status != record.written or before != (record.generation, record.status.phase):
+            self._changed(record)
         return True
 
     def _lose_job(self, uid: str) -> None:
