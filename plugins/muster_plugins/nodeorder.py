@@ -130,7 +130,7 @@ def _evenness(pod: Pod, feasible: Mask, view: View) -> Scores:
     if not most:
         return 100.0 * scored
     least = float(crowding.min(where=scored, initial=most))
-    return np.floor(100 * (most + least - crowding) / most) * scored
+    return np.where(scored, np.floor(100 * (most + least - crowding) / most), 0.0)
 
 
 def _locality(images: tuple[str, ...], nodes: Nodes) -> Scores | None:

@@ -17,7 +17,8 @@ _SPREAD = "node(s) didn't match pod topology spread constraints"
 _AFFINITY = "node(s) didn't match pod affinity rules"
 _ANTI_AFFINITY = "node(s) didn't match pod anti-affinity rules"
 _REPELLED = "node(s) didn't satisfy existing pods anti-affinity rules"
-_CURES: frozenset[Cure] = frozenset({Node, Namespace, Change.ROOM, Change.PODS})
+_DEPARTURES: frozenset[Cure] = frozenset({Node, Namespace, Change.ROOM})
+_MOVES = _DEPARTURES | {Change.PODS}
 
 
 class Repellers(Terms):
@@ -31,21 +32,18 @@ def spread_checks(pod: Pod, view: View) -> Iterator[Check]:
         counts_itself = constraint.selector.matches(pod.labels)
         even = counts + counts_itself - least <= constraint.max_skew
         yield Check(f"{_SPREAD} (missing required label)", column.codes >= 0, late=True)
-        yield Check(
-            _SPREAD, even[column.codes], _CURES, late=True, domains=column.codes if counts_itself else None
-        )
+        yield Check(_SPREAD, even[column.codes], _MOVES, late=True, domains=column.codes)
 
 
 def affinity_checks(pod: Pod, view: View) -> Iterator[Check]:
     """As in kube-scheduler, only a pod that matches all of the terms satisfies any of them."""
     terms = pod.shape.rules.affinity
-    matches_itself = about(terms, PRESENT, view).matches(pod)
-    goes_first = matches_itself and unmet(terms, view)
-    counts = about(terms, PRESENT, view).counts(view)
+    question = about(terms, PRESENT, view)
+    goes_first, counts = question.matches(pod) and unmet(terms, view), question.counts(view)
     for key in dict.fromkeys(term.topology_key for term in terms):
         column = view.nodes.label(key)
         passes = column.codes >= 0 if goes_first else ~masks.apart_from(column, counts > 0)
-        yield Check(_AFFINITY, passes, _CURES, late=True, domains=column.codes if matches_itself else None)
+        yield Check(_AFFINITY, passes, _MOVES, late=True, domains=column.codes)
 
 
 def unmet(terms: Sequence[PodTerm], view: View) -> bool:
@@ -58,7 +56,7 @@ def anti_affinity_checks(pod: Pod, view: View) -> Iterator[Check]:
     for term in pod.shape.rules.anti_affinity:
         question, column = about((term,), EXPECTED, view), view.nodes.label(term.topology_key)
         passes, alone = masks.apart_from(column, question.counts(view) > 0), question.matches(pod)
-        yield Check(_ANTI_AFFINITY, passes, _CURES, True, column.codes if alone else None, exclusive=alone)
+        yield Check(_ANTI_AFFINITY, passes, _DEPARTURES, late=True, domains=column.codes, exclusive=alone)
 
 
 def repelled_checks(pod: Pod, view: View) -> Iterator[Check]:
@@ -67,4 +65,4 @@ def repelled_checks(pod: Pod, view: View) -> Iterator[Check]:
     for term in repellers.matching(pod, view):
         occupied.setdefault(term.topology_key, []).extend(repellers.carriers[term])
     for key, slots in occupied.items():
-        yield Check(_REPELLED, masks.apart_from(view.nodes.label(key), slots), _CURES, late=True)
+        yield Check(_REPELLED, masks.apart_from(view.nodes.label(key), slots), _DEPARTURES, late=True)

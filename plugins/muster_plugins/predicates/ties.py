@@ -1,13 +1,14 @@
-"""Gangs whose members have affinity to one another. The first to be placed settles the domain for the rest."""
+"""Gangs whose members have affinity to one another. The first one placed settles the domain for all."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from muster.framework import Mask, Nodes, Placer, Slots, View
 from muster.model.pods import Pod
-from muster.model.refusals import Refusal, nearest
+from muster.model.refusals import NO_NODE, Reason, Refusal, nearest
 from muster.model.rules import PodTerm
 from muster_plugins.predicates.neighbours import unmet
 from muster_plugins.shared.census import PRESENT, about
@@ -84,7 +85,17 @@ def _settle(tie: Tie, within: Mask, placer: Placer, view: View) -> Refusal | Non
             return None
         placer.undo(start)
         refusals.append(refusal)
-    return nearest(refusals)
+    return _explained(refusals, tie)
+
+
+def _explained(refusals: list[Refusal], tie: Tie) -> Refusal:
+    refusal = nearest(refusals[::-1])
+    if refusal.reason is not Reason.UNSCHEDULABLE or refusal.rule == NO_NODE:
+        return refusal
+    keys = " and ".join(dict.fromkeys(term.topology_key for term in tie.terms))
+    text = f"Pod affinity keeps its members within one {keys}, and none holds them. {refusal.text}"
+    # The last try spans the domains, so whether its search ran out says nothing of them.
+    return replace(refusal, text=text, note=next((each.note for each in refusals[:-1] if each.note), ""))
 
 
 def _domains(pods: Sequence[Pod], codes: Slots, within: Mask, placer: Placer) -> Iterator[Mask]:

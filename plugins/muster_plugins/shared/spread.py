@@ -8,6 +8,7 @@ import numpy as np
 from muster.framework import Amounts, LabelColumn, Mask, Nodes, Slots, View
 from muster.model.pods import Pod
 from muster.model.rules import Rules, Spread
+from muster.model.selectors import Operator, Requirement, Selector
 from muster_plugins.shared import masks
 from muster_plugins.shared.census import STAYING, Question
 
@@ -34,10 +35,8 @@ def distributions(pod: Pod, constraints: Sequence[Spread], view: View) -> Iterat
 
 def labelled(nodes: Nodes, constraints: Sequence[Spread]) -> Mask:
     """The nodes that have the label of every constraint. No others take part in any."""
-    keys = tuple(each.topology_key for each in constraints)
-    return nodes.cached(
-        (labelled, keys), lambda: np.all([nodes.label(key).codes >= 0 for key in keys], axis=0)
-    )
+    selector = Selector(tuple(Requirement(each.topology_key, Operator.EXISTS) for each in constraints))
+    return nodes.cached(selector, lambda: masks.selected(nodes, selector))
 
 
 def _scope(

@@ -1,6 +1,7 @@
 """The rules in a pod's spec."""
 
 import functools
+import math
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -148,22 +149,24 @@ def _of_nodes(labels: Json | None, affinity: Json) -> Json:
     }
 
 
+def _selector(field: str, selector: Json | None) -> Selector:
+    return decode_selector(field, selector, limit=math.inf)  # The pod as a whole has been held to its limit.
+
+
 def _pod_term(term: Json, namespace: str, weight: int = 0) -> PodTerm:
     """The API server has already folded `matchLabelKeys` and `mismatchLabelKeys` into the selector."""
     named, spaces = term.get("namespaces"), term.get("namespaceSelector")
     return PodTerm(
-        decode_selector("spec.affinity: labelSelector", term.get("labelSelector")),
+        _selector("spec.affinity: labelSelector", term.get("labelSelector")),
         term["topologyKey"],
         frozenset(named or ((namespace,) if spaces is None else ())),
-        None if spaces is None else decode_selector("spec.affinity: namespaceSelector", spaces),
+        None if spaces is None else _selector("spec.affinity: namespaceSelector", spaces),
         weight,
     )
 
 
 def _spread(constraint: Json, labels: Json) -> Spread:
-    selector = decode_selector(
-        "spec.topologySpreadConstraints: labelSelector", constraint.get("labelSelector")
-    )
+    selector = _selector("spec.topologySpreadConstraints: labelSelector", constraint.get("labelSelector"))
     own = equalities({key: labels[key] for key in constraint.get("matchLabelKeys") or () if key in labels})
     return Spread(
         Selector(tuple(dict.fromkeys((*selector.requirements, *own)))),

@@ -12,7 +12,7 @@ _OPERATORS = {name: operator for name, operator in _NODE_OPERATORS.items() if na
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?", re.ASCII)
 
 
-def decode_selector(field: str, selector: Json | None) -> Selector:
+def decode_selector(field: str, selector: Json | None, limit: float = POD_TERMS) -> Selector:
     """As in Kubernetes, an absent selector selects nothing, and an empty one everything."""
     if selector is None:
         return NOTHING
@@ -23,8 +23,8 @@ def decode_selector(field: str, selector: Json | None) -> Selector:
         raise InputError(f"{field}.matchLabels: must map label names to strings")
     if not isinstance(expressions, list):
         raise InputError(f"{field}.matchExpressions: must be a list")
-    if (count := len(labels) + len(expressions)) > POD_TERMS:
-        raise InputError(f"{field}: has {count} requirements, and the limit is {POD_TERMS}")
+    if (count := len(labels) + len(expressions)) > limit:
+        raise InputError(f"{field}: has {count} requirements, and the limit is {limit}")
     others = (_requirement(f"{field}.matchExpressions", each, _OPERATORS) for each in expressions)
     return Selector((*equalities(labels), *others))
 

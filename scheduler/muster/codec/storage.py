@@ -137,7 +137,7 @@ def decode_storage_class(body: Json) -> StorageClass:
 def decode_csi_node(body: Json) -> CSINode:
     drivers = (body.get("spec") or EMPTY).get("drivers") or ()
     counts = ((driver["name"], (driver.get("allocatable") or EMPTY).get("count")) for driver in drivers)
-    return CSINode(**identity(body), limits=intern(tuple(each for each in counts if each[1] is not None)))
+    return CSINode(**identity(body), limits=intern(tuple((name, n) for name, n in counts if n is not None)))
 
 
 def decode_csi_driver(body: Json) -> CSIDriver:

@@ -34,7 +34,7 @@ class Stock:
         return stocks[storage_class]
 
     def smallest(self, claim: Claim, taken: Collection[str], earlier: Sequence[Slots]) -> Slots:
-        """For each node, the smallest volume for the claim that the pod's `earlier` claims did not get there."""
+        """For each node, the smallest volume for the claim that no `earlier` claim of the pod got there."""
         best = np.full(self._width, self.none, np.intp)
         free = np.append(self._suits(claim), False)
         if self.volumes:
