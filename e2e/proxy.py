@@ -14,7 +14,6 @@ from aiohttp import web
 class Seen:
     line: str
     time: float
-    authorization: str
 
 
 class Proxy:
@@ -23,10 +22,8 @@ class Proxy:
     def __init__(self, cluster):
         self._cluster = cluster
         self._faults = []
-        self._streams = {}
+        self._streams = set()
         self.log = []
-        self.flowing = asyncio.Event()
-        self.flowing.set()
 
     async def __aenter__(self):
         access = self._cluster.access
@@ -51,20 +48,28 @@ class Proxy:
 
     def heal(self):
         self._faults.clear()
-        self.flowing.set()
+        for stream in self._streams:
+            stream.flowing.set()
+
+    def stall(self, pattern):
+        """Holds back the events of the matching watches that are open now."""
+        for stream in self._matching(pattern):
+            stream.flowing.clear()
 
     def seen(self, pattern):
         return [each for each in self.log if re.search(pattern, each.line)]
 
     def end_watches(self, pattern, *, cleanly, last_words=b""):
-        for task, line in self._streams.items():
-            if re.search(pattern, line):
-                task.ending = cleanly, last_words
-                task.cancel()
+        for stream in self._matching(pattern):
+            stream.cleanly, stream.last_words = cleanly, last_words
+            stream.pump.cancel()
+
+    def _matching(self, pattern):
+        return [stream for stream in self._streams if re.search(pattern, stream.line)]
 
     async def _handle(self, request):
         line = f"{request.method} {request.raw_path}"
-        self.log.append(Seen(line, time.monotonic(), request.headers.get("Authorization", "")))
+        self.log.append(Seen(line, time.monotonic()))
         body = await request.read()
         for entry in self._faults:
             if entry[2] > 0 and re.search(entry[0], line):
@@ -85,22 +90,28 @@ class Proxy:
                 )
             response = web.StreamResponse()
             await response.prepare(request)
-            pump = asyncio.create_task(self._pump(reply, response))
-            self._streams[pump] = line
+            self._streams.add(stream := Stream(line, reply, response))
             try:
-                await asyncio.wait([pump])
+                await asyncio.wait([stream.pump])
             finally:
-                del self._streams[pump]
-                pump.cancel()
-            cleanly, last_words = getattr(pump, "ending", (True, b""))
-            await response.write(last_words)
-            return response if cleanly else hang_up(request)
+                self._streams.remove(stream)
+                stream.pump.cancel()
+            await response.write(stream.last_words)
+            return response if stream.cleanly else hang_up(request)
 
-    async def _pump(self, reply, response):
+
+class Stream:
+    def __init__(self, line, source, sink):
+        self.line, self.cleanly, self.last_words = line, True, b""
+        self.flowing = asyncio.Event()
+        self.flowing.set()
+        self.pump = asyncio.create_task(self._pump(source, sink))
+
+    async def _pump(self, source, sink):
         with contextlib.suppress(aiohttp.ClientError, ConnectionError):
-            async for data in reply.content.iter_any():
+            async for data in source.content.iter_any():
                 await self.flowing.wait()
-                await response.write(data)
+                await sink.write(data)
 
 
 def hang_up(request):

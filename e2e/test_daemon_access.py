@@ -80,7 +80,7 @@ def test_kubeconfig_files_are_merged_and_a_context_is_chosen(tmp_path, monkeypat
     monkeypatch.setenv("KUBECONFIG", f"{tmp_path}/one:{tmp_path}/two")
     assert Credentials(Cluster()).server == "https://a.invalid"
     assert Credentials(Cluster(context="b")).namespace == "team-b"
-    with pytest.raises(InputError, match="cannot use the kubeconfig.* name c "):
+    with pytest.raises(InputError, match=r"cannot use the kubeconfig.* name c "):
         Credentials(Cluster(context="c"))
 
 

@@ -87,7 +87,7 @@ async def test_one_paged_listing_comes_before_synced_and_nothing_else_is_asked(
 
 async def test_events_of_different_objects_keep_the_servers_order(cluster, proxy, watching):
     _, record = await watching()
-    proxy.flowing.clear()
+    proxy.stall(STREAM)
     expected = []
     for _ in range(3):
         await cluster.create(configmap("same", n="0"))
@@ -95,7 +95,7 @@ async def test_events_of_different_objects_keep_the_servers_order(cluster, proxy
             await cluster.patch("ConfigMap", "same", {"data": {"n": n}})
         await cluster.delete("ConfigMap", "same")
         expected += [*(("changed", "same", n) for n in "01234"), ("deleted", "same", None)]
-    proxy.flowing.set()
+    proxy.heal()
     await eventually(lambda: len(record.log) == len(expected))
     assert record.log == expected
 
@@ -105,7 +105,7 @@ async def test_a_relist_reports_what_changed_unseen_before_it_is_synced(cluster,
     await cluster.create(configmap("stays"), configmap("goes"), configmap("returns"))
     watch, record = await watching()
     record.log.clear()
-    proxy.flowing.clear()
+    proxy.stall(STREAM)
     await cluster.delete("ConfigMap", "goes")
     await cluster.delete("ConfigMap", "returns")
     await cluster.create(configmap("returns"), configmap("comes"))
@@ -128,12 +128,10 @@ async def test_a_stream_closed_for_falling_behind_resumes_and_is_synced_once_it_
     cluster, proxy, watching
 ):
     watch, record = await watching()
-    proxy.flowing.clear()
+    proxy.stall(STREAM)
     await cluster.create([configmap(f"m{index}") for index in range(20)])
     proxy.end_watches(STREAM, cleanly=True)
-    await eventually(lambda: not watch.synced or len(record.states) > 1)
-    proxy.flowing.set()
-    await eventually(lambda: watch.synced)
+    await eventually(lambda: len(record.states) == 3)
     assert len(record.states[-1][1]) == 20
     assert watch.listings == 1
 

@@ -20,6 +20,8 @@ STREAM_S = 600
 SLOW_S = 1.0
 """A listing or a reconnection that took longer is followed by a wait for the stream to catch up."""
 _QUIET_S = 0.15
+_FLOOD_READS = 32
+_GATHER_S = 0.04
 _BREATH_S = 0.25
 """The least time between two streams, against a server that closes each at once."""
 
@@ -47,7 +49,8 @@ class Follower:
         self._lagging = False
         self._version = 0
         self._batch: list[Json] = []
-        self._expected = 0
+        self._expected = self._streak = 0
+        self._last_read = 0.0
         self._handled = asyncio.Event()
         self._catching_up: asyncio.Task[None] | None = None
 
@@ -89,6 +92,7 @@ class Follower:
                     self._expect(lines)
                     yield lines + newline
                     await self._deliver()
+                    await self._gather()
         except ApiError as error:
             self.stop(error)
         except (aiohttp.ClientError, OSError, msgspec.DecodeError, _ExpiredError):
@@ -137,6 +141,14 @@ class Follower:
             await asyncio.sleep(_QUIET_S)
         self._lagging = False
         self._set_synced(True)
+
+    async def _gather(self) -> None:
+        """In a flood, lets events pile up for a moment: a batch costs less than its events one by one."""
+        now = time.monotonic()
+        self._streak = self._streak + 1 if now - self._last_read < _GATHER_S / 2 else 0
+        if self._streak > _FLOOD_READS and self._expected < _FLOOD_READS:
+            await asyncio.sleep(_GATHER_S)
+        self._last_read = time.monotonic()
 
     def _expect(self, lines: bytes) -> None:
         types = [_read_line(line).type for line in lines.split(b"\n") if line]
