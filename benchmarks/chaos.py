@@ -96,7 +96,7 @@ async def _until_ended(cluster: Cluster, count: int) -> None:
 
 async def _leader(replicas: list[Replica]) -> Replica | None:
     for replica in replicas:
-        if await replica.ready() and await replica.metric("muster_leader", role="scheduler"):
+        if await replica.ready() and await replica.metric("muster_leading", role="scheduler"):
             return replica
     return None
 
