@@ -20,6 +20,7 @@ RUN_ESTIMATE = "muster/running-estimate"
 SHORT_LIMIT = "muster/short-of-members-limit"
 
 BOUND_BY = "muster/bound-by"
+BORROWS = "muster/borrows-reserved-room"
 ADMITTED = "muster/admitted"
 STARTED = "muster/started"
 HOLD = "muster/hold"

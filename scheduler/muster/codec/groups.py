@@ -7,7 +7,7 @@ import msgspec
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, duration, flag, identity, marks, parse_time, spell_time, whole
 from muster.codec.quantities import parse_room
-from muster.codec.rules import decode_selector
+from muster.codec.selectors import decode_selector
 from muster.model.errors import InputError
 from muster.model.groups import (
     SCHEDULER_PLUGINS,
@@ -25,7 +25,11 @@ from muster.model.objects import Time
 from muster.model.resources import Resources
 
 _PHASES = {phase.value: phase for phase in GroupPhase}
-_PHASES |= {"Scheduling": GroupPhase.INQUEUE, "Finished": GroupPhase.COMPLETED, "Failed": GroupPhase.COMPLETED}
+_PHASES |= {
+    "Scheduling": GroupPhase.INQUEUE,
+    "Finished": GroupPhase.COMPLETED,
+    "Failed": GroupPhase.COMPLETED,
+}
 
 
 def decode_group(body: Json) -> PodGroup:
@@ -66,7 +70,8 @@ def _needs(spec: Json) -> Json:
         "min_resources": Resources({name: amount for name, amount in room.items() if amount}),
         "topology": decode_topology("spec.networkTopology", spec.get("networkTopology")),
         "subgroups": tuple(
-            _subgroup(f"spec.subGroupPolicy[{i}]", each) for i, each in enumerate(spec.get("subGroupPolicy") or ())
+            _subgroup(f"spec.subGroupPolicy[{i}]", each)
+            for i, each in enumerate(spec.get("subGroupPolicy") or ())
         ),
     }
 
@@ -94,23 +99,32 @@ def _subgroup(field: str, policy: Json) -> SubGroupPolicy:
 def decode_topology(field: str, limit: Json | None) -> TopologyLimit | None:
     if limit is None:
         return None
-    mode, tier, name = limit.get("mode") or "hard", limit.get("highestTierAllowed"), limit.get("highestTierName")
+    mode, tier, name = (
+        limit.get("mode") or "hard",
+        limit.get("highestTierAllowed"),
+        limit.get("highestTierName"),
+    )
     if mode not in ("hard", "soft"):
         raise InputError(f"{field}.mode: {mode!r:.60} is neither hard nor soft")
     if tier is not None and name:
         raise InputError(f"{field}: has both highestTierAllowed and highestTierName")
-    return TopologyLimit(mode == "hard", None if tier is None else whole(f"{field}.highestTierAllowed", tier, 0), name or "")
+    return TopologyLimit(
+        mode == "hard", None if tier is None else whole(f"{field}.highestTierAllowed", tier, 0), name or ""
+    )
 
 
 def _status(status: Json) -> GroupStatus:
     # Volcano never clears a condition, so the latest one speaks.
-    latest = max(status.get("conditions") or (), key=lambda each: each.get("lastTransitionTime") or "", default=None)
+    latest = max(
+        status.get("conditions") or (), key=lambda each: each.get("lastTransitionTime") or "", default=None
+    )
     return GroupStatus(
         _PHASES.get(status.get("phase", "")),
         status.get("running") or 0,
         status.get("succeeded") or 0,
         status.get("failed") or 0,
-        latest and GroupCondition(latest.get("type", ""), latest.get("reason", ""), latest.get("message", "")),
+        latest
+        and GroupCondition(latest.get("type", ""), latest.get("reason", ""), latest.get("message", "")),
     )
 
 
@@ -144,10 +158,19 @@ def as_stored(dialect: str, status: GroupStatus) -> GroupStatus:
 
 def encode_status(group: PodGroup, now: Time) -> Json:
     status = group.status
-    body: Json = {"phase": status.phase, "running": status.running, "succeeded": status.succeeded, "failed": status.failed}
+    body: Json = {
+        "phase": status.phase,
+        "running": status.running,
+        "succeeded": status.succeeded,
+        "failed": status.failed,
+    }
     if group.dialect == SCHEDULER_PLUGINS:
         ended = "Finished" if status.succeeded >= group.min_member else "Failed"
-        return body | {"phase": {GroupPhase.INQUEUE: "Scheduling", GroupPhase.COMPLETED: ended}.get(body["phase"], body["phase"])}
+        return body | {
+            "phase": {GroupPhase.INQUEUE: "Scheduling", GroupPhase.COMPLETED: ended}.get(
+                body["phase"], body["phase"]
+            )
+        }
     if status.condition is None:
         return body | {"conditions": None}
     when = spell_time(now)

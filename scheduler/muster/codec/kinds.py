@@ -63,7 +63,10 @@ KINDS = (
     Kind(_STORAGE, "CSIStorageCapacity", "csistoragecapacities", True, storage.decode_storage_capacity),
     Kind("topology.volcano.sh/v1alpha1", "HyperNode", "hypernodes", False, decode_hypernode, optional=True),
     Kind(KUBE_BATCH[0], "Queue", "queues", False, decode_queue, optional=True),
-    *(Kind(dialect, "PodGroup", "podgroups", True, decode_group, optional=True) for dialect in (*KUBE_BATCH, SCHEDULER_PLUGINS)),
+    *(
+        Kind(dialect, "PodGroup", "podgroups", True, decode_group, optional=True)
+        for dialect in (*KUBE_BATCH, SCHEDULER_PLUGINS)
+    ),
 )
 
 BY_NAME = {(kind.api_version, kind.name): kind for kind in KINDS}

@@ -12,7 +12,7 @@ from muster.model.cluster import Owner
 from muster.model.errors import InputError
 from muster.model.limits import RESOURCE_NAMES
 from muster.model.objects import Labels, Ref, intern
-from muster.model.pods import QUEUE_GATE, Pod, PodPhase, Shape
+from muster.model.pods import Pod, PodPhase, Shape
 from muster.model.rules import NO_RULES
 
 _PHASES = {phase.value: phase for phase in PodPhase}
@@ -48,7 +48,6 @@ def decode_pod(body: Json) -> Pod:
         queue=annotations.get(keys.QUEUE, ""),
         owner=_owner(meta),
         gates=tuple(gate["name"] for gate in spec.get("schedulingGates") or ()),
-        wants_queue_gate=flag(annotations, QUEUE_GATE, default=False),
         unsupported="" if spec.get("nodeName") else _unsupported(spec, requests, annotations),
         priority=spec.get("priority") or 0,
         priority_class=spec.get("priorityClassName") or "",
@@ -57,6 +56,7 @@ def decode_pod(body: Json) -> Pod:
         run_limit=spec.get("activeDeadlineSeconds"),
         restarts_always=spec.get("restartPolicy", "Always") == "Always",
         bound_by_us=keys.BOUND_BY in annotations,
+        borrows=keys.BORROWS in annotations,
         grace=spec.get("terminationGracePeriodSeconds", 30),
         deleted_by=parse_time(meta.get("deletionTimestamp")),
     )
@@ -68,7 +68,10 @@ def _status(status: Json) -> Json:
     if phase is PodPhase.FAILED:
         fields["failure"] = status.get("reason") or ""
         # A kubelet that rejects a pod gives a reason, and starts no container.
-        states = (each.get("state", EMPTY).get("terminated", EMPTY) for each in status.get("containerStatuses") or ())
+        states = (
+            each.get("state", EMPTY).get("terminated", EMPTY)
+            for each in status.get("containerStatuses") or ()
+        )
         fields["has_run"] = not fields["failure"] or any(state.get("startedAt") for state in states)
     else:
         fields["has_run"] = phase is not PodPhase.PENDING
@@ -106,7 +109,11 @@ def _integer(marked: Json, key: str) -> int:
 def _owner(meta: Json) -> Ref | None:
     for owner in meta.get("ownerReferences") or ():
         if owner.get("controller") and (owner["apiVersion"], owner["kind"]) in Owner.KINDS:
-            return intern(Ref(owner["apiVersion"], owner["kind"], meta.get("namespace", ""), owner["name"], owner["uid"]))
+            return intern(
+                Ref(
+                    owner["apiVersion"], owner["kind"], meta.get("namespace", ""), owner["name"], owner["uid"]
+                )
+            )
     return None
 
 

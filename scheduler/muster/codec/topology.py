@@ -1,7 +1,7 @@
 """HyperNodes."""
 
 from muster.codec.fields import EMPTY, Json, identity, whole
-from muster.codec.rules import decode_selector
+from muster.codec.selectors import decode_selector
 from muster.model.errors import InputError
 from muster.model.topology import HyperNode, Member
 
@@ -13,7 +13,9 @@ def decode_hypernode(body: Json) -> HyperNode:
             **identity(body),
             tier=whole("spec.tier", spec.get("tier"), 0),
             tier_name=spec.get("tierName") or "",
-            members=tuple(_member(f"spec.members[{i}]", each) for i, each in enumerate(spec.get("members") or ())),
+            members=tuple(
+                _member(f"spec.members[{i}]", each) for i, each in enumerate(spec.get("members") or ())
+            ),
         )
     except InputError as error:
         return HyperNode(**identity(body), fault=str(error))
@@ -28,4 +30,6 @@ def _member(field: str, member: Json) -> Member:
             return Member(is_node, pattern=pattern)
         case {"labelMatch": dict(labels), **rest} if not rest:
             return Member(is_node, selector=decode_selector(f"{field}.selector.labelMatch", labels))
-    raise InputError(f"{field}.selector: needs exactly one of exactMatch.name, regexMatch.pattern and labelMatch")
+    raise InputError(
+        f"{field}.selector: needs exactly one of exactMatch.name, regexMatch.pattern and labelMatch"
+    )

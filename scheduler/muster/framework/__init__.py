@@ -17,6 +17,7 @@ from muster.framework.points import (
     MemberOrder,
     Packer,
     Particular,
+    Patience,
     Placer,
     Preference,
     Preparer,
@@ -27,11 +28,11 @@ from muster.framework.points import (
     Scorer,
     Scores,
     Sharer,
-    Veto,
     VictimOrder,
     Vote,
 )
 from muster.framework.view import View
+from muster.model.refusals import Veto
 from muster.state.entries import Entry, State
 from muster.state.gangs import Account, Gang
 from muster.state.indexes import Index, PerNode
@@ -41,7 +42,7 @@ from muster.state.tree import Branch
 __all__ = [
     "Account", "Admission", "Amounts", "Arguments", "Arranger", "Branch", "Check", "Entry", "Filter", "Finding", "Gang",
     "GangOrder", "Index", "Inspector", "Keeper", "LabelColumn", "Limit", "Load", "LoadScorer", "Mask",
-    "MemberOrder", "Nodes", "Packer", "Particular", "Patch", "PerNode", "Placer", "Plugin", "Preference",
+    "MemberOrder", "Nodes", "Packer", "Particular", "Patch", "Patience", "PerNode", "Placer", "Plugin", "Preference",
     "Preparer", "Protector", "QueueOrder", "Quorum", "Rank", "Scorer", "Scores", "Sharer", "Slots", "State",
     "Veto", "VictimOrder", "View", "Vote",
 ]  # fmt: skip

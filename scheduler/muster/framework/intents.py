@@ -7,18 +7,20 @@ retried in the same way, and a later one replaces an unsent one of the same type
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from muster.model.objects import Ref, Time
+from muster.codec.annotations import BOUND_BY
+from muster.model.objects import Labels, Ref, Time
 
-BOUND_BY = "muster/bound-by"
-"""Our Bindings carry this annotation, with the value `muster`."""
+OUR_MARK = Labels({BOUND_BY: "muster"})
 
 
 class Bind(Struct, frozen=True, gc=False):
     pod: Ref
     node: str
     dry_run: bool = False
+    annotations: Labels = field(default_factory=lambda: OUR_MARK)
+    """The API server merges them onto the pod."""
 
 
 class Evict(Struct, frozen=True, gc=False):

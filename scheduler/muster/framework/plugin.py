@@ -46,7 +46,10 @@ class Arguments:
 
     def warnings(self) -> list[str]:
         unread = [key for key in self._values if key not in self._read]
-        return [f"the argument {key:.80} is not implemented, and has no effect.{suggestion(key, self._read)}" for key in unread]
+        return [
+            f"the argument {key:.80} is not implemented, and has no effect.{suggestion(key, self._read)}"
+            for key in unread
+        ]
 
     def _get(self, key: str, default: object) -> object:
         self._read.add(key)

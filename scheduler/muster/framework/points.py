@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from muster.framework.intents import Patch
 from muster.framework.view import View
 from muster.model.nodes import Node
-from muster.model.objects import Ref, Time
+from muster.model.objects import Ref
 from muster.model.pods import Pod, Shape
-from muster.model.refusals import Change, Cure, Refusal
+from muster.model.refusals import Change, Cure, Refusal, Veto
 from muster.model.resources import Resources
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
@@ -54,6 +54,12 @@ class Vote(Enum):
 class Admission(Protocol):
     def admit(self, gang: Gang, view: View) -> Refusal | Vote | None:
         """Asked about groups that state `minResources`. None abstains."""
+
+
+@runtime_checkable
+class Patience(Protocol):
+    def patience(self, gang: Gang) -> float | None:
+        """After how many seconds of waiting a gang that states no such time is overdue."""
 
 
 @runtime_checkable
@@ -187,7 +193,9 @@ class Placer(Protocol):
 
 @runtime_checkable
 class Arranger(Protocol):
-    def arrange(self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View) -> Refusal | None:
+    def arrange(
+        self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View
+    ) -> Refusal | None:
         """Offers `placer` a sequence of masks, or of parts of the gang. With no opinion, it passes the call on."""
 
 
@@ -203,11 +211,6 @@ class Preparer(Protocol):
 
     def unready(self, entry: Entry, view: View) -> Refusal | None:
         """What is still awaited. A refusal that nothing cures abandons the placement, which is tried again."""
-
-
-class Veto(NamedTuple):
-    why: str
-    until: Time | None = None
 
 
 @runtime_checkable

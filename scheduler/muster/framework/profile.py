@@ -20,14 +20,22 @@ class Seat:
 class Tiers:
     def __init__(self, tiers: Sequence[Sequence[Seat]]) -> None:
         self.seats = [seat for tier in tiers for seat in tier]
-        self.nested = any(seat.name == "capacity" and seat.switches.get("enableHierarchy") for seat in self.seats)
-        self.admission: list[list[points.Admission]] = [_at(tier, points.Admission, "enableJobEnqueued") for tier in tiers]
+        self.nested = any(
+            seat.name == "capacity" and seat.switches.get("enableHierarchy") for seat in self.seats
+        )
+        self.admission: list[list[points.Admission]] = [
+            _at(tier, points.Admission, "enableJobEnqueued") for tier in tiers
+        ]
         seats = self.seats
         self.queue_orders: list[points.QueueOrder] = _at(seats, points.QueueOrder, "enableQueueOrder")
         self.gang_orders: list[points.GangOrder] = _at(seats, points.GangOrder, "enableJobOrder")
         self.member_orders: list[points.MemberOrder] = _at(seats, points.MemberOrder, "enableTaskOrder")
         self.sharers: list[points.Sharer] = _at(seats, points.Sharer)
         self.quorums: list[points.Quorum] = _at(seats, points.Quorum, "enableJobReady")
+        self.all_or_nothing = any(
+            seat.name == "gang" and seat.plugin in list[object](self.quorums) for seat in seats
+        )
+        self.patiences: list[points.Patience] = _at(seats, points.Patience)
         self.limits: list[points.Limit] = _at(seats, points.Limit, "enabledAllocatable")
         self.keepers: list[points.Keeper] = _at(seats, points.Keeper, "enabledAllocatable")
         self.filters: list[points.Filter] = _at(seats, points.Filter, "enablePredicate")
@@ -51,7 +59,9 @@ class Tiers:
 
 
 def _at(seats: Sequence[Seat], point: type, switch: str = "") -> list[Any]:
-    return [seat.plugin for seat in seats if isinstance(seat.plugin, point) and seat.switches.get(switch, True)]
+    return [
+        seat.plugin for seat in seats if isinstance(seat.plugin, point) and seat.switches.get(switch, True)
+    ]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from muster.model.cluster import PriorityClass
 from muster.model.objects import Time
+from muster.model.refusals import Veto
 from muster.model.resources import NOTHING, PODS, Resources
 from muster.state.catalog import Catalog
 from muster.state.entries import Entry
@@ -23,7 +25,9 @@ _T = TypeVar("_T")
 class View:
     """It is live: it shows each member of the gang in hand as soon as that is placed. Plugins only read it."""
 
-    def __init__(self, ledger: Ledger, catalog: Catalog, queues: QueueTree, profile: "Profile", now: Time) -> None:
+    def __init__(
+        self, ledger: Ledger, catalog: Catalog, queues: QueueTree, profile: "Profile", now: Time
+    ) -> None:
         self.now = now
         self.nodes = ledger.nodes
         self.catalog = catalog
@@ -46,6 +50,23 @@ class View:
         """Every pod in the cluster. Keep an index instead of walking this for each pod."""
         return self.ledger.entries.values()
 
+    def may_evict(self, gang: Gang) -> bool:
+        """False if its class, or a waiting member, has `preemptionPolicy: Never`."""
+        named = self.catalog.get(PriorityClass, gang.group.priority_class) if gang.group else None
+        return (named is None or named.may_evict) and all(
+            entry.pod.may_evict for entry in gang.waiting.values()
+        )
+
+    def veto(self, victim: Entry, action: str) -> Veto | None:
+        """Why `preempt` or `reclaim` must spare a pod."""
+        gang = self.gang_of(victim)
+        if not victim.pod.preemptable or (gang and gang.group and not gang.group.preemptable):
+            return Veto("it is marked as not preemptable")
+        return next(
+            filter(None, (plugin.protect(victim, self) for plugin in self.profile.tiers.protectors[action])),
+            None,
+        )
+
     def memo(self, key: Hashable, compute: Callable[[], _T]) -> _T:
         """A value that is computed once in a session."""
         if key not in self._memo:
@@ -66,4 +87,7 @@ class View:
     def size(self, amounts: Resources) -> float:
         """The largest part of the cluster that these amounts are."""
         total = self.nodes.total
-        return max((amount / total[name] for name, amount in amounts.items() if name != PODS and total[name]), default=0.0)
+        return max(
+            (amount / total[name] for name, amount in amounts.items() if name != PODS and total[name]),
+            default=0.0,
+        )

@@ -51,7 +51,6 @@ class Pod(Object, frozen=True, kw_only=True, gc=False):
     """Its controller, if that is of a kind that can ask for an automatic PodGroup."""
     topology: TopologyLimit | None = None
     gates: tuple[str, ...] = ()
-    wants_queue_gate: bool = False
     unsupported: str = ""
     """A hard constraint that we do not implement."""
 
@@ -69,6 +68,8 @@ class Pod(Object, frozen=True, kw_only=True, gc=False):
     ready: bool = False
     has_run: bool = False
     bound_by_us: bool = False
+    borrows: bool = False
+    """It was lent reserved room, on the promise that it ends in time."""
     started: Time | None = None
     grace: float = 30.0
     deleted_by: Time | None = None

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from enum import Enum, Flag, StrEnum, auto
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from muster.model.limits import MESSAGE_CHARACTERS
+from muster.model.nodes import Node
 from muster.model.objects import Object, Time
 from muster.model.pods import Pod
-from muster.model.resources import spell
+from muster.model.resources import Resources, spell
 
 
 class Reason(StrEnum):
@@ -33,10 +34,12 @@ class Change(Enum):
     """A pod left a node, began to, or shrank; or a hold was given up."""
     PODS = auto()
     """A pod arrived on a node, or changed its labels there."""
+    HOLDS = auto()
+    """A reservation has a new estimated start."""
     DEBTS = auto()
     """An admitted group is owed less."""
     DEMAND = auto()
-    """A queue has less waiting work, so the shares have moved."""
+    """The waiting work of a queue has changed, so the shares have moved."""
 
 
 Cure = Change | type[Object]
@@ -57,6 +60,13 @@ class Holder(Struct, frozen=True):
     amount: int
 
 
+class Veto(Struct, frozen=True):
+    """Why a pod must not be evicted, and until when, if that is known."""
+
+    why: str
+    until: Time | None = None
+
+
 class Refusal(Struct, frozen=True, kw_only=True):
     rule: str
     """A short, fixed name for the rule that refuses, such as `capability`."""
@@ -69,6 +79,8 @@ class Refusal(Struct, frozen=True, kw_only=True):
     resource: str = ""
     asked: int = 0
     free: int = 0
+    demand: Resources = field(default_factory=Resources)
+    """All that the refused members ask for."""
     queue: str = ""
     """The queue whose limit it is. Holders are looked for below it."""
     causes: tuple[tuple[str, int], ...] = ()
@@ -96,6 +108,13 @@ class Refusal(Struct, frozen=True, kw_only=True):
         return _clip(f"{text} {rest}".rstrip(), MESSAGE_CHARACTERS)
 
 
+def freeing(refusal: Refusal, review: Time | None) -> Refusal:
+    """A gang for which room is being freed needs no more nodes, and must not ask an autoscaler for any."""
+    text = "Room is being freed for it: it starts when the pods that are leaving have gone."
+    cures = refusal.cured_by | {Change.ROOM, Node}
+    return Refusal(rule="eviction", reason=Reason.EVICTION, text=text, cured_by=cures, retry_at=review)
+
+
 def _clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
 
@@ -105,6 +124,9 @@ TOO_LARGE = "too-large"
 """The members would not fit even if the nodes were empty."""
 NO_NODE = "no-node"
 """One member would fit no node, even an empty one."""
+HELD = "held"
+CAPABILITY = "capability"
+GUARANTEE = "guarantee"
 
 
 def nearest(refusals: Sequence[Refusal]) -> Refusal:

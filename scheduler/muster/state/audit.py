@@ -57,7 +57,9 @@ def _nodes(ledger: Ledger) -> Iterator[str | None]:
     nodes = ledger.nodes
     for slots in _strides(range(nodes.width), 100):
         for slot in slots:
-            strays = [entry for entry in nodes.entries(slot) if ledger.entries.get(entry.pod.uid) is not entry]
+            strays = [
+                entry for entry in nodes.entries(slot) if ledger.entries.get(entry.pod.uid) is not entry
+            ]
             for stray in strays:
                 nodes.count(stray, -1)
             if not nodes.recount(slot) or strays:
@@ -117,7 +119,9 @@ def _indexes(ledger: Ledger) -> Iterator[str | None]:
         fresh = ledger.indexes[kind, "audit"] = index.blank()
         nodes = ledger.nodes
         try:
-            for stride in _strides((entry, slot) for slot in range(nodes.width) for entry in nodes.entries(slot)):
+            for stride in _strides(
+                (entry, slot) for slot in range(nodes.width) for entry in nodes.entries(slot)
+            ):
                 for entry, slot in stride:
                     fresh.count(entry, slot, 1)
                 yield None

@@ -41,7 +41,9 @@ class Account:
         return self.used[resource] + self.held[resource]
 
     def owes(self, resource: str, at_least: int | None = None) -> int:
-        return sum(owed[resource] for priority, owed in self.owed.items() if at_least is None or priority >= at_least)
+        return sum(
+            owed[resource] for priority, owed in self.owed.items() if at_least is None or priority >= at_least
+        )
 
 
 @dataclass(eq=False, slots=True)
@@ -51,8 +53,12 @@ class Hold:
     state: State
     start: Time | None = None
     """When the last pod in the way will have ended, if that is known."""
-    lacking: float = 0.0
+    lacking: float = float("inf")
     """The size of the pods in the way."""
+    review: Time | None = None
+    """When to plan it again, though nothing has changed."""
+    recorded: tuple[str, ...] = ()
+    """The nodes that the last leader held, until they are held again."""
 
 
 @dataclass(eq=False, slots=True)
@@ -73,13 +79,22 @@ class Gang:
     used: Tally = field(default_factory=Tally)
     succeeded: int = 0
 
+    adopted: bool = False
+    """Whether what its PodGroup records has been read, since we began to lead."""
     admitted: Time | None = None
+    was_scheduled: bool = False
+    """Its minimum has had nodes, and some member is still live."""
     started: bool = False
     owed: Resources = NOTHING
     owed_placed: bool = False
     last_active: Time = 0.0
     refusal: Refusal | None = None
+    pause: Refusal | None = None
+    """Nothing more is placed while its minimum is being prepared, or after a refused bind."""
+    revision: int = 0
+    """Grows when an event changes the group or a waiting member."""
     hold: Hold | None = None
+    reserve_after: Time = 0.0
     gained: Time | None = None
     """When its reservation last came closer to its need."""
 
@@ -145,6 +160,14 @@ class Gang:
     def incomplete(self) -> bool:
         """It has members on nodes, too few, and waiting members that would complete it."""
         return bool(self.placed) and 0 < self.short() <= len(self.waiting)
+
+    @property
+    def waiting_since(self) -> Time:
+        return max(self.created, min((entry.pod.created for entry in self.waiting.values()), default=0.0))
+
+    def name_for(self, namespace: str) -> str:
+        """What someone in that namespace may be told of it."""
+        return self.key.name if namespace == self.key.namespace else f"a gang of queue {self.queue}"
 
     def held_entries(self) -> list[Entry]:
         return [entry for entry in self.waiting.values() if entry.holds_room]

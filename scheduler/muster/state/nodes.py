@@ -42,7 +42,9 @@ class Nodes:
         self._nodes: list[Node | None] = []
         self._entries: list[dict[str, Entry]] = []
         self._rows: dict[str, int] = {}
-        self._allocatable, self._used, self._leaving, self._held = (np.zeros((0, 0), np.int64) for _ in range(4))
+        self._allocatable, self._used, self._leaving, self._held = (
+            np.zeros((0, 0), np.int64) for _ in range(4)
+        )
         self._holds = 0
         self._cache: dict[Hashable, Any] = {}
 
@@ -66,7 +68,9 @@ class Nodes:
         return self._entries[slot].values()
 
     def lists(self, entry: Entry) -> bool:
-        return entry.node in self._slots and self._entries[self._slots[entry.node]].get(entry.pod.uid) is entry
+        return (
+            entry.node in self._slots and self._entries[self._slots[entry.node]].get(entry.pod.uid) is entry
+        )
 
     def named(self, names: Iterable[str]) -> Mask:
         mask = np.zeros(self.width, np.bool_)
@@ -101,6 +105,9 @@ class Nodes:
 
     def used(self, resource: str) -> Amounts:
         return self._row(self._used, resource)
+
+    def held(self, resource: str) -> Amounts:
+        return self._row(self._held, resource)
 
     def free(self, resource: str) -> Amounts:
         """What no pod takes now. It is negative where allocatable has fallen below what is in use."""
@@ -216,7 +223,8 @@ class Nodes:
 
     def _pad(self, rows: int, slots: int) -> None:
         self._allocatable, self._used, self._leaving, self._held = (
-            np.pad(table, ((0, rows), (0, slots))) for table in (self._allocatable, self._used, self._leaving, self._held)
+            np.pad(table, ((0, rows), (0, slots)))
+            for table in (self._allocatable, self._used, self._leaving, self._held)
         )
 
     def _changed(self) -> None:

@@ -1,0 +1,38 @@
+"""No member is placed until the gang's minimum has a place."""
+
+from collections.abc import Sequence
+
+from muster.framework import Gang, Plugin, Rank, View
+from muster.model.pods import Pod
+from muster.model.refusals import Reason, Refusal
+
+
+class AllOrNothing(Plugin):
+    def gang_rank(self, gang: Gang, view: View) -> Rank:
+        """Gangs that lack their minimum go before those that only want more."""
+        return not gang.short()
+
+    def quorum(self, gang: Gang, chosen: list[Pod], others: Sequence[Pod], view: View) -> list[Pod] | Refusal:
+        short = gang.short()
+        if not short:
+            return chosen
+        members = {pod.uid: pod for pod in chosen}
+        for role, missing in gang.short_roles().items():
+            available = [pod for pod in others if pod.role == role]
+            if len(available) < missing:
+                least = dict(gang.group.min_roles)[role] if gang.group else missing
+                return _too_few(
+                    f"{least - missing + len(available)} of {least} pods of the task {role} exist."
+                )
+            members |= {pod.uid: pod for pod in available[:missing]}
+        for pod in others:
+            if len(members) >= short:
+                break
+            members[pod.uid] = pod
+        if len(members) < short:
+            return _too_few(f"{gang.min_member - short + len(gang.waiting)} of {gang.min_member} pods exist.")
+        return list(members.values())
+
+
+def _too_few(text: str) -> Refusal:
+    return Refusal(rule="members", reason=Reason.GANG, text=f"{text} None starts until all of them can.")

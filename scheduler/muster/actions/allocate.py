@@ -1,0 +1,98 @@
+"""Places gangs in the room that is free now."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from muster.actions.claims import outranks
+from muster.actions.executors import executors_obstacle
+from muster.actions.gate import open_queue_gates
+from muster.actions.roster import Roster
+from muster.framework.session import Session
+from muster.framework.view import View
+from muster.model.pods import Pod
+from muster.model.refusals import Reason, Refusal, freeing
+from muster.state.entries import GangKey, State
+from muster.state.gangs import Gang
+
+Lends = Callable[[Gang, Sequence[Pod], Gang, View], bool]
+"""Whether these members of a gang may borrow the room that is reserved for another."""
+
+
+def allocate(session: Session) -> Iterator[None]:
+    def wanted(gang: Gang) -> bool:
+        if gang.admitted is None or session.is_refused(gang):
+            return False
+        if not asks_for_nothing(gang):
+            return True
+        if "backfill" not in session.profile.actions:
+            text = "Its pods request nothing, and the backfill action, which places such pods, is not configured."
+            session.park(gang, Refusal(rule="no-backfill", reason=Reason.UNSUPPORTED, text=text))
+        return False
+
+    return serve(session, wanted, lends=None)
+
+
+def asks_for_nothing(gang: Gang) -> bool:
+    return bool(gang.waiting) and all(entry.pod.shape.best_effort for entry in gang.waiting.values())
+
+
+def serve(session: Session, wanted: Callable[[Gang], bool], lends: Lends | None) -> Iterator[None]:
+    """A turn places a gang's minimum, or one member above it. The shares are read again after each."""
+    rosters: dict[GangKey, Roster] = {}
+    agenda = session.agenda(wanted)
+    for gang in agenda:
+        with session.guard(gang):
+            roster = rosters.pop(gang.key, None)
+            if roster is None or roster.revision != gang.revision:
+                roster = Roster(gang, session)
+            if _take_turn(session, gang, roster, lends):
+                rosters[gang.key] = roster
+                session.waitlist.wake(gang)
+                agenda.add(gang)
+        yield
+
+
+def _take_turn(session: Session, gang: Gang, roster: Roster, lends: Lends | None) -> bool:
+    """Says whether the gang has members left to try."""
+    if not gang.waiting:
+        session.unpark(gang)
+        return False
+    members = roster.next()
+    if isinstance(members, Refusal):
+        session.park(gang, _as_holder(gang, members))
+        return False
+    refusal = _place(session, gang, members, lends)
+    if refusal and (easier := roster.easiest(members)):
+        second = _place(session, gang, easier, lends)
+        refusal = second and replace(second, cured_by=second.cured_by | refusal.cured_by)
+    if refusal is None:
+        session.unpark(gang)
+        return bool(gang.waiting)
+    if roster.at_minimum:
+        roster.pass_over(members, refusal)
+        return True
+    session.park(gang, _as_holder(gang, refusal))
+    return False
+
+
+def _place(session: Session, gang: Gang, members: list[Pod], lends: Lends | None) -> Refusal | None:
+    def may_take(holder: Gang) -> bool:
+        return outranks(gang, members, holder, session) or bool(
+            lends and lends(gang, members, holder, session)
+        )
+
+    with session.attempt(gang) as attempt:
+        if any(pod.gates for pod in members):
+            return open_queue_gates(session, attempt, members)
+        crowded = executors_obstacle(gang, session)
+        refusal = attempt.place(members, may_take) or crowded
+        if refusal is None:
+            attempt.commit(members, borrows=lends is not None and not members[0].shape.best_effort)
+        return refusal
+
+
+def _as_holder(gang: Gang, refusal: Refusal) -> Refusal:
+    if gang.hold and gang.hold.state is State.HELD:
+        return freeing(refusal, gang.hold.review)
+    return refusal

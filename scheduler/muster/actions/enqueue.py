@@ -1,0 +1,52 @@
+"""Admits groups, so that their controllers make pods and their pods are considered."""
+
+from collections.abc import Iterator
+
+from muster.actions.entry import gang_obstacle
+from muster.framework.points import Vote
+from muster.framework.session import Session
+from muster.model.refusals import Refusal
+from muster.state.gangs import Gang
+
+_UNVOTED_PER_PAUSE = 500
+
+
+def enqueue(session: Session) -> Iterator[None]:
+    voting = "enqueue" in session.profile.actions
+    unvoted = [
+        gang
+        for gang in session.waitlist.ready.values()
+        if gang.admitted is None and not (voting and gang.min_resources)
+    ]
+    for count, gang in enumerate(unvoted, 1):
+        if session.is_live(gang) and not (voting and gang.min_resources):
+            _conclude(session, gang, gang_obstacle(gang, session))
+        if count % _UNVOTED_PER_PAUSE == 0:
+            yield
+    for gang in session.agenda(lambda gang: gang.admitted is None and not session.is_refused(gang)):
+        with session.guard(gang):
+            _conclude(session, gang, gang_obstacle(gang, session) or _vote(session, gang))
+        yield
+
+
+def _vote(session: Session, gang: Gang) -> Refusal | None:
+    """In a tier, one refusal refuses. Otherwise one permit admits, and later tiers are not asked."""
+    if not gang.min_resources or "enqueue" not in session.profile.actions:
+        return None
+    for tier in session.profile.tiers.admission:
+        votes = [plugin.admit(gang, session) for plugin in tier]
+        if refusal := next((vote for vote in votes if isinstance(vote, Refusal)), None):
+            return refusal
+        if Vote.PERMIT in votes:
+            break
+    return None
+
+
+def _conclude(session: Session, gang: Gang, refusal: Refusal | None) -> None:
+    if refusal:
+        session.park(gang, refusal)
+        return
+    gang.admitted = session.now
+    session.unpark(gang)
+    if gang.waiting:
+        session.waitlist.wake(gang)

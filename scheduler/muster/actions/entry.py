@@ -1,0 +1,64 @@
+"""What keeps a gang, or one member, from being considered at all."""
+
+from muster.framework.view import View
+from muster.model.limits import GANG_MEMBERS
+from muster.model.pods import QUEUE_GATE, Pod
+from muster.model.queues import OPEN, Queue
+from muster.model.refusals import Reason, Refusal
+from muster.state.gangs import Gang
+from muster.state.tree import Branch
+
+
+def gang_obstacle(gang: Gang, view: View) -> Refusal | None:
+    if gang.pause:
+        return gang.pause
+    name = gang.key.name
+    if gang.group is None and not gang.key.pod_uid:
+        return Refusal(rule="no-group", reason=Reason.GANG, text=f"PodGroup {name} does not exist.")
+    if gang.group and gang.group.fault:
+        return Refusal(
+            rule="invalid", reason=Reason.INVALID, text=f"PodGroup {name} is invalid: {gang.group.fault}."
+        )
+    if gang.size > GANG_MEMBERS:
+        text = f"PodGroup {name} is past the limit of {GANG_MEMBERS} members."
+        return Refusal(rule="invalid", reason=Reason.INVALID, text=text)
+    branch = view.queues.get(gang.queue)
+    rule, text = (
+        _queue_obstacle(branch, gang, view) if branch else ("no-queue", f"Queue {gang.queue} does not exist.")
+    )
+    return (
+        Refusal(rule=rule, reason=Reason.QUEUE, text=text, queue=gang.queue, cured_by=frozenset({Queue}))
+        if rule
+        else None
+    )
+
+
+def _queue_obstacle(branch: Branch, gang: Gang, view: View) -> tuple[str, str]:
+    if branch.problem:
+        return "broken-queue", branch.problem
+    if view.queues.nested and branch.children:
+        return "inner-queue", f"Queue {branch.name} has queues below it, and only those run work."
+    for queue in (each.queue for each in branch.lineage()):
+        if queue.state not in ("", OPEN):
+            return "closed-queue", f"Queue {queue.name} is {queue.state}, and starts nothing new."
+        if queue.allowed_namespaces is not None and gang.key.namespace not in queue.allowed_namespaces:
+            return "namespace", f"Queue {queue.name} does not allow the namespace {gang.key.namespace}."
+    return "", ""
+
+
+def member_obstacle(pod: Pod) -> Refusal | None:
+    if pod.fault:
+        return Refusal(
+            rule="invalid", reason=Reason.INVALID, text=f"Pod {pod.name} is invalid: {pod.fault}.", member=pod
+        )
+    if pod.unsupported:
+        return Refusal(
+            rule="unsupported",
+            reason=Reason.UNSUPPORTED,
+            text=f"Pod {pod.name} {pod.unsupported}.",
+            member=pod,
+        )
+    if pod.gates and pod.gates != (QUEUE_GATE,):
+        text = f"Pod {pod.name} has the scheduling gate {', '.join(pod.gates)}."
+        return Refusal(rule="gated", reason=Reason.GANG, text=text, member=pod)
+    return None

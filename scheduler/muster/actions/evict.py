@@ -1,0 +1,160 @@
+"""Preempt and reclaim: victims are chosen for the whole gang at once, and evicted only if it then fits."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from muster.actions.fairness import Claim
+from muster.actions.planning import Plan, lift_reservations, patience_ends, plan
+from muster.actions.roster import Roster
+from muster.actions.victims import Nobody, Victims
+from muster.framework.attempt import Attempt
+from muster.framework.decisions import Doomed
+from muster.framework.session import Session
+from muster.model.cluster import DisruptionBudget, PriorityClass
+from muster.model.pods import Pod
+from muster.model.queues import Queue
+from muster.model.refusals import CAPABILITY, GUARANTEE, HELD, NO_ROOM, Change, Cure, Refusal, freeing
+from muster.state.entries import State
+from muster.state.gangs import Gang, Hold
+
+_Choose = Callable[[Session, Attempt, Sequence[Pod], Refusal], Victims | str]
+"""Whom a gang may evict, or why it may evict nobody."""
+
+_NAMED = 5
+
+
+def preempt(session: Session) -> Iterator[None]:
+    return _make_room(session, "preempt", _of_lower_priority, {PriorityClass})
+
+
+def reclaim(session: Session) -> Iterator[None]:
+    return _make_room(session, "reclaim", _of_queues_above_their_share, {Change.DEMAND, Queue})
+
+
+def renew_evictions(session: Session) -> Iterator[None]:
+    """Freed room is held until the gang is bound, is deleted, or no longer fits its plan."""
+    for gang in list(session.ledger.holders.values()):
+        if gang.hold and gang.hold.state is State.HELD and gang.key in session.waitlist.ready:
+            with session.guard(gang):
+                if not _renew(session, gang, gang.hold):
+                    session.drop_hold(gang)
+            yield
+
+
+def _renew(session: Session, gang: Gang, hold: Hold) -> bool:
+    members = Roster(gang, session).next()
+    if isinstance(members, Refusal) or {"preempt", "reclaim"}.isdisjoint(session.profile.actions):
+        return False
+    names = [entry.node for entry in gang.held_entries()] or hold.recorded
+    within = session.nodes.usable & session.nodes.named(names) if names else session.nodes.usable
+    with session.attempt(gang) as attempt:
+        lift_reservations(session, attempt)
+        found = plan(session, attempt, members, Nobody(), within)
+        if isinstance(found, Plan):
+            _hold(session, attempt, found)
+        return isinstance(found, Plan)
+
+
+def _of_lower_priority(
+    session: Session, attempt: Attempt, members: Sequence[Pod], refusal: Refusal
+) -> Victims | str:
+    queue, priority = attempt.gang.queue, attempt.gang.priority
+    running = session.memo(("running", queue), lambda: _running_by_priority(session, queue))
+    lower = [gang for level, gangs in running.items() if level < priority for gang in gangs if gang.placed]
+    return Victims(session, "preempt", lower) if lower else ""
+
+
+def _running_by_priority(session: Session, queue: str) -> dict[int, list[Gang]]:
+    levels: dict[int, list[Gang]] = {}
+    for gang in session.account(queue).gangs.values():
+        if gang.placed:
+            levels.setdefault(gang.priority, []).append(gang)
+    return levels
+
+
+def _of_queues_above_their_share(
+    session: Session, attempt: Attempt, members: Sequence[Pod], refusal: Refusal
+) -> Victims | str:
+    if len(session.account(attempt.gang.queue).gangs) == len(session.account(session.queues.root.name).gangs):
+        return ""
+    claim = Claim(attempt, members, refusal, session)
+    if why := claim.obstacle():
+        return why
+    debtors = claim.debtors()
+    return Victims(session, "reclaim", debtors, claim.objection) if debtors else ""
+
+
+def _make_room(session: Session, action: str, choose: _Choose, cures: set[Cure]) -> Iterator[None]:
+    for gang in session.refused(NO_ROOM, HELD, CAPABILITY, GUARANTEE):
+        with session.guard(gang):
+            members = Roster(gang, session).next()
+            if (
+                gang.refusal
+                and gang.admitted is not None
+                and isinstance(members, list)
+                and _may_evict(session, gang, members)
+            ):
+                refusal = replace(gang.refusal, cured_by=gang.refusal.cured_by | cures)
+                session.park(gang, _try(session, action, choose, gang, members, refusal))
+        yield
+
+
+def _may_evict(session: Session, gang: Gang, members: Sequence[Pod]) -> bool:
+    return session.may_evict(gang) and not any(pod.gates for pod in members)
+
+
+def _try(
+    session: Session, action: str, choose: _Choose, gang: Gang, members: Sequence[Pod], refusal: Refusal
+) -> Refusal:
+    with session.attempt(gang) as attempt:
+        lift_reservations(session, attempt)
+        victims = choose(session, attempt, members, refusal)
+        if isinstance(victims, str):
+            return _noting(refusal, victims)
+        found = plan(session, attempt, members, victims, session.nodes.usable)
+        if isinstance(found, Refusal) or not (found.victims or found.awaited or refusal.rule == CAPABILITY):
+            spared = victims.spared(gang.key.namespace)
+            cures = refusal.cured_by | {DisruptionBudget} if spared else refusal.cured_by
+            return _noting(
+                replace(refusal, cured_by=cures, retry_at=victims.vetoes_end or refusal.retry_at), spared
+            )
+        if not session.desk.may_evict:
+            return _noting(refusal, _would_evict(session, gang, found))
+        _hold(session, attempt, found)
+        session.ledger.put_all(entry.moved_to(State.LEAVING) for entry in found.victims)
+        session.ledger.commit()
+    session.decide(Doomed(found.victims, action, gang))
+    session.changes.add(Change.ROOM)
+    return freeing(refusal, gang.hold and gang.hold.review)
+
+
+def _hold(session: Session, attempt: Attempt, found: Plan) -> None:
+    attempt.hold(
+        found.placement, Hold(State.HELD, review=patience_ends([*found.victims, *found.awaited], session.now))
+    )
+    attempt.gang.gained = None
+    nodes = {entry.node for entry in found.placement}
+    for holder in session.ledger.holders.values():
+        if (
+            holder.hold
+            and holder.hold.state is State.RESERVED
+            and any(entry.node in nodes for entry in holder.held_entries())
+        ):
+            session.waitlist.wake(holder)
+
+
+def _would_evict(session: Session, gang: Gang, found: Plan) -> str:
+    names = list(
+        dict.fromkeys(
+            owner.name_for(gang.key.namespace) for owner in map(session.gang_of, found.victims) if owner
+        )
+    )
+    listed = ", ".join(names[:_NAMED]) + (", and others" if len(names) > _NAMED else "")
+    return (
+        f"Evictions are turned off. It would evict {len(found.victims)} pods, of {listed}." if names else ""
+    )
+
+
+def _noting(refusal: Refusal, note: str) -> Refusal:
+    return replace(refusal, note=f"{refusal.note} {note}".strip())

@@ -1,0 +1,30 @@
+"""Keeps drivers from filling a cluster in which none of them could start an executor."""
+
+from muster.framework.view import View
+from muster.model.nodes import Node
+from muster.model.refusals import Blame, Change, Reason, Refusal
+from muster.model.resources import Tally, spell
+from muster.state.gangs import Gang
+
+
+def executors_obstacle(gang: Gang, view: View) -> Refusal | None:
+    """When no placed group is owed anything, a driver goes anyway: only its pending executors can bring nodes."""
+    owed = view.ledger.owed_to_placed
+    if not owed or not gang.min_resources or gang.placed or gang.hold:
+        return None
+    for resource in gang.min_resources.beyond(Tally.of(entry.pod.shape.requests for entry in gang.members())):
+        asked, free = gang.min_resources[resource], max(view.nodes.total_room(resource) - owed[resource], 0)
+        if asked > free:
+            return Refusal(
+                rule="executors",
+                reason=Reason.UNSCHEDULABLE,
+                text=f"Its pods fit, but its minResources of {spell(resource, asked)} {resource} do not: "
+                f"{spell(resource, free)} is free beside what running groups are still owed.",
+                cured_by=frozenset({Node, Change.ROOM, Change.DEBTS}),
+                resource=resource,
+                asked=asked,
+                free=free,
+                demand=gang.min_resources,
+                blame=Blame.USERS | Blame.OWED,
+            )
+    return None

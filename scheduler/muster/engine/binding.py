@@ -1,0 +1,256 @@
+"""Carries a placement through its phases: prepare, wait for every member, and bind."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from muster.codec.annotations import BORROWS
+from muster.engine.context import Context
+from muster.engine.events import Answer
+from muster.framework.decisions import Placed
+from muster.framework.intents import OUR_MARK, Bind, Log, Notify, Patch, Read
+from muster.model.objects import Labels, Time
+from muster.model.refusals import Change, Reason, Refusal
+from muster.state.entries import Entry, GangKey, State
+from muster.state.gangs import Gang
+
+PREPARE_LIMIT = 600.0
+FIRST_BACKOFF = 5.0
+LONGEST_BACKOFF = 300.0
+
+_BORROWING = Labels(OUR_MARK | {BORROWS: "true"})
+_RECENT_WAITS = 10_000
+_REHEARSING = Refusal(
+    rule="dry-run", reason=Reason.GANG, text="A bind was refused before, so a dry run goes first."
+)
+
+
+@dataclass(eq=False)
+class _Commit:
+    """Members that are placed, none of which is bound until all are ready."""
+
+    gang: Gang
+    members: list[str]
+    borrows: bool
+    deadline: Time
+    is_minimum: bool
+    awaited: Refusal | None = None
+    rehearsing: set[str] | None = None
+    patched: set[str] = field(default_factory=set)
+
+
+class Binder:
+    def __init__(self, context: Context) -> None:
+        self._context, self._ledger = context, context.desk.ledger
+        self._commits: dict[GangKey, list[_Commit]] = {}
+        self._failures: dict[GangKey, int] = {}
+        self._refused: set[GangKey] = set()
+        self._in_doubt: dict[str, str] = {}
+
+    def start(self, placed: Placed) -> None:
+        gang, context = placed.gang, self._context
+        context.stats.counts["placements"] += len(placed.members)
+        context.desk.changes.add(Change.PODS)
+        is_minimum = len(gang.placed) - len(placed.members) + gang.succeeded < gang.min_member
+        if is_minimum and len(context.stats.waits) < _RECENT_WAITS:
+            context.stats.waits.append(context.now - gang.created)
+        commit = _Commit(gang, placed.members, placed.borrows, context.now + PREPARE_LIMIT, is_minimum)
+        self._commits.setdefault(gang.key, []).append(commit)
+        self._advance(commit, prepare=True)
+
+    def review(self, gangs: Iterable[GangKey]) -> None:
+        for key in list(gangs):
+            for commit in list(self._commits.get(key, ())):
+                self._advance(commit)
+
+    def pending(self) -> Iterable[GangKey]:
+        return self._commits
+
+    def awaited(self, gang: Gang) -> dict[str, Refusal]:
+        """Why each member that has a node is not bound to it yet."""
+        return {
+            uid: each.awaited
+            for each in self._commits.get(gang.key, ())
+            if each.awaited
+            for uid in each.members
+        }
+
+    def answer(self, answer: Answer) -> None:
+        match answer.request:
+            case Bind(dry_run=True) as bind:
+                self._rehearsed(bind, answer)
+            case Bind() as bind:
+                self._bound(bind, answer)
+            case Read(target) if target.uid in self._in_doubt:
+                self._read(target.uid, self._in_doubt.pop(target.uid))
+            case Patch(target) if not answer.ok:
+                for commit in [
+                    each
+                    for commits in self._commits.values()
+                    for each in commits
+                    if target.uid in each.patched
+                ]:
+                    text = f"{target.kind} {target.name} could not be prepared: {answer.message}"
+                    self._abandon(commit, Refusal(rule="prepare", reason=Reason.VOLUME, text=text))
+
+    def forget(self, key: GangKey) -> None:
+        self._commits.pop(key, None)
+        self._failures.pop(key, None)
+        self._refused.discard(key)
+
+    def reset(self) -> None:
+        """Whatever has not been seen on a node by the time that we lead again was not bound."""
+        self._ledger.put_all(
+            entry.waiting() for entry in self._ledger.entries.values() if entry.state is State.ASSUMED
+        )
+        for books in self._commits, self._failures, self._refused, self._in_doubt:
+            books.clear()
+
+    def _advance(self, commit: _Commit, prepare: bool = False) -> None:
+        context, entries = self._context, self._assumed(commit.members)
+        if len(entries) < len(commit.members) or (not prepare and not all(map(self._is_intact, entries))):
+            self._abandon(commit, None)
+            return
+        try:
+            commit.awaited = self._unready(commit, entries, prepare)
+        except Exception as error:
+            context.emit(Log("error", f"preparing {commit.gang.key} failed", {"exception": repr(error)}))
+            commit.awaited = Refusal(
+                rule="error", reason=Reason.ERROR, text=f"Preparing it failed: {error!r}"
+            )
+        if commit.awaited and (not commit.awaited.cured_by or context.now >= commit.deadline):
+            self._abandon(commit, commit.awaited)
+        elif commit.awaited:
+            self._pause(commit, commit.awaited)
+        elif commit.gang.key not in self._refused or commit.rehearsing == set():
+            self._close(commit)
+            self._bind(commit, entries, dry_run=False)
+        elif commit.rehearsing is None:
+            commit.rehearsing = set(commit.members)
+            self._pause(commit, _REHEARSING)
+            self._bind(commit, entries, dry_run=True)
+
+    def _unready(self, commit: _Commit, entries: list[Entry], prepare: bool) -> Refusal | None:
+        granted = [entry for entry in entries if entry.grants]
+        if not granted:
+            return None
+        view, preparers = self._context.view(), self._context.profile.tiers.preparers
+        for patch in (
+            [patch for entry in granted for each in preparers for patch in each.prepare(entry, view)]
+            if prepare
+            else ()
+        ):
+            commit.patched.add(patch.target.uid)
+            self._context.emit(patch)
+        waits = [wait for entry in granted for each in preparers if (wait := each.unready(entry, view))]
+        return min(waits, key=lambda wait: bool(wait.cured_by), default=None)
+
+    def _is_intact(self, entry: Entry) -> bool:
+        """While a gang waits for its volumes, a member may be deleted, and its node may go or fill up."""
+        nodes = self._ledger.nodes
+        slot, node = nodes.slot(entry.node), nodes.get(entry.node)
+        if slot is None or node is None or entry.pod.deleted_by is not None:
+            return False
+        return all(nodes.free(name)[slot] >= 0 for name in entry.pod.shape.requests)
+
+    def _pause(self, commit: _Commit, why: Refusal) -> None:
+        gang = commit.gang
+        if commit.is_minimum:
+            gang.pause = replace(why, cured_by=frozenset(), retry_at=None)
+        self._context.timers.set(gang.key, commit.deadline)
+        self._context.stale[gang.key] = gang
+
+    def _bind(self, commit: _Commit, entries: list[Entry], dry_run: bool) -> None:
+        marks = _BORROWING if commit.borrows else OUR_MARK
+        self._context.outbox += (Bind(entry.pod.ref, entry.node, dry_run, marks) for entry in entries)
+        if not dry_run:
+            self._failures.pop(commit.gang.key, None)
+            self._refused.discard(commit.gang.key)
+
+    def _close(self, commit: _Commit) -> None:
+        gang = commit.gang
+        self._commits[gang.key].remove(commit)
+        if not self._commits[gang.key]:
+            del self._commits[gang.key]
+        if commit.is_minimum and gang.pause:
+            gang.pause = None
+            self._context.change(gang)
+
+    def _abandon(self, commit: _Commit, why: Refusal | None) -> None:
+        """Nothing of it has been bound, so all of its room is given back."""
+        self._close(commit)
+        self._give_back(commit.gang, self._assumed(commit.members), why)
+
+    def _give_back(self, gang: Gang, entries: list[Entry], why: Refusal | None) -> None:
+        context = self._context
+        self._ledger.put_all(
+            entry.waiting() if entry.pod.deleted_by is None else Entry(entry.pod, State.FINISHED)
+            for entry in entries
+        )
+        context.desk.changes.add(Change.ROOM)
+        gang.revision += 1
+        context.change(gang)
+        if why and not (gang.pause and gang.pause.retry_at):
+            failures = self._failures[gang.key] = self._failures.get(gang.key, 0) + 1
+            backoff = min(FIRST_BACKOFF * 2 ** min(failures - 1, 16), LONGEST_BACKOFF)
+            gang.pause = replace(why, cured_by=frozenset(), retry_at=context.now + backoff)
+
+    def _rehearsed(self, bind: Bind, answer: Answer) -> None:
+        entry = self._ledger.entries.get(bind.pod.uid)
+        for commit in list(self._commits.get(entry.gang, ()) if entry and entry.gang else ()):
+            if commit.rehearsing and bind.pod.uid in commit.rehearsing:
+                commit.rehearsing.discard(bind.pod.uid)
+                if not answer.ok:
+                    self._abandon(commit, _refusal(bind, answer))
+                elif not commit.rehearsing:
+                    self._advance(commit)
+
+    def _bound(self, bind: Bind, answer: Answer) -> None:
+        context = self._context
+        if answer.ok:
+            context.emit(
+                Notify(
+                    bind.pod,
+                    "Scheduled",
+                    f"Successfully assigned {bind.pod.namespace}/{bind.pod.name} to {bind.node}",
+                )
+            )
+        elif answer.status in (404, 409):
+            # It may be bound already, by an earlier try that timed out.
+            self._in_doubt[bind.pod.uid] = answer.message
+            context.emit(Read(bind.pod))
+        else:
+            context.stats.counts["bind_refusals"] += 1
+            refusal = _refusal(bind, answer)
+            if gang := self._fail(bind.pod.uid, refusal):
+                self._refused.add(gang.key)
+                context.emit(Notify(gang.ref or bind.pod, "BindRefused", refusal.text, warning=True))
+
+    def _read(self, uid: str, conflict: str) -> None:
+        self._fail(
+            uid,
+            Refusal(
+                rule="conflict",
+                reason=Reason.GANG,
+                text=f"A bind failed, and will be tried again: {conflict}",
+            ),
+        )
+
+    def _fail(self, uid: str, why: Refusal) -> Gang | None:
+        """A pod that has been seen on its node meanwhile has not failed."""
+        entries = self._assumed([uid])
+        gang = self._ledger.gangs[entries[0].gang] if entries and entries[0].gang else None
+        if gang:
+            self._give_back(gang, entries, why)
+        return gang
+
+    def _assumed(self, uids: Iterable[str]) -> list[Entry]:
+        return [
+            entry for entry in map(self._ledger.entries.get, uids) if entry and entry.state is State.ASSUMED
+        ]
+
+
+def _refusal(bind: Bind, answer: Answer) -> Refusal:
+    text = f"The API server refused to bind pod {bind.pod.name} to node {bind.node}: {answer.message}"
+    return Refusal(rule="bind", reason=Reason.BIND_REFUSED, text=text)

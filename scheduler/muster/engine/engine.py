@@ -1,0 +1,256 @@
+"""The engine: events go in through `apply`, and intents come out of `step`."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+
+from muster import actions
+from muster.engine.binding import Binder
+from muster.engine.context import UNCONFIGURED, Context
+from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Synced
+from muster.engine.evictions import Evictions
+from muster.engine.intake import Intake
+from muster.engine.lifecycle import Lifecycle
+from muster.engine.queue_reports import QueueReports
+from muster.engine.reports import Reports
+from muster.engine.settings import Settings
+from muster.framework.decisions import Doomed, Placed
+from muster.framework.intents import Intent, Log, Read, WakeAt
+from muster.framework.session import Desk, Session
+from muster.framework.view import View
+from muster.model.objects import Time
+from muster.model.queues import Queue
+from muster.model.refusals import Change
+from muster.state.audit import audit
+from muster.state.gangs import Gang
+from muster.state.ledger import Ledger
+from muster.state.nodes import Nodes
+from muster.state.tree import QueueTree
+
+_STRIDE = 200
+
+
+class Engine:
+    def __init__(self, settings: Settings | None = None) -> None:
+        settings = settings or Settings()
+        self.ledger = Ledger(Nodes(settings.node_selector))
+        desk = Desk(
+            self.ledger,
+            may_evict=settings.evict,
+            may_reserve=settings.reserve,
+            patience_floor=settings.patience_floor,
+        )
+        self.context = context = Context(settings, desk, self._forget)
+        self.stats = context.stats
+        self.changes = 0
+        """Grows with every event about an object."""
+        self._evictions = Evictions(context)
+        self._binder = Binder(context)
+        self._intake = Intake(context, self._evictions.is_chosen)
+        self._lifecycle = Lifecycle(context, self._intake.filing, self._evictions)
+        self.queue_reports = QueueReports(context)
+        self.reports = Reports(context, self._binder, self.queue_reports)
+        self._synced = self._leading = False
+        self._epoch = 0
+
+    @property
+    def active(self) -> bool:
+        return self._synced and self._leading and self.context.profile is not UNCONFIGURED
+
+    def view(self, now: Time) -> View:
+        """The cluster as the engine knows it, even while it stands by. Not while a step is open."""
+        self.context.now = max(now, self.context.now)
+        self._rebuild_queues()
+        return self.context.view()
+
+    def apply(self, event: Event, now: Time) -> None:
+        """Never decides anything. It may be called at each pause of a step."""
+        self.context.now = now
+        match event:
+            case Seen(obj):
+                self.changes += 1
+                self._intake.seen(obj)
+            case Gone(ref):
+                self.changes += 1
+                self._intake.gone(ref)
+            case Answer() if self._leading:
+                self._answer(event)
+            case Configured(profile):
+                self.context.profile = profile
+                self._intake.queues_changed = self._intake.cluster_changed = True
+                self._start_over()
+            case Synced(value) if value != self._synced:
+                self._synced = value
+                self._epoch += 1
+                self._lifecycle.release.reset()
+            case Leading(value) if value != self._leading:
+                self._leading = value
+                self._start_over()
+                if not value:
+                    self._stand_by()
+
+    def pending(self, now: Time) -> bool:
+        """Whether a step has anything to do."""
+        context, desk, intake = self.context, self.context.desk, self._intake
+        if not self.active:
+            return self._leading and bool(context.outbox)
+        if context.outbox or context.changed or context.stale or context.left_queues or desk.waitlist.ready:
+            return True
+        if (
+            intake.queues_changed
+            or intake.cluster_changed
+            or intake.stale_queues
+            or desk.waitlist.awaits(desk.changes)
+        ):
+            return True
+        deadline = self._deadline()
+        return deadline is not None and deadline <= now
+
+    def step(self, now: Time) -> Iterator[list[Intent]]:
+        """One session, and the reports that are due. It pauses often, with the intents so far."""
+        self.context.now, epoch = now, self._epoch
+        if self.active:
+            with closing(self._work()) as work:
+                for _ in work:
+                    yield self._drain()
+                    if epoch != self._epoch:
+                        break
+            if self.active and (deadline := self._deadline()) is not None:
+                self.context.emit(WakeAt(deadline))
+        yield self._drain()
+
+    def audit(self) -> Iterator[list[Log]]:
+        """Recounts the ledger and repairs it, with a log entry for each difference. It pauses as `step` does."""
+        for difference in audit(self.ledger):
+            if difference:
+                self.context.desk.changes.add(Change.ROOM)
+            yield (
+                [Log("error", "the audit repaired the ledger", {"difference": difference})]
+                if difference
+                else []
+            )
+
+    def _work(self) -> Generator[None, None, None]:
+        context, desk = self.context, self.context.desk
+        self._evictions.tick()
+        for key in context.timers.due(context.now):
+            context.change(self.ledger.gangs[key])
+        self._rebuild_queues()
+        self._binder.review(
+            self._binder.pending() if self._intake.cluster_changed or desk.changes else context.changed
+        )
+        yield from self._review_gangs()
+        desk.waitlist.wake_on(desk.changes)
+        desk.changes.clear()
+        if desk.waitlist.ready:
+            yield from self._session()
+        if self._intake.cluster_changed:
+            self._intake.cluster_changed = False
+            self.queue_reports.inspect_soon()
+        self.queue_reports.touch(self._intake.stale_queues)
+        self._intake.stale_queues.clear()
+        yield from self.reports.run()
+        self.queue_reports.run()
+
+    def _review_gangs(self) -> Iterator[None]:
+        changed = self.context.changed
+        for count, key in enumerate(list(changed), 1):
+            if gang := changed.pop(key, None):
+                self._lifecycle.review(gang)
+            if count % _STRIDE == 0:
+                yield
+
+    def _session(self) -> Iterator[None]:
+        context = self.context
+        session = Session(context.desk, context.profile, context.now)
+        self.stats.counts["sessions"] += 1
+        try:
+            for action in actions.sequence(context.profile):
+                self.stats.action = action.__name__
+                for _ in action(session):
+                    self._carry_out(session)
+                    yield
+        finally:
+            self.stats.action = ""
+            for gang, retry_at in session.close():
+                if retry_at is not None:
+                    context.timers.set(gang.key, retry_at)
+            self._carry_out(session)
+
+    def _carry_out(self, session: Session) -> None:
+        for decision in session.decisions:
+            if isinstance(decision, Placed):
+                self._binder.start(decision)
+            elif isinstance(decision, Doomed):
+                self._evictions.doom(decision)
+            else:
+                self.context.emit(decision)
+        for key, gang in session.touched.items():
+            if session.is_live(gang):
+                self.context.stale[key] = gang
+                self._lifecycle.watch_debt(gang)
+        session.decisions.clear()
+        session.touched.clear()
+
+    def _answer(self, answer: Answer) -> None:
+        request = answer.request
+        if isinstance(request, Read) and (
+            answer.status == 404 or self._intake.filing.is_owner_missing(request.target)
+        ):
+            self._intake.gone(request.target)
+        self._binder.answer(answer)
+        self._evictions.answer(answer)
+
+    def _rebuild_queues(self) -> None:
+        if not self._intake.queues_changed:
+            return
+        self._intake.queues_changed = False
+        desk, before = self.context.desk, self.context.desk.queues
+        desk.queues = QueueTree(
+            desk.catalog.all(Queue), self.ledger.nodes.total, self.context.profile.tiers.nested
+        )
+        for name in {each.name for tree in (before, desk.queues) for each in tree}:
+            if before.lineage(name) != desk.queues.lineage(name):
+                self._intake.stale_queues.update(before.lineage(name), desk.queues.lineage(name))
+                for gang in list(self.ledger.accounts[name].gangs.values()):
+                    self._intake.filing.file(gang)
+
+    def _start_over(self) -> None:
+        self._epoch += 1
+        self.context.changed |= self.ledger.gangs
+        self._intake.stale_queues.update(queue.name for queue in self.context.desk.catalog.all(Queue))
+
+    def _stand_by(self) -> None:
+        """Forgets what we meant to do. What was decided is on the objects, for whoever leads next."""
+        self.context.outbox.clear()
+        for part in (
+            self._binder,
+            self._evictions,
+            self._lifecycle.release,
+            self._intake.filing,
+            self.reports,
+            self.queue_reports,
+        ):
+            part.reset()
+        for gang in self.ledger.gangs.values():
+            if gang.hold:
+                self.ledger.put_all(entry.waiting() for entry in gang.held_entries())
+            gang.hold = gang.gained = gang.pause = None
+            gang.adopted = gang.started = False
+        self.ledger.holders.clear()
+
+    def _forget(self, gang: Gang) -> None:
+        for part in self._binder, self._lifecycle.release, self.reports:
+            part.forget(gang.key)
+
+    def _deadline(self) -> Time | None:
+        times = (
+            self.context.timers.next(),
+            self._evictions.timers.next(),
+            self.reports.timers.next(),
+            self.queue_reports.due,
+        )
+        return min((time for time in times if time is not None), default=None)
+
+    def _drain(self) -> list[Intent]:
+        intents, self.context.outbox = self.context.outbox, []
+        return intents

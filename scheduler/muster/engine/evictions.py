@@ -1,0 +1,211 @@
+"""Carries evictions through: tells each victim why, retries refusals, and leaves no gang half evicted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from muster.actions.planning import OUTSTAY
+from muster.codec.annotations import EVICTED
+from muster.codec.fields import spell_time
+from muster.engine.context import Context
+from muster.engine.events import Answer
+from muster.framework.decisions import Doomed
+from muster.framework.intents import Evict, Log, Notify, Patch
+from muster.model.objects import Ref, Time
+from muster.model.refusals import Change
+from muster.state.entries import Entry, GangKey, State
+from muster.state.gangs import Gang
+from muster.state.timers import Timers
+
+RETRY = 5.0
+LEFT_ALONE = 300.0
+"""How long a pod whose eviction kept being refused is not chosen again."""
+
+
+@dataclass(eq=False)
+class _Order:
+    """The eviction of some members of one gang."""
+
+    gang: Gang
+    why: str
+    beneficiary: Gang | None
+    whole: bool
+    deadline: Time
+    pods: set[str] = field(default_factory=set)
+    refused: set[str] = field(default_factory=set)
+    begun: bool = False
+    reported: bool = False
+
+
+class Evictions:
+    def __init__(self, context: Context) -> None:
+        self._context, self._ledger = context, context.desk.ledger
+        self._orders: dict[str, _Order] = {}
+        self._marking: dict[str, _Order] = {}
+        self._unmarking: set[str] = set()
+        self.timers: Timers[str] = Timers()
+
+    def is_chosen(self, uid: str) -> bool:
+        return uid in self._orders
+
+    def doom(self, decision: Doomed) -> None:
+        stats, beneficiary = self._context.stats, decision.beneficiary
+        stats.counts["eviction_plans"] += 1
+        stats.last_victims = len(decision.victims)
+        by_gang: dict[GangKey, list[Entry]] = {}
+        for entry in decision.victims:
+            if entry.gang:
+                by_gang.setdefault(entry.gang, []).append(entry)
+        for key, entries in by_gang.items():
+            why = f"{beneficiary.name_for(key.namespace)} {_CLAIMS[decision.action]}"
+            self._begin(self._ledger.gangs[key], entries, why, beneficiary)
+
+    def release(self, gang: Gang, victims: Sequence[Entry], why: str) -> None:
+        self._ledger.put_all(entry.moved_to(State.LEAVING) for entry in victims)
+        self._context.desk.changes.add(Change.ROOM)
+        self._begin(gang, victims, why, None)
+
+    def resume(self, gang: Gang, marked: Time) -> None:
+        """The group is marked as being evicted whole. Finishes that if a leader left it half done, or clears the mark."""
+        if not gang.group or gang.group.uid in self._unmarking or any(map(self.is_chosen, gang.ended)):
+            return
+        left = [
+            entry
+            for entry in gang.placed.values()
+            if entry.state is State.BOUND and entry.pod.created <= marked
+        ]
+        if left and len(left) == len(gang.placed) and gang.short() and self._context.settings.evict:
+            self.release(gang, left, "the rest of its gang had been evicted")
+        else:
+            self._unmarking.add(gang.group.uid)
+            self._context.emit(_mark(gang.group.ref, None))
+
+    def answer(self, answer: Answer) -> None:
+        request = answer.request
+        if isinstance(request, Patch):
+            self._unmarking.discard(request.target.uid)
+            if order := self._marking.pop(request.target.uid, None):
+                self._send(order)
+        elif isinstance(request, Evict) and (order := self._orders.get(request.pod.uid)):
+            if answer.ok:
+                self._context.stats.counts["evictions"] += 1
+                self._context.emit(
+                    Notify(
+                        request.pod,
+                        "Evicted",
+                        f"Evicted through the Eviction API, because {order.why}.",
+                        warning=True,
+                    )
+                )
+            if answer.ok or answer.status in (404, 409):
+                order.begun = order.begun or answer.ok
+            else:
+                self._refused(order, request, answer)
+            self.timers.set(request.pod.uid, self._context.now + RETRY)
+
+    def tick(self) -> None:
+        now, obstinate = self._context.now, self._context.desk.obstinate
+        for uid in self.timers.due(now):
+            entry, order = self._ledger.entries.get(uid), self._orders.get(uid)
+            if order is None:
+                obstinate.pop(uid, None)
+            elif entry is None or entry.state is not State.LEAVING or entry.pod.deleted_by is not None:
+                del self._orders[uid]
+                obstinate.pop(uid, None)
+                if self._ledger.gangs.get(order.gang.key) is order.gang:
+                    self._context.change(order.gang)
+            elif uid in order.refused:
+                self._retry(order, entry)
+            else:
+                self.timers.set(uid, now + RETRY)
+
+    def reset(self) -> None:
+        for uid in list(self._orders):
+            self._reprieve(uid)
+            self.timers.cancel(uid)
+        self._marking.clear()
+        self._unmarking.clear()
+
+    def _begin(self, gang: Gang, victims: Sequence[Entry], why: str, beneficiary: Gang | None) -> None:
+        context = self._context
+        deadline = context.now + max(entry.pod.grace for entry in victims) + OUTSTAY
+        order = _Order(
+            gang,
+            why,
+            beneficiary,
+            len(victims) > 1 and not gang.placed,
+            deadline,
+            {e.pod.uid for e in victims},
+        )
+        order.begun = beneficiary is None
+        self._orders |= dict.fromkeys(order.pods, order)
+        context.change(gang)
+        context.emit(Log("info", "evicting", {"gang": str(gang.key), "pods": len(victims), "because": why}))
+        if gang.group and beneficiary:
+            context.emit(
+                Notify(
+                    gang.group.ref,
+                    "Evicted",
+                    f"{len(victims)} of its pods are evicted, because {why}.",
+                    warning=True,
+                )
+            )
+        if order.whole and gang.group and gang.group.uid not in self._marking:
+            # The mark goes first, so that a new leader can tell a half-evicted gang from one that lost a pod.
+            self._marking[gang.group.uid] = order
+            context.emit(_mark(gang.group.ref, context.now))
+        else:
+            self._send(order)
+
+    def _send(self, order: _Order) -> None:
+        for uid in sorted(order.pods):
+            if entry := self._ledger.entries.get(uid):
+                self._context.emit(Evict(entry.pod.ref))
+            else:
+                self.timers.set(uid, self._context.now)
+
+    def _refused(self, order: _Order, request: Evict, answer: Answer) -> None:
+        order.refused.add(request.pod.uid)
+        if not order.reported:
+            order.reported = True
+            message = (
+                f"Its eviction, because {order.why}, was refused, and will be tried again: {answer.message}"
+            )
+            self._context.emit(Notify(request.pod, "EvictionRefused", message, warning=True))
+            if order.beneficiary and (ref := order.beneficiary.ref):
+                message = f"An eviction from {order.gang.name_for(ref.namespace)} was refused, and will be tried again."
+                self._context.emit(Notify(ref, "EvictionRefused", message, warning=True))
+
+    def _retry(self, order: _Order, entry: Entry) -> None:
+        context, uid = self._context, entry.pod.uid
+        overdue = context.now >= order.deadline
+        if overdue and uid not in context.desk.obstinate:
+            context.desk.obstinate[uid] = context.now + LEFT_ALONE
+            context.desk.changes.add(Change.ROOM)
+        wanted = not overdue and order.beneficiary and order.beneficiary.hold and order.beneficiary.waiting
+        if wanted or (order.begun and (order.whole or order.beneficiary is None)):
+            order.refused.discard(uid)
+            context.emit(Evict(entry.pod.ref))
+        else:
+            self._reprieve(uid)
+            self.timers.set(uid, context.now + LEFT_ALONE)
+
+    def _reprieve(self, uid: str) -> None:
+        order, entry = self._orders.pop(uid), self._ledger.entries.get(uid)
+        if entry and entry.state is State.LEAVING and entry.pod.deleted_by is None:
+            self._ledger.put(uid, entry.moved_to(State.BOUND))
+            self._context.desk.changes.add(Change.ROOM)
+            self._context.change(self._ledger.gangs[entry.gang] if entry.gang else order.gang)
+
+
+_CLAIMS = {
+    "preempt": "has a higher priority, and needs the room (preempt)",
+    "reclaim": "needs the room, and this pod's queue is above its share (reclaim)",
+    "backfill": "lent this pod its reserved room, and the pod has overrun (backfill)",
+}
+
+
+def _mark(ref: Ref, time: Time | None) -> Patch:
+    return Patch(
+        ref,
+        {"metadata": {"uid": ref.uid, "annotations": {EVICTED: None if time is None else spell_time(time)}}},
+    )

@@ -1,0 +1,143 @@
+"""Which gang a pod belongs to, and which queue and priority a gang has."""
+
+from collections.abc import Container
+
+from muster.engine.context import Context
+from muster.framework.intents import Read
+from muster.model.cluster import Namespace, Owner, PriorityClass
+from muster.model.groups import PodGroup
+from muster.model.objects import Ref
+from muster.model.pods import Pod
+from muster.model.refusals import Change, Reason, Refusal
+from muster.state.entries import Entry, GangKey, State
+from muster.state.gangs import Gang
+
+AWAITING_OWNER = "owner"
+
+
+class Filing:
+    def __init__(self, context: Context, deleted: Container[str]) -> None:
+        self._context, self._deleted = context, deleted
+        self._ledger, self._catalog = context.desk.ledger, context.desk.catalog
+        self._owned: dict[str, set[str]] = {}
+        self._asked_for: set[str] = set()
+
+    def key_of(self, pod: Pod) -> GangKey | None:
+        if pod.scheduler not in self._context.settings.scheduler_names:
+            return None
+        if pod.group:
+            return GangKey(pod.namespace, pod.group)
+        owner = self._catalog.by_uid(pod.owner.uid) if pod.owner else None
+        if isinstance(owner, Owner) and owner.wants_group:
+            return GangKey(pod.namespace, f"podgroup-{owner.uid}")
+        return GangKey(pod.namespace, pod.name, pod.uid)
+
+    def pods_of(self, owner_uid: str) -> list[str]:
+        """The pods whose gang depends on that owner."""
+        return sorted(self._owned.get(owner_uid, ()))
+
+    def follow(self, before: Entry | None, entry: Entry | None) -> None:
+        """Keeps up with a change that an event has made to a pod's entry."""
+        if before and before.pod.owner:
+            self._disown(before.pod.owner.uid, before.pod.uid)
+        if entry and entry.gang and entry.pod.owner and not entry.pod.group:
+            self._owned.setdefault(entry.pod.owner.uid, set()).add(entry.pod.uid)
+        for key in dict.fromkeys(each.gang for each in (before, entry) if each and each.gang):
+            gang = self._ledger.gangs[key]
+            if any(each and each.state <= State.HELD for each in (before, entry)):
+                gang.revision += 1
+            if before and (entry is None or before.state <= State.HELD):
+                gang.last_active = self._context.now
+            self._changed(gang, file=not gang.accounts)
+
+    def attach(self, key: GangKey, group: PodGroup | None, matters: bool) -> None:
+        gang = self._ledger.gang(key)
+        if not matters:
+            gang.group = group
+            self._context.stale[key] = gang
+            return
+        if (gang.group and gang.group.uid) != (group and group.uid):
+            gang.admitted, gang.started, gang.adopted = None, False, False
+        gang.group = group
+        gang.revision += 1
+        self._changed(gang, file=True)
+
+    def refile(self, cause: PriorityClass | Namespace) -> None:
+        for gang in self._ledger.gangs.values():
+            if isinstance(cause, PriorityClass) or gang.key.namespace == cause.name:
+                before = gang.queue, gang.priority
+                self.file(gang)
+                if before != (gang.queue, gang.priority):
+                    self._context.change(gang)
+
+    def file(self, gang: Gang) -> None:
+        subject = gang.group or gang.only_pod
+        gang.created = subject.created if subject else gang.created
+        queue = self._queue(gang, subject.queue if subject else "")
+        if gang.accounts and queue != gang.queue:
+            gang.admitted = gang.admitted if gang.placed else None
+            self._context.desk.changes.update((Change.ROOM, Change.DEBTS, Change.DEMAND))
+            self._context.left_queues.add(gang.queue)
+        gang.queue = queue
+        self._ledger.file(gang, self._context.desk.queues.lineage(queue), self._priority(gang))
+
+    def owner_obstacle(self, gang: Gang) -> Refusal | None:
+        """A pod's owner may ask for a group, so the pod waits until the owner has been read."""
+        pod = gang.only_pod if gang.waiting else None
+        owner = pod.owner if pod else None
+        if owner is None or self._catalog.by_uid(owner.uid) or owner.uid in self._deleted:
+            return None
+        if owner.uid not in self._asked_for:
+            self._asked_for.add(owner.uid)
+            self._context.emit(Read(owner))
+        return Refusal(
+            rule=AWAITING_OWNER,
+            reason=Reason.GANG,
+            text=f"Its owner, {owner.kind} {owner.name}, has not been read yet.",
+        )
+
+    def is_owner_missing(self, target: Ref) -> bool:
+        """Called with the answer to a `Read`: if the owner was not seen by then, it does not exist."""
+        asked = target.uid in self._asked_for
+        self._asked_for.discard(target.uid)
+        return asked and self._catalog.by_uid(target.uid) is None
+
+    def reset(self) -> None:
+        self._asked_for.clear()
+
+    def _disown(self, owner_uid: str, pod_uid: str) -> None:
+        pods = self._owned.get(owner_uid, set())
+        pods.discard(pod_uid)
+        if not pods:
+            self._owned.pop(owner_uid, None)
+
+    def _changed(self, gang: Gang, file: bool) -> None:
+        context = self._context
+        if gang.size or gang.group:
+            if file:
+                self.file(gang)
+            context.change(gang)
+            return
+        if gang.owed:
+            context.desk.changes.add(Change.DEBTS)
+        context.left_queues.add(gang.queue)
+        context.desk.waitlist.remove(gang)
+        context.timers.cancel(gang.key)
+        context.changed.pop(gang.key, None)
+        context.stale.pop(gang.key, None)
+        self._ledger.forget(gang)
+        context.on_forget(gang)
+
+    def _queue(self, gang: Gang, named: str) -> str:
+        if named and named != "default":
+            return named
+        namespace = self._catalog.get(Namespace, gang.key.namespace)
+        return (namespace and namespace.queue) or named or self._context.settings.default_queue
+
+    def _priority(self, gang: Gang) -> int:
+        """That of the group's class, or else of its highest member, or else of the cluster's default class."""
+        if gang.group and (named := self._catalog.get(PriorityClass, gang.group.priority_class)):
+            return named.value
+        if gang.size:
+            return max(entry.pod.priority for entry in gang.members())
+        return next((each.value for each in self._catalog.all(PriorityClass) if each.is_default), 0)

@@ -1,0 +1,73 @@
+"""Who holds the rest. This is worked out when a message is written, not each time that a gang is refused."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec.structs import replace
+
+from muster.framework.survey import Survey
+from muster.framework.view import View
+from muster.model.refusals import Blame, Holder, Refusal
+from muster.state.gangs import Gang
+
+NAMED = 5
+FOREIGN = "other schedulers' pods"
+
+_Held = Counter[Gang | None]
+
+
+def with_holders(refusal: Refusal, gang: Gang, view: View, named: int = NAMED) -> Refusal:
+    """Gangs of the asker's namespace are named. For the others, their queue is."""
+    if not refusal.blame or not refusal.resource:
+        return refusal
+    nodes = b""
+    if refusal.member and not refusal.queue:
+        nodes = Survey(refusal.member, gang, view.nodes.usable, view).eligible.tobytes()
+    scope = refusal.blame, refusal.resource, refusal.queue, nodes
+    held = view.memo(("held", scope), lambda: _held(refusal, nodes, view))
+    ranked = view.memo(("holders", scope, gang.key.namespace), lambda: _ranked(held, gang.key.namespace))
+    own = gang.key.name
+    return replace(
+        refusal, holders=tuple(holder for holder in ranked[: named + 1] if holder.name != own)[:named]
+    )
+
+
+def _held(refusal: Refusal, nodes: bytes, view: View) -> _Held:
+    held: _Held = Counter()
+    for holder, amount in _parts(refusal, nodes, view):
+        if amount:
+            held[holder] += amount
+    return held
+
+
+def _parts(refusal: Refusal, nodes: bytes, view: View) -> Iterator[tuple[Gang | None, int]]:
+    resource = refusal.resource
+    gangs = view.account(refusal.queue or view.queues.root.name).gangs.values()
+    if Blame.OWED in refusal.blame:
+        yield from ((gang, gang.owed[resource]) for gang in gangs if gang.owed)
+    if Blame.USERS not in refusal.blame:
+        return
+    if refusal.queue:
+        yield from ((gang, gang.used[resource]) for gang in gangs if gang.placed)
+        return
+    among = np.frombuffer(nodes, np.bool_) if nodes else view.nodes.usable
+    for slot in np.flatnonzero(among).tolist():
+        for entry in view.nodes.entries(slot):
+            if entry.takes_room:
+                yield view.gang_of(entry), entry.pod.shape.requests[resource]
+
+
+def _ranked(held: _Held, namespace: str) -> list[Holder]:
+    totals: Counter[str] = Counter()
+    for gang, amount in held.items():
+        totals[
+            FOREIGN
+            if gang is None
+            else gang.key.name
+            if gang.key.namespace == namespace
+            else f"queue {gang.queue}"
+        ] += amount
+    return [
+        Holder(name, amount) for name, amount in sorted(totals.items(), key=lambda each: (-each[1], each[0]))
+    ]

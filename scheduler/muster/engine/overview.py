@@ -1,0 +1,77 @@
+"""How the queues and gangs stand, for metrics and for people. Not while a step is open."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from muster.engine.engine import Engine
+from muster.engine.status import phase_of
+from muster.model.groups import GroupPhase
+from muster.model.objects import Time
+from muster.model.queues import Queue
+from muster.model.refusals import Refusal
+from muster.model.resources import NOTHING, Resources, Tally
+from muster.state.gangs import Gang
+
+
+@dataclass(frozen=True)
+class QueueOverview:
+    queue: Queue
+    parent: str
+    used: Resources
+    waiting: Resources
+    share: Resources
+    guarantee: Resources
+    """The part that is honoured."""
+    reach: Resources
+    """The most that it could use: the cluster, within every capability above it, less others' guarantees."""
+    fullness: float
+    groups: Counter[GroupPhase]
+    problems: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class GangOverview:
+    gang: Gang
+    phase: GroupPhase
+    refusal: Refusal | None
+
+
+def queues(engine: Engine, now: Time) -> Iterator[QueueOverview]:
+    view = engine.view(now)
+    for branch in view.queues:
+        account = view.account(branch.name)
+        reach = {}
+        for name, total in view.nodes.total.items():
+            others = view.queues.root.promised(name) - max(
+                (each.promised(name) for each in list(branch.lineage())[:-1]),
+                default=view.queues.root.promised(name),
+            )
+            reach[name] = min(
+                [
+                    total - others,
+                    *(each.queue.capability.get(name, total) for each in view.queues.limited(branch.name)),
+                ]
+            )
+        yield QueueOverview(
+            queue=branch.queue,
+            parent=branch.parent.name if branch.parent else "",
+            used=account.used.plus(account.leaving),
+            waiting=account.waiting.plus(account.held),
+            share=view.shares.get(branch.name, NOTHING),
+            guarantee=Resources(branch.guarantee),
+            reach=Resources(reach),
+            fullness=view.fullness(branch.name) if account.used else 0.0,
+            groups=engine.queue_reports.counts(branch.name),
+            problems=tuple(filter(None, (branch.problem, *branch.warnings))),
+        )
+
+
+def gangs(engine: Engine) -> Iterator[GangOverview]:
+    for gang in engine.ledger.gangs.values():
+        yield GangOverview(gang, phase_of(gang), engine.reports.shown(gang))
+
+
+def broken(engine: Engine) -> Resources:
+    """What is taken by gangs that have members on nodes, but fewer than their minimum."""
+    return Tally.of(gang.used for gang in engine.ledger.gangs.values() if gang.placed and gang.short())

@@ -1,0 +1,98 @@
+"""A gang that cannot be finished gives its room back."""
+
+from muster.engine.context import Context
+from muster.engine.evictions import Evictions
+from muster.framework.budgets import Budgets
+from muster.framework.intents import Notify
+from muster.model.objects import Time
+from muster.model.pods import PodPhase
+from muster.model.refusals import Reason
+from muster.state.entries import GangKey, State
+from muster.state.gangs import Gang
+
+UNSTARTED_LIMIT = 30.0
+"""How long a gang that has not started may be short of bound members."""
+
+_RETRY = 10.0
+
+
+class Release:
+    def __init__(self, context: Context, evictions: Evictions) -> None:
+        self._context, self._evictions = context, evictions
+        self._short_since: dict[GangKey, Time] = {}
+        self._reported: dict[GangKey, str] = {}
+
+    def reset(self) -> None:
+        """The clocks run only while we lead and are in sync."""
+        for key in self._short_since:
+            self._context.change(self._context.desk.ledger.gangs[key])
+        self._short_since.clear()
+
+    def forget(self, key: GangKey) -> None:
+        self._short_since.pop(key, None)
+        self._reported.pop(key, None)
+
+    def review(self, gang: Gang) -> None:
+        if gang.group and gang.group.evicted is not None:
+            self._evictions.resume(gang, gang.group.evicted)
+        limit = self._limit(gang)
+        if limit is None:
+            self.forget(gang.key)
+            return
+        now = self._context.now
+        deadline = self._short_since.setdefault(gang.key, now) + limit
+        if now < deadline:
+            self._context.timers.set(gang.key, deadline)
+        else:
+            self._release(gang)
+
+    def _limit(self, gang: Gang) -> float | None:
+        """How long it may stay as it is. None if it is whole, has a bind outstanding, or is its controller's affair."""
+        if not (gang.placed and gang.group and self._context.profile.tiers.all_or_nothing and gang.short()):
+            return None
+        if any(entry.state is State.ASSUMED for entry in gang.placed.values()):
+            return None
+        if not gang.started:
+            return 0.0 if gang.pause and gang.pause.reason is Reason.BIND_REFUSED else UNSTARTED_LIMIT
+        branch = self._context.desk.queues.get(gang.queue)
+        limits = (
+            gang.group.short_limit,
+            *(each.queue.short_limit for each in (branch.lineage() if branch else ())),
+        )
+        return next((limit for limit in limits if limit is not None), None)
+
+    def _release(self, gang: Gang) -> None:
+        context, victims = self._context, list(gang.placed.values())
+        why = f"it has {len(victims) + gang.succeeded} of the {gang.min_member} members that it needs{_loss(gang)}"
+        obstacle = (
+            Budgets(context.view()).objection(victims)
+            if context.settings.evict
+            else "evictions are turned off"
+        )
+        if obstacle:
+            context.timers.set(gang.key, context.now + _RETRY)
+            self._report(
+                gang,
+                "ReleaseBlocked",
+                f"The gang should be released, since {why}. It is not, because {obstacle}.",
+            )
+            return
+        self._report(
+            gang, "Released", f"The gang is released, and its other members are evicted, since {why}."
+        )
+        context.stats.counts["releases"] += 1
+        self._evictions.release(gang, victims, f"its gang was released, since {why}")
+        self.forget(gang.key)
+
+    def _report(self, gang: Gang, reason: str, message: str) -> None:
+        if self._reported.get(gang.key) != reason and gang.ref:
+            self._reported[gang.key] = reason
+            self._context.emit(Notify(gang.ref, reason, message, warning=True))
+
+
+def _loss(gang: Gang) -> str:
+    if gang.pause and gang.pause.reason is Reason.BIND_REFUSED:
+        return f" ({gang.pause.text})"
+    failed = (entry.pod for entry in gang.ended.values() if entry.pod.phase is PodPhase.FAILED)
+    lost = max(failed, key=lambda pod: (bool(pod.failure), pod.created), default=None)
+    return f" (pod {lost.name} failed: {lost.failure or 'no reason was given'})" if lost else ""

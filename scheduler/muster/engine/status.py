@@ -1,0 +1,64 @@
+"""What a gang's PodGroup should say."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from muster.codec.groups import as_stored
+from muster.engine.lifecycle import is_complete
+from muster.model.groups import GroupCondition, GroupPhase, GroupStatus, HoldRecord, PodGroup
+from muster.model.pods import PodPhase
+from muster.model.refusals import Reason, Refusal
+from muster.state.entries import State
+from muster.state.gangs import Gang
+
+RECORDED_NODES = 1000
+"""Annotations are limited in size. A longer list is cut, and the next leader plans the rest anew."""
+
+_SCHEDULED = GroupCondition("Scheduled", "Scheduled", "Its minimum of members have nodes.")
+
+
+def phase_of(gang: Gang) -> GroupPhase:
+    if is_complete(gang):
+        return GroupPhase.COMPLETED
+    live = any(entry.state is not State.FINISHED for entry in (*gang.placed.values(), *gang.ended.values()))
+    on_nodes = sum(entry.state is State.BOUND for entry in gang.placed.values()) + len(gang.ended)
+    if gang.started and gang.placed and gang.short():
+        return GroupPhase.UNKNOWN if gang.waiting and gang.refusal else GroupPhase.RUNNING
+    if live and (gang.started or (on_nodes >= gang.min_member and not gang.short())):
+        return GroupPhase.RUNNING
+    return GroupPhase.PENDING if gang.admitted is None else GroupPhase.INQUEUE
+
+
+def hold_record(gang: Gang) -> HoldRecord | None:
+    nodes = tuple(sorted({entry.node for entry in gang.held_entries()})) if gang.hold else ()
+    if gang.hold and gang.hold.state is State.HELD:
+        return HoldRecord("eviction", nodes if len(nodes) <= RECORDED_NODES else ())
+    return (
+        None
+        if gang.gained is None
+        else HoldRecord("reservation", nodes[:RECORDED_NODES], float(int(gang.gained)))
+    )
+
+
+def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message: str) -> PodGroup:
+    phase, phases = phase_of(gang), Counter(entry.pod.phase for entry in gang.members())
+    condition = _SCHEDULED if phase in (GroupPhase.RUNNING, GroupPhase.COMPLETED) else None
+    if refusal and (gang.short() or not gang.size):
+        reason = "NotEnoughResources" if refusal.reason is Reason.UNSCHEDULABLE else refusal.reason
+        condition = GroupCondition("Unschedulable", reason, message)
+    status = GroupStatus(
+        phase, phases[PodPhase.RUNNING], phases[PodPhase.SUCCEEDED], phases[PodPhase.FAILED], condition
+    )
+    return replace(
+        group,
+        status=as_stored(group.dialect, status),
+        admitted=_whole_seconds(gang.admitted) if group.min_resources else None,
+        started=gang.started,
+        hold=hold_record(gang),
+        estimated_start=_whole_seconds(gang.hold.start if gang.hold else None),
+    )
+
+
+def _whole_seconds(time: float | None) -> float | None:
+    return None if time is None else float(int(time))

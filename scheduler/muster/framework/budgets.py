@@ -1,0 +1,54 @@
+"""Disruption budgets, counted over a whole set of victims. The API server's dry runs don't add up."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from muster.framework.view import View
+from muster.model.cluster import DisruptionBudget
+from muster.model.pods import Pod, PodPhase
+from muster.state.entries import Entry
+
+
+class Budgets:
+    def __init__(self, view: View) -> None:
+        self._catalog = view.catalog
+        self._matches: dict[str, list[DisruptionBudget]] = {}
+        self._spent: Counter[str] = Counter()
+        for entry in view.ledger.leaving.values():
+            if entry.pod.deleted_by is None:  # Chosen, but not evicted yet.
+                self._spent.update(
+                    each.uid for each in self._of(entry.pod) if entry.pod.name not in each.counted
+                )
+
+    def spend(self, victims: Iterable[Entry], sign: int = 1) -> None:
+        for entry in victims:
+            for budget in self._of(entry.pod):
+                self._spent[budget.uid] += sign
+
+    def objection(self, victims: Sequence[Entry]) -> str:
+        """Why these could not all be evicted, besides those spent already. It is empty if they could."""
+        asked: Counter[str] = Counter()
+        for entry in victims:
+            budgets = self._of(entry.pod)
+            if len(budgets) > 1:
+                return "two disruption budgets cover one pod"
+            for budget in budgets:
+                asked[budget.uid] += 1
+                if self._spent[budget.uid] + asked[budget.uid] > budget.allowed:
+                    return f"its disruption budget allows {budget.allowed} evictions"
+        return ""
+
+    def _of(self, pod: Pod) -> list[DisruptionBudget]:
+        if pod.uid not in self._matches:
+            budgets = (
+                self._catalog.all(DisruptionBudget, pod.namespace)
+                if pod.phase is not PodPhase.PENDING
+                else ()
+            )
+            matching = [
+                each for each in budgets if each.selector is not None and each.selector.matches(pod.labels)
+            ]
+            self._matches[pod.uid] = [
+                each for each in matching if len(matching) > 1 or pod.ready or each.spares_unready
+            ]
+        return self._matches[pod.uid]

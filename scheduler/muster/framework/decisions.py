@@ -1,0 +1,24 @@
+"""What a session has decided. The ledger already shows it, and the engine carries it out."""
+
+from typing import NamedTuple
+
+from muster.framework.intents import Log, Patch
+from muster.state.entries import Entry
+from muster.state.gangs import Gang
+
+
+class Placed(NamedTuple):
+    gang: Gang
+    members: list[str]
+    borrows: bool = False
+
+
+class Doomed(NamedTuple):
+    """The engine evicts them, unless evictions are turned off."""
+
+    victims: list[Entry]
+    action: str
+    beneficiary: Gang
+
+
+Decision = Placed | Doomed | Patch | Log
