@@ -46,7 +46,7 @@ class Call(NamedTuple):
     timeout: float = 30.0
 
 
-def transient(reply: Reply) -> bool:
+def transient(_: "Write", reply: Reply) -> bool:
     return reply.status in (NO_ANSWER, 401, 408, 429) or reply.status >= 500
 
 
@@ -63,7 +63,7 @@ class Write:
     done: Callable[["Write", Reply], None]
     key: Hashable = None
     """Writes with one key go one at a time, and a later one replaces one that is unsent."""
-    retry: Callable[[Reply], bool] = transient
+    retry: Callable[["Write", Reply], bool] = transient
     failures: int = 0
 
 
@@ -229,7 +229,7 @@ class Writer:
             self._wake()
         if reply is not None:
             self.replies[write.urgency, reply.status] += 1
-        if reply is not None and not reply.ok and write.retry(reply):
+        if reply is not None and not reply.ok and write.retry(write, reply):
             complain(ApiError(self._api.server, call.path, reply).line(), will="retry")
             lane.resting += 1
             self._loop.call_later(self._back_off(write, reply), self._resume, slot, write)

@@ -1,0 +1,1 @@
+"""`muster run`: joins the API server to the engine and the controllers, and reports on itself."""

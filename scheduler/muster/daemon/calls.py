@@ -1,0 +1,102 @@
+"""The request that each intent becomes."""
+
+import time
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+from muster.codec.fields import spell_time
+from muster.codec.kinds import BY_NAME
+from muster.framework.intents import Bind, Evict, Explain, Notify, Patch, Publish, Read
+from muster.kube.api import MERGE_PATCH, STRATEGIC_PATCH, Json
+from muster.kube.operator import Collection
+from muster.kube.writer import Call
+from muster.model.objects import Ref
+
+BIND_TIMEOUT_S = 5
+"""The server gives a bind up after this long: no longer than a new leader waits after our last write."""
+SLOW_BIND_TIMEOUT_S = 34
+"""For a bind that has needed more. It outlasts any admission webhook."""
+_NOTE_BYTES = 1024
+
+
+def path_of(target: Ref) -> str:
+    plural = BY_NAME[target.api_version, target.kind].plural
+    return f"{Collection(target.api_version, plural, target.namespace).path}/{quote(target.name, safe='')}"
+
+
+def bind(intent: Bind, seconds: int = BIND_TIMEOUT_S) -> Call:
+    pod = intent.pod
+    query = f"timeout={seconds}s{'&dryRun=All' if intent.dry_run else ''}"
+    body = {
+        "metadata": {"name": pod.name, "uid": pod.uid, "annotations": intent.annotations},
+        "target": {"name": intent.node},
+    }
+    path = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/binding?{query}"
+    return Call("POST", path, body, timeout=seconds + 2)
+
+
+def evict(intent: Evict) -> Call:
+    pod = intent.pod
+    body = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": pod.name, "namespace": pod.namespace},
+        "deleteOptions": {"preconditions": {"uid": pod.uid}},
+    }
+    return Call("POST", f"{path_of(pod)}/eviction", body)
+
+
+def read(intent: Read) -> Call:
+    return Call("GET", path_of(intent.target))
+
+
+def patch(intent: Patch | Publish) -> Call:
+    """With the uid, the patch misses a newer object of the same name."""
+    target, body = intent.target, intent.body
+    suffix = "/status" if isinstance(intent, Publish) and intent.subresource else ""
+    if target.uid:
+        body = body | {"metadata": {"uid": target.uid} | body.get("metadata", {})}
+    return Call("PATCH", path_of(target) + suffix, body, MERGE_PATCH)
+
+
+def explain(intent: Explain) -> Call:
+    """With the version, a late patch cannot overwrite the condition of a pod that has been bound."""
+    condition = {
+        "type": "PodScheduled",
+        "status": "False",
+        "reason": intent.reason,
+        "message": intent.message,
+    }
+    if intent.since is not None:
+        condition["lastTransitionTime"] = spell_time(intent.since)
+    body = {"metadata": {"resourceVersion": str(intent.version)}, "status": {"conditions": [condition]}}
+    return Call("PATCH", f"{path_of(intent.pod)}/status", body, STRATEGIC_PATCH)
+
+
+def notify(intent: Notify, nanoseconds: int, reporter: str) -> Call:
+    """The name comes from the time, so that a retry cannot make a second Event."""
+    target = intent.target
+    regarding: Json = {"apiVersion": target.api_version, "kind": target.kind, "name": target.name}
+    body = {
+        "metadata": {"name": f"{target.name[:200].rstrip('.-')}.{nanoseconds:x}"},
+        "regarding": regarding | {"namespace": target.namespace, "uid": target.uid},
+        "eventTime": datetime.fromtimestamp(nanoseconds / 1e9, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        "type": "Warning" if intent.warning else "Normal",
+        "reason": intent.reason,
+        "action": "Scheduling",
+        "note": intent.message.encode(errors="replace")[:_NOTE_BYTES].decode(errors="ignore"),
+        "reportingController": "muster",
+        "reportingInstance": reporter[:128],
+    }
+    return Call("POST", f"/apis/events.k8s.io/v1/namespaces/{target.namespace or 'default'}/events", body)
+
+
+class Stamps:
+    """The time in nanoseconds, never the same twice."""
+
+    def __init__(self) -> None:
+        self._last = 0
+
+    def next(self) -> int:
+        self._last = max(self._last + 1, time.time_ns())
+        return self._last

@@ -1,0 +1,200 @@
+"""Where the scheduler's configuration comes from, and what happens when it is bad."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+
+import structlog
+
+from muster.daemon.bell import Bell
+from muster.daemon.courier import expect_success
+from muster.daemon.logs import survive
+from muster.framework.intents import Notify
+from muster.framework.profile import Profile
+from muster.kube.api import MERGE_PATCH, Api, Json
+from muster.kube.complaints import complain
+from muster.kube.lease import Term
+from muster.kube.mirror import Identity
+from muster.kube.operator import Collection
+from muster.kube.watch import Watch
+from muster.kube.writer import Call, Urgency, Write, Writer
+from muster.model.errors import InputError
+from muster.model.limits import CONFIGURATION_BYTES
+from muster.model.objects import Ref
+from muster.profile import parse
+
+log = structlog.get_logger()
+
+KEYS = ("volcano-scheduler.conf", "kube-batch.conf")
+_FILE_POLL_S = 2.0
+
+
+def _parse(text: str) -> Profile:
+    try:
+        return parse(text)
+    except InputError:
+        raise
+    except Exception as error:  # Anyone's plugin may be given these arguments.
+        survive("reading the configuration", error)
+        raise InputError(f"cannot be loaded: {type(error).__name__}: {error}") from error
+
+
+class Configuration(ABC):
+    """The last good profile, and what is wrong with the text that should have replaced it."""
+
+    def __init__(self, source: str, bell: Bell) -> None:
+        self.profile: Profile | None = None
+        self.mistake = ""
+        self.watches: list[Watch] = []
+        self._text: str | None = None
+        self._source = source
+        self._bell = bell
+
+    @abstractmethod
+    async def run(self) -> None:
+        """Follows the source."""
+
+    def publish(self, term: Term, writer: Writer, notify: Callable[[Notify], None]) -> None:  # noqa: B027
+        """Writes what only a leader may. It is called whenever the bell rings."""
+
+    def _adopt(self, text: str) -> None:
+        if text != self._text:
+            self.profile, self._text = _parse(text), text
+            log.info("configuration loaded", source=self._source if text else "the default")
+            for warning in self.profile.warnings:
+                log.warning(warning, source=self._source)
+
+    def _report(self, mistake: str) -> None:
+        if mistake:
+            outcome = "keeping the last good configuration" if self.profile else "nothing will be scheduled"
+            mistake = f"{mistake}; {outcome}"
+            if mistake != self.mistake:
+                log.error(mistake, source=self._source)
+        self.mistake = mistake
+        self._bell.ring()
+
+
+class FromFile(Configuration):
+    def __init__(self, path: Path, bell: Bell) -> None:
+        super().__init__(str(path), bell)
+        self._path = path
+        try:
+            self._adopt(self._read())
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(_FILE_POLL_S)
+            try:
+                # An editor empties a file before it writes it, and that is no wish for the default.
+                self._adopt(self._read() or self._text or "")
+            except InputError as error:
+                self._report(error.line())
+            else:
+                self._report("")
+
+    def _read(self) -> str:
+        try:
+            with self._path.open(encoding="utf-8-sig") as file:
+                return file.read(CONFIGURATION_BYTES + 1)
+        except (OSError, UnicodeError) as error:
+            raise InputError(f"cannot be read: {error}") from error
+
+
+class _ConfigMap:
+    """One ConfigMap, watched by name."""
+
+    def __init__(self, api: Api, namespace: str, name: str, changed: Callable[[], None]) -> None:
+        self.ref = Ref("v1", "ConfigMap", namespace, name, "")
+        self.data: dict[str, str] | None = None
+        collection = Collection("v1", "configmaps", namespace, {"fieldSelector": f"metadata.name={name}"})
+        self.watch = Watch(api, collection, self, changed)
+        self._changed = changed
+
+    def changed(self, body: Json) -> None:
+        self.ref = Ref("v1", "ConfigMap", self.ref.namespace, self.ref.name, body["metadata"]["uid"])
+        self.data = {key: text if key in KEYS else "" for key, text in (body.get("data") or {}).items()}
+        self._changed()
+
+    def deleted(self, _: Identity) -> None:
+        self.data = None
+        self._changed()
+
+    def text(self) -> str:
+        data = self.data or {}
+        for key in KEYS:
+            if key in data:
+                return data[key]
+        others = f" (it has {', '.join(sorted(data))[:200]})" if data else ""
+        raise InputError(f"data has no key {KEYS[0]}{others}")
+
+
+class FromConfigMap(Configuration):
+    def __init__(self, api: Api, namespace: str, name: str, bell: Bell) -> None:
+        super().__init__(f"ConfigMap {namespace}/{name}", bell)
+        self._edited = _ConfigMap(api, namespace, name, self._judge)
+        self._saved = _ConfigMap(api, namespace, f"{name}-last-good", self._judge)
+        self.watches = [self._edited.watch, self._saved.watch]
+        self._announced: object = None
+        self._saving: object = None
+
+    async def run(self) -> None:
+        await asyncio.gather(*(watch.run() for watch in self.watches))
+
+    def _judge(self) -> None:
+        if not all(watch.synced for watch in self.watches):
+            self._bell.ring()
+        elif self._edited.data is None:
+            self._fall_back()
+            if self.profile is None:
+                self._adopt("")
+            self._report("the ConfigMap is gone" if self._text else "")
+        else:
+            try:
+                self._adopt(self._edited.text())
+            except InputError as error:
+                self._fall_back()
+                self._report(error.line())
+            else:
+                self._report("")
+
+    def _fall_back(self) -> None:
+        if self.profile is None and self._saved.data is not None:
+            try:
+                self._adopt(self._saved.text())
+            except InputError as error:
+                complain(f"the saved copy cannot be used: {error.line()}", source=str(self._saved.ref))
+
+    def publish(self, term: Term, writer: Writer, notify: Callable[[Notify], None]) -> None:
+        if not all(watch.synced for watch in self.watches):
+            return
+        target = self._edited.ref
+        if self._announced != (state := (target, self._text, self.mistake)):
+            self._announced = state
+            if self.mistake:
+                notify(Notify(target, "InvalidConfiguration", self.mistake, warning=True))
+            elif self.profile:
+                for warning in self.profile.warnings:
+                    notify(Notify(target, "UnsupportedConfiguration", warning, warning=True))
+        if self._edited.data is not None and not self.mistake:
+            self._save(term, writer)
+
+    def _save(self, term: Term, writer: Writer) -> None:
+        saved, data = self._saved, {KEYS[0]: self._text}
+        state = term, data, saved.data
+        if saved.data == data:
+            self._saving = None
+        elif self._saving != state:
+            self._saving = state
+            path, name = saved.watch.collection.path, saved.ref.name
+            call = Call("POST", path, {"metadata": {"name": name}, "data": data})
+            if saved.data is not None:
+                call = Call(
+                    "PATCH", f"{path}/{name}", {"data": dict.fromkeys(saved.data) | data}, MERGE_PATCH
+                )
+            done = expect_success("cannot save the configuration")
+            writer.submit(
+                Write(Urgency.SCHEDULING, saved.ref.namespace, term, lambda: call, done, saved.ref.name)
+            )

@@ -1,0 +1,57 @@
+"""The daemon's log: JSON, or readable lines on a terminal."""
+
+import logging
+import sys
+import traceback
+from collections import Counter
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+from muster.kube.complaints import complain
+from muster.model.errors import printable
+
+failures: Counter[str] = Counter()
+"""Exceptions that were survived, by what was being done."""
+
+
+def configure(as_json: bool, level: int) -> None:
+    stamps: list[Processor] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso", utc=True),
+        structlog.processors.format_exc_info,
+    ]
+    rendering: list[Processor] = [structlog.processors.JSONRenderer()]
+    if not as_json:
+        console = structlog.dev.ConsoleRenderer(
+            colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback
+        )
+        rendering = [_defuse, console]
+    structlog.configure(
+        [*stamps, *rendering],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+    # kopf, asyncio and the `kubernetes` client use the standard library's log.
+    formatter = structlog.stdlib.ProcessorFormatter
+    handler = logging.StreamHandler()
+    handler.setFormatter(formatter(processors=[formatter.remove_processors_meta, *stamps, *rendering]))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("kopf").setLevel(logging.ERROR)
+
+
+def survive(doing: str, error: BaseException, **details: object) -> None:
+    """Reports a defect that costs only the work in hand."""
+    failures[doing] += 1
+    trace = "".join(traceback.format_exception(error))
+    complain(f"{type(error).__name__} while {doing}", exception=trace, **details)
+
+
+def _defuse(_logger: object, _method: str, fields: EventDict) -> EventDict:
+    """Users' text must not drive the terminal."""
+    for key, value in fields.items():
+        if isinstance(value, str):
+            lines = value.splitlines() if key == "exception" else [value]
+            fields[key] = "\n".join(map(printable, lines))
+    return fields

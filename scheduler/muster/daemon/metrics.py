@@ -1,0 +1,86 @@
+"""/metrics. Every series is made at scrape time, so none outlives its object."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, generate_latest
+from prometheus_client.core import Metric
+
+from muster.daemon.census import census
+from muster.daemon.daemon import Daemon
+from muster.daemon.logs import failures
+from muster.daemon.series import counter, gauge
+from muster.daemon.server import Pulse, Response
+from muster.kube.writer import Urgency
+
+_TURN_S = 2.0
+
+
+@dataclass
+class _Collected:
+    families: list[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families
+
+
+class Metrics:
+    def __init__(self, daemon: Daemon, pulse: Pulse) -> None:
+        self._daemon = daemon
+        self._pulse = pulse
+        self._census: list[Metric] = []
+
+    def scrape(self) -> Response:
+        """Only the reading happens on the loop. The text is made in the server's thread."""
+        families = self._pulse.ask(self._read)
+        families += (*self._daemon.scheduler.timings.registry.collect(), *PROCESS_COLLECTOR.collect())
+        return Response(200, generate_latest(_Collected(families)), CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def _read(self) -> list[Metric]:
+        """During a long session, queues and gangs are as the scrape before found them."""
+        scheduler = self._daemon.scheduler
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_TURN_S), scheduler.turn:
+                self._census = await census(scheduler.engine)
+        return [*self._state(), *self._traffic(), *self._census]
+
+    def _state(self) -> Iterator[Metric]:
+        daemon, scheduler = self._daemon, self._daemon.scheduler
+        leading = {each.role: bool(each.term) for each in daemon.leaderships}
+        yield gauge("muster_leading", "Whether this replica may write.", leading, "role")
+        rivals = {each.role: bool(each.rival) for each in daemon.leaderships}
+        yield gauge("muster_volcano_running", "Whether we stand by for Volcano's Deployment.", rivals, "role")
+        yield gauge("muster_synced", "Whether every watch is listed and live.", scheduler.view.synced)
+        valid = bool(daemon.configuration.profile) and not daemon.configuration.mistake
+        yield gauge("muster_configuration_valid", "Whether the latest configuration is in use.", valid)
+        waited = scheduler.view.oldest_event()
+        yield gauge("muster_oldest_event_seconds", "The age of the oldest unprocessed watch event.", waited)
+        yield gauge(
+            "muster_loop_stall_seconds", "The longest stall in the last minute.", self._pulse.longest_stall
+        )
+        yield counter("muster_audits", "Recounts of the ledger.", scheduler.audits)
+        yield counter(
+            "muster_audit_differences", "Differences found and repaired.", scheduler.audit_differences
+        )
+        yield counter("muster_internal_errors", "Exceptions that were survived.", failures, "doing")
+
+    def _traffic(self) -> Iterator[Metric]:
+        daemon, writer = self._daemon, self._daemon.writer
+        listings: Counter[str] = Counter()
+        for watch in daemon.watches:
+            listings[watch.collection.plural] += watch.listings
+        yield counter("muster_listings", "Complete listings.", listings, "resource")
+        intents = daemon.scheduler.courier.intents
+        yield counter(
+            "muster_intents", "What the scheduler did, or in shadow would have done.", intents, "intent"
+        )
+        replies = {
+            (urgency.name.lower(), str(code)): count for (urgency, code), count in writer.replies.items()
+        }
+        yield counter("muster_requests", "Requests by their answer; 0 is none.", replies, "urgency", "code")
+        backlog = {urgency.name.lower(): writer.backlog(urgency) for urgency in Urgency}
+        yield gauge("muster_requests_pending", "Requests waiting or in flight.", backlog, "urgency")
+        yield counter("muster_events_dropped", "Events dropped from a full backlog.", writer.dropped_events)

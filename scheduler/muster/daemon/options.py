@@ -1,0 +1,32 @@
+"""What the operator chose on the command line."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from muster.engine.settings import Settings
+from muster.kube.credentials import Cluster
+from muster.kube.lease import Timing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    cluster: Cluster
+    settings: Settings
+    addresses: tuple[tuple[str, int], ...]
+    qps: float
+    burst: int
+    configmap: str
+    namespace: str
+    """Where the ConfigMap and its saved copy are."""
+    configuration_file: Path | None
+    election: Timing | None
+    lease_namespace: str
+    controllers: bool
+    command_namespaces: frozenset[str]
+    shadow: bool
+
+    @property
+    def lease_name(self) -> str:
+        """The Lease that Volcano would take."""
+        names = self.settings.scheduler_names
+        return next(iter(names)) if len(names) == 1 else "volcano"

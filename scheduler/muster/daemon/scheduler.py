@@ -1,0 +1,224 @@
+"""Hosts the engine: events in, sessions in slices between them, intents out."""
+
+import asyncio
+import time
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import structlog
+
+from muster.codec.kinds import BY_NAME, KINDS, Kind
+from muster.daemon.bell import Bell
+from muster.daemon.configuration import Configuration
+from muster.daemon.courier import Courier, Shadow, expect_success
+from muster.daemon.feeds import Feeds, View
+from muster.daemon.leadership import Leadership
+from muster.daemon.logs import survive
+from muster.daemon.options import Options
+from muster.daemon.timings import Timings
+from muster.engine.engine import Engine
+from muster.engine.events import Configured, Event, Gone, Leading, Seen, Synced, Tick
+from muster.framework.intents import Intent, Log, Notify, WakeAt
+from muster.framework.profile import Profile
+from muster.kube.api import Json
+from muster.kube.complaints import complain
+from muster.kube.lease import Term
+from muster.kube.mirror import Identity
+from muster.kube.watch import Watch
+from muster.kube.writer import BACKLOG, Call, Urgency, Write, Writer
+from muster.model.errors import InputError
+from muster.model.groups import VOLCANO
+from muster.model.objects import Ref
+from muster.model.pods import Pod
+
+log = structlog.get_logger()
+
+AUDIT_S = 300.0
+_SLICE_S = 0.01
+_INTAKE_S = 0.05
+"""Between two slices of a session, how long watch events may go on being applied."""
+_AFTER_FAILURE_S = 1.0
+
+
+class Scheduler:
+    def __init__(
+        self,
+        options: Options,
+        feeds: Feeds,
+        also_watched: Iterable[Watch],
+        configuration: Configuration,
+        leadership: Leadership,
+        writer: Writer,
+        bell: Bell,
+        identity: str,
+    ) -> None:
+        self.engine = Engine(options.settings)
+        self.view = View([*also_watched, *configuration.watches, *feeds.subscribe(self, KINDS)])
+        self.courier = (Shadow if options.shadow else Courier)(writer, identity, self._apply, self._found)
+        self.term: Term | None = None
+        """The term in which the engine knows that it leads."""
+        self.audits = self.audit_differences = 0
+        self.timings = Timings(self.engine.stats)
+        self.turn = asyncio.Lock()
+        """Held while a step or an audit is open."""
+        self._options = options
+        self._configuration = configuration
+        self._leadership = leadership
+        self._writer = writer
+        self._bell = bell
+        self._synced = False
+        self._profile: Profile | None = None
+        self._work = asyncio.Event()
+        self._tick: asyncio.TimerHandle | None = None
+        self._audit_due = False
+        self._audited = 0
+        bell.listen(self._review)
+
+    def observe(self, kind: Kind, body: Json) -> None:
+        try:
+            seen = kind.decode(body)
+        except InputError as error:
+            target = kind.ref(body)
+            complain(f"{target} {error.line()}")
+            self._carry_out([Notify(target, "Invalid", f"{target} {error}", warning=True)])
+            return
+        if self.term and isinstance(seen, Pod) and not seen.node and not seen.waits_for:
+            self._writer.hush()
+        self._apply(Seen(seen))
+
+    def forget(self, kind: Kind, identity: Identity) -> None:
+        self._apply(Gone(Ref(kind.api_version, kind.name, identity.namespace, identity.name, identity.uid)))
+
+    async def follow_leadership(self) -> None:
+        settled = 0.0
+        while True:
+            term = await self._bell.until(lambda: self._leadership.term)
+            self.view.refresh(max(term.began, settled))
+            await self._bell.until(partial(self._ready_or_over, term))
+            if self._leadership.term is term:
+                self._begin(term)
+                await self._bell.until(lambda: not self.term)
+            await self._writer.settle(term)
+            settled = time.monotonic()
+
+    async def run_sessions(self) -> None:
+        asyncio.get_running_loop().call_later(AUDIT_S, self._ask_for_audit)
+        while True:
+            await self._work.wait()
+            self._work.clear()
+            try:
+                async with self.turn:
+                    await self._do_what_is_due()
+            except Exception as error:
+                survive("scheduling", error)
+                await asyncio.sleep(_AFTER_FAILURE_S)
+                self._audit_due = True
+                self._work.set()
+
+    async def _do_what_is_due(self) -> None:
+        if self._audit_due:
+            self._audit_due = False
+            await self._audit()
+        if self.engine.pending(time.time()):
+            await self._in_slices(self.timings.of(self.engine.step(time.time())))
+            self._work.set()
+            await self._let_others_run()
+
+    async def _in_slices(self, work: Iterable[Sequence[Intent]]) -> int:
+        """Returns how many intents there were."""
+        count, until = 0, time.monotonic() + _SLICE_S
+        for intents in work:
+            count += len(intents)
+            self._carry_out(intents)
+            if time.monotonic() > until:
+                await self._let_others_run()
+                until = time.monotonic() + _SLICE_S
+        return count
+
+    async def _let_others_run(self) -> None:
+        """kopf hands over one event for each turn of the loop, and a request takes several turns."""
+        await asyncio.sleep(0.001)
+        until = time.monotonic() + _INTAKE_S
+        while self.view.oldest_event() and time.monotonic() < until:
+            await asyncio.sleep(0.001)
+        while self._writer.backlog(Urgency.SCHEDULING) > BACKLOG:
+            await asyncio.sleep(_INTAKE_S)
+
+    def _carry_out(self, intents: Iterable[Intent]) -> None:
+        for intent in intents:
+            if isinstance(intent, WakeAt):
+                self._wake_at(intent.time)
+            elif isinstance(intent, Log):
+                getattr(log, intent.level)(intent.event, **intent.fields)
+            elif self.term:
+                self.courier.send(intent, self.term)
+
+    def _apply(self, event: Event) -> None:
+        try:
+            self.engine.apply(event, time.time())
+        except Exception as error:
+            survive(f"applying {type(event).__name__}", error)
+            self._audit_due = True
+        self._work.set()
+
+    def _found(self, target: Ref, body: Json) -> None:
+        self.observe(BY_NAME[target.api_version, target.kind], body)
+
+    def _review(self) -> None:
+        """Tells the engine of a change in sync, configuration or leadership."""
+        if self.term and self.term is not self._leadership.term:
+            self.term = None
+            self._apply(Leading(False))
+        if (profile := self._configuration.profile) and profile is not self._profile:
+            self._profile = profile
+            self._apply(Configured(profile))
+        if self.view.synced != self._synced:
+            self._synced = not self._synced
+            log.info("in sync with the cluster" if self._synced else "paused until the watches are in sync")
+            self._apply(Synced(self._synced))
+        if self.term and not self._options.shadow:
+            self._configuration.publish(self.term, self._writer, lambda note: self._carry_out([note]))
+
+    def _ready_or_over(self, term: Term) -> bool:
+        return self.view.synced or self._leadership.term is not term
+
+    def _begin(self, term: Term) -> None:
+        self.term = term
+        self._apply(Leading(True))
+        if not self._options.shadow:
+            self._create_missing_queues(term)
+        self._review()
+
+    def _create_missing_queues(self, term: Term) -> None:
+        queues = self.view.find(VOLCANO, "queues")
+        for name in {"root", "default", self._options.settings.default_queue}:
+            if not queues.has(name):
+                spec = {"weight": 1, "reclaimable": name != "root"}
+                body = {"apiVersion": VOLCANO, "kind": "Queue", "metadata": {"name": name}, "spec": spec}
+                call = partial(Call, "POST", queues.collection.path, body)
+                done = expect_success(f"cannot create the Queue {name}")
+                self._writer.submit(Write(Urgency.SCHEDULING, "", term, call, done))
+
+    def _wake_at(self, moment: float) -> None:
+        if self._tick:
+            self._tick.cancel()
+        # The loop's timers can fire a little early, and its clock is not the wall's.
+        delay = max(moment - time.time(), 0) + 0.002
+        self._tick = asyncio.get_running_loop().call_later(delay, self._ticked, moment)
+
+    def _ticked(self, moment: float) -> None:
+        if time.time() < moment:
+            self._wake_at(moment)
+        else:
+            self._apply(Tick())
+
+    def _ask_for_audit(self) -> None:
+        asyncio.get_running_loop().call_later(AUDIT_S, self._ask_for_audit)
+        if self.engine.changes != self._audited:
+            self._audit_due = True
+            self._work.set()
+
+    async def _audit(self) -> None:
+        self._audited = self.engine.changes
+        self.audit_differences += await self._in_slices(self.engine.audit())
+        self.audits += 1

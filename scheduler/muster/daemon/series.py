@@ -1,0 +1,23 @@
+"""Metric families from plain values."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+Series = Mapping[Any, float]
+"""Values by their label, or by a tuple of labels."""
+
+
+def gauge(name: str, meaning: str, values: float | Series, *labels: str) -> Metric:
+    return _fill(GaugeMetricFamily(name, meaning, labels=labels), values)
+
+
+def counter(name: str, meaning: str, values: float | Series, *labels: str) -> Metric:
+    return _fill(CounterMetricFamily(name, meaning, labels=labels), values)
+
+
+def _fill(family: GaugeMetricFamily | CounterMetricFamily, values: float | Series) -> Metric:
+    for key, value in values.items() if isinstance(values, Mapping) else [((), values)]:
+        family.add_metric(key if isinstance(key, tuple) else (key,), float(value))
+    return family

@@ -1,0 +1,116 @@
+"""The daemon's HTTP port. It is served from threads, so it can answer for a loop that is stuck."""
+
+import asyncio
+import contextlib
+import socket
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
+from typing import NamedTuple, TypeVar
+
+import structlog
+
+from muster.model.errors import MusterError
+
+log = structlog.get_logger()
+
+STUCK_S = 10.0
+_BEAT_S = 0.1
+_PATIENCE_S = 4.0
+
+_T = TypeVar("_T")
+
+
+class Response(NamedTuple):
+    status: int
+    body: bytes
+    content_type: str = "text/plain; charset=utf-8"
+
+
+Routes = Mapping[str, Callable[[], Response]]
+
+
+def verdict(trouble: str) -> Response:
+    return Response(503, f"{trouble}\n".encode()) if trouble else Response(200, b"ok\n")
+
+
+class Pulse:
+    """The event loop, as other threads see it."""
+
+    def __init__(self) -> None:
+        self._stalls: deque[float] = deque(maxlen=round(60 / _BEAT_S))
+        self._loop = asyncio.get_running_loop()
+        self._last = time.monotonic()
+        self._beat()
+
+    @property
+    def longest_stall(self) -> float:
+        """Within the last minute."""
+        return max(0.0, *self._stalls)
+
+    def trouble(self) -> str:
+        silent = time.monotonic() - self._last
+        return f"the event loop has been stuck for {silent:.0f} s" if silent > STUCK_S else ""
+
+    def ask(self, question: Callable[[], Coroutine[None, None, _T]]) -> _T:
+        """Calls `question` on the loop, the only place where the daemon's state may be read."""
+        return asyncio.run_coroutine_threadsafe(question(), self._loop).result(_PATIENCE_S)
+
+    def _beat(self) -> None:
+        now = time.monotonic()
+        self._stalls.append(now - self._last - _BEAT_S)
+        self._last = now
+        self._loop.call_later(_BEAT_S, self._beat)
+
+
+class _Server(ThreadingHTTPServer):
+    def __init__(self, host: str, port: int, routes: Routes) -> None:
+        self.routes = routes
+        if ":" in host or (not host and socket.has_dualstack_ipv6()):
+            self.address_family = socket.AF_INET6
+        super().__init__((host, port), _Handler)
+
+    def server_bind(self) -> None:
+        TCPServer.server_bind(self)  # HTTPServer's own would wait for a reverse DNS lookup.
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 10
+
+    def do_GET(self) -> None:
+        route = self.server.routes.get(self.path.partition("?")[0])
+        try:
+            response = route() if route else Response(404, b"not found\n")
+        except TimeoutError:
+            response = verdict("the event loop does not answer")
+        self.send_response(response.status)
+        self.send_header("Content-Type", response.content_type)
+        self.send_header("Content-Length", str(len(response.body)))
+        self.end_headers()
+        self.wfile.write(response.body)
+
+    def handle(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            super().handle()
+
+    def log_message(self, *_: object) -> None:
+        """Probes come every few seconds, and are not news."""
+
+
+@contextlib.contextmanager
+def serving(host: str, port: int, routes: Routes) -> Iterator[None]:
+    try:
+        server = _Server(host, port, routes)
+    except OSError as error:
+        raise MusterError(f"cannot listen on {host}:{port}: {error.strerror}") from error
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
+        log.info("listening", address=f"{host}:{server.server_address[1]}")
+        try:
+            yield
+        finally:
+            server.shutdown()

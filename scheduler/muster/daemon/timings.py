@@ -1,0 +1,40 @@
+"""How long scheduling takes, under Volcano's names."""
+
+import time
+from collections.abc import Iterator
+from typing import TypeVar
+
+from prometheus_client import CollectorRegistry, Histogram
+
+from muster.engine.context import Stats
+
+_T = TypeVar("_T")
+
+
+class Timings:
+    def __init__(self, stats: Stats) -> None:
+        self.registry = CollectorRegistry()
+        self._stats = stats
+        self._sessions = self._histogram("e2e", "A session.", 0.25)
+        self._actions = self._histogram("action", "An action of a session.", 0.25, "action")
+        self._waits = self._histogram("e2e_job", "From a gang's creation to its placement.", 32)
+
+    def of(self, step: Iterator[_T]) -> Iterator[_T]:
+        """Passes a step on, and counts the time inside it, but not its pauses."""
+        spent: dict[str, float] = {}
+        sessions, resumed = self._stats.counts["sessions"], time.perf_counter()
+        for item in step:
+            action = self._stats.action
+            spent[action] = spent.get(action, 0.0) + time.perf_counter() - resumed
+            yield item
+            resumed = time.perf_counter()
+        if self._stats.counts["sessions"] > sessions:
+            self._sessions.observe(sum(spent.values()) * 1000)
+            for action in filter(None, spent):
+                self._actions.labels(action).observe(spent[action] * 1000)
+        while self._stats.waits:
+            self._waits.observe(max(self._stats.waits.pop(), 0) * 1000)
+
+    def _histogram(self, what: str, meaning: str, least: float, *labels: str) -> Histogram:
+        name, buckets = f"volcano_{what}_scheduling_latency_milliseconds", [least * 2**n for n in range(20)]
+        return Histogram(name, meaning, labels, registry=self.registry, buckets=buckets)
