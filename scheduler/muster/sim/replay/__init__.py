@@ -1,0 +1,1 @@
+"""Replays a workload through the real engine, on a simulated clock, and measures what came of it."""

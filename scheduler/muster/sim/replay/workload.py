@@ -1,0 +1,29 @@
+"""What is replayed: a cluster, and the jobs that come to it. Every source of work is read into these values."""
+
+from msgspec import Struct
+
+from muster.model.groups import PodGroup
+from muster.model.objects import Object, Time
+from muster.model.pods import Pod
+
+START: Time = 1_800_000_000.0
+"""When a workload with no date of its own begins."""
+SCHEDULER = "muster"
+
+
+class Job(Struct, frozen=True, kw_only=True, gc=False):
+    """A gang, or a pod on its own."""
+
+    pods: tuple[Pod, ...]
+    group: PodGroup | None = None
+    arrives: float = 0.0
+    """In seconds from the start."""
+    runs: float | None = None
+    """For how many seconds, once its minimum of pods is bound. None is for ever."""
+
+
+class Workload(Struct, frozen=True):
+    objects: tuple[Object, ...]
+    """The nodes, the queues and whatever else is there from the start."""
+    jobs: tuple[Job, ...]
+    start: Time = START
