@@ -1,7 +1,7 @@
 """Who holds the rest. This is worked out when a message is written, not each time that a gang is refused."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,18 +19,25 @@ _Held = Counter[Gang | None]
 
 def with_holders(refusal: Refusal, gang: Gang, view: View, named: int = NAMED) -> Refusal:
     """Gangs of the asker's namespace are named. For the others, their queue is."""
-    if not refusal.blame or not refusal.resource:
+    scope, held = held_by(refusal, gang, view)
+    if not held:
         return refusal
-    nodes = b""
-    if refusal.member and not refusal.queue:
-        nodes = Survey(refusal.member, gang, view.nodes.usable, view).eligible.tobytes()
-    scope = refusal.blame, refusal.resource, refusal.queue, nodes
-    held = view.memo(("held", scope), lambda: _held(refusal, nodes, view))
     ranked = view.memo(("holders", scope, gang.key.namespace), lambda: _ranked(held, gang.key.namespace))
     own = gang.key.name
     return replace(
         refusal, holders=tuple(holder for holder in ranked[: named + 1] if holder.name != own)[:named]
     )
+
+
+def held_by(refusal: Refusal, gang: Gang, view: View) -> tuple[Hashable, _Held]:
+    """How much each gang holds of what this one lacks, and a key that is equal wherever that is the same."""
+    if not refusal.blame or not refusal.resource:
+        return None, Counter()
+    nodes = b""
+    if refusal.member and not refusal.queue:
+        nodes = Survey(refusal.member, gang, view.nodes.usable, view).eligible.tobytes()
+    scope = refusal.blame, refusal.resource, refusal.queue, nodes
+    return scope, view.memo(("held", scope), lambda: _held(refusal, nodes, view))
 
 
 def _held(refusal: Refusal, nodes: bytes, view: View) -> _Held:

@@ -1,0 +1,74 @@
+"""The scheduler's configuration, as far as we can run it. It may have been written for Volcano."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import yaml
+
+from muster.codec.fields import Json
+from muster.framework.profile import Profile
+from muster.model.errors import InputError
+from muster.profile import parse
+from muster.profile.documents import load
+from muster.profile.grammar import installed
+from muster.profile.vocabulary import UNIMPLEMENTED_PLUGINS
+
+KEYS = ("volcano-scheduler.conf", "kube-batch.conf")
+
+
+def text_of(data: Mapping[str, str]) -> str | None:
+    """The configuration in a ConfigMap's data."""
+    return next((data[key] for key in KEYS if key in data), None)
+
+
+def runnable(text: str, last_good: str | None = None) -> tuple[Profile, list[str]]:
+    """The profile to answer by, and how it differs from what is written."""
+    try:
+        profile = parse(text)
+    except InputError as error:
+        profile, instead = _stand_in(text, last_good)
+        return profile, [f"The configuration has a mistake, so {instead}: {error}", *profile.warnings]
+    return profile, list(profile.warnings)
+
+
+def _stand_in(text: str, last_good: str | None) -> tuple[Profile, str]:
+    with contextlib.suppress(InputError):
+        if last_good is not None:
+            return parse(last_good), "the last good one is used"
+    with contextlib.suppress(InputError):
+        document = load(text)
+        for plugins in _tiers(document):
+            plugins[:] = (each for each in plugins if _name(each) in {*installed(), *UNIMPLEMENTED_PLUGINS})
+        return parse(yaml.safe_dump(document)), "unknown plugins are left out"
+    return parse(""), "the default is used"
+
+
+def without_credentials(text: str) -> str:
+    """Volcano's `metrics`, and the arguments of plugins that we lack, may hold passwords. We read neither."""
+    try:
+        document = load(text)
+    except InputError:
+        return "actions: [  # What stood here was not valid YAML, and could not be cleared of credentials.\n"
+    holders: list[tuple[Json, str]] = [(document, "metrics")] if isinstance(document, dict) else []
+    for plugins in _tiers(document):
+        holders += [
+            (each, "arguments")
+            for each in plugins
+            if isinstance(each, dict) and _name(each) not in installed()
+        ]
+    for holder, key in holders:
+        if key in holder:
+            holder[key] = {}
+    return "" if document is None else yaml.safe_dump(document, sort_keys=False)
+
+
+def _tiers(document: Any) -> Iterator[list[Any]]:
+    tiers = document.get("tiers") if isinstance(document, dict) else None
+    for tier in tiers if isinstance(tiers, list) else ():
+        if isinstance(tier, dict) and isinstance(tier.get("plugins"), list):
+            yield tier["plugins"]
+
+
+def _name(entry: object) -> str:
+    return str(entry.get("name")).strip() if isinstance(entry, dict) else ""

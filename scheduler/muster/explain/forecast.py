@@ -1,0 +1,205 @@
+"""What an engine that stands by would do if it led now, and how each waiting gang would then stand."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from msgspec.structs import replace
+
+from muster.engine.engine import Engine
+from muster.engine.events import Leading
+from muster.engine.holders import FOREIGN, NAMED, held_by
+from muster.engine.rationing import outermost_limit, ration
+from muster.framework.agenda import gang_rank
+from muster.framework.intents import Intent
+from muster.framework.view import View
+from muster.model.errors import MusterError
+from muster.model.groups import GroupPhase
+from muster.model.objects import Time
+from muster.model.refusals import Holder, Reason, Refusal
+from muster.state.entries import GangKey, State
+from muster.state.gangs import Gang
+
+_MOST_STEPS = 10_000
+_NOT_IN_LINE = (Reason.GANG, Reason.INVALID, Reason.UNSUPPORTED)
+
+
+class Outcome(StrEnum):
+    WAITS = "waits"
+    PLACED = "would-be-placed"
+    """It fits now. It has no nodes in the cluster, or not all that it would get."""
+    ADMITTED = "would-be-admitted"
+    """It has no pods yet, and its controller would be told to make them."""
+    EVICTS = "would-evict"
+    """Pods that still run would be evicted for it."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one gang holds of the resource that another lacks."""
+
+    gang: GangKey | None
+    """None for other schedulers' pods."""
+    queue: str
+    amount: int
+    supposed: bool
+    """It does not hold all this yet: it would be placed, or admitted, first."""
+
+    def name_for(self, namespace: str) -> str:
+        if self.gang is None:
+            return FOREIGN
+        return self.gang.name if self.gang.namespace == namespace else str(self.gang)
+
+
+@dataclass(frozen=True)
+class Standing:
+    key: GangKey
+    queue: str
+    priority: int
+    since: Time
+    minimum: int
+    bound: int
+    """Members that have nodes in the cluster, or have succeeded."""
+    waiting: int
+    """Members that have no node in the cluster."""
+    outcome: Outcome
+    placement: dict[str, str]
+    """The node that each of those would get now, by the pod's name."""
+    refusal: Refusal | None
+    """Why the rest wait. Its message names the holders."""
+    holders: tuple[Part, ...]
+    ahead: int | None
+    """How many waiting gangs of its queue are served before it. None if room is not what it waits for."""
+    line: int
+    reserved: tuple[str, ...]
+    """The node of each member for which room is held."""
+    estimated_start: Time | None
+
+
+@contextlib.contextmanager
+def rehearsal(engine: Engine, now: Time) -> Iterator[list[Intent]]:
+    """Lets the engine lead until it comes to rest, sends none of its intents, and takes it all back afterwards."""
+    engine.apply(Leading(True), now)
+    try:
+        intents: list[Intent] = []
+        for _ in range(_MOST_STEPS):
+            if not engine.pending(now):
+                break
+            for some in engine.step(now):
+                intents += some
+        else:
+            raise MusterError("the engine did not come to rest on this cluster")
+        yield intents
+    finally:
+        engine.apply(Leading(False), now)
+
+
+def forecast(engine: Engine, now: Time, only: Container[GangKey] | None = None) -> dict[GangKey, Standing]:
+    """Each gang that has members without a node, or is not admitted, by queue and in the order of service.
+
+    The engine must be configured and synced, and must not lead. It is left so, with the ledger that it had.
+    """
+    with rehearsal(engine, now):
+        view = engine.view(now)
+        queues: defaultdict[str, list[Gang]] = defaultdict(list)
+        for gang in engine.ledger.gangs.values():
+            if gang.waiting or gang.refusal or _is_supposed(gang):
+                queues[gang.queue].append(gang)
+        refusals = _rationed(sorted(queues), view)
+        standings = {}
+        for queue in sorted(queues):
+            gangs = sorted(queues[queue], key=lambda gang: _order(gang, view))
+            line = {gang.key: place for place, gang in enumerate(filter(_is_in_line, gangs))}
+            for gang in gangs:
+                if only is None or gang.key in only:
+                    refusal = refusals.get(gang.key) or gang.refusal
+                    standings[gang.key] = _standing(gang, refusal, line, view)
+        return standings
+
+
+def _rationed(queues: list[str], view: View) -> dict[GangKey, Refusal | None]:
+    tops = dict.fromkeys(filter(None, (outermost_limit(queue, view) for queue in queues)))
+    return {gang.key: instead for top in tops for gang, instead in ration(top, view)}
+
+
+def _order(gang: Gang, view: View) -> tuple[object, ...]:
+    """Those that fit have been served already."""
+    return gang.refusal is not None, not gang.incomplete, gang_rank(gang, view)
+
+
+def _is_in_line(gang: Gang) -> bool:
+    return gang.refusal is not None and gang.refusal.reason not in _NOT_IN_LINE
+
+
+def _placement(gang: Gang) -> dict[str, str]:
+    return {entry.pod.name: entry.node for entry in gang.placed.values() if entry.state is State.ASSUMED}
+
+
+def _is_supposed(gang: Gang) -> bool:
+    """Whether it owes its place, or its admission, to the rehearsal."""
+    if gang.placed:
+        return any(entry.state is State.ASSUMED for entry in gang.placed.values())
+    return gang.admitted is not None and bool(
+        gang.group and gang.group.status.phase in (None, GroupPhase.PENDING)
+    )
+
+
+def _outcome(gang: Gang, refusal: Refusal | None, view: View) -> Outcome:
+    if refusal is None:
+        return Outcome.PLACED if gang.placed else Outcome.ADMITTED
+    if gang.hold and gang.hold.state is State.HELD:
+        doomed = view.memo(
+            "doomed",
+            lambda: {each.node for each in view.ledger.leaving.values() if each.pod.deleted_by is None},
+        )
+        if any(entry.node in doomed for entry in gang.held_entries()):
+            return Outcome.EVICTS
+    return Outcome.WAITS
+
+
+def _standing(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int], view: View) -> Standing:
+    placement = _placement(gang)
+    holders = _holders(refusal, gang, view) if refusal else ()
+    if refusal and holders:
+        named = (
+            Holder(
+                each.name_for(gang.key.namespace) + (", which would go first" if each.supposed else ""),
+                each.amount,
+            )
+            for each in holders
+        )
+        refusal = replace(refusal, holders=tuple(named))
+    return Standing(
+        key=gang.key,
+        queue=gang.queue,
+        priority=gang.priority,
+        since=gang.waiting_since,
+        minimum=gang.min_member,
+        bound=len(gang.placed) - len(placement) + gang.succeeded,
+        waiting=len(gang.waiting) + len(placement),
+        outcome=_outcome(gang, refusal, view),
+        placement=placement,
+        refusal=refusal,
+        holders=holders,
+        ahead=line.get(gang.key),
+        line=len(line),
+        reserved=tuple(entry.node for entry in gang.held_entries()),
+        estimated_start=gang.hold.start if gang.hold else None,
+    )
+
+
+def _holders(refusal: Refusal, gang: Gang, view: View) -> tuple[Part, ...]:
+    scope, held = held_by(refusal, gang, view)
+
+    def largest() -> list[Part]:
+        ranked = sorted(held.items(), key=lambda each: (-each[1], each[0].key if each[0] else ()))
+        return [
+            Part(holder.key, holder.queue, amount, _is_supposed(holder))
+            if holder
+            else Part(None, "", amount, False)
+            for holder, amount in ranked[: NAMED + 1]
+        ]
+
+    return tuple(each for each in view.memo(("largest", scope), largest) if each.gang != gang.key)[:NAMED]

@@ -1,0 +1,39 @@
+"""An engine that knows what a snapshot holds, and stands by."""
+
+from typing import NamedTuple
+
+from muster.engine.engine import Engine
+from muster.engine.events import Configured, Gone, Seen, Synced
+from muster.engine.settings import Settings
+from muster.explain.configuration import runnable
+from muster.explain.snapshot import Snapshot
+from muster.model.objects import Ref
+from muster.model.pods import Pod
+from muster.model.queues import Queue
+
+
+class Loaded(NamedTuple):
+    engine: Engine
+    notes: list[str]
+    """Where its answers may differ from those of the cluster's own scheduler."""
+    unreadable: list[tuple[Ref, str]]
+
+
+def load_engine(snapshot: Snapshot, settings: Settings | None = None) -> Loaded:
+    engine, now = Engine(settings), snapshot.time
+    profile, notes = runnable(snapshot.configuration, snapshot.last_good_configuration)
+    engine.apply(Configured(profile), now)
+    unreadable: list[tuple[Ref, str]] = []
+    owners: set[Ref] = set()
+    for obj in snapshot.objects(unreadable):
+        engine.apply(Seen(obj), now)
+        if isinstance(obj, Pod) and obj.owner:
+            owners.add(obj.owner)
+    catalog, default = engine.context.desk.catalog, engine.context.settings.default_queue
+    for owner in owners:
+        if not catalog.by_uid(owner.uid):  # Or its pods would wait for it to be read.
+            engine.apply(Gone(owner), now)
+    if not catalog.get(Queue, default):  # Either scheduler makes it when it starts.
+        engine.apply(Seen(Queue(name=default, uid=f"queue/{default}")), now)
+    engine.apply(Synced(True), now)
+    return Loaded(engine, [*snapshot.notes, *notes], unreadable)

@@ -1,0 +1,104 @@
+"""Takes a snapshot of a cluster: every kind at once, pruned as it arrives."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from muster.codec.fields import Json
+from muster.codec.kinds import BY_NAME
+from muster.explain import pruning
+from muster.explain.configuration import KEYS, text_of
+from muster.explain.pruning import PLURALS, KindName
+from muster.explain.snapshot import Snapshot
+from muster.kube.api import Api, ApiError
+
+Progress = Callable[[int], None]
+"""It is told how many more objects have been read."""
+
+_T = TypeVar("_T")
+_PAGE = {"limit": "5000"}
+
+
+def path_of(api_version: str, plural: str = "", namespace: str = "", name: str = "") -> str:
+    root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
+    parts = [*(("namespaces", namespace) if namespace else ()), plural, name]
+    return "/".join([root, *(quote(part, safe="") for part in parts if part)])
+
+
+async def together(work: Iterable[Awaitable[_T]]) -> list[_T]:
+    """The first failure in the order given is raised, so the message does not depend on a race."""
+    tasks = [asyncio.ensure_future(each) for each in work]
+    try:
+        return [await task for task in tasks]
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def read_cluster(
+    api: Api, namespace: str, configmap: str, progress: Progress = lambda _: None
+) -> Snapshot:
+    snapshot = Snapshot(time.time(), {kind: [] for kind in PLURALS})
+    listings = [_read_kind(api, kind, "", snapshot, progress) for kind in PLURALS]
+    await together([*listings, _read_configuration(api, namespace, configmap, snapshot)])
+    snapshot.notes.sort()
+    return snapshot
+
+
+async def read_namespace(api: Api, namespace: str) -> Snapshot:
+    """Only the work of one namespace, for someone who may read no more."""
+    snapshot = Snapshot(time.time(), {kind: [] for kind in PLURALS if kind[1] in ("Pod", "PodGroup", "Job")})
+    await together(_read_kind(api, kind, namespace, snapshot, lambda _: None) for kind in snapshot.bodies)
+    return snapshot
+
+
+async def _read_kind(api: Api, kind: KindName, namespace: str, into: Snapshot, progress: Progress) -> None:
+    try:
+        async for page in api.pages(path_of(kind[0], PLURALS[kind], namespace), _PAGE):
+            for item in page.items or ():
+                try:
+                    into.bodies[kind].append(pruning.parse(kind, item))
+                except msgspec.ValidationError as error:
+                    name = msgspec.json.decode(item)["metadata"]["name"]
+                    into.notes.append(f"{kind[1]} {name} is left out: {error}.")
+            progress(len(page.items or ()))
+    except ApiError as error:
+        needed = kind[1] == "Pod" if namespace else kind in BY_NAME and not BY_NAME[kind].optional
+        if needed or error.reply.status not in (403, 404):
+            raise
+        # Permission is checked first, so a kind that is not installed may be forbidden too.
+        if error.reply.status == 403 and (await api.send("GET", path_of(kind[0]))).ok:
+            into.notes.append(f"You may not list {PLURALS[kind]} of {kind[0]}, so they are left out.")
+
+
+async def find(api: Api, path: str) -> Json | None:
+    reply = await api.send("GET", path)
+    return None if reply.status == 404 else api.checked(path, reply).json()
+
+
+async def _read_configuration(api: Api, namespace: str, name: str, into: Snapshot) -> None:
+    async def data(name: str) -> Json | None:
+        body = await find(api, path_of("v1", "configmaps", namespace, name))
+        return body and (body.get("data") or {})
+
+    source = f"ConfigMap {namespace}/{name}"
+    try:
+        edited = await data(name)
+    except ApiError as error:
+        if error.reply.status != 403:
+            raise
+        into.notes.append(f"You may not read the {source}, so the default configuration is assumed.")
+        return
+    saved = await api.send("GET", path_of("v1", "configmaps", namespace, f"{name}-last-good"))
+    into.last_good_configuration = text_of(saved.json().get("data") or {}) if saved.ok else None
+    text = text_of(edited or {})
+    into.configuration = (into.last_good_configuration or "") if text is None else text
+    if text is None:
+        lack = "does not exist" if edited is None else f"has no key {KEYS[0]}"
+        used = "last good" if into.last_good_configuration else "default"
+        into.notes.append(f"The {source} {lack}, so the {used} configuration is assumed.")

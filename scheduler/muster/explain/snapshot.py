@@ -1,0 +1,131 @@
+"""What scheduling reads of a cluster at one time, and the file that holds it."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from muster.codec.fields import Json, parse_time, spell_time
+from muster.codec.kinds import KINDS
+from muster.explain.pruning import PLURALS, KindName, name_of, prune
+from muster.model.errors import InputError, MusterError
+from muster.model.objects import Object, Ref, Time
+
+FORMAT = "muster-snapshot"
+VERSION = 1
+"""Fields and kinds may be added without raising it. Every earlier version must stay readable."""
+
+
+class _Listing(msgspec.Struct, rename="camel"):
+    api_version: str
+    kind: str
+    items: list[dict[str, Any]]
+
+
+class _File(msgspec.Struct, rename="camel"):
+    format: str
+    version: int
+    time: str
+    configuration: str
+    objects: list[_Listing]
+    last_good_configuration: str | None = None
+    notes: list[str] = []
+
+
+@dataclass
+class Snapshot:
+    time: Time
+    bodies: dict[KindName, list[Json]] = field(default_factory=dict)
+    """Pruned, and without `apiVersion` and `kind`."""
+    configuration: str = ""
+    last_good_configuration: str | None = None
+    """The daemon's saved copy, which it runs on while the configuration is bad."""
+    notes: list[str] = field(default_factory=list)
+    """What could not be read."""
+
+    @classmethod
+    def of(cls, bodies: Iterable[Json], time: Time, configuration: str = "") -> Self:
+        """From whole Kubernetes objects."""
+        snapshot = cls(time, configuration=configuration)
+        for body in bodies:
+            if (kind := (body["apiVersion"], body["kind"])) in PLURALS:
+                snapshot.bodies.setdefault(kind, []).append(prune(kind, body))
+        return snapshot
+
+    def items(self, kind: KindName) -> list[Json]:
+        return self.bodies.get(kind, [])
+
+    def objects(self, unreadable: list[tuple[Ref, str]] | None = None) -> Iterator[Object]:
+        """Decoded, in an order that suits the engine. One that cannot be is left out, as the daemon leaves it."""
+        for kind in sorted(KINDS, key=lambda kind: kind.name == "Pod"):
+            for body in self.items(name_of(kind)):
+                try:
+                    yield kind.decode(dict(body))
+                except InputError as error:
+                    if unreadable is not None:
+                        meta = body["metadata"]
+                        ref = Ref(*name_of(kind), meta.get("namespace", ""), meta["name"], meta["uid"])
+                        unreadable.append((ref, str(error)))
+
+    def encode(self) -> bytes:
+        listings = [_Listing(*kind, items) for kind, items in self.bodies.items() if items]
+        saved = self.last_good_configuration
+        file = _File(FORMAT, VERSION, spell_time(self.time), self.configuration, listings, saved, self.notes)
+        return msgspec.json.encode(file) + b"\n"
+
+    def save(self, path: Path) -> None:
+        """A file that is there already is replaced only by a whole new one."""
+        try:
+            if path.exists() and not path.is_file():
+                path.write_bytes(self.encode())
+                return
+            path = path.resolve()
+            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+                draft = Path(folder, path.name)
+                draft.write_bytes(self.encode())
+                os.replace(draft, path)  # noqa: PTH105
+        except OSError as error:
+            raise MusterError(f"cannot write {path}: {error.strerror}") from None
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            return cls._from(_read(json.loads(path.read_bytes())))
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        except (ValueError, RecursionError, msgspec.ValidationError) as error:
+            raise InputError(f"{path}: is damaged, or is not a snapshot: {error}") from None
+
+    @classmethod
+    def _from(cls, file: _File) -> Self:
+        snapshot = cls(
+            parse_time(file.time) or 0.0, {}, file.configuration, file.last_good_configuration, file.notes
+        )
+        for listing in file.objects:
+            if (kind := (listing.api_version, listing.kind)) in PLURALS:
+                snapshot.bodies.setdefault(kind, []).extend(_checked(kind, each) for each in listing.items)
+        return snapshot
+
+
+def _read(document: object) -> _File:
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError("is not a snapshot; `muster snapshot FILE` makes one")
+    if isinstance(version := document.get("version"), int) and version > VERSION:
+        raise InputError(
+            f"is a snapshot of format {version}, and this muster reads up to {VERSION}: upgrade it"
+        )
+    return msgspec.convert(document, _File)
+
+
+def _checked(kind: KindName, body: Json) -> Json:
+    pruned = prune(kind, body)
+    if not all((pruned.get("metadata") or {}).get(name) for name in ("name", "uid")):
+        raise ValueError(f"a {kind[1]} has no name or no uid")
+    return pruned
