@@ -60,7 +60,8 @@ def _beyond_capability(
 
 def _capability_refusal(branch: Branch, resource: str, asked: int, free: int, admitting: bool) -> Refusal:
     limit = branch.queue.capability[resource]
-    text = f"Queue {branch.name} has a capability of {spell(resource, limit)} {resource}. This asks for {spell(resource, asked)}"
+    text = f"Queue {branch.name} has a capability of {spell(resource, limit)} {resource}. "
+    text += f"This asks for {spell(resource, asked)}"
     hopeless = asked > limit
     return Refusal(
         rule=CAPABILITY,

@@ -1,4 +1,7 @@
-"""The one search for pods to move out of a gang's way. Preempt, reclaim and reservations differ only in whom it may take."""
+"""The one search for pods to move out of a gang's way.
+
+Preempt, reclaim and reservations differ only in whom it may take.
+"""
 
 import heapq
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence

@@ -71,7 +71,8 @@ class Claim:
             share = self._view.shares.get(branch.name, NOTHING)
             for name in self._lacking:
                 if self._claimed[branch.name][name] + self._asked[name] > share[name]:
-                    return f"It may not reclaim: that would take queue {branch.name} past its share of {spell(name, share[name])} {name}."
+                    stated = f"its share of {spell(name, share[name])} {name}"
+                    return f"It may not reclaim: that would take queue {branch.name} past {stated}."
         return ""
 
     def _is_above(self, branch: Branch) -> bool:

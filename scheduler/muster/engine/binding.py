@@ -10,7 +10,7 @@ from muster.engine.context import Context
 from muster.engine.events import Answer
 from muster.framework.decisions import Placed
 from muster.framework.intents import OUR_MARK, Bind, Log, Notify, Patch, Read
-from muster.model.objects import Labels, Time
+from muster.model.objects import Labels, Ref, Time
 from muster.model.refusals import Change, Reason, Refusal
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang
@@ -37,7 +37,9 @@ class _Commit:
     is_minimum: bool
     awaited: Refusal | None = None
     rehearsing: set[str] | None = None
-    patched: set[str] = field(default_factory=set)
+    patched: dict[str, Patch] = field(default_factory=dict)
+    conflicted: set[str] = field(default_factory=set)
+    """Objects that changed under a patch, which is made again from their next version."""
 
 
 class Binder:
@@ -85,14 +87,7 @@ class Binder:
             case Read(target) if target.uid in self._in_doubt:
                 self._read(target.uid, self._in_doubt.pop(target.uid))
             case Patch(target) if not answer.ok:
-                for commit in [
-                    each
-                    for commits in self._commits.values()
-                    for each in commits
-                    if target.uid in each.patched
-                ]:
-                    text = f"{target.kind} {target.name} could not be prepared: {answer.message}"
-                    self._abandon(commit, Refusal(rule="prepare", reason=Reason.VOLUME, text=text))
+                self._unprepared(target, answer)
 
     def forget(self, key: GangKey) -> None:
         self._commits.pop(key, None)
@@ -136,15 +131,28 @@ class Binder:
         if not granted:
             return None
         view, preparers = self._context.view(), self._context.profile.tiers.preparers
-        for patch in (
-            [patch for entry in granted for each in preparers for patch in each.prepare(entry, view)]
-            if prepare
-            else ()
-        ):
-            commit.patched.add(patch.target.uid)
-            self._context.emit(patch)
         waits = [wait for entry in granted for each in preparers if (wait := each.unready(entry, view))]
+        if (prepare or commit.conflicted) and all(wait.cured_by for wait in waits):
+            for patch in (
+                patch for entry in granted for each in preparers for patch in each.prepare(entry, view)
+            ):
+                uid = patch.target.uid
+                if (prepare or uid in commit.conflicted) and commit.patched.get(uid) != patch:
+                    commit.patched[uid] = patch
+                    commit.conflicted.discard(uid)
+                    self._context.emit(patch)
         return min(waits, key=lambda wait: bool(wait.cured_by), default=None)
+
+    def _unprepared(self, target: Ref, answer: Answer) -> None:
+        for commit in [
+            each for commits in self._commits.values() for each in commits if target.uid in each.patched
+        ]:
+            if answer.status == 409:
+                commit.conflicted.add(target.uid)
+                self._context.change(commit.gang)
+            else:
+                text = f"{target.kind} {target.name} could not be prepared: {answer.message}"
+                self._abandon(commit, Refusal(rule="prepare", reason=Reason.VOLUME, text=text))
 
     def _is_intact(self, entry: Entry) -> bool:
         """While a gang waits for its volumes, a member may be deleted, and its node may go or fill up."""

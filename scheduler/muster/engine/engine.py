@@ -143,6 +143,14 @@ class Engine:
         desk.changes.clear()
         if desk.waitlist.ready:
             yield from self._session()
+        if context.settings.report:
+            yield from self._report()
+        else:
+            self._intake.cluster_changed = False
+            for untold in self._intake.stale_queues, context.stale, context.left_queues:
+                untold.clear()
+
+    def _report(self) -> Iterator[None]:
         if self._intake.cluster_changed:
             self._intake.cluster_changed = False
             self.queue_reports.inspect_soon()

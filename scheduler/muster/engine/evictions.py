@@ -65,7 +65,7 @@ class Evictions:
         self._begin(gang, victims, why, None)
 
     def resume(self, gang: Gang, marked: Time) -> None:
-        """The group is marked as being evicted whole. Finishes that if a leader left it half done, or clears the mark."""
+        """Finishes the eviction of a marked group that a leader left half done, or clears the mark."""
         if not gang.group or gang.group.uid in self._unmarking or any(map(self.is_chosen, gang.ended)):
             return
         left = [

@@ -42,8 +42,8 @@ def _beyond(branch: Branch, demand: dict[str, int], ahead: Tally, view: View) ->
                 rule=CAPABILITY,
                 reason=Reason.QUEUE,
                 text=f"Queue {branch.name} has a capability of {spell(resource, limit)} {resource}. This asks for "
-                f"{spell(resource, asked)}, and {spell(resource, free)} is left beside the {spell(resource, ahead[resource])} "
-                "for which gangs ahead of it are awaiting nodes.",
+                f"{spell(resource, asked)}, and {spell(resource, free)} is left beside the "
+                f"{spell(resource, ahead[resource])} for which gangs ahead of it are awaiting nodes.",
                 resource=resource,
                 asked=asked,
                 free=free,

@@ -173,11 +173,11 @@ class Reports:
     def _warn(self, group: PodGroup, told: _Told) -> None:
         warning = ""
         if group.priority_class and not self._context.desk.catalog.get(PriorityClass, group.priority_class):
-            warning = f"spec.priorityClassName: {group.priority_class} does not exist, so the priority of its pods is used."
+            warning = f"spec.priorityClassName: {group.priority_class} does not exist, and has no effect."
         elif (group.topology or group.subgroups) and not self._context.profile.tiers.has(
             "network-topology-aware"
         ):
-            warning = "networkTopology and subGroupPolicy need the network-topology-aware plugin, which is not configured."
+            warning = "Its network limits need the network-topology-aware plugin, which is not configured."
         if warning and warning != told.warned:
             self._context.emit(Notify(group.ref, "Ignored", warning, warning=True))
         told.warned = warning

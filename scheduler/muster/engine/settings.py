@@ -13,6 +13,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     patience_floor: float = 0.0
     """No gang gets a reservation sooner than this, whatever its `volcano.sh/sla-waiting-time`."""
     reserve: bool = True
+    report: bool = True
+    """Otherwise no status, condition or message is worked out. A replay has nobody to read them."""
 
     @property
     def owns_queues(self) -> bool:

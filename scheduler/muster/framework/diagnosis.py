@@ -90,14 +90,17 @@ def diagnose(miss: Miss, placed: int, runs: Surveyed, view: View) -> Refusal:
 def _amounts(survey: Survey, resource: str, asked: Resources, free: int, rule: str, view: View) -> str:
     allocatable, one = view.nodes.allocatable(resource), survey.pod.shape.requests[resource]
     largest = int(allocatable[survey.eligible].max(initial=0))
+    each, total = spell(resource, one), spell(resource, asked[resource])
     if one > largest:
-        return f"One pod asks for {spell(resource, one)} {resource}, and the largest node that it may use has {spell(resource, largest)}."
-    text = f"It asks for {spell(resource, asked[resource])} {resource}, and the nodes that it may use have "
+        return (
+            f"One pod asks for {each} {resource}, and its largest usable node has {spell(resource, largest)}."
+        )
+    text = f"It asks for {total} {resource}, and the nodes that it may use have"
     if rule != NO_ROOM:
-        return f"{text}{spell(resource, _sum(allocatable, survey.eligible))} in all: it would not fit even if they were empty."
-    if free < asked[resource]:
-        return f"{text}{spell(resource, free)} free."
-    return f"{text}{spell(resource, free)} free, in pieces that do not suit pods of {spell(resource, one)}."
+        whole = spell(resource, _sum(allocatable, survey.eligible))
+        return f"{text} {whole} in all: it would not fit even if they were empty."
+    pieces = "" if free < asked[resource] else f", in pieces that do not suit pods of {each}"
+    return f"{text} {spell(resource, free)} free{pieces}."
 
 
 def _sum(amounts: Amounts, among: Mask) -> int:

@@ -108,7 +108,13 @@ class Fitter:
         return None
 
     def _place_run(self, run: Run, within: Mask) -> Miss | None:
-        particular = self.particular(run[0])
+        # A sibling that was placed since the run was made may repel some of its labels, and not others.
+        particular = any(
+            map(
+                self.particular,
+                {id(pod.labels): pod for pod in run}.values() if self._gang.placed else run[:1],
+            )
+        )
         for batch in ([pod] for pod in run) if particular else [run]:
             survey = self.survey(batch[0], within)
             if np.count_nonzero(survey.feasible) < len(batch):

@@ -10,6 +10,7 @@ from muster.model.limits import MESSAGE_CHARACTERS
 from muster.model.nodes import Node
 from muster.model.objects import Object, Time
 from muster.model.pods import Pod
+from muster.model.queues import Queue
 from muster.model.resources import Resources, spell
 
 
@@ -111,7 +112,7 @@ class Refusal(Struct, frozen=True, kw_only=True):
 def freeing(refusal: Refusal, review: Time | None) -> Refusal:
     """A gang for which room is being freed needs no more nodes, and must not ask an autoscaler for any."""
     text = "Room is being freed for it: it starts when the pods that are leaving have gone."
-    cures = refusal.cured_by | {Change.ROOM, Node}
+    cures = refusal.cured_by | {Change.ROOM, Node, Queue}
     return Refusal(rule="eviction", reason=Reason.EVICTION, text=text, cured_by=cures, retry_at=review)
 
 
