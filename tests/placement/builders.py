@@ -1,6 +1,8 @@
 """Parts of pods' specs, and storage objects."""
 
-from muster.sandbox.objects import HOSTNAME, manifest
+import json
+
+from muster.sandbox.objects import HOSTNAME, manifest, nodes
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -64,3 +66,20 @@ def volume(name, size="1Gi", on=None, kept_for=None):
     if kept_for:
         spec["claimRef"] = {"namespace": "default", "name": kept_for}
     return manifest("v1", "PersistentVolume", name, spec=spec, status={"phase": "Available"})
+
+
+def port(body):
+    body["spec"]["containers"][0]["ports"] = [{"containerPort": 22, "hostPort": 22}]
+    return body
+
+
+def zones(cpu=4, **sizes):
+    return [
+        each for zone, size in sizes.items() for each in nodes(size, zone, cpu=cpu, labels={"zone": zone})
+    ]
+
+
+def only(plugin, arguments=None, **switches):
+    """A configuration with gangs and this one plugin."""
+    plugins = [{"name": "gang"}, {"name": plugin, "arguments": arguments or {}, **switches}]
+    return json.dumps({"actions": "enqueue, allocate, backfill", "tiers": [{"plugins": plugins}]})

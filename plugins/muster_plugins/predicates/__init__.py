@@ -9,7 +9,6 @@ from muster_plugins.predicates import neighbours, ties
 from muster_plugins.predicates.locks import lock_check
 from muster_plugins.predicates.nodes import node_checks
 from muster_plugins.predicates.volumes import VolumeRules, binding, choosing
-from muster_plugins.predicates.volumes.claims import claims_of
 
 
 class Predicates(Plugin):
@@ -63,7 +62,7 @@ class Predicates(Plugin):
 
     def grant(self, pod: Pod, slot: int, view: View) -> Hashable | None:
         if pod.volumes and self._volumes.binding:
-            return choosing.choose(claims_of(pod, view), slot, view) or None
+            return choosing.choose(pod, slot, view) or None
         return None
 
     def prepare(self, entry: Entry, view: View) -> Iterable[Patch]:

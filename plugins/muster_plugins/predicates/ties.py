@@ -8,11 +8,15 @@ from msgspec.structs import replace
 
 from muster.framework import Mask, Nodes, Placer, Slots, View
 from muster.model.pods import Pod
-from muster.model.refusals import NO_NODE, Reason, Refusal, nearest
+from muster.model.refusals import NO_NODE, NO_ROOM, Reason, Refusal, nearest
 from muster.model.rules import PodTerm
 from muster_plugins.predicates.neighbours import unmet
 from muster_plugins.shared.census import PRESENT, about
 
+RETREATS = 32
+"""How often a set of members may give up a domain that holds it, for the sake of a later set."""
+
+_EXHAUSTED = Refusal(rule=NO_ROOM, reason=Reason.UNSCHEDULABLE, text="Every domain has been tried.")
 _Terms = tuple[PodTerm, ...]
 
 
@@ -35,11 +39,10 @@ def arrange(members: Sequence[Pod], within: Mask, placer: Placer, view: View) ->
             return refusal
         placer.undo(start)
         ties[-1].waves.append(rest)
-    for tie in ties:
-        if refusal := _settle(tie, within, placer, view):
-            placer.undo(start)
-            return refusal
-    return None
+    refusal = _settle(ties, within, placer, view)
+    if refusal:
+        placer.undo(start)
+    return refusal
 
 
 def _ties(members: Sequence[Pod], view: View) -> list[Tie]:
@@ -57,7 +60,7 @@ def _ties(members: Sequence[Pod], view: View) -> list[Tie]:
             tie_of |= {pod.uid: tie for pod in pods}
     while _attach_followers(groups, members, tie_of, view):
         pass
-    return list(dict.fromkeys(tie_of.values()))
+    return sorted(dict.fromkeys(tie_of.values()), key=lambda tie: -sum(map(len, tie.waves)))
 
 
 def _attach_followers(
@@ -74,18 +77,38 @@ def _attach_followers(
     return len(groups) < waiting
 
 
-def _settle(tie: Tie, within: Mask, placer: Placer, view: View) -> Refusal | None:
+def _settle(ties: Sequence[Tie], within: Mask, placer: Placer, view: View) -> Refusal | None:
+    """When a tie finds no domain, the one before it moves on to its next."""
+    path = [_placements(ties[0], within, placer, view)]
+    refusals: list[Refusal] = []
+    while path:
+        if refusal := next(path[-1]):
+            refusals.append(refusal)
+            path.pop()
+            if len(refusals) > RETREATS:
+                stop = f"The search for domains stopped at its limit of {RETREATS} steps back."
+                return replace(refusals[0], note=stop)
+        elif len(path) == len(ties):
+            return None
+        else:
+            path.append(_placements(ties[len(path)], within, placer, view))
+    return replace(refusals[0], cured_by=nearest(refusals).cured_by)
+
+
+def _placements(tie: Tie, within: Mask, placer: Placer, view: View) -> Iterator[Refusal | None]:
+    """Pauses with None each time that the tie is placed, and ends with why it cannot be."""
     first, *later = tie.waves
     start, refusals = placer.checkpoint(), []
     for domain in _domains(first, _codes(tie.terms, view.nodes), within, placer):
         refusal = placer.place(first, domain)
         for wave in later:
             refusal = refusal or placer.place(wave, within)
-        if refusal is None:
-            return None
+        if refusal:
+            refusals.append(refusal)
+        else:
+            yield None
         placer.undo(start)
-        refusals.append(refusal)
-    return _explained(refusals, tie)
+    yield _explained(refusals, tie) if refusals else _EXHAUSTED
 
 
 def _explained(refusals: list[Refusal], tie: Tie) -> Refusal:

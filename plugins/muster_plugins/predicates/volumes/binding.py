@@ -17,7 +17,7 @@ def requests(entry: Entry, view: View) -> Iterator[Patch]:
     """Each write names the version that the choice was made on, so it cannot take what another has taken."""
     for choice in choices_of(entry):
         claim = view.catalog.get(Claim, choice.claim, entry.pod.namespace)
-        if claim is None or claim.bound:
+        if claim is None or claim.bound or choice.asker != entry.pod.uid:
             continue
         version = {"resourceVersion": str(choice.version)}
         if not choice.volume and not claim.selected_node:

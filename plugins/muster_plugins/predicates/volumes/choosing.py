@@ -8,10 +8,11 @@ import numpy as np
 
 from muster.framework import Check, Mask, Slots, View
 from muster.model.nodes import Node
+from muster.model.pods import Pod
 from muster.model.refusals import Change, Cure
 from muster.model.storage import Claim, CSIDriver, StorageCapacity, StorageClass, Volume
 from muster_plugins.predicates.volumes import reach
-from muster_plugins.predicates.volumes.claims import class_of
+from muster_plugins.predicates.volumes.claims import claims_of, class_of
 from muster_plugins.predicates.volumes.stock import Stock, kept_for
 from muster_plugins.predicates.volumes.usage import Choice, Choices, Usage
 from muster_plugins.shared import masks
@@ -38,12 +39,12 @@ class Offer:
     def found(self) -> Mask:
         return self.picks < len(self.volumes)
 
-    def choice_at(self, slot: int, node: str) -> Choice:
+    def choice_at(self, slot: int, node: str, asker: str) -> Choice:
         claim = self.claim
         if self.found[slot]:
             volume = self.volumes[self.picks[slot]]
-            return Choice(claim.name, claim.uid, volume.name, node, volume.version)
-        return Choice(claim.name, claim.uid, "", claim.selected_node or node, claim.version)
+            return Choice(claim.name, claim.uid, volume.name, node, volume.version, asker)
+        return Choice(claim.name, claim.uid, "", claim.selected_node or node, claim.version, asker)
 
 
 def checks(claims: Sequence[Claim], view: View) -> Iterator[Check]:
@@ -57,11 +58,10 @@ def checks(claims: Sequence[Claim], view: View) -> Iterator[Check]:
         )
 
 
-def choose(claims: Sequence[Claim], slot: int, view: View) -> Choices:
+def choose(pod: Pod, slot: int, view: View) -> Choices:
     usage, node = view.index(Usage), view.nodes.name(slot)
-    return Choices(
-        usage.choice_for(each.claim.uid) or each.choice_at(slot, node) for each in _offers(claims, view)
-    )
+    offers = _offers(claims_of(pod, view), view)
+    return Choices(usage.choice_for(each.claim.uid) or each.choice_at(slot, node, pod.uid) for each in offers)
 
 
 def _offers(claims: Sequence[Claim], view: View) -> Iterator[Offer]:

@@ -17,6 +17,8 @@ class Choice(NamedTuple):
     node: str
     version: int
     """Of the object that we write to: the volume, or else the claim."""
+    asker: str
+    """The uid of the pod that it was made for. Pods that share the claim copy it, and write nothing."""
 
 
 class Choices(tuple[Choice, ...]):
@@ -50,7 +52,8 @@ class Usage(Index):
             bump(self.users, key, sign)
             bump_in(self.claims_at, slot, key, sign)
         for choice in choices_of(entry):
-            bump_in(self.choices, choice.claim_uid, choice, sign)
+            if entry.takes_room:  # Nothing is asked for on behalf of a pod that only holds room.
+                bump_in(self.choices, choice.claim_uid, choice, sign)
             if choice.volume:
                 bump(self.taken, choice.volume, sign)
 
