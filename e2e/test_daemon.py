@@ -85,7 +85,7 @@ async def test_a_bad_or_deleted_configmap_keeps_the_last_good_one_even_across_a_
     await cluster.configure("actions: [unclosed")
     muster = await cluster.start_muster(wait=False)
     await cluster.until_said(CONFIGMAP, "nothing will be scheduled")
-    await cluster.create(pod("early", cpu=0))
+    await cluster.create(pod("early", cpu="1m"))
     await consistently(lambda: not cluster.bound("early"), seconds=0.5)
     assert (await muster.get("/readyz"))[0] == 503
 

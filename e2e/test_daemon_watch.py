@@ -231,3 +231,16 @@ async def test_a_missing_crd_is_named(watching):
     watch, _ = await watching(Collection("example.com/v1", "gadgets"), wait=False)
     await eventually(lambda: watch.trouble)
     assert "/apis/example.com/v1/gadgets: is its CustomResourceDefinition installed?" in watch.trouble
+
+
+async def test_an_object_nested_as_deeply_as_the_server_allows_is_read(cluster, watching):
+    jobs = Collection("batch.volcano.sh/v1alpha1", "jobs", "default")
+    _, streamed = await watching(jobs)
+    nested = {}
+    for _ in range(1400):
+        nested = {"deeper": nested}
+    spec = {"tasks": [{"replicas": 1, "template": {"spec": nested}}]}
+    await cluster.create(manifest(jobs.api_version, "Job", "deep", spec=spec))
+    _, listed = await watching(jobs)
+    await eventually(lambda: "deep" in streamed.objects)
+    assert listed.objects["deep"]["spec"]["tasks"][0]["template"]["spec"] == nested

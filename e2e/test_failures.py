@@ -150,3 +150,11 @@ async def test_what_came_and_went_while_the_api_server_was_away_is_counted(clust
     assert not cluster.bound("large")
     assert "Traceback" not in muster.process.output()
     assert len(muster.process.output().splitlines()) < 40
+
+
+async def test_a_webhook_that_stays_down_does_not_leave_a_gang_half_bound(cluster, proxy):
+    proxy.on("train-1/binding", refuse(500, 'Internal error occurred: failed calling webhook "audit"'))
+    await cluster.create(nodes(1), gang("train", 2, cpu=1))
+    await cluster.start_muster("--master", proxy.url)
+    await cluster.until_said("train", "failed calling webhook")
+    await eventually(lambda: cluster.ever_bound("train") == 1 and not cluster.bound("train"))

@@ -84,6 +84,18 @@ async def test_a_namespace_does_not_wait_behind_anothers_flood(line):
     assert line.sent.index("modest") == 1
 
 
+async def test_a_namespace_whose_requests_hang_does_not_hold_up_another(line):
+    line.open.clear()
+    for _ in range(100):
+        line.submit("hangs", namespace="slow")
+    await line.until_sent(32)
+    line.submit("modest", namespace="modest")
+    await line.until_sent(33)
+    assert line.sent[32:] == ["modest"]
+    line.open.set()
+    await line.drain()
+
+
 async def test_writes_to_one_object_go_one_at_a_time_and_only_the_latest_waits(line):
     line.open.clear()
     line.submit("first", key="object")

@@ -86,7 +86,9 @@ def _option(text: str, panel: str | None = None, metavar: str | None = None) -> 
 def run(
     scheduler_name: Annotated[
         list[str] | None,
-        _option("Serve pods with this schedulerName. Repeatable. Default: volcano and muster."),
+        _option(
+            "Serve pods with this schedulerName. Repeatable. Default: volcano and muster.", metavar="NAME"
+        ),
     ] = None,
     default_queue: Annotated[str, _option("The queue of work that names none.")] = "default",
     node_selector: Annotated[
@@ -104,7 +106,10 @@ def run(
     controllers: Annotated[bool, _option("Run the controllers for Jobs, Commands and PodGroups.")] = True,
     command_namespace: Annotated[
         list[str] | None,
-        _option("Honour Queue Commands from here. Repeatable. Default: default and the ConfigMap's."),
+        _option(
+            "Honour Queue Commands from here. Repeatable. Default: default and the ConfigMap's.",
+            metavar="NAME",
+        ),
     ] = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,

@@ -15,7 +15,7 @@ from muster.model.objects import Ref
 BIND_TIMEOUT_S = 5
 """The server gives a bind up after this long: no longer than a new leader waits after our last write."""
 SLOW_BIND_TIMEOUT_S = 34
-"""For a bind that has needed more. It outlasts any admission webhook."""
+"""For a second try, since the first may have been waiting for an admission webhook. It outlasts any."""
 _NOTE_BYTES = 1024
 
 
@@ -51,7 +51,10 @@ def read(intent: Read) -> Call:
 
 
 def patch(intent: Patch | Publish) -> Call:
-    """With the uid, the patch misses a newer object of the same name."""
+    """With the uid, the patch misses a newer object of the same name.
+
+    A custom resource's `status` ignores the uid. There the watch shows the wrong status, which is written again.
+    """
     target, body = intent.target, intent.body
     suffix = "/status" if isinstance(intent, Publish) and intent.subresource else ""
     if target.uid:

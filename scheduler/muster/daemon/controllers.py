@@ -16,6 +16,7 @@ from muster.daemon.options import Options
 from muster.kube.api import Json, Reply
 from muster.kube.lease import Term
 from muster.kube.mirror import Identity
+from muster.kube.operator import Collection
 from muster.kube.watch import Watch
 from muster.kube.writer import Call, Urgency, Write, Writer
 
@@ -41,7 +42,6 @@ class ControllerHost:
         self.view = View([*also_watched, *feeds.subscribe(self, self._controllers.KINDS)])
         self._leadership = leadership
         self._writer = writer
-        self._bell = bell
         self._work = asyncio.Event()
         self._alarm: float | None = None
         bell.listen(self._work.set)
@@ -55,11 +55,7 @@ class ControllerHost:
         self._stir()
 
     async def run(self) -> None:
-        settled = 0.0
-        while True:
-            term = await self._bell.until(lambda: self._leadership.term)
-            self.view.refresh(max(term.began, settled), also=lambda each: ".volcano.sh/" in each.api_version)
-            await self._bell.until(partial(self._ready_or_over, term))
+        async for term in self._leadership.terms(self.view, self._writer, _written):
             self._controllers.lead(True)
             while self._leadership.term is term:
                 self._work.clear()
@@ -68,17 +64,12 @@ class ControllerHost:
                 await asyncio.sleep(_BREATH_S)
                 await self._wait_for_work()
             self._controllers.lead(False)
-            await self._writer.settle(term)
-            settled = time.monotonic()
 
     def _stir(self) -> None:
         """Most events are about pods that belong to no Job, and are not worth a step."""
         self._log_faults()
         if self._controllers.wake_at != self._alarm:
             self._work.set()
-
-    def _ready_or_over(self, term: Term) -> bool:
-        return self.view.synced or self._leadership.term is not term
 
     def _step(self, term: Term) -> None:
         try:
@@ -104,6 +95,10 @@ class ControllerHost:
     def _answer(self, request: jobs.Request, _: Write, reply: Reply) -> None:
         self._controllers.answer(request, reply.status, reply.json() if reply.ok else reply.failure())
         self._work.set()
+
+
+def _written(collection: Collection) -> bool:
+    return collection.plural == "pods" or ".volcano.sh/" in collection.api_version
 
 
 def _throttled(_: Write, reply: Reply) -> bool:

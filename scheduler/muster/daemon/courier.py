@@ -1,6 +1,5 @@
 """Carries the engine's intents to the writer, and brings the answers back."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -47,7 +46,11 @@ class Courier:
             case Bind(pod):
                 if not intent.dry_run:
                     self._writer.withdraw((Explain, pod.uid))
-                return self._request(intent, pod, term, partial(calls.bind, intent), self._bound, _bind_again)
+                write = self._request(
+                    intent, pod, term, partial(calls.bind, intent), self._bound, _bind_again
+                )
+                write.fallback = partial(calls.bind, intent, calls.SLOW_BIND_TIMEOUT_S)
+                return write
             case Notify(target):
                 call = partial(calls.notify, intent, self._stamps.next(), self._reporter)
                 return Write(Urgency.EVENTS, target.namespace, term, call, _reported)
@@ -79,14 +82,12 @@ class Courier:
 
     def _answered(self, request: Request, _write: Write, reply: Reply) -> None:
         message = "" if reply.ok else reply.message()
-        if reply.status == 403:
-            _denied(message)
+        _denied(message)
         self._answer(Answer(request, reply.status, message))
 
     def _read(self, request: Read, write: Write, reply: Reply) -> None:
-        self._answered(
-            request, write, Reply(404) if reply.ok and not self._pass_on(request.target, reply) else reply
-        )
+        replaced = reply.ok and not self._pass_on(request.target, reply)
+        self._answered(request, write, Reply(404) if replaced else reply)
 
     def _pass_on(self, target: Ref, reply: Reply) -> Json:
         """A newer object of the same name is left to the watch, which will also see it go."""
@@ -97,10 +98,6 @@ class Courier:
         return body
 
     def _bound(self, request: Bind, write: Write, reply: Reply) -> None:
-        if _hasty(write, reply):
-            patient = partial(calls.bind, request, calls.SLOW_BIND_TIMEOUT_S)
-            self._writer.submit(dataclasses.replace(write, call=patient, failures=1))
-            return
         if reply.ok or not write.failures:
             self._answered(request, write, reply)
             return
@@ -153,12 +150,7 @@ def _bind_again(write: Write, reply: Reply) -> bool:
     """A webhook that stays down refuses with 500 for ever, and must not leave the gang half bound."""
     if write.failures >= _WEBHOOK_TRIES and b"failed calling webhook" in reply.content:
         return False
-    return transient(write, reply) and not _hasty(write, reply)
-
-
-def _hasty(write: Write, reply: Reply) -> bool:
-    """The server may have given up at our short time limit, while it waited for a slow webhook."""
-    return reply.status >= 500 and not write.failures
+    return transient(write, reply)
 
 
 def _not_a_budget(write: Write, reply: Reply) -> bool:
@@ -171,14 +163,13 @@ def _reported(write: Write, reply: Reply) -> None:
     if reply.ok or reply.status in (404, 409, 429):
         return
     message = reply.message()
-    if reply.status == 403:
-        _denied(message)
-    elif "metadata.uid" not in message:
+    if not _denied(message) and "metadata.uid" not in message and "being terminated" not in message:
         complain(f"the API server refused a report with {reply.status}", path=write.call().path, said=message)
 
 
-def _denied(message: str) -> None:
+def _denied(message: str) -> bool:
     """Logs a missing permission without the object's name, so that it is one line for all of them."""
     _, forbidden, what = message.partition("is forbidden: User ")
     if forbidden:
         complain(f"permission denied: User {what.partition(' in the namespace')[0]}")
+    return bool(forbidden)

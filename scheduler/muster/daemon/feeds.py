@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Protocol
 
 from muster.codec.kinds import Kind
@@ -12,8 +12,6 @@ from muster.kube.api import Api, Json
 from muster.kube.mirror import Identity
 from muster.kube.operator import Collection
 from muster.kube.watch import Watch
-
-_WRITTEN_BY_LEADERS = frozenset({"pods", "podgroups", "persistentvolumeclaims", "persistentvolumes"})
 
 
 class Reader(Protocol):
@@ -62,12 +60,6 @@ class View:
     def find(self, api_version: str, plural: str) -> Watch:
         wanted = Collection(api_version, plural)
         return next(watch for watch in self.watches if watch.collection == wanted)
-
-    def refresh(self, moment: float, also: Callable[[Collection], bool] = lambda _: False) -> None:
-        """Stays out of sync until it shows all that an earlier leader wrote before `moment`."""
-        for watch in self.watches:
-            if watch.collection.plural in _WRITTEN_BY_LEADERS or also(watch.collection):
-                watch.refresh(moment)
 
     def oldest_event(self) -> float:
         """For how many seconds the oldest event that has been read has waited to be applied."""

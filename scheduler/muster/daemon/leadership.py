@@ -2,16 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
 import structlog
 
 from muster.daemon.bell import Bell
+from muster.daemon.feeds import View
 from muster.kube.api import Api, Json
 from muster.kube.lease import Lease, Term
 from muster.kube.mirror import Identity
 from muster.kube.operator import Collection
 from muster.kube.watch import Watch
+from muster.kube.writer import Writer
 
 log = structlog.get_logger()
 
@@ -94,6 +96,25 @@ class Leadership:
     def decided(self) -> bool:
         """Whether the first campaign is over, one way or the other."""
         return self._lease.tried or bool(self.rival)
+
+    async def terms(
+        self, view: View, writer: Writer, written: Callable[[Collection], bool]
+    ) -> AsyncIterator[Term]:
+        """Each term, once `view` shows all that earlier leaders, we among them, wrote to those collections."""
+        settled = 0.0
+        while True:
+            term = await self._bell.until(lambda: self.term)
+            for watch in view.watches:
+                if written(watch.collection):
+                    watch.refresh(max(term.began, settled))
+            if await self._in_sync(view, term):
+                yield term
+            await writer.settle(term)
+            settled = time.monotonic()
+
+    async def _in_sync(self, view: View, term: Term) -> bool:
+        await self._bell.until(lambda: view.synced or self.term is not term)
+        return self.term is term
 
     async def run(self) -> None:
         while True:

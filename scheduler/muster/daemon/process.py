@@ -1,11 +1,11 @@
-"""The process around the daemon: its event loop, its port, its signals and its garbage collector."""
+"""The process around the daemon: its event loop, its port and its signals."""
 
 import contextlib
-import gc
 
 import structlog
 import uvloop
 
+from muster.daemon.collector import tame_collector
 from muster.daemon.daemon import Daemon
 from muster.daemon.metrics import Metrics
 from muster.daemon.options import Options
@@ -15,21 +15,15 @@ from muster.kube.api import connect
 
 log = structlog.get_logger()
 
-_GC_THRESHOLDS = 20_000, 5, 20
-"""Events make many short-lived objects and few cycles, so Python's default of 700 would collect in vain."""
-
 
 def serve(options: Options) -> None:
-    gc.freeze()  # What has been imported stays, so no collection need look at it.
-    gc.set_threshold(*_GC_THRESHOLDS)
-    gc.enable()
+    tame_collector()
     uvloop.run(_serve(options))
 
 
 async def _serve(options: Options) -> None:
     stop = signals.termination()
     async with connect(options.cluster) as api:
-        log.info("starting", server=api.server, names=sorted(options.settings.scheduler_names))
         daemon, pulse = Daemon(options, api), Pulse()
         routes = {
             "/healthz": lambda: verdict(pulse.trouble()),
@@ -39,4 +33,5 @@ async def _serve(options: Options) -> None:
         with contextlib.ExitStack() as ports:
             for host, port in options.addresses:
                 ports.enter_context(serving(host, port, routes))
+            log.info("starting", server=api.server, names=sorted(options.settings.scheduler_names))
             await daemon.run(stop)

@@ -34,6 +34,7 @@ from muster.model.pods import Pod
 log = structlog.get_logger()
 
 AUDIT_S = 300.0
+_WRITTEN = frozenset({"pods", "podgroups", "persistentvolumeclaims", "persistentvolumes"})
 _SLICE_S = 0.01
 _INTAKE_S = 0.05
 """Between two slices of a session, how long watch events may go on being applied."""
@@ -79,7 +80,7 @@ class Scheduler:
             seen = kind.decode(body)
         except InputError as error:
             target = kind.ref(body)
-            complain(f"{target} {error.line()}")
+            complain(f"{target} {error.line()}", ("invalid", kind.name))
             self._carry_out([Notify(target, "Invalid", f"{target} {error}", warning=True)])
             return
         if self.term and isinstance(seen, Pod) and not seen.node and not seen.waits_for:
@@ -90,16 +91,11 @@ class Scheduler:
         self._apply(Gone(Ref(kind.api_version, kind.name, identity.namespace, identity.name, identity.uid)))
 
     async def follow_leadership(self) -> None:
-        settled = 0.0
-        while True:
-            term = await self._bell.until(lambda: self._leadership.term)
-            self.view.refresh(max(term.began, settled))
-            await self._bell.until(partial(self._ready_or_over, term))
-            if self._leadership.term is term:
-                self._begin(term)
-                await self._bell.until(lambda: not self.term)
-            await self._writer.settle(term)
-            settled = time.monotonic()
+        async for term in self._leadership.terms(
+            self.view, self._writer, lambda each: each.plural in _WRITTEN
+        ):
+            self._begin(term)
+            await self._bell.until(lambda: not self.term)
 
     async def run_sessions(self) -> None:
         asyncio.get_running_loop().call_later(AUDIT_S, self._ask_for_audit)
@@ -178,9 +174,6 @@ class Scheduler:
             self._apply(Synced(self._synced))
         if self.term and not self._options.shadow:
             self._configuration.publish(self.term, self._writer, lambda note: self._carry_out([note]))
-
-    def _ready_or_over(self, term: Term) -> bool:
-        return self.view.synced or self._leadership.term is not term
 
     def _begin(self, term: Term) -> None:
         self.term = term

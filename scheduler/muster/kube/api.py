@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from typing import Any, NamedTuple
@@ -24,6 +25,8 @@ NO_ANSWER = 0
 """The status of a request that timed out or lost its connection. It may have taken effect."""
 
 PAGE_SIZE = 1000
+_DEEPEST_JSON = 10_000
+"""The API server stores any custom resource that is nested no deeper, so any user can make us read one."""
 _TOKEN_CHECK_S = 60.0
 _RELOAD_GAP_S = 1.0
 _NO_TIMEOUT = aiohttp.ClientTimeout()
@@ -70,6 +73,8 @@ class ApiError(MusterError):
         else:
             text = f"the API server answered {reply.status}: {said}"
         super().__init__(text)
+        self.topic = text if reply.status in (403, 404) else ("status", reply.status)
+        """The same for the many errors that one cause gives."""
 
 
 class _Position(msgspec.Struct, rename={"version": "resourceVersion", "rest": "continue"}):
@@ -209,6 +214,7 @@ class Api:
 @contextlib.asynccontextmanager
 async def connect(cluster: Cluster) -> AsyncIterator[Api]:
     credentials = Credentials(cluster)
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_JSON + 2000))
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60, socket_factory=_probing_socket),
         # Compressing a listing costs the API server more than sending it.
@@ -222,6 +228,8 @@ async def connect(cluster: Cluster) -> AsyncIterator[Api]:
 
 async def _read(response: aiohttp.ClientResponse) -> Reply:
     content = await response.read()
+    if response.status < 300 and not content.startswith(b"{"):
+        return Reply(502, b"what came was not JSON: is that the address of an API server?")
     wait = response.headers.get("Retry-After", "") if response.status >= 400 else ""
     return Reply(response.status, content, float(wait) if wait.isdecimal() else 0.0)
 

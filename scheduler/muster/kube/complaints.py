@@ -1,22 +1,21 @@
 """Logs a lasting trouble once, however often it is met."""
 
 import time
+from collections.abc import Hashable
 
 import structlog
 
 _REPEAT_S = 60.0
-_REMEMBERED = 256
 
 log = structlog.get_logger()
-_said: dict[str, float] = {}
+_said: dict[Hashable, float] = {}
 
 
-def complain(trouble: str, **details: object) -> None:
-    """A warning, unless the same words were logged within the last minute."""
+def complain(trouble: str, topic: Hashable = None, **details: object) -> None:
+    """A warning, unless there was one on that topic within the last minute. The words are the default topic."""
     now = time.monotonic()
-    if len(_said) >= _REMEMBERED:
-        for old in [text for text, until in _said.items() if until <= now]:
-            del _said[old]
-    if _said.get(trouble, 0.0) <= now and len(_said) < _REMEMBERED:
-        _said[trouble] = now + _REPEAT_S
+    while _said and _said[oldest := next(iter(_said))] <= now:
+        del _said[oldest]
+    if (topic := topic or trouble) not in _said:
+        _said[topic] = now + _REPEAT_S
         log.warning(trouble, **details)

@@ -66,7 +66,7 @@ class Lease:
                 self.trouble = ""
             except ApiError as error:
                 self.trouble = error.line()
-                complain(self.trouble, lease=self._metadata["name"])
+                complain(self.trouble, error.topic, lease=self._metadata["name"])
             if not self.tried:
                 self.tried = True
                 self._changed()
@@ -77,7 +77,8 @@ class Lease:
         self._step_down()
         self.trouble = ""
         with contextlib.suppress(ApiError):
-            if self.holder == self._identity and await self._read() and self.holder == self._identity:
+            # The first try can lose to our own last renewal.
+            while self.holder == self._identity and await self._read() and self.holder == self._identity:
                 await self._write({"holderIdentity": "", "leaseDurationSeconds": 1})
 
     async def _campaign(self) -> None:

@@ -23,7 +23,7 @@ _SLICE_S = 0.02
 class Watch:
     """Lists, then follows. A stream that ends in good order is resumed; other trouble means a new listing.
 
-    An optional collection that the server does not have, or does not let us read, counts as empty.
+    An optional collection that the server does not have, or has never let us read, counts as empty.
     """
 
     def __init__(
@@ -56,12 +56,12 @@ class Watch:
             try:
                 await self._list_and_follow()
             except ApiError as error:
-                if self._optional and error.reply.status in (403, 404):
+                if self._is_absent(error):
                     await self._go_without(error)
                     continue
                 self._listed_at, self.trouble = float("inf"), error.line()
                 self._set_synced(False)
-                complain(self.trouble)
+                complain(self.trouble, error.topic)
                 delay = _RETRY_S[0] if time.monotonic() - started > 10 else min(delay * 2, _RETRY_S[1])
                 await asyncio.sleep(max(error.reply.retry_after, delay * random.uniform(0.5, 1)))
 
@@ -105,6 +105,11 @@ class Watch:
             self._mirror.remove(key)
             if pace.due():
                 await asyncio.sleep(0)
+
+    def _is_absent(self, error: ApiError) -> bool:
+        """A 403 on what we have been reading is a fault: a server that is starting gives those too."""
+        unread = self._absent or not self.listings
+        return self._optional and (error.reply.status == 404 or (error.reply.status == 403 and unread))
 
     async def _go_without(self, error: ApiError) -> None:
         if error.reply.status == 403 and not self._absent:

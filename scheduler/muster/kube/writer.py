@@ -64,6 +64,8 @@ class Write:
     key: Hashable = None
     """Writes with one key go one at a time, and a later one replaces one that is unsent."""
     retry: Callable[["Write", Reply], bool] = transient
+    fallback: Callable[[], Call] | None = None
+    """Takes the place of `call` once the server has answered 5xx."""
     failures: int = 0
 
 
@@ -85,6 +87,7 @@ class _Lane:
         self.patient = urgency >= Urgency.STATUS
         self.queued = self.flying = self.resting = 0
         self.opens = self.last_sent = 0.0
+        self._busy: Counter[str] = Counter()
         self._turns: OrderedDict[str, deque[_Slot]] = OrderedDict()
 
     def push(self, namespace: str, slot: _Slot) -> None:
@@ -95,8 +98,22 @@ class _Lane:
             line = self._turns[namespace] = deque()
         line.append(slot)
 
-    def pop(self) -> _Slot:
-        namespace, line = self._turns.popitem(last=False)
+    def whose_turn(self) -> str | None:
+        """One whose requests hang may fill the lane, so there are as many places again for those with none."""
+        if self.flying >= 2 * self.width:
+            return None
+        return next(
+            (each for each in self._turns if self.flying < self.width or each not in self._busy), None
+        )
+
+    def count(self, namespace: str, flying: int) -> None:
+        self.flying += flying
+        self._busy[namespace] += flying
+        if not self._busy[namespace]:
+            del self._busy[namespace]
+
+    def pop(self, namespace: str) -> _Slot:
+        line = self._turns.pop(namespace)
         if len(line) > 1:
             self._turns[namespace] = line
         self.queued -= 1
@@ -192,12 +209,14 @@ class Writer:
         self._pump_soon = False
         now = time.monotonic()
         while now >= self._paused_until and self._bucket.ready(now) and (lane := self._choose(now)):
-            slot = lane.pop()
+            if (namespace := lane.whose_turn()) is None:
+                break
+            slot = lane.pop(namespace)
             if slot.write is None or not slot.write.term.holds():
                 self._slots.pop(slot.key, None)
                 continue
             self._bucket.spend()
-            lane.flying += 1
+            lane.count(namespace, 1)
             lane.last_sent = now
             if slot.write.urgency is Urgency.SCHEDULING:
                 self.hush()
@@ -214,9 +233,7 @@ class Writer:
                 if not lane.flying and now > lane.last_sent + self._trickle:
                     return lane
                 first = first or lane
-        if first is None or first.flying >= first.width:
-            return None
-        return None if first.patient and now < max(first.opens, self._hushed_until) else first
+        return None if first and first.patient and now < max(first.opens, self._hushed_until) else first
 
     async def _send(self, slot: _Slot, write: Write, lane: _Lane) -> None:
         try:
@@ -224,13 +241,14 @@ class Writer:
             # The last look at the clock: this task may have waited behind a long one.
             reply = await self._api.send(*call) if write.term.holds() else None
         finally:
-            lane.flying -= 1
+            lane.count(write.namespace, -1)
             del self._flying[asyncio.current_task()]  # type: ignore[arg-type]
             self._wake()
         if reply is not None:
             self.replies[write.urgency, reply.status] += 1
         if reply is not None and not reply.ok and write.retry(write, reply):
-            complain(ApiError(self._api.server, call.path, reply).line(), will="retry")
+            error = ApiError(self._api.server, call.path, reply)
+            complain(error.line(), error.topic, will="retry")
             lane.resting += 1
             self._loop.call_later(self._back_off(write, reply), self._resume, slot, write)
             return
@@ -246,6 +264,8 @@ class Writer:
         asked = min(reply.retry_after, _LONGEST_RETRY_AFTER_S)
         if reply.status in (NO_ANSWER, 401, 429):
             self._paused_until = max(self._paused_until, time.monotonic() + (asked or _OUTAGE_PAUSE_S))
+        if reply.status >= 500 and write.fallback:
+            write.call = write.fallback
         write.failures += 1
         delay: float = min(_BACKOFF_S[0] * 2 ** min(write.failures, 16), _BACKOFF_S[1])
         return max(asked, delay * random.uniform(0.5, 1))
