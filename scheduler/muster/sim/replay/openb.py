@@ -8,11 +8,10 @@ from muster.model.objects import Labels, intern
 from muster.model.pods import Pod, Shape
 from muster.model.resources import CPU, GPU, MEMORY, PODS, Resources
 from muster.sim.replay.sheets import Row, rows
-from muster.sim.replay.workload import SCHEDULER, START, Job, Workload
+from muster.sim.replay.workload import PODS_ON_A_NODE, SCHEDULER, START, Job, Workload
 
 _NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
 _POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "creation_time", "deletion_time")
-_PODS_ON_A_NODE = 110
 
 
 def read(nodes: Path, pods: Path) -> Workload:
@@ -23,9 +22,9 @@ def read_nodes(path: Path) -> list[Node]:
     return [
         Node(
             name=name,
-            uid=name,
+            uid=f"node/{name}",
             version=1,
-            allocatable=_amounts(row, "gpu", _PODS_ON_A_NODE),
+            allocatable=_amounts(row, "gpu", PODS_ON_A_NODE),
             labels=Labels({"kubernetes.io/hostname": name}),
         )
         for name, row in _named(rows(path, _NODE_COLUMNS), "sn")

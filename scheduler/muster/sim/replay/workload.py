@@ -1,6 +1,7 @@
 """What is replayed: a cluster, and the jobs that come to it. Every source of work is read into these values."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.model.groups import PodGroup
 from muster.model.objects import Object, Time
@@ -9,6 +10,7 @@ from muster.model.pods import Pod
 START: Time = 1_800_000_000.0
 """When a workload with no date of its own begins."""
 SCHEDULER = "muster"
+PODS_ON_A_NODE = 110
 
 
 class Job(Struct, frozen=True, kw_only=True, gc=False):
@@ -16,10 +18,13 @@ class Job(Struct, frozen=True, kw_only=True, gc=False):
 
     pods: tuple[Pod, ...]
     group: PodGroup | None = None
+    queue: str = "default"
+    minimum: int = 1
+    """How many of `pods` must have nodes for it to run."""
     arrives: float = 0.0
     """In seconds from the start."""
     runs: float | None = None
-    """For how many seconds, once its minimum of pods is bound. None is for ever."""
+    """For how many seconds. None is for ever."""
 
 
 class Workload(Struct, frozen=True):
@@ -27,3 +32,6 @@ class Workload(Struct, frozen=True):
     """The nodes, the queues and whatever else is there from the start."""
     jobs: tuple[Job, ...]
     start: Time = START
+
+    def endless(self) -> "Workload":
+        return replace(self, jobs=tuple(replace(job, runs=None) for job in self.jobs))

@@ -1,0 +1,93 @@
+"""What reservations do for large gangs, and what they cost: three policies on one seeded mix of work."""
+
+import argparse
+import random
+from statistics import mean, median
+
+from msgspec.structs import replace
+
+from muster.engine.settings import Settings
+from muster.model.resources import GPU
+from muster.profile import DEFAULT, parse
+from muster.sim.replay import recipe
+from muster.sim.replay.figures import measure
+from muster.sim.replay.stage import Stage
+from muster.sim.replay.tables import span
+from muster.sim.replay.workload import START, Workload
+
+NODES, GPUS_ON_A_NODE = 64, 8
+MIX = (
+    # name, share of the GPU-hours, pods, GPUs of each, shortest and longest run in minutes
+    ("one", 0.20, 1, 1, 10, 240),
+    ("two", 0.15, 1, 2, 10, 240),
+    ("four", 0.20, 1, 4, 10, 360),
+    ("node", 0.20, 1, 8, 30, 480),
+    ("large", 0.15, 8, 8, 120, 480),
+    ("huge", 0.10, 16, 8, 120, 480),
+)
+POLICIES = {
+    "No reservations": (Settings(reserve=False), DEFAULT),
+    "Reservations alone": (Settings(), DEFAULT.replace(", backfill", "")),
+    "Reservations with backfill": (Settings(), DEFAULT),
+}
+
+
+def workload(seed: int, load: float, days: float) -> Workload:
+    """Each stream offers its share of the load exactly, in number. Its jobs arrive at independent times."""
+    streams = [
+        {
+            "name": name,
+            "count": round(
+                share * load * NODES * GPUS_ON_A_NODE * days * 1440 / (pods * gpus * mean(minutes))
+            ),
+            "pods": pods,
+            "requests": {"cpu": 10 * gpus, "memory": f"{80 * gpus}Gi", GPU: gpus},
+            "runs": "{}m..{}m".format(*minutes),
+            "estimate": "1x",
+        }
+        for name, share, pods, gpus, *minutes in MIX
+    ]
+    node = {"name": "gpu", "count": NODES, "resources": {"cpu": 96, "memory": "768Gi", GPU: GPUS_ON_A_NODE}}
+    built, chance = recipe.build({"seed": seed, "nodes": [node], "jobs": streams}), random.Random(seed)
+    jobs = []
+    for job in built.jobs:
+        arrives = chance.uniform(0, days * 86400)
+        pods = tuple(replace(pod, created=START + arrives) for pod in job.pods)
+        group = job.group and replace(job.group, created=START + arrives)
+        jobs.append(replace(job, arrives=arrives, pods=pods, group=group))
+    return replace(built, jobs=tuple(jobs))
+
+
+def compare(seeds: int, load: float, days: float) -> None:
+    print(f"{load:.0%} load, {days:g} days, {seeds} seeds")
+    print(
+        "| Policy | GPUs in use | Large gangs: median wait | Worst | Worst of each seed | Small jobs: median | Worst |"
+    )
+    print("| --- |" + " --: |" * 6)
+    workloads = [workload(seed, load, days) for seed in range(seeds)]
+    for policy, (settings, configuration) in POLICIES.items():
+        used, large, small = [], [], []
+        for each in workloads:
+            stage = Stage(each, parse(configuration), settings)
+            for _ in stage.play():
+                pass
+            figures = measure(policy, stage)
+            if figures.finished != figures.jobs:
+                raise SystemExit(f"{policy}: only {figures.finished} of {figures.jobs} jobs finished")
+            used.append(figures.utilisation[GPU].while_arriving)
+            large.append([life.wait for life in stage.lives if life.job.minimum > 1])
+            small += [life.wait for life in stage.lives if life.job.minimum == 1]
+        waits = [wait for each in large for wait in each]
+        each_seed = ", ".join(span(max(each)) for each in large)
+        cells = [span(median(waits)), span(max(waits)), each_seed, span(median(small)), span(max(small))]
+        print(f"| {policy} | {mean(used):.1%} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument(
+        "--load", type=float, default=0.9, help="the GPU-hours offered, as a share of the cluster's"
+    )
+    parser.add_argument("--days", type=float, default=14)
+    compare(**vars(parser.parse_args()))

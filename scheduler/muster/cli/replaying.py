@@ -1,0 +1,120 @@
+"""The work of `muster simulate`, kept apart so that `muster --help` need not import it."""
+
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+from rich import box
+from rich.console import Console
+from rich.progress import Progress, TextColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+from muster.codec.fields import named
+from muster.explain.configuration import runnable, text_of
+from muster.explain.snapshot import Snapshot
+from muster.framework.profile import Profile
+from muster.model.errors import InputError, MusterError, printable
+from muster.model.limits import CONFIGURATION_BYTES
+from muster.model.objects import Ref
+from muster.profile import parse
+from muster.profile.documents import load
+from muster.sim.replay import openb, recipe, report
+from muster.sim.replay.capture import capture
+from muster.sim.replay.figures import Figures, measure
+from muster.sim.replay.meter import Meter
+from muster.sim.replay.sheets import read_text
+from muster.sim.replay.stage import Stage
+from muster.sim.replay.tables import tables
+from muster.sim.replay.workload import Workload
+
+DEFAULT = "default"
+_OWN = "current"
+
+
+def read_work(source: Path, nodes: Path | None, is_snapshot: bool) -> tuple[Workload, dict[str, Profile]]:
+    """The workload, and the configuration that comes with it, if one does."""
+    if not is_snapshot:
+        return openb.read(nodes, source) if nodes else recipe.read(source), {}
+    snapshot = Snapshot.load(source)
+    unreadable: list[tuple[Ref, str]] = []
+    workload = capture(list(snapshot.objects(unreadable)), snapshot.time)
+    profile, notes = runnable(snapshot.configuration, snapshot.last_good_configuration)
+    _warn(source, [*snapshot.notes, *notes, *(f"{ref} is left out: it {why}" for ref, why in unreadable)])
+    return workload, {_OWN: profile}
+
+
+def read_profiles(files: Sequence[str], taken: Collection[str]) -> dict[str, Profile]:
+    """Each is named by its file's stem, or by its whole path if that would not tell it apart."""
+    stems = [*taken, *(Path(file).stem for file in set(files))]
+    profiles = {}
+    for file in dict.fromkeys(files):
+        text = "" if file == DEFAULT else read_text(Path(file), CONFIGURATION_BYTES)
+        profile = named(file, _profile, text)
+        _warn(file, profile.warnings)
+        name = Path(file).stem if stems.count(Path(file).stem) == 1 else file
+        profiles[f"./{name}" if name in taken else name] = profile
+    return profiles
+
+
+def _profile(text: str) -> Profile:
+    """The text may be the configuration, or the ConfigMap that holds it."""
+    match load(text):
+        case {"kind": "ConfigMap", "data": dict(data)} if isinstance(inner := text_of(data), str):
+            return parse(inner)
+    return parse(text)
+
+
+def _warn(source: Path | str, warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(printable(f"Warning: {source}: {warning}"), file=sys.stderr)
+
+
+def replay(workload: Workload, profiles: Mapping[str, Profile]) -> list[tuple[Figures, Meter]]:
+    console, runs = Console(stderr=True), []
+    columns = TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        for name, profile in profiles.items():
+            stage, task = Stage(workload, profile), progress.add_task(printable(name), total=1)
+            shown, logged = 0.0, progress.get_time()
+            for done in stage.play():
+                if done > shown + 0.002:
+                    progress.update(task, completed=(shown := done))
+                if progress.disable and progress.get_time() > logged + 5:
+                    logged = progress.get_time()
+                    print(printable(f"{name}: {done:.0%}"), file=sys.stderr)
+            progress.update(task, completed=1)
+            runs.append((measure(name, stage), stage.meter))
+    return runs
+
+
+def show(runs: Sequence[Figures], as_json: bool) -> None:
+    if as_json:
+        print(msgspec.json.format(msgspec.json.encode({"runs": runs})).decode())
+        return
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    for title, (header, *rows), labels in tables(runs):
+        columns = (
+            Column(Text(name), justify="left" if index < labels else "right", overflow="fold")
+            for index, name in enumerate(header)
+        )
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for row in rows:
+            table.add_row(*map(Text, row))
+        console.print(Text(title, style="bold"), table, "", sep="\n")
+
+
+def check_destination(path: Path, inputs: Iterable[Path]) -> None:
+    """Before the replay, which may be long."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"--report: {path} is not a file in a folder that exists")
+    if path.resolve() in map(Path.resolve, inputs):
+        raise InputError(f"--report: {path} is one of the inputs")
+
+
+def write_report(path: Path, source: str, runs: Sequence[tuple[Figures, Meter]]) -> None:
+    try:
+        path.write_text(report.page(source, runs), encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise MusterError(f"cannot write {path}: {error.strerror}") from None

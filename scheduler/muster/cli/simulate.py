@@ -1,0 +1,53 @@
+"""`muster simulate`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from muster.model.errors import InputError
+
+
+class Output(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+def simulate(
+    workload: Annotated[
+        Path | None, Argument(help="A workload file: nodes, queues and jobs, in YAML.")
+    ] = None,
+    nodes: Annotated[Path | None, Option(help="The nodes of a trace in the openb format (CSV).")] = None,
+    pods: Annotated[Path | None, Option(help="The pods of that trace (CSV).")] = None,
+    snapshot: Annotated[Path | None, Option(help="A file from muster snapshot.")] = None,
+    scheduler_conf: Annotated[
+        list[str] | None,
+        Option(
+            "--scheduler-conf",
+            "-c",
+            metavar="FILE",
+            help="A configuration to try, or 'default'. Repeat it to compare.",
+        ),
+    ] = None,
+    no_departures: Annotated[
+        bool, Option("--no-departures", help="No job ends, so the cluster fills.")
+    ] = False,
+    output: Annotated[Output, Option("--output", "-o")] = Output.TABLE,
+    report: Annotated[Path | None, Option(help="Also write an HTML page with charts to this file.")] = None,
+) -> None:
+    """Replay a workload on a simulated clock, and compare configurations. It needs no cluster."""
+    sources = [each for each in (workload, pods, snapshot) if each]
+    if len(sources) != 1 or bool(nodes) != bool(pods):
+        raise InputError("give one of: a workload file, --nodes with --pods, or --snapshot")
+    from muster.cli import replaying
+
+    inputs = [*sources, *filter(None, [nodes]), *map(Path, scheduler_conf or ())]
+    if report:
+        replaying.check_destination(report, inputs)
+    work, own = replaying.read_work(sources[0], nodes, is_snapshot=bool(snapshot))
+    profiles = own | replaying.read_profiles(scheduler_conf or ([] if own else [replaying.DEFAULT]), own)
+    runs = replaying.replay(work.endless() if no_departures else work, profiles)
+    replaying.show([figures for figures, _ in runs], as_json=output is Output.JSON)
+    if report:
+        replaying.write_report(report, sources[0].name, runs)

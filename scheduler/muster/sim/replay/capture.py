@@ -1,0 +1,32 @@
+"""A real cluster's objects as a workload: what runs goes on running, and what waits has just arrived."""
+
+from collections.abc import Sequence
+
+from muster.engine.engine import Engine
+from muster.engine.events import Seen
+from muster.engine.settings import Settings
+from muster.model.objects import Object, Time
+from muster.model.pods import Pod
+from muster.sim.replay.workload import Job, Workload
+from muster.state.gangs import Gang
+
+
+def capture(objects: Sequence[Object], taken: Time, settings: Settings | None = None) -> Workload:
+    # Which gang a pod is in, and which queue, are the engine's to say.
+    engine = Engine(settings)
+    for each in sorted(objects, key=lambda each: isinstance(each, Pod)):
+        engine.apply(Seen(each), taken)
+    gangs = [gang for gang in engine.ledger.gangs.values() if gang.placed or gang.waiting]
+    jobs = tuple(_job(gang, taken) for gang in gangs)
+    in_jobs = {each.uid for job in jobs for each in (*job.pods, job.group) if each}
+    return Workload(tuple(each for each in objects if each.uid not in in_jobs), jobs, taken)
+
+
+def _job(gang: Gang, taken: Time) -> Job:
+    pods = tuple(entry.pod for entry in (*gang.placed.values(), *gang.waiting.values()))
+    limits = [limit for pod in pods if (limit := gang.run_limit(pod)) is not None]
+    runs = max(limits) if len(limits) == len(pods) else None
+    if runs is not None and any(pod.started and pod.started + runs <= taken for pod in pods):
+        runs = None
+    minimum = max(gang.min_member - gang.succeeded, 1)
+    return Job(pods=pods, group=gang.group, queue=gang.queue, minimum=minimum, runs=runs)
