@@ -15,9 +15,10 @@ fuzz = settings(derandomize=True, database=None, deadline=None, max_examples=500
 @pytest.mark.parametrize(
     ("resource", "text", "amount"),
     [
-        ("cpu", "500m", 500), ("cpu", 2, 2000), ("cpu", 0.1, 100), ("cpu", ".5", 500), ("cpu", "1n", 1), ("cpu", "+1k", 10**6),
-        ("memory", "0.1Gi", 107374183), ("memory", "107374182400m", 107374183), ("memory", "1E", 10**18), ("memory", "1E3", 1000),
-        ("memory", "1e30", SATURATED), ("memory", "8Ei", SATURATED), ("cpu", "1e999999999", SATURATED), ("cpu", "1e-999999999", 1),
+        ("cpu", "500m", 500), ("cpu", 2, 2000), ("cpu", 0.1, 100), ("cpu", ".5", 500), ("cpu", "1n", 1),
+        ("cpu", "+1k", 10**6), ("memory", "0.1Gi", 107374183), ("memory", "107374182400m", 107374183),
+        ("memory", "1E", 10**18), ("memory", "1E3", 1000), ("memory", "1e30", SATURATED),
+        ("memory", "8Ei", SATURATED), ("cpu", "1e999999999", SATURATED), ("cpu", "1e-999999999", 1),
     ],
 )  # fmt: skip
 def test_a_quantity_is_exact_rounds_up_and_saturates(resource, text, amount):

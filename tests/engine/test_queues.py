@@ -54,7 +54,8 @@ def test_a_capability_limits_only_what_it_lists():
     world.add(gang("over", 1, queue="q", gpu=1), gang("z", 1, queue="q", cpu=1))
     assert (world.bound("over", "z"), world.reason("over")) == ((0, 1), "WaitingForQueue")
     assert world.message("over") == (
-        "Queue q has a capability of 2 nvidia.com/gpu. This asks for 1, and 0 is left. The nvidia.com/gpu is held by x (2)."
+        "Queue q has a capability of 2 nvidia.com/gpu. This asks for 1, and 0 is left. "
+        "The nvidia.com/gpu is held by x (2)."
     )
     status = world.get("Queue", "q")["status"]
     assert (status["state"], status["allocated"]["cpu"], status["running"], status["inqueue"]) == (

@@ -7,7 +7,7 @@ import typer
 
 from muster.model.errors import MusterError
 
-COMMANDS = ("run", "sandbox", "demo", "simulate")
+COMMANDS = ("run", "why", "queues", "check", "snapshot", "sandbox", "demo", "simulate")
 """Each names a module of this package, and the function in it that is the command.
 
 A module may also have `arguments`, which rewrites the words of the command line before they are parsed.
@@ -15,7 +15,9 @@ A module may also have `arguments`, which rewrites the words of the command line
 
 
 def main() -> None:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
     app.callback(help="A batch and gang scheduler for Kubernetes.")(lambda: None)
     words = sys.argv[1:]
     chosen = [name for name in words[:1] if name in COMMANDS]
