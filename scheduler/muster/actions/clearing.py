@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol, cast
 import numpy as np
 
 from muster.framework.fitter import Fitter, Run
+from muster.framework.points import Cost
 from muster.framework.survey import Survey
 from muster.framework.view import View
 from muster.model.pods import Pod
@@ -18,9 +19,6 @@ from muster.model.resources import Resources, Tally
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
 from muster.state.nodes import LARGEST, Amounts, Mask
-
-Cost = tuple[tuple[float, ...], float]
-"""A rank, of which a set of units has the highest, and then lost work, of which it has the sum."""
 
 
 class Unit(NamedTuple):
@@ -76,6 +74,14 @@ class Clearing:
     def capacity(self, pod: Pod, within: Mask) -> Amounts:
         survey = self._fitter.survey(pod, within)
         return survey.capacity(lambda name: self._nodes.room(name) + self._loose_room(name), survey.eligible)
+
+    def cost(self) -> Cost:
+        return _total(self.taken) if self.taken else self._fitter.cost()
+
+    def prices(self, pod: Pod, within: Mask) -> Mapping[int, Cost]:
+        survey, hopeful = self._fitter.survey(pod, within), self.capacity(pod, within) > 0
+        offers = ((slot, self._offer(survey, slot)) for slot in self._quarry.candidates if hopeful[slot])
+        return {slot: _total(units) for slot, units in offers if units}
 
     def checkpoint(self) -> Hashable:
         return self._ledger.checkpoint(), _Snapshot(list(self.taken))

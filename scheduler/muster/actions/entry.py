@@ -22,6 +22,9 @@ def gang_obstacle(gang: Gang, view: View) -> Refusal | None:
     if gang.size > GANG_MEMBERS:
         text = f"PodGroup {name} is past the limit of {GANG_MEMBERS} members."
         return Refusal(rule="invalid", reason=Reason.INVALID, text=text)
+    if not view.profile.tiers.keeps_close and (asked := _hard_topology(gang)):
+        text = f"Its {asked} needs the network-topology-aware plugin, which is not configured."
+        return Refusal(rule="unsupported", reason=Reason.UNSUPPORTED, text=text)
     branch = view.queues.get(gang.queue)
     rule, text = (
         _queue_obstacle(branch, gang, view) if branch else ("no-queue", f"Queue {gang.queue} does not exist.")
@@ -31,6 +34,15 @@ def gang_obstacle(gang: Gang, view: View) -> Refusal | None:
         if rule
         else None
     )
+
+
+def _hard_topology(gang: Gang) -> str:
+    group = gang.group
+    if group and group.subgroups:
+        return "subGroupPolicy"
+    if group and group.topology:
+        return "hard networkTopology" if group.topology.binding else ""
+    return "hard network-topology annotation" if gang.confined else ""
 
 
 def _queue_obstacle(branch: Branch, gang: Gang, view: View) -> tuple[str, str]:

@@ -44,9 +44,14 @@ class Roster:
         if obstacle := gang_obstacle(self._gang, self._view):
             return obstacle
         candidates = self._candidates
-        while candidates and not self._is_open(candidates[0]):
-            candidates.popleft()
-        chosen = self._quorum([candidates[0]] if candidates and self.at_minimum else [], candidates)
+        while True:
+            while candidates and not self._is_open(candidates[0]):
+                candidates.popleft()
+            extra = [candidates[0]] if candidates and self.at_minimum else []
+            chosen = self._quorum(extra, candidates)
+            if not (extra and isinstance(chosen, Refusal)):
+                break
+            self.pass_over(extra, chosen)
         if isinstance(chosen, Refusal):
             return (
                 self._blocked if self._blocked and len(self._gang.waiting) >= self._gang.short() else chosen
@@ -78,6 +83,9 @@ class Roster:
     def pass_over(self, members: Sequence[Pod], refusal: Refusal) -> None:
         """A member above the minimum was refused. Others of another kind may yet fit."""
         self.refusals.append(refusal)
+        if self._gang.group and self._gang.group.subgroups:
+            self._passed_over.update(pod.uid for pod in members)  # Each subgroup has a domain of its own.
+            return
         self._passed_over.add(likeness(members[0], self._gang, self._view))
         if refusal.resource and len(refusal.causes) <= 1:
             self._passed_over.add(members[0].shape)
@@ -86,7 +94,7 @@ class Roster:
         if pod.uid not in self._gang.waiting:
             return False
         return not self._passed_over or self._passed_over.isdisjoint(
-            (pod.shape, likeness(pod, self._gang, self._view))
+            (pod.uid, pod.shape, likeness(pod, self._gang, self._view))
         )
 
     def _summary(self) -> Refusal:

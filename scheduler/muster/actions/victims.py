@@ -9,6 +9,7 @@ from muster.framework.budgets import Budgets
 from muster.framework.session import Session
 from muster.model.objects import Time
 from muster.model.refusals import Veto
+from muster.model.topology import SubGroupKey, subgroup_of
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang
 
@@ -31,6 +32,7 @@ class Victims:
         self._work: dict[str, float] = {}
         self._wholes: dict[GangKey, Unit | None] = {}
         self._roles: dict[GangKey, Counter[str]] = {}
+        self._subgroups: dict[GangKey, dict[SubGroupKey | None, list[Entry]]] = {}
         self._spared: dict[GangKey, str] = {}
         self.vetoes_end: Time | None = None
         self.candidates: dict[int, list[Entry]] = defaultdict(list)
@@ -63,6 +65,7 @@ class Victims:
         key = cast(GangKey, unit.entries[0].gang)
         self._wholes.pop(key, None)
         self._roles.pop(key, None)
+        self._subgroups.pop(key, None)
 
     def spared(self, namespace: str) -> str:
         """What was spared, and why, as someone in that namespace may be told."""
@@ -74,8 +77,11 @@ class Victims:
         return f"Eviction spared {', '.join(told[:_NAMED])}{more}." if told else ""
 
     def _unit(self, gang: Gang, entry: Entry, siblings: Sequence[Entry]) -> Unit | None:
-        if self._is_surplus(gang, entry, siblings):
-            return Unit((self._with_kind(gang, whole=False), self._work[entry.pod.uid]), (entry,))
+        going = self._with_subgroup(gang, entry, siblings)
+        if going and self._is_surplus(gang, [*siblings, *going]):
+            return Unit(
+                (self._with_kind(gang, whole=False), sum(self._work[e.pod.uid] for e in going)), going
+            )
         if siblings:
             return self._whole(gang, {each.pod.uid for each in siblings})
         if gang.key not in self._wholes:
@@ -92,16 +98,33 @@ class Victims:
             whole=True,
         )
 
-    def _is_surplus(self, gang: Gang, entry: Entry, siblings: Sequence[Entry]) -> bool:
+    def _with_subgroup(self, gang: Gang, entry: Entry, siblings: Sequence[Entry]) -> tuple[Entry, ...]:
+        """A subgroup goes whole. It is empty if that is not allowed, or leaves fewer than `minSubGroups`."""
+        policies = gang.group.subgroups if gang.group else ()
+        if not policies or (key := subgroup_of(policies, entry.pod.labels)) is None:
+            return (entry,)
+        if gang.key not in self._subgroups:
+            self._subgroups[gang.key] = defaultdict(list)
+            for each in gang.placed.values():
+                self._subgroups[gang.key][subgroup_of(policies, each.pod.labels)].append(each)
+        policy, subgroups = policies[key[0]], self._subgroups[gang.key]
+        going = tuple(subgroups[key]) if policy.size > 1 else (entry,)
+        gone = Counter(subgroup_of(policies, each.pod.labels) for each in (*siblings, *going))
+        left = sum(
+            len(rest) - gone[k] >= policy.size for k, rest in subgroups.items() if k and k[0] == key[0]
+        )
+        return going if left >= policy.min_groups and all(e.pod.uid in self._work for e in going) else ()
+
+    def _is_surplus(self, gang: Gang, going: Sequence[Entry]) -> bool:
         if not self._session.profile.tiers.all_or_nothing:
             return True
-        if len(gang.placed) + gang.succeeded - len(siblings) <= gang.min_member:
+        if len(gang.placed) + gang.succeeded - len(going) < gang.min_member:
             return False
         if not gang.group or not gang.group.min_roles:
             return True
         if gang.key not in self._roles:
             self._roles[gang.key] = gang.role_counts()
-        left = self._roles[gang.key] - Counter(each.pod.role for each in (*siblings, entry))
+        left = self._roles[gang.key] - Counter(each.pod.role for each in going)
         return all(left[role] >= least for role, least in gang.group.min_roles)
 
     def _rank(self, gang: Gang) -> tuple[float, ...]:

@@ -3,14 +3,19 @@
 from muster.codec.fields import EMPTY, Json, identity, whole
 from muster.codec.selectors import decode_selector
 from muster.model.errors import InputError
+from muster.model.objects import Labels
 from muster.model.topology import HyperNode, Member
 
 
 def decode_hypernode(body: Json) -> HyperNode:
     spec = body.get("spec") or EMPTY
+    common = identity(body) | {
+        "labels": Labels(body["metadata"].get("labels") or EMPTY),
+        "node_count": (body.get("status") or EMPTY).get("nodeCount"),
+    }
     try:
         return HyperNode(
-            **identity(body),
+            **common,
             tier=whole("spec.tier", spec.get("tier"), 0),
             tier_name=spec.get("tierName") or "",
             members=tuple(
@@ -18,7 +23,7 @@ def decode_hypernode(body: Json) -> HyperNode:
             ),
         )
     except InputError as error:
-        return HyperNode(**identity(body), fault=str(error))
+        return HyperNode(**common, fault=str(error))
 
 
 def _member(field: str, member: Json) -> Member:

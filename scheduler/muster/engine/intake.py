@@ -15,6 +15,7 @@ from muster.model.objects import Object, Ref, Time
 from muster.model.pods import Pod
 from muster.model.queues import Queue
 from muster.model.refusals import Change
+from muster.model.topology import HyperNode
 from muster.state.entries import Entry, GangKey, State
 
 TOMBSTONE_SECONDS = 600.0
@@ -24,6 +25,7 @@ _OF_NO_CONSEQUENCE: dict[type[Object], tuple[str, ...]] = {
     Pod: ("version", "waits_for", "hold"),
     PodGroup: ("version", "status", "admitted", "started", "hold", "estimated_start"),
     Queue: ("version", "status"),
+    HyperNode: ("version", "node_count"),
 }
 """Fields whose change, usually the echo of our own write, is no reason to try anything again."""
 

@@ -131,9 +131,10 @@ class Reports:
         told.waiting_since = now if told.waiting_since is None else told.waiting_since
         is_new = refusal.cause != told.cause
         due = told.waiting_since + NEW_CAUSE_DELAY if is_new else told.at + NUMBERS_INTERVAL
+        due -= BEAT / 2  # Both times were taken just after a beat.
         if now < due:
             if is_new or refusal.text != (told.refusal and told.refusal.text) or refusal.blame:
-                self._schedule(gang.key, due - BEAT / 2)
+                self._schedule(gang.key, due)
             return
         message = with_holders(refusal, gang, view).message()
         told.cause, told.refusal = refusal.cause, refusal
@@ -174,10 +175,10 @@ class Reports:
         warning = ""
         if group.priority_class and not self._context.desk.catalog.get(PriorityClass, group.priority_class):
             warning = f"spec.priorityClassName: {group.priority_class} does not exist, and has no effect."
-        elif (group.topology or group.subgroups) and not self._context.profile.tiers.has(
-            "network-topology-aware"
-        ):
-            warning = "Its network limits need the network-topology-aware plugin, which is not configured."
+        elif group.topology and not group.topology.binding and not self._context.profile.tiers.keeps_close:
+            warning = (
+                "Its soft networkTopology needs the network-topology-aware plugin, which is not configured."
+            )
         if warning and warning != told.warned:
             self._context.emit(Notify(group.ref, "Ignored", warning, warning=True))
         told.warned = warning

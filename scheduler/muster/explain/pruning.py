@@ -27,7 +27,7 @@ UNIMPLEMENTED_ANNOTATIONS = (
 )
 """Volcano schedules by these and we do not. They are kept so that their use can be pointed out."""
 
-_ANNOTATIONS = (
+ANNOTATIONS = (
     *(value for name, value in vars(keys).items() if name.isupper() and isinstance(value, str)),
     *keys.PATIENCE,
     *UNIMPLEMENTED_ANNOTATIONS,
@@ -50,7 +50,7 @@ def _whole(names: str) -> Json:
     return dict.fromkeys(names.split(), Any)
 
 
-_MARKS = {"labels": dict[str, str], "annotations": dict.fromkeys(_ANNOTATIONS, str)}
+_MARKS = {"labels": dict[str, str], "annotations": dict.fromkeys(ANNOTATIONS, str)}
 _METADATA = _MARKS | _texts("name namespace uid resourceVersion creationTimestamp deletionTimestamp")
 _METADATA |= {
     "generation": int,
@@ -112,7 +112,7 @@ _FIELDS: dict[str | KindName, Json] = {
         "status": _numbers("running succeeded failed")
         | {"phase": str, "conditions": [_texts("type reason message lastTransitionTime")]},
     },
-    "HyperNode": {"spec": _whole("tier members") | _texts("tierName")},
+    "HyperNode": {"spec": _whole("tier members") | _texts("tierName"), "status": _numbers("nodeCount")},
     "PodDisruptionBudget": {
         "spec": {"selector": Any, "unhealthyPodEvictionPolicy": str},
         "status": _numbers("observedGeneration currentHealthy desiredHealthy disruptionsAllowed")

@@ -1,11 +1,12 @@
 """The API for plugin authors. What this module exports, and `muster.model`, is all that a plugin may import."""
 
 from muster.framework.intents import Patch
-from muster.framework.plugin import Arguments, Plugin
+from muster.framework.plugin import Arguments, Plugin, suggestion
 from muster.framework.points import (
     Admission,
     Arranger,
     Check,
+    Cost,
     Filter,
     Finding,
     GangOrder,
@@ -31,6 +32,7 @@ from muster.framework.points import (
     VictimOrder,
     Vote,
 )
+from muster.framework.survey import Survey, likeness
 from muster.framework.view import View
 from muster.model.refusals import Veto
 from muster.state.entries import Entry, State
@@ -40,9 +42,9 @@ from muster.state.nodes import Amounts, LabelColumn, Mask, Nodes, Slots
 from muster.state.tree import Branch
 
 __all__ = [
-    "Account", "Admission", "Amounts", "Arguments", "Arranger", "Branch", "Check", "Entry", "Filter", "Finding", "Gang",
-    "GangOrder", "Index", "Inspector", "Keeper", "LabelColumn", "Limit", "Load", "LoadScorer", "Mask",
-    "MemberOrder", "Nodes", "Packer", "Particular", "Patch", "Patience", "PerNode", "Placer", "Plugin", "Preference",
-    "Preparer", "Protector", "QueueOrder", "Quorum", "Rank", "Scorer", "Scores", "Sharer", "Slots", "State",
-    "Veto", "VictimOrder", "View", "Vote",
+    "Account", "Admission", "Amounts", "Arguments", "Arranger", "Branch", "Check", "Cost", "Entry", "Filter",
+    "Finding", "Gang", "GangOrder", "Index", "Inspector", "Keeper", "LabelColumn", "Limit", "Load", "LoadScorer",
+    "Mask", "MemberOrder", "Nodes", "Packer", "Particular", "Patch", "Patience", "PerNode", "Placer", "Plugin",
+    "Preference", "Preparer", "Protector", "QueueOrder", "Quorum", "Rank", "Scorer", "Scores", "Sharer", "Slots",
+    "State", "Survey", "Veto", "VictimOrder", "View", "Vote", "likeness", "suggestion",
 ]  # fmt: skip

@@ -1,6 +1,6 @@
 """One try at placing members of one gang, on the live ledger. What is not committed is undone."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from muster.framework.decisions import Placed
 from muster.framework.fitter import Fitter
-from muster.framework.points import Arranger, Placer
+from muster.framework.points import Arranger, Cost, Placer
 from muster.framework.view import View
 from muster.model.nodes import Node
 from muster.model.pods import Pod
@@ -107,7 +107,7 @@ class Attempt:
         if lifted and self._fit(members, requests_of(members)) is None:
             taken = {self.gang.placed[pod.uid].node for pod in members}
             self._ledger.put_all(lifted)
-            for key in {entry.gang for entry in lifted if entry.node in taken and entry.gang}:
+            for key in sorted({entry.gang for entry in lifted if entry.node in taken and entry.gang}):
                 self._session.waitlist.wake(self._ledger.gangs[key])
             return None
         lifted = self._lift_on(useful, holders, few)
@@ -164,6 +164,12 @@ class _Arranged:
 
     def capacity(self, pod: Pod, within: Mask) -> Amounts:
         return self._inner.capacity(pod, within)
+
+    def cost(self) -> Cost:
+        return self._inner.cost()
+
+    def prices(self, pod: Pod, within: Mask) -> Mapping[int, Cost]:
+        return self._inner.prices(pod, within)
 
     def checkpoint(self) -> Hashable:
         return self._inner.checkpoint()

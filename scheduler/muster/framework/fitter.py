@@ -1,12 +1,13 @@
 """Places members in the room that there is now: hardest first, each on its best node, and then by search."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
 
 from muster.framework.diagnosis import Miss, diagnose, might_fit
+from muster.framework.points import Cost
 from muster.framework.ranking import Ranking
 from muster.framework.search import SEARCH_STEPS, Outcome, search
 from muster.framework.survey import Survey, is_particular, likeness
@@ -53,6 +54,12 @@ class Fitter:
     def capacity(self, pod: Pod, within: Mask) -> Amounts:
         survey = self.survey(pod, within)
         return survey.capacity(self._view.nodes.room, survey.reachable)
+
+    def cost(self) -> Cost:
+        return (), 0.0
+
+    def prices(self, pod: Pod, within: Mask) -> Mapping[int, Cost]:
+        return {}
 
     def checkpoint(self) -> Hashable:
         return self._ledger.checkpoint()

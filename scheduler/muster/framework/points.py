@@ -125,7 +125,7 @@ class Scorer(Protocol):
 @runtime_checkable
 class Particular(Protocol):
     def particular(self, pod: Pod, gang: Gang, view: View) -> bool:
-        """Whether checks or preferences depend on more of this pod than its shape, or on where its siblings go.
+        """Whether checks or preferences depend on more of this pod than its shape, or on where other pods are.
 
         If no plugin says so, all members of one shape are examined once and placed together.
         """
@@ -173,6 +173,10 @@ class Packer(Protocol):
         """From 0 to below 1, so that it only breaks ties between preferences."""
 
 
+Cost = tuple[tuple[float, ...], float]
+"""Of making room: the highest rank among the pods that must go, and then the sum of the work that is lost."""
+
+
 class Placer(Protocol):
     """The one way to place: these members, within this mask of nodes."""
 
@@ -185,6 +189,12 @@ class Placer(Protocol):
 
     def capacity(self, pod: Pod, within: Mask) -> Amounts:
         """At most how many pods like this one each node could take. It is 0 outside `within`."""
+
+    def cost(self) -> Cost:
+        """Of the room that it has made so far."""
+
+    def prices(self, pod: Pod, within: Mask) -> Mapping[int, Cost]:
+        """By slot, what it would cost to make room for one more pod like this, where that can be done."""
 
     def checkpoint(self) -> Hashable: ...
 

@@ -27,11 +27,14 @@ class Tiers:
             _at(tier, points.Admission, "enableJobEnqueued") for tier in tiers
         ]
         seats = self.seats
+        # Other quorums build on the minimum, and pod affinity works inside the domain that others choose.
+        gang_first = sorted(seats, key=lambda seat: seat.name != "gang")
+        predicates_last = sorted(seats, key=lambda seat: seat.name == "predicates")
         self.queue_orders: list[points.QueueOrder] = _at(seats, points.QueueOrder, "enableQueueOrder")
         self.gang_orders: list[points.GangOrder] = _at(seats, points.GangOrder, "enableJobOrder")
         self.member_orders: list[points.MemberOrder] = _at(seats, points.MemberOrder, "enableTaskOrder")
         self.sharers: list[points.Sharer] = _at(seats, points.Sharer)
-        self.quorums: list[points.Quorum] = _at(seats, points.Quorum, "enableJobReady")
+        self.quorums: list[points.Quorum] = _at(gang_first, points.Quorum, "enableJobReady")
         self.all_or_nothing = any(
             seat.name == "gang" and seat.plugin in list[object](self.quorums) for seat in seats
         )
@@ -39,7 +42,11 @@ class Tiers:
         self.limits: list[points.Limit] = _at(seats, points.Limit, "enabledAllocatable")
         self.keepers: list[points.Keeper] = _at(seats, points.Keeper, "enabledAllocatable")
         self.filters: list[points.Filter] = _at(seats, points.Filter, "enablePredicate")
-        self.arrangers: list[points.Arranger] = _at(seats, points.Arranger, "enablePredicate")
+        self.arrangers: list[points.Arranger] = _at(predicates_last, points.Arranger, "enablePredicate")
+        self.keeps_close = any(
+            seat.name == "network-topology-aware" and seat.plugin in list[object](self.arrangers)
+            for seat in seats
+        )
         self.preparers: list[points.Preparer] = _at(seats, points.Preparer, "enablePredicate")
         self.particulars: list[points.Particular] = _at(seats, points.Particular)
         self.scorers: list[points.Scorer] = _at(seats, points.Scorer, "enableNodeOrder")

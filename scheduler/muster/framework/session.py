@@ -15,6 +15,7 @@ from muster.framework.survey import likeness
 from muster.framework.view import View
 from muster.model.objects import Time
 from muster.model.refusals import Change, Cure, Reason, Refusal
+from muster.model.topology import subgroup_of
 from muster.state.catalog import Catalog
 from muster.state.debts import settle
 from muster.state.entries import GangKey
@@ -163,6 +164,7 @@ class Session(View):
                 pod.may_evict,
                 pod.gates,
                 pod.topology,
+                subgroup_of(gang.group.subgroups, pod.labels) if gang.group else None,
                 pod.patience,
             )
             for pod in (entry.pod for entry in gang.waiting.values())

@@ -43,6 +43,11 @@ class TopologyLimit(Struct, frozen=True, gc=False):
     tier: int | None = None
     tier_name: str = ""
 
+    @property
+    def binding(self) -> bool:
+        """A hard limit that states no tier forbids nothing, as a soft one."""
+        return self.hard and (self.tier is not None or bool(self.tier_name))
+
 
 class SubGroupPolicy(Struct, frozen=True, gc=False):
     name: str

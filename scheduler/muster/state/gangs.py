@@ -78,6 +78,8 @@ class Gang:
     """Members that are leaving or have finished."""
     used: Tally = field(default_factory=Tally)
     succeeded: int = 0
+    confined: int = 0
+    """How many waiting members have a hard network limit of their own."""
 
     adopted: bool = False
     """Whether what its PodGroup records has been read, since we began to lead."""
@@ -102,6 +104,8 @@ class Gang:
         pod, state = entry.pod, entry.state
         if state <= State.HELD:
             members = self.waiting
+            if pod.topology and pod.topology.binding:
+                self.confined += sign
         elif state <= State.BOUND:
             members = self.placed
             self.used.add(pod.shape.requests, sign)

@@ -1,0 +1,70 @@
+"""Keeps a gang, and each of its subgroups, within one domain of the network."""
+
+from collections.abc import Iterable, Sequence
+
+from muster.framework import Arguments, Finding, Gang, Mask, Placer, Plugin, View
+from muster.model.errors import InputError
+from muster.model.pods import Pod
+from muster.model.refusals import Refusal
+from muster.model.topology import HyperNode
+from muster_plugins.topology.arranging import Arrangement
+from muster_plugins.topology.confining import Site
+from muster_plugins.topology.fabric import Fabric, from_labels
+from muster_plugins.topology.hypernodes import Wiring
+from muster_plugins.topology.subgroups import Selection
+
+_LABELS = "hypernode.labels"
+_MOST_LABELS = 16
+
+
+class NetworkTopology(Plugin):
+    def __init__(self, arguments: Arguments) -> None:
+        self._labels = tuple(arguments.names(_LABELS))
+        self._plans = max(int(arguments.number("hypernode.gradient.evict.max-hypernodes", 8)), 1)
+        if len(set(self._labels)) < len(self._labels) or len(self._labels) > _MOST_LABELS:
+            raise InputError(f"{_LABELS}: must be at most {_MOST_LABELS} label keys, each given once")
+
+    def quorum(self, gang: Gang, chosen: list[Pod], others: Sequence[Pod], view: View) -> list[Pod] | Refusal:
+        if not (chosen and gang.group and gang.group.subgroups):
+            return chosen
+        selection = Selection(gang, gang.group.subgroups, others)
+        if view.profile.tiers.all_or_nothing and gang.short():
+            return selection.minimum()
+        return selection.around(chosen[0])
+
+    def arrange(
+        self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View
+    ) -> Refusal | None:
+        group = gang.group
+        limits = (
+            [group.topology]
+            if group and group.topology
+            else [pod.topology for pod in members if pod.topology]
+        )
+        if not limits and not (group and any(policy.topology for policy in group.subgroups)):
+            return placer.place(members, within)
+        return Arrangement(members, Site(gang, self._fabric(view), within, placer, view), self._plans).place(
+            limits
+        )
+
+    def inspect(self, view: View) -> Iterable[Finding]:
+        hypernodes = list(view.catalog.all(HyperNode))
+        if self._labels:
+            problem = f"It is ignored: the scheduler's configuration takes the tiers from {_LABELS}."
+            return [Finding(each.ref, problem) for each in hypernodes]
+        return _wiring(view).findings(hypernodes) if hypernodes else ()
+
+    def _fabric(self, view: View) -> Fabric:
+        if self._labels:
+            return view.nodes.cached((Fabric, self._labels), lambda: from_labels(self._labels, view.nodes))
+        return _wiring(view).fabric
+
+
+def _wiring(view: View) -> Wiring:
+    """It is kept until a node or a HyperNode changes."""
+    by_version: dict[int, Wiring] = view.nodes.cached(Wiring, dict)
+    version = view.catalog.version(HyperNode)
+    if version not in by_version:
+        by_version.clear()
+        by_version[version] = Wiring(view.catalog.all(HyperNode), view.nodes)
+    return by_version[version]

@@ -1,0 +1,122 @@
+"""Places a party inside one domain: the closest that has room, or the one where making room costs least."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import inf
+
+import numpy as np
+
+from muster.framework import Cost, Gang, Mask, Placer, View
+from muster.model.pods import Pod, Shape
+from muster.model.refusals import NO_NODE, NO_ROOM, TOO_LARGE, Refusal, nearest
+from muster_plugins.topology import choosing, wording
+from muster_plugins.topology.fabric import Fabric
+from muster_plugins.topology.party import Gauge, Party
+
+Fill = Callable[[Mask], Refusal | None]
+"""Places all of a party's members among these nodes, or none."""
+
+_TRIES_PER_PLAN = 4
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the parties of one gang share while it is being arranged."""
+
+    gang: Gang
+    fabric: Fabric
+    within: Mask
+    placer: Placer
+    view: View
+    _prices: dict[Shape, Mapping[int, Cost]] = field(default_factory=dict)
+
+    def prices(self, pod: Pod) -> Mapping[int, Cost]:
+        """As they were when first asked for. They only choose which domains get a real plan."""
+        if pod.shape not in self._prices:
+            self._prices[pod.shape] = self.placer.prices(pod, self.within)
+        return self._prices[pod.shape]
+
+
+class Confinement:
+    def __init__(self, party: Party, within: Mask, site: Site, fill: Fill | None = None) -> None:
+        """`fill` is for members that need more arranging than being placed all together."""
+        self._party, self._within, self._site, self._fill = party, within, site, fill
+        self._fabric, self._placer, nodes = site.fabric, site.placer, site.view.nodes
+        self._anchors = nodes.named(filter(nodes.get, party.nodes))
+        self._ceiling = self._fabric.ceiling(party.limit)
+        self._allowed = (self._fabric.tiers <= self._ceiling) & self._fabric.containing(self._anchors)
+        self._gauge = Gauge(party, within, site.gang, self._fabric, site.view)
+        self._refusals: dict[int, Refusal] = {}
+
+    def place(self, plans: int) -> Refusal | None:
+        """When room is being made, it compares at most so many plans."""
+        if not self._allowed.any():
+            return wording.no_domain(self._party, self._fabric)
+        reading = self._gauge.by(self._placer)
+        domains = choosing.closest_first(
+            self._fabric, self._gauge, self._allowed, self._allowed & reading.holds
+        )
+        if not self._placer.makes_room:
+            placed = any(self._try_part_of(domain) or self._try(domain) for domain in domains)
+            return None if placed else self._refuse()
+        if len(domains) > plans:
+            prices, all_domains = self._site.prices(self._gauge.sample), self._fabric.domains
+            domains.sort(
+                key=lambda each: choosing.likely_cost(all_domains[each].slots, self._gauge, reading, prices)
+            )
+        return None if self._try_cheapest(domains[: plans * _TRIES_PER_PLAN], plans) else self._refuse()
+
+    def _try(self, domain: int) -> bool:
+        if domain not in self._refusals and (refusal := self._place_among(self._fabric.mask([domain]))):
+            self._refusals[domain] = refusal
+        return domain not in self._refusals
+
+    def _try_part_of(self, domain: int) -> bool:
+        """Even where they must span a wide domain, members cross as few of its switches as they can."""
+        tier, inside = self._fabric.tiers[domain], self._fabric.mask([domain])
+        if self._fill or tier == self._fabric.tiers.min():
+            return False
+        if self._anchors.any():
+            part = choosing.beside(self._fabric, self._anchors, tier)
+        else:
+            part = choosing.fewest_parts(
+                self._fabric, self._gauge.now.per_node * inside, self._gauge.needed, tier
+            )
+        return part is not None and self._place_among(part & inside) is None
+
+    def _try_cheapest(self, domains: Sequence[int], plans: int) -> bool:
+        start, spent = self._placer.checkpoint(), self._placer.cost()
+        costs: dict[int, Cost] = {}
+        for domain in domains:
+            if self._try(domain):
+                if self._placer.cost() == spent or plans == 1:
+                    return True
+                costs[domain] = self._placer.cost()
+                self._placer.undo(start)
+                if len(costs) == plans:
+                    break
+        return bool(costs) and self._try(min(costs, key=lambda each: (costs[each], self._fabric.tiers[each])))
+
+    def _place_among(self, nodes: Mask) -> Refusal | None:
+        within = nodes & self._within
+        return self._fill(within) if self._fill else self._placer.place(self._party.members, within)
+
+    def _refuse(self) -> Refusal | None:
+        """It is for lack of room if any domain would hold the party when empty, since eviction could then help."""
+        whole = len(self._fabric.domains) - 1
+        if self._ceiling == inf or not self._gauge.when_empty.each_has_a_node:
+            return None if self._try(whole) else wording.rewirable(self._refusals[whole], self._party)
+        now, empty = self._gauge.now, self._gauge.when_empty
+        allowed = np.flatnonzero(self._allowed)
+        ranked = allowed[np.lexsort((-self._fabric.tiers[allowed], -empty.room[allowed], -now.room[allowed]))]
+        for domain in ranked[empty.holds[ranked]].tolist() or [int(ranked[0])]:
+            if self._try(domain):
+                return None
+            if self._refusals[domain].rule not in (TOO_LARGE, NO_NODE):
+                break
+        refusal = self._refusals[domain]
+        if refusal.rule not in (NO_ROOM, TOO_LARGE, NO_NODE):
+            return refusal
+        roomiest, examined = self._fabric.domains[ranked[0]], self._fabric.domains[domain]
+        cures = nearest(list(self._refusals.values())).cured_by
+        return wording.no_room(self._party, self._ceiling, roomiest, examined, refusal, cures)

@@ -1,0 +1,71 @@
+"""The network as sets of nodes, laid out so that one array operation asks a question of every domain."""
+
+from collections.abc import Mapping, Sequence
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from muster.framework import Amounts, Mask, Nodes, Scores, Slots
+from muster.model.groups import TopologyLimit
+
+
+class Domain(NamedTuple):
+    name: str
+    tier: float
+    slots: Slots
+
+
+class Fabric:
+    """Its last domain is the whole cluster, which is above every tier."""
+
+    def __init__(self, domains: Sequence[Domain], tier_names: Mapping[str, int], width: int) -> None:
+        self.domains = [*domains, Domain("the cluster", inf, np.arange(width))]
+        self.tiers = np.array([domain.tier for domain in self.domains])
+        self.tier_names = tier_names
+        self._width = width
+        self._slots = np.concatenate([domain.slots for domain in self.domains])
+        self._owners = np.repeat(np.arange(len(self.domains)), [len(each.slots) for each in self.domains])
+
+    def ceiling(self, limit: TopologyLimit) -> float:
+        """The highest tier that the limit allows. A name that no tier has allows none."""
+        if not limit.binding:
+            return inf
+        return self.tier_names.get(limit.tier_name, -1) if limit.tier is None else limit.tier
+
+    def sums(self, per_node: Amounts | Mask) -> Scores:
+        sums = np.bincount(self._owners, per_node[self._slots], len(self.domains))
+        return sums.astype(np.float64, copy=False)
+
+    def best_around(self, per_domain: Scores) -> Scores:
+        """For each domain, the highest value of any that shares a node with it."""
+        per_node, best = np.zeros(self._width), np.zeros(len(self.domains))
+        np.maximum.at(per_node, self._slots, per_domain[self._owners])
+        np.maximum.at(best, self._owners, per_node[self._slots])
+        return best
+
+    def containing(self, nodes: Mask) -> Mask:
+        """The domains that have all of these."""
+        return np.equal(self.sums(nodes), np.count_nonzero(nodes))
+
+    def mask(self, domains: Sequence[int] | Slots) -> Mask:
+        mask = np.zeros(self._width, np.bool_)
+        for index in domains:
+            mask[self.domains[index].slots] = True
+        return mask
+
+
+def from_labels(keys: Sequence[str], nodes: Nodes) -> Fabric:
+    """`keys` go from the widest to the narrowest, which is tier 1. Racks of one name in two blocks are two racks."""
+    domains: list[Domain] = []
+    for depth, key in enumerate(keys, 1):
+        members: dict[tuple[str, ...], list[int]] = {}
+        for slot, node in nodes:
+            if key in node.labels:
+                members.setdefault(tuple(node.labels.get(each, "") for each in keys[:depth]), []).append(slot)
+        tier = len(keys) - depth + 1
+        # A tier that has no nodes yet is still a tier: an autoscaler may bring them.
+        for path, slots in sorted(members.items()) or [((key,), [])]:
+            domains.append(Domain("/".join(filter(None, path)), tier, np.array(slots, np.intp)))
+    tiers = {key: len(keys) - depth for depth, key in enumerate(keys)}
+    return Fabric(domains, {key.rpartition("/")[2]: tier for key, tier in tiers.items()} | tiers, nodes.width)

@@ -1,0 +1,42 @@
+"""Users' patterns, in RE2's syntax and engine: time is linear in the name, and memory is bounded."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import re2
+
+PATTERN_CHARACTERS = 4096
+
+_OPTIONS = re2.Options()
+_OPTIONS.max_mem = 128 * 1024
+_OPTIONS.log_errors = False
+_OPTIONS.never_capture = True
+
+
+@functools.lru_cache(maxsize=2**13)
+def objection(pattern: str) -> str:
+    """Why the pattern cannot be used. It is empty if it can."""
+    if len(pattern) > PATTERN_CHARACTERS:
+        return f"it is past the limit of {PATTERN_CHARACTERS} characters"
+    try:
+        re2.compile(pattern, _OPTIONS)
+    except re2.error as error:
+        return f"{error.args[0].decode(errors='replace')!r:.120}"
+    return ""
+
+
+@functools.lru_cache(maxsize=2)
+def matcher(patterns: tuple[str, ...]) -> Callable[[str], Sequence[str]]:
+    """Gives those of the patterns that a name matches. It runs only the ones whose literal parts the name has."""
+    if not patterns:
+        return lambda name: ()
+    sieve = re2.Filter()
+    for pattern in patterns:
+        sieve.Add(pattern, _OPTIONS)
+    sieve.Compile()
+
+    @functools.lru_cache(maxsize=2**15)
+    def matched(name: str) -> Sequence[str]:
+        return [patterns[index] for index in sieve.Match(name) or ()]
+
+    return matched

@@ -1,0 +1,41 @@
+"""The default configuration keeps GPUs in usable blocks."""
+
+from muster.sandbox.objects import gang, node, nodes, pod, pods
+from tests.world import World
+
+
+def test_small_pods_fill_one_node_before_they_open_another():
+    world = World(nodes(4, gpu=8, cpu=64), pods("small", 5, gpu=1, cpu=1), gang("g", 3, gpu=1, cpu=1))
+    assert len({*world.nodes_of("small"), *world.nodes_of("g")}) == 1
+
+
+def test_a_pod_without_gpus_takes_the_node_with_the_fewest_free():
+    world = World(
+        node("whole", gpu=8), node("begun", gpu=8), pod("first", node="begun", gpu=1), pod("p", cpu=1)
+    )
+    assert world.nodes_of("p") == ["begun"]
+    assert world.add(node("plain", cpu=64), pod("q", cpu=1)).nodes_of("q") == ["plain"]
+
+
+def test_a_tie_goes_to_the_node_where_no_gpu_is_stranded():
+    cluster = [node("little-cpu", gpu=4, cpu=16), node("little-memory", gpu=4, cpu=32, memory="8Gi")]
+    world = World(cluster, node("roomy", gpu=4, cpu=64), pod("p", gpu=1, cpu=12, memory="7Gi"))
+    assert world.nodes_of("p") == ["roomy"]
+
+
+def test_a_fraction_of_a_stranded_gpu_does_not_cost_the_largest_node():
+    world = World(node("large", gpu=8, cpu=128), node("usual", gpu=8, cpu=96), pod("p", gpu=1, cpu=16))
+    assert world.nodes_of("p") == ["usual"]
+
+
+def test_a_preferred_affinity_comes_before_packing():
+    term = {"weight": 1, "preference": {"matchExpressions": [{"key": "liked", "operator": "Exists"}]}}
+    spec = {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}}}
+    world = World(
+        node("tight", gpu=1), node("liked", gpu=8, labels={"liked": "y"}), pod("p", gpu=1, spec=spec)
+    )
+    assert world.nodes_of("p") == ["liked"]
+
+
+def test_nodes_without_gpus_are_still_spread_over():
+    assert len(set(World(nodes(3, cpu=16), pods("p", 3, cpu=1)).nodes_of("p"))) == 3
