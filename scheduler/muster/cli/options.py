@@ -1,4 +1,4 @@
-"""The options that every command which talks to a cluster shares with kubectl."""
+"""The options that the commands which talk to a cluster share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,3 +13,27 @@ Kubeconfig = Annotated[
     ),
 ]
 Context = Annotated[str | None, typer.Option("--context", help="The kubeconfig context to use.")]
+
+CONFIGMAP = "volcano-system/volcano-scheduler-configmap"
+ConfigMap = Annotated[
+    str,
+    typer.Option(
+        "--configmap", metavar="[NAMESPACE/]NAME", help="The ConfigMap that holds the configuration."
+    ),
+]
+SchedulerNames = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--scheduler-name",
+        help="Serve pods with this schedulerName. Repeatable. Default: volcano and muster.",
+    ),
+]
+
+
+def split_configmap(text: str) -> tuple[str, str]:
+    namespace, _, name = text.rpartition("/")
+    return namespace or CONFIGMAP.partition("/")[0], name
+
+
+def split_commas(values: list[str] | None) -> list[str]:
+    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]

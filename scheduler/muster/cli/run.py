@@ -9,7 +9,15 @@ from typing import Annotated
 
 from typer import Option
 
-from muster.cli.options import Context, Kubeconfig
+from muster.cli.options import (
+    CONFIGMAP,
+    ConfigMap,
+    Context,
+    Kubeconfig,
+    SchedulerNames,
+    split_commas,
+    split_configmap,
+)
 from muster.model.durations import parse_duration
 from muster.model.errors import InputError
 
@@ -84,19 +92,12 @@ def _option(text: str, panel: str | None = None, metavar: str | None = None) -> 
 
 
 def run(
-    scheduler_name: Annotated[
-        list[str] | None,
-        _option(
-            "Serve pods with this schedulerName. Repeatable. Default: volcano and muster.", metavar="NAME"
-        ),
-    ] = None,
+    scheduler_name: SchedulerNames = None,
     default_queue: Annotated[str, _option("The queue of work that names none.")] = "default",
     node_selector: Annotated[
         list[str] | None, _option("Use only nodes with one of these labels. Repeatable.", metavar="KEY:VALUE")
     ] = None,
-    configmap: Annotated[
-        str, _option("The ConfigMap that holds the configuration.", metavar="[NAMESPACE/]NAME")
-    ] = "volcano-system/volcano-scheduler-configmap",
+    configmap: ConfigMap = CONFIGMAP,
     scheduler_conf: Annotated[Path | None, _option("Read the configuration from this file instead.")] = None,
     evict: Annotated[bool, _option("With --no-evict, what would be evicted is only reported.")] = True,
     min_reservation_wait: Annotated[
@@ -149,8 +150,7 @@ def run(
     from muster.kube.credentials import Cluster
     from muster.kube.lease import Timing
 
-    namespace, _, name = configmap.rpartition("/")
-    namespace = namespace or "volcano-system"
+    namespace, name = split_configmap(configmap)
     timing = Timing(
         _duration("--leader-elect-lease-duration", leader_elect_lease_duration),
         _duration("--leader-elect-renew-deadline", leader_elect_renew_deadline),
@@ -163,9 +163,9 @@ def run(
     options = Options(
         cluster=Cluster(kubeconfig, context, master),
         settings=Settings(
-            scheduler_names=frozenset(_split(scheduler_name)) or Settings().scheduler_names,
+            scheduler_names=frozenset(split_commas(scheduler_name)) or Settings().scheduler_names,
             default_queue=default_queue,
-            node_selector=tuple(map(_label, _split(node_selector))),
+            node_selector=tuple(map(_label, split_commas(node_selector))),
             evict=evict,
             patience_floor=_duration("--min-reservation-wait", min_reservation_wait),
         ),
@@ -178,7 +178,7 @@ def run(
         election=timing if leader_elect else None,
         lease_namespace=leader_elect_resource_namespace or namespace,
         controllers=controllers,
-        command_namespaces=frozenset(_split(command_namespace) or ["default", namespace]),
+        command_namespaces=frozenset(split_commas(command_namespace) or ["default", namespace]),
         shadow=shadow,
     )
     as_json = log_format is LogFormat.JSON or (log_format is LogFormat.AUTO and not sys.stderr.isatty())
@@ -186,10 +186,6 @@ def run(
     for flag in no_effect or ():
         structlog.get_logger().warning(f"Volcano's flag --{flag} has no effect in muster")
     process.serve(options)
-
-
-def _split(values: list[str] | None) -> list[str]:
-    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
 
 
 def _duration(flag: str, text: str) -> float:
