@@ -25,11 +25,11 @@ def text_of(data: Mapping[str, str]) -> str | None:
 def runnable(text: str, last_good: str | None = None) -> tuple[Profile, list[str]]:
     """The profile to answer by, and how it differs from what is written."""
     try:
-        profile = parse(text)
+        profile, notes = parse(text), []
     except InputError as error:
         profile, instead = _stand_in(text, last_good)
-        return profile, [f"The configuration has a mistake, so {instead}: {error}", *profile.warnings]
-    return profile, list(profile.warnings)
+        notes = [f"The configuration has a mistake, so {instead}: {error}"]
+    return profile, [*notes, *(f"Configuration: {each}" for each in profile.warnings)]
 
 
 def _stand_in(text: str, last_good: str | None) -> tuple[Profile, str]:

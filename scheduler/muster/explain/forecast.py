@@ -130,7 +130,11 @@ def _order(gang: Gang, view: View) -> tuple[object, ...]:
 
 
 def _is_in_line(gang: Gang) -> bool:
-    return gang.refusal is not None and gang.refusal.reason not in _NOT_IN_LINE
+    return (
+        gang.refusal is not None
+        and gang.refusal.reason not in _NOT_IN_LINE
+        and gang.refusal.rule != "no-queue"
+    )
 
 
 def _placement(gang: Gang) -> dict[str, str]:

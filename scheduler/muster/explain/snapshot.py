@@ -12,6 +12,7 @@ import msgspec
 
 from muster.codec.fields import Json, parse_time, spell_time
 from muster.codec.kinds import KINDS
+from muster.explain.configuration import without_credentials
 from muster.explain.pruning import PLURALS, KindName, name_of, prune
 from muster.model.errors import InputError, MusterError
 from muster.model.objects import Object, Ref, Time
@@ -74,8 +75,9 @@ class Snapshot:
 
     def encode(self) -> bytes:
         listings = [_Listing(*kind, items) for kind, items in self.bodies.items() if items]
-        saved = self.last_good_configuration
-        file = _File(FORMAT, VERSION, spell_time(self.time), self.configuration, listings, saved, self.notes)
+        text = without_credentials(self.configuration)
+        saved = self.last_good_configuration and without_credentials(self.last_good_configuration)
+        file = _File(FORMAT, VERSION, spell_time(self.time), text, listings, saved, self.notes)
         return msgspec.json.encode(file) + b"\n"
 
     def save(self, path: Path) -> None:

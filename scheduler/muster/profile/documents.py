@@ -1,5 +1,6 @@
 """YAML, within stated limits."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import yaml
@@ -13,25 +14,32 @@ _DEEPEST = 32
 def load(text: str) -> Any:
     if len(text.encode(errors="replace")) > CONFIGURATION_BYTES:
         raise InputError(f"it is past the limit of {CONFIGURATION_BYTES} bytes")
-    try:
-        _measure(text)
-        documents = [each for each in yaml.safe_load_all(text) if each is not None]
-    except yaml.MarkedYAMLError as error:
-        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise InputError(f"it is not valid YAML: {where}{error.problem}") from None
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:
-        raise InputError(f"it is not valid YAML: {str(error).partition(chr(10))[0]}") from None
+    documents = load_all(text, CONFIGURATION_VALUES)
     if len(documents) > 1:
         raise InputError(f"it has {len(documents)} YAML documents, and must have one")
     return documents[0] if documents else None
 
 
-def _measure(text: str) -> None:
+def load_all(
+    text: str | bytes, most_values: int, loader: Any = yaml.SafeLoader, deepest: int = _DEEPEST
+) -> list[Any]:
+    """The documents that are not empty."""
+    try:
+        _measure(yaml.parse(text, loader), most_values, deepest)
+        return [each for each in yaml.load_all(text, loader) if each is not None]
+    except yaml.MarkedYAMLError as error:
+        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise InputError(f"it is not valid YAML: {where}{error.problem}") from None
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:
+        raise InputError(f"it is not valid YAML: {str(error).partition(chr(10))[0]}") from None
+
+
+def _measure(events: Iterable[yaml.Event], most_values: int, deepest: int) -> None:
     """Counts values from the parser's events, so that nothing is built from a bomb of aliases."""
     count = 0
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
-    for event in yaml.parse(text, yaml.SafeLoader):
+    for event in events:
         if isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in opened):
                 raise InputError(f"the alias {event.anchor} is inside its own anchor")
@@ -44,9 +52,7 @@ def _measure(text: str) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, start = opened.pop()
             sizes[anchor] = count - start
-        if count > CONFIGURATION_VALUES:
-            raise InputError(
-                f"it is past the limit of {CONFIGURATION_VALUES} values, with its aliases written out"
-            )
-        if len(opened) > _DEEPEST:
-            raise InputError(f"it is past the limit of {_DEEPEST} levels of nesting")
+        if count > most_values:
+            raise InputError(f"it is past the limit of {most_values} values, with its aliases written out")
+        if len(opened) > deepest:
+            raise InputError(f"it is past the limit of {deepest} levels of nesting")

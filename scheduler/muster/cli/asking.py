@@ -1,0 +1,81 @@
+"""What the commands that only read a cluster have in common."""
+
+import contextlib
+import gc
+from collections.abc import Awaitable, Callable, Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from typer import Option
+
+from muster.cli.options import split_commas, split_configmap
+
+if TYPE_CHECKING:
+    from muster.engine.settings import Settings
+    from muster.explain.snapshot import Snapshot
+    from muster.kube.api import Api
+
+_T = TypeVar("_T")
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+Output = Annotated[Format, Option("--output", "-o", help="The form of the output.")]
+SnapshotFile = Annotated[
+    Path | None, Option("--snapshot", metavar="FILE", help="Read this snapshot instead of a cluster.")
+]
+
+
+def ask(kubeconfig: Path | None, context: str | None, work: Callable[["Api"], Awaitable[_T]]) -> _T:
+    """Connects, and does the work."""
+    gc.disable()  # Nearly all that a command makes lives until it exits.
+    import asyncio
+
+    from muster.kube.api import connect
+    from muster.kube.credentials import Cluster
+
+    async def connected() -> _T:
+        async with connect(Cluster(kubeconfig, context)) as api:
+            return await work(api)
+
+    return asyncio.run(connected())
+
+
+async def take_snapshot(api: "Api", configmap: str) -> "Snapshot":
+    from muster.explain.reading import read_cluster
+
+    with _progress() as advance:
+        return await read_cluster(api, *split_configmap(configmap), advance)
+
+
+def obtain(file: Path | None, kubeconfig: Path | None, context: str | None, configmap: str) -> "Snapshot":
+    from muster.explain.snapshot import Snapshot
+
+    return (
+        Snapshot.load(file) if file else ask(kubeconfig, context, lambda api: take_snapshot(api, configmap))
+    )
+
+
+def settings(scheduler_names: list[str] | None) -> "Settings":
+    from muster.engine.settings import Settings
+
+    return Settings(scheduler_names=frozenset(split_commas(scheduler_names)) or Settings().scheduler_names)
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[int], None]]:
+    from rich.console import Console
+
+    count = 0
+
+    def advance(more: int) -> None:
+        nonlocal count
+        count += more
+        status.update(f"Reading the cluster: {count:,} objects")
+
+    with Console(stderr=True).status("Reading the cluster") as status:
+        yield advance

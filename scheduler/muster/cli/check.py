@@ -1,0 +1,163 @@
+"""`muster check`: judges files, the cluster, or the move from Volcano."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+
+from typer import Exit, Option
+
+from muster.cli import asking
+from muster.cli.asking import Format, Output, SnapshotFile
+from muster.cli.options import CONFIGMAP, ConfigMap, Context, Kubeconfig, SchedulerNames, split_configmap
+from muster.model.errors import InputError, MusterError
+
+if TYPE_CHECKING:
+    from muster.explain.check.findings import Verdict
+    from muster.explain.snapshot import Snapshot
+    from muster.kube.api import Api
+
+
+def check(
+    filename: Annotated[
+        list[str] | None,
+        Option(
+            "--filename",
+            "-f",
+            metavar="FILE",
+            help="A file, a folder or -. Repeatable. Default: the cluster.",
+        ),
+    ] = None,
+    offline: Annotated[
+        bool, Option("--offline", help="Judge the files by themselves, with no cluster.")
+    ] = False,
+    migrate: Annotated[
+        bool, Option("--migrate", help="Plan the move from Volcano, and the way back.")
+    ] = False,
+    namespace: Annotated[
+        str | None,
+        Option("--namespace", "-n", help="For objects that name none. Without -f: judge only this one."),
+    ] = None,
+    output: Output = Format.TEXT,
+    snapshot: SnapshotFile = None,
+    configmap: ConfigMap = CONFIGMAP,
+    scheduler_name: SchedulerNames = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Judge Queues, Jobs, PodGroups and the scheduler's configuration. Exits with 1 on a fault."""
+    if migrate and (filename or offline or snapshot or namespace):
+        raise InputError(
+            "--migrate reads the whole cluster, and goes with none of -f, -n, --offline and --snapshot"
+        )
+    if offline and (snapshot or not filename):
+        raise InputError("--offline needs -f, and does not go with --snapshot")
+    from muster.explain.display import terminal
+    from muster.explain.display.check import render
+
+    where = _Where(snapshot, kubeconfig, context, configmap)
+    if migrate:
+        verdict = asking.ask(kubeconfig, context, lambda api: _migration(api, where, scheduler_name))
+    elif filename:
+        verdict = _files(filename, None if offline else where, namespace, scheduler_name)
+    else:
+        verdict = _cluster(where, namespace, scheduler_name)
+    if output is Format.JSON:
+        terminal.show_json(verdict)
+    else:
+        terminal.show(render(verdict))
+    raise Exit(0 if verdict.ok else 1)
+
+
+class _Where(NamedTuple):
+    snapshot: Path | None
+    kubeconfig: Path | None
+    context: str | None
+    configmap: str
+
+    @property
+    def against(self) -> Literal["snapshot", "cluster"]:
+        return "snapshot" if self.snapshot else "cluster"
+
+
+def _files(
+    names: list[str], where: _Where | None, namespace: str | None, schedulers: list[str] | None
+) -> "Verdict":
+    from muster.explain.check import verdicts
+    from muster.explain.check.files import read_documents
+    from muster.explain.check.findings import Verdict
+    from muster.explain.check.proposal import Proposal
+    from muster.explain.check.schemas import Schemas
+    from muster.sandbox import shipped
+
+    documents, settings = read_documents(names), asking.settings(schedulers)
+    cluster, usual = _read_for_files(where) if where else (None, "default")
+    proposal = Proposal(Schemas(shipped.crds()), namespace or usual)
+    for document in documents:
+        proposal.add(document)
+    notes = [f"Not judged: {', '.join(sorted(proposal.passed_over))}."] if proposal.passed_over else []
+    if where and cluster:
+        findings = verdicts.of_files(proposal, cluster, settings)
+        return Verdict.of(where.against, proposal.checked, findings, notes + cluster.notes)
+    return Verdict.of(
+        "offline", proposal.checked, verdicts.of_files_alone(proposal, time.time(), settings), notes
+    )
+
+
+def _read_for_files(where: _Where) -> tuple["Snapshot", str]:
+    async def read(api: "Api") -> tuple["Snapshot", str]:
+        return await asking.take_snapshot(api, where.configmap), api.namespace
+
+    if where.snapshot:
+        return asking.obtain(*where), "default"
+    try:
+        return asking.ask(where.kubeconfig, where.context, read)
+    except MusterError as error:
+        raise InputError(f"{str(error).rstrip('.')} (--offline judges files without a cluster)") from None
+
+
+def _cluster(where: _Where, namespace: str | None, schedulers: list[str] | None) -> "Verdict":
+    from muster.explain.check import verdicts
+    from muster.explain.check.findings import Verdict
+    from muster.explain.pruning import JOB
+
+    if where.snapshot:
+        cluster = asking.obtain(*where)
+        jobs = cluster.items(JOB)
+    else:
+        cluster, jobs = asking.ask(
+            where.kubeconfig, where.context, lambda api: _with_jobs(api, where.configmap)
+        )
+    findings = verdicts.of_cluster(cluster, jobs, asking.settings(schedulers))
+    wanted = (each for each in findings if namespace in (None, each.object.namespace))
+    return Verdict.of(where.against, verdicts.count(cluster, namespace), wanted, cluster.notes)
+
+
+async def _with_jobs(api: "Api", configmap: str) -> tuple["Snapshot", list[dict[str, Any]]]:
+    from muster.explain.check.volcano import whole_objects
+    from muster.explain.pruning import JOB
+
+    cluster = await asking.take_snapshot(api, configmap)
+    return cluster, await whole_objects(api, *JOB, "jobs") if cluster.items(JOB) else []
+
+
+async def _migration(api: "Api", where: _Where, schedulers: list[str] | None) -> "Verdict":
+    from muster.explain.check import verdicts
+    from muster.explain.check.findings import Verdict
+    from muster.explain.check.migration import obstacles
+    from muster.explain.check.steps import Route
+    from muster.explain.check.volcano import read_installation
+    from muster.explain.reading import find, path_of
+
+    volcano = await read_installation(api)
+    configmap = (where.configmap == CONFIGMAP and volcano.mounted_configmap()) or where.configmap
+    volcano.configmap = await find(api, path_of("v1", "configmaps", *split_configmap(configmap)))
+    cluster, jobs = await _with_jobs(api, configmap)
+    settings = asking.settings(
+        schedulers or [value for name, value in volcano.flags() if name == "scheduler-name"]
+    )
+    findings = [*verdicts.of_cluster(cluster, jobs, settings), *obstacles(volcano, cluster, settings)]
+    verdict = Verdict.of("cluster", verdicts.count(cluster), findings, cluster.notes + volcano.notes())
+    choice = [f"--{flag}={value}" for flag in ("kubeconfig", "context") if (value := getattr(where, flag))]
+    route = Route(volcano, None if configmap == CONFIGMAP else configmap, choice)
+    verdict.steps, verdict.way_back = list(route.forward(not verdict.ok)), list(route.back(jobs))
+    return verdict

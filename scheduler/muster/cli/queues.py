@@ -1,0 +1,30 @@
+"""`muster queues`: the tree of queues."""
+
+import shutil
+
+from muster.cli import asking
+from muster.cli.asking import Format, Output, SnapshotFile
+from muster.cli.options import CONFIGMAP, ConfigMap, Context, Kubeconfig, SchedulerNames
+
+
+def queues(
+    output: Output = Format.TEXT,
+    snapshot: SnapshotFile = None,
+    configmap: ConfigMap = CONFIGMAP,
+    scheduler_name: SchedulerNames = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Show each queue's guarantee, share, capability, use and waiting work."""
+    from muster.explain.display import terminal
+    from muster.explain.display.queues import render
+    from muster.explain.loading import load_engine
+    from muster.explain.shares import survey_queues
+
+    cluster = asking.obtain(snapshot, kubeconfig, context, configmap)
+    report = survey_queues(load_engine(cluster, asking.settings(scheduler_name)), cluster.time)
+    if output is Format.JSON:
+        terminal.show_json(report)
+    else:
+        width = shutil.get_terminal_size((120, 24)).columns
+        terminal.show(render(report, width), widest=width)

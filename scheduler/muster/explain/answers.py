@@ -1,0 +1,239 @@
+"""The answer to "why does this wait?". Its fields are the JSON that `muster why` prints."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.actions.entry import member_obstacle
+from muster.codec.fields import spell_time
+from muster.engine.engine import Engine
+from muster.engine.lifecycle import is_complete
+from muster.explain.forecast import Outcome, Standing, forecast
+from muster.explain.loading import Loaded
+from muster.explain.pruning import JOB
+from muster.explain.remedies import Remedy, remedies
+from muster.explain.snapshot import Snapshot
+from muster.explain.subjects import GROUPS, POD, Subject, owned_by
+from muster.framework.plugin import suggestion
+from muster.model.groups import PodGroup
+from muster.model.objects import Time
+from muster.model.pods import Pod
+from muster.model.queues import Queue
+from muster.model.refusals import Refusal
+from muster.model.resources import spell
+from muster.state.entries import Entry, GangKey
+from muster.state.gangs import Gang
+
+PLACED, FINISHED, NO_PODS, NOT_OURS = "placed", "finished", "no-pods", "other-scheduler"
+
+_ENDED_JOBS = ("Completed", "Failed", "Terminated", "Aborted")
+_WOULD = {
+    Outcome.PLACED: "Nothing blocks it: muster would place it now.",
+    Outcome.ADMITTED: "Nothing blocks it: muster would admit it now, and its controller would then make its pods.",
+    Outcome.EVICTS: "muster would evict other work to make room for it.",
+}
+
+
+class Members(Struct):
+    name: str
+    queue: str
+    priority: int
+    minimum: int
+    bound: int
+    waiting: int
+    since: str
+
+
+class Held(Struct):
+    namespace: str
+    name: str
+    queue: str
+    amount: str
+    supposed: bool
+
+
+class Shortage(Struct):
+    resource: str
+    asked: str
+    free: str
+    holders: list[Held]
+
+
+class Line(Struct):
+    place: int
+    length: int
+
+
+class Answer(Struct, kw_only=True, rename="camel"):
+    kind: str
+    namespace: str
+    name: str
+    time: str
+    source: Literal["engine", "cluster"]
+    state: str = Outcome.WAITS
+    rule: str | None = None
+    reason: str | None = None
+    message: str = ""
+    gang: Members | None = None
+    shortage: Shortage | None = None
+    line: Line | None = None
+    reserved_nodes: list[str] = []
+    estimated_start: str | None = None
+    suggestions: list[Remedy] = []
+    recorded: str | None = None
+    notes: list[str] = []
+
+
+def explain(subject: Subject, snapshot: Snapshot, loaded: Loaded, whole_cluster: bool = True) -> Answer:
+    """Without the whole cluster the engine cannot be run, and the answer is what the scheduler has written."""
+    ref, engine = subject.ref, loaded.engine
+    answer = Answer(
+        kind=ref.kind,
+        namespace=ref.namespace,
+        name=ref.name,
+        time=spell_time(snapshot.time),
+        source="engine" if whole_cluster else "cluster",
+        notes=loaded.notes,
+    )
+    entry, gang = _locate(subject, snapshot, engine)
+    if gang:
+        answer.gang = _members(gang)
+    written = _written(entry, gang)
+    job = (subject.body.get("status") or {}).get("state") or {} if (ref.api_version, ref.kind) == JOB else {}
+    answer.recorded = written[1] if written else job.get("message") or None
+    if fault := next((text for each, text in loaded.unreadable if each.uid == ref.uid), ""):
+        answer.rule, answer.message = "invalid", f"It {fault}."
+    elif job.get("phase") in _ENDED_JOBS:
+        answer.state, answer.message = FINISHED, f"The Job is {job['phase']}."
+    elif settled := _settled(entry, gang):
+        answer.state, answer.message = settled
+    elif gang is None:
+        answer.state, answer.message = NO_PODS, _childless(subject, engine, whole_cluster)
+    elif whole_cluster:
+        _run_engine(answer, entry.pod if entry else None, gang, engine, snapshot.time)
+    else:
+        answer.reason, answer.message = written or (None, "The scheduler has written nothing about it yet.")
+        answer.estimated_start = _when(gang.group.estimated_start if gang.group else None)
+    return answer
+
+
+def _locate(subject: Subject, snapshot: Snapshot, engine: Engine) -> tuple[Entry | None, Gang | None]:
+    """The pod that is asked about, if the question comes down to one, and the gang."""
+    ref, ledger = subject.ref, engine.ledger
+    if ref.kind == "PodGroup":
+        return None, ledger.gangs.get(GangKey(ref.namespace, ref.name))
+    if (ref.api_version, ref.kind) == JOB:
+        owned = (each.ref.name for each in owned_by(ref, snapshot, GROUPS))
+        return None, ledger.gangs.get(GangKey(ref.namespace, next(owned, f"{ref.name}-{ref.uid}")))
+    pods = [subject] if ref.kind == "Pod" else owned_by(ref, snapshot, [POD])
+    entries = filter(None, (ledger.entries.get(each.ref.uid) for each in pods))
+    entry = min(
+        entries, key=lambda each: (each.pod.finished, bool(each.pod.node), each.pod.name), default=None
+    )
+    return entry, ledger.gangs[entry.gang] if entry and entry.gang else None
+
+
+def _members(gang: Gang) -> Members:
+    bound, since = len(gang.placed) + gang.succeeded, spell_time(gang.waiting_since)
+    return Members(gang.key.name, gang.queue, gang.priority, gang.min_member, bound, len(gang.waiting), since)
+
+
+def _written(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
+    """The reason and the message that the cluster's scheduler has left."""
+    entries = [entry] if entry else gang.waiting.values() if gang else []
+    if said := next((each.pod.waits_for for each in entries if each.pod.waits_for), None):
+        return said
+    condition = gang.group.status.condition if gang and gang.group else None
+    return (condition.reason, condition.message) if condition and condition.type == "Unschedulable" else None
+
+
+def _settled(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
+    """How it stands, if it does not wait for us."""
+    if entry:
+        pod = entry.pod
+        if pod.finished or pod.deleted_by is not None:
+            return (
+                FINISHED,
+                f"Pod {pod.name} {f'has {pod.phase.lower()}' if pod.finished else 'is terminating'}.",
+            )
+        if pod.node:
+            return PLACED, f"Pod {pod.name} is on the node {pod.node}, and is {pod.phase}."
+        if gang is None:
+            return (
+                NOT_OURS,
+                f"Pod {pod.name} names the scheduler {pod.scheduler}, which muster does not serve.",
+            )
+    if gang is None or gang.waiting:
+        return None
+    if is_complete(gang):
+        return FINISHED, "All its pods have finished."
+    if gang.placed and not gang.short():
+        return PLACED, "Every one of its pods has a node."
+    return None
+
+
+def _childless(subject: Subject, engine: Engine, whole_cluster: bool) -> str:
+    if (subject.ref.api_version, subject.ref.kind) != JOB:
+        return "Its controller has made no pod for it, so there is nothing to schedule."
+    text = "Its controller has made no PodGroup for it, so there is nothing to schedule."
+    queue = (subject.body.get("spec") or {}).get("queue") or "default"
+    queues = [each.name for each in engine.context.desk.catalog.all(Queue)]
+    if whole_cluster and queue not in queues:
+        text += f" Queue {queue} does not exist.{suggestion(queue, queues)}"
+    return text
+
+
+def _run_engine(answer: Answer, pod: Pod | None, gang: Gang, engine: Engine, now: Time) -> None:
+    standing = forecast(engine, now, only={gang.key}).get(gang.key)
+    if standing is None:
+        exist = len(gang.placed) + gang.succeeded
+        answer.state = NO_PODS
+        answer.message = (
+            f"It is admitted, and waits for its controller: {exist} of {gang.min_member} pods exist."
+        )
+        return
+    own = member_obstacle(pod) if pod else None
+    refusal = own or standing.refusal
+    outcome = Outcome.PLACED if pod and pod.name in standing.placement else standing.outcome
+    answer.state = Outcome.WAITS if own else outcome
+    if refusal is None or answer.state is not Outcome.WAITS:
+        answer.message = _WOULD[outcome]
+        return
+    answer.rule, answer.reason = refusal.rule, refusal.reason
+    answer.message = replace(refusal, holders=()).message() + nearest_name(refusal, gang, engine)
+    if standing.placement:
+        answer.message = (
+            f"{len(standing.placement)} of its pods would be placed now. For the rest: {answer.message}"
+        )
+    if not own:
+        _add_numbers(answer, standing, refusal)
+        answer.suggestions = remedies(engine, gang.key, now)
+
+
+def _add_numbers(answer: Answer, standing: Standing, refusal: Refusal) -> None:
+    if refusal.resource and (refusal.asked or standing.holders):
+        name = refusal.resource
+        holders = [
+            Held(*(each.gang or ("", ""))[:2], each.queue, spell(name, each.amount), each.supposed)
+            for each in standing.holders
+        ]
+        answer.shortage = Shortage(name, spell(name, refusal.asked), spell(name, refusal.free), holders)
+    if standing.ahead is not None:
+        answer.line = Line(standing.ahead + 1, standing.line)
+    answer.reserved_nodes = sorted(set(standing.reserved))
+    answer.estimated_start = _when(standing.estimated_start)
+
+
+def nearest_name(refusal: Refusal, gang: Gang, engine: Engine) -> str:
+    """A sentence to follow a refusal for a name that does not exist."""
+    catalog = engine.context.desk.catalog
+    if refusal.rule == "no-queue":
+        return suggestion(gang.queue, (each.name for each in catalog.all(Queue)))
+    if refusal.rule == "no-group":
+        return suggestion(gang.key.name, (each.name for each in catalog.all(PodGroup, gang.key.namespace)))
+    return ""
+
+
+def _when(time: Time | None) -> str | None:
+    return None if time is None else spell_time(time)

@@ -1,0 +1,92 @@
+"""Reads what `kubectl apply -f` would: YAML or JSON, from files, folders or standard input."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from muster.model.errors import InputError
+from muster.profile.documents import load_all
+
+MOST_BYTES = 16 * 2**20
+MOST_VALUES = 1_000_000
+_DEEPEST = 100
+_SUFFIXES = (".json", ".yaml", ".yml")
+_MERGE = "tag:yaml.org,2002:merge"
+
+
+class Document(NamedTuple):
+    file: str
+    body: Any
+
+
+class _Loader(yaml.CSafeLoader):
+    """As Kubernetes reads YAML: a key is text, a date is text, and no key may be there twice."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE):
+            if key.value in seen and not hasattr(node, "merged"):
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value:.80} is there twice", problem_mark=key.start_mark
+                )
+            seen.add(key.value)
+        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
+
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        """Keys that `<<` brings in may be overridden."""
+        if any(key.tag == _MERGE for key, _ in node.value):
+            node.merged = True  # type: ignore[attr-defined]
+        super().flatten_mapping(node)
+
+
+for _tag in "timestamp", "value":
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
+def read_documents(names: list[str]) -> list[Document]:
+    documents = [each for name in dict.fromkeys(names) for file in _files(name) for each in _read(file)]
+    if not documents:
+        raise InputError(f"there is nothing to check in {', '.join(map(_label, names))}")
+    return documents
+
+
+def _label(name: str) -> str:
+    return "standard input" if name == "-" else name
+
+
+def _files(name: str) -> list[str]:
+    if name != "-" and Path(name).is_dir():
+        return sorted(str(each) for suffix in _SUFFIXES for each in Path(name).glob(f"*{suffix}"))
+    return [name]
+
+
+def _read(name: str) -> Iterator[Document]:
+    try:
+        with Path(name).open("rb") if name != "-" else sys.stdin.buffer as file:
+            content = file.read(MOST_BYTES + 1)
+        if len(content) > MOST_BYTES:
+            raise InputError(f"it is past the limit of {MOST_BYTES} bytes")
+        documents = load_all(content, MOST_VALUES, _Loader, _DEEPEST)
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{_label(name)}: {error}") from None
+    yield from (Document(_label(name), body) for body in _unlisted(documents))
+
+
+def _unlisted(documents: list[Any]) -> Iterator[Any]:
+    for each in documents:
+        match each:
+            case {"kind": str(kind), "items": list(items)} if kind.endswith("List"):
+                # The items of a listing from the API server do not repeat their kind.
+                usual = {"apiVersion": each.get("apiVersion"), "kind": kind.removesuffix("List")}
+                yield from _unlisted(
+                    [usual | item if kind != "List" and isinstance(item, dict) else item for item in items]
+                )
+            case list():
+                yield from _unlisted(each)
+            case _:
+                yield each

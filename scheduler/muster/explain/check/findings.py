@@ -1,0 +1,68 @@
+"""What `muster check` has found. The fields are the JSON that it prints."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from muster.codec.fields import Json
+
+Against = Literal["cluster", "snapshot", "offline"]
+
+
+class Target(Struct, frozen=True):
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, body: Json) -> "Target":
+        meta = body["metadata"]
+        return cls(body["kind"], meta.get("namespace") or "", meta["name"])
+
+    def __str__(self) -> str:
+        return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}".rstrip()
+
+
+class Finding(Struct, frozen=True):
+    level: Literal["fault", "warning"]
+    object: Target
+    message: str
+    file: str | None = None
+
+
+class Step(Struct):
+    title: str
+    text: str
+    commands: list[str] = []
+
+
+class Verdict(Struct, rename="camel"):
+    ok: bool
+    against: Against
+    checked: int
+    findings: list[Finding]
+    notes: list[str] = []
+    steps: list[Step] = []
+    way_back: list[Step] = []
+
+    @classmethod
+    def of(cls, against: Against, checked: int, findings: Iterable[Finding], notes: list[str]) -> "Verdict":
+        """Each finding is listed once, beside the others on its object."""
+        by_object: dict[tuple[str | None, Target], dict[Finding, None]] = {}
+        for each in findings:
+            by_object.setdefault((each.file, each.object), {})[each] = None
+        listed = [each for of_one in by_object.values() for each in of_one]
+        return cls(all(each.level != "fault" for each in listed), against, checked, listed, notes)
+
+
+def fault(target: Target, message: str) -> Finding:
+    return Finding("fault", target, _sentence(message))
+
+
+def warning(target: Target, message: str) -> Finding:
+    return Finding("warning", target, _sentence(message))
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "?")) else f"{text}."

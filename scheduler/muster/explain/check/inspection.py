@@ -1,0 +1,137 @@
+"""What is wrong with a cluster's queues and gangs, however empty the cluster may become."""
+
+from collections.abc import Iterable, Iterator
+
+from muster.actions.entry import gang_obstacle, member_obstacle
+from muster.actions.roster import Roster
+from muster.engine.engine import Engine
+from muster.engine.queue_reports import findings
+from muster.explain.answers import nearest_name
+from muster.explain.check.findings import Finding, Target, fault, warning
+from muster.framework.attempt import requests_of
+from muster.framework.plugin import suggestion
+from muster.framework.session import Session
+from muster.model.cluster import PriorityClass
+from muster.model.objects import Ref, Time
+from muster.model.pods import Pod
+from muster.model.refusals import NO_NODE, TOO_LARGE, Reason, Refusal
+from muster.model.resources import CPU, GPU, MEMORY, PODS, Resources, spell
+from muster.state.gangs import Gang
+from muster.state.tree import Branch
+
+_USUAL = (CPU, MEMORY, PODS, GPU, "ephemeral-storage")
+
+
+def target_of(ref: Ref) -> Target:
+    return Target(ref.kind, ref.namespace, ref.name)
+
+
+class Inspection:
+    """Offline, what is not in the files may yet be in the cluster, and nothing is known of the nodes."""
+
+    def __init__(self, engine: Engine, now: Time, offline: bool = False) -> None:
+        engine.view(now)
+        self._engine, self._offline = engine, offline
+        self._session = Session(engine.context.desk, engine.context.profile, now)
+        self._resources = _USUAL if offline else {*_USUAL, *self._session.nodes.total}
+
+    def of_queues(self) -> Iterator[Finding]:
+        """And of whatever else the plugins inspect."""
+        for branch in self._session.queues:
+            yield from self._queue(branch)
+        for each in findings(self._engine.context) if not self._offline else ():
+            if each.problem and each.target.kind != "Queue":
+                yield fault(target_of(each.target), each.problem)
+
+    def _queue(self, branch: Branch) -> Iterator[Finding]:
+        queue, target, queues = branch.queue, target_of(branch.queue.ref), self._session.queues
+        orphan = queue.parent and not queues.get(queue.parent)
+        hint = (
+            suggestion(queue.parent, (each.name for each in queues if each is not branch)) if orphan else ""
+        )
+        if branch.problem:
+            yield fault(target, branch.problem + hint)
+        for text in branch.warnings:
+            yield (fault if text.startswith("The guarantee") else warning)(target, text)
+        for name, deserved in queue.deserved.items():
+            if deserved > (limit := queue.capability.get(name, deserved)):
+                yield warning(
+                    target,
+                    f"It deserves {spell(name, deserved)} {name}, above its capability of {spell(name, limit)}",
+                )
+        yield from self._resource_names(target, {*queue.capability, *queue.deserved, *queue.guarantee})
+
+    def _resource_names(self, target: Target, names: Iterable[str]) -> Iterator[Finding]:
+        for name in sorted(set(names).difference(self._resources)):
+            hint = suggestion(name, self._resources) or (
+                f" Did you mean {GPU}?" if name.lower() == "gpu" else ""
+            )
+            if not self._offline:
+                yield warning(target, f"No node has the resource {name}.{hint}")
+            elif hint and name.partition("/")[0] in (name, GPU.partition("/")[0]):
+                yield warning(target, f"The resource {name} is not a usual one.{hint}")
+
+    def of_gang(self, gang: Gang, target: Target, is_new: bool) -> Iterator[Finding]:
+        """Work that is too large for today's nodes is a fault only if it is new: an autoscaler may be adding some."""
+        session = self._session
+        pods = [entry.pod for entry in gang.waiting.values()]
+        yield from self._priority_classes(gang, target, pods)
+        yield from self._resource_names(
+            target, {*gang.min_resources, *(n for p in pods for n in p.shape.requests)}
+        )
+        obstacle = gang_obstacle(gang, session) or next(
+            (each for each in map(member_obstacle, pods) if each and each.reason is not Reason.GANG), None
+        )
+        if obstacle:
+            yield from self._obstacle(gang, target, obstacle)
+            return
+        members = Roster(gang, session).next() if pods and gang.short() else []
+        if isinstance(members, Refusal):
+            yield from [warning(target, members.text)] if is_new else ()
+            members = []
+        asked = requests_of(members) if members else Resources()
+        if text := self._beyond_capability(gang, asked) or self._beyond_capability(gang, gang.min_resources):
+            yield fault(target, text)
+        elif not self._offline and (text := self._beyond_nodes(gang, members)):
+            yield (fault if is_new else warning)(target, text)
+
+    def _obstacle(self, gang: Gang, target: Target, obstacle: Refusal) -> Iterator[Finding]:
+        hint = nearest_name(obstacle, gang, self._engine)
+        if not self._offline or obstacle.rule not in ("no-queue", "no-group"):
+            yield fault(target, obstacle.text + hint)
+        elif hint:
+            yield warning(target, obstacle.text.replace("does not exist", "is not in these files") + hint)
+
+    def _priority_classes(self, gang: Gang, target: Target, pods: list[Pod]) -> Iterator[Finding]:
+        known = {each.name for each in self._session.catalog.all(PriorityClass)}
+        of_pods = {pod.priority_class for pod in pods if not pod.version}
+        for name in sorted({*of_pods, gang.group.priority_class if gang.group else ""} - {"", *known}):
+            if not self._offline:  # The API server refuses such a pod. A group only loses its priority.
+                level = fault if name in of_pods else warning
+                yield level(target, f"PriorityClass {name} does not exist.{suggestion(name, known)}")
+
+    def _beyond_capability(self, gang: Gang, asked: Resources) -> str:
+        for branch in self._session.queues.limited(gang.queue) if self._session.profile.tiers.limits else ():
+            for name, limit in branch.queue.capability.items():
+                if asked[name] > limit:
+                    return (
+                        f"It can never start: it asks for {spell(name, asked[name])} {name}, "
+                        f"and queue {branch.name} has a capability of {spell(name, limit)}."
+                    )
+        return ""
+
+    def _beyond_nodes(self, gang: Gang, members: list[Pod]) -> str:
+        session, total = self._session, self._session.nodes.total
+        if members:
+            with session.attempt(gang) as attempt:
+                refusal = attempt.arrange(members, attempt.fitter, session.nodes.usable)
+            if refusal and refusal.rule in (NO_NODE, TOO_LARGE):
+                return f"It cannot start on these nodes. {refusal.text}"
+        return next(
+            (
+                f"Its minResources ask for {spell(name, asked)} {name}, and the cluster has {spell(name, total[name])}."
+                for name, asked in gang.min_resources.items()
+                if asked > total[name]
+            ),
+            "",
+        )

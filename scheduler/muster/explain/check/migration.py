@@ -1,0 +1,110 @@
+"""What stands between a cluster and muster: what it uses that we lack, and the traps in Volcano's installation."""
+
+from collections.abc import Iterator
+
+from muster.codec.fields import EMPTY, Json
+from muster.codec.kinds import BY_NAME
+from muster.engine.settings import Settings
+from muster.explain.check.findings import Finding, Target, fault, warning
+from muster.explain.check.verdicts import is_live
+from muster.explain.check.volcano import (
+    ADMISSION,
+    CONTROLLER,
+    CRDS,
+    SCHEDULER,
+    Installation,
+    is_running,
+    release_of,
+)
+from muster.explain.pruning import JOB, UNIMPLEMENTED_ANNOTATIONS
+from muster.explain.snapshot import Snapshot
+from muster.explain.subjects import GROUPS, POD, subjects
+from muster.model.errors import InputError
+from muster.model.pods import Pod
+
+
+def obstacles(volcano: Installation, cluster: Snapshot, settings: Settings) -> Iterator[Finding]:
+    yield from _in_use(volcano, cluster, settings)
+    yield from _of_deployments(volcano)
+    yield from _of_webhooks(volcano)
+    yield from _of_helm(volcano)
+
+
+def _in_use(volcano: Installation, cluster: Snapshot, settings: Settings) -> Iterator[Finding]:
+    for body in filter(is_live, volcano.unimplemented):
+        yield fault(
+            Target.of(body), f"muster has no controller for a {body['kind']}: it would make no more Jobs"
+        )
+    users: dict[tuple[bool, str], list[Target]] = {}
+    for ref, body in subjects(cluster, [JOB, *GROUPS, POD]):
+        target, marks = (
+            Target(ref.kind, ref.namespace, ref.name),
+            body["metadata"].get("annotations") or EMPTY,
+        )
+        for key in filter(marks.__contains__, UNIMPLEMENTED_ANNOTATIONS):
+            users.setdefault(
+                (False, f"The annotation {key} is not implemented, and has no effect."), []
+            ).append(target)
+        if ref.kind == "Pod" and (lack := _unsupported(body, settings)):
+            users.setdefault(
+                (True, f"It {lack}. It keeps running, but no pod like it would start."), []
+            ).append(target)
+    for (is_fault, text), (first, *others) in users.items():
+        more = f" The same goes for {len(others):,} more." if others else ""
+        yield (fault if is_fault else warning)(first, text + more)
+
+
+def _unsupported(body: Json, settings: Settings) -> str:
+    """Why a pod like this running one would be held. Those that wait are judged with their gangs."""
+    spec = body.get("spec") or EMPTY
+    if not spec.get("nodeName") or spec.get("schedulerName") not in settings.scheduler_names:
+        return ""
+    try:
+        pod = BY_NAME[POD].decode(body | {"spec": spec | {"nodeName": ""}})
+    except InputError:
+        return ""
+    return pod.unsupported if isinstance(pod, Pod) and not pod.finished else ""
+
+
+def _of_deployments(volcano: Installation) -> Iterator[Finding]:
+    no_lease = dict(volcano.flags()).get("leader-elect", "true").lower() in ("false", "f", "0")
+    for each in filter(is_running, volcano.of(SCHEDULER)):
+        lease = " It takes no Lease, so only that keeps the two from binding at once." if no_lease else ""
+        yield warning(Target.of(each), f"It is running, and muster stands by until it is scaled to 0.{lease}")
+    for each in filter(is_running, volcano.of(CONTROLLER)):
+        yield warning(
+            Target.of(each), "It is running, and muster's controllers stand by until it is scaled to 0."
+        )
+
+
+def _of_webhooks(volcano: Installation) -> Iterator[Finding]:
+    closed = [
+        each
+        for each in volcano.webhooks
+        if any(one.get("failurePolicy") != "Ignore" for one in each["webhooks"])
+    ]
+    if not closed:
+        return
+    which = f"It and {len(closed) - 1} more fail" if closed[1:] else "It fails"
+    if any(map(is_running, volcano.of(ADMISSION))):
+        yield warning(Target.of(closed[0]), f"{which} closed: once {ADMISSION} is gone, new work is refused.")
+    else:
+        yield fault(
+            Target.of(closed[0]), f"{which} closed, and {ADMISSION} is not running: new work is refused."
+        )
+
+
+def _of_helm(volcano: Installation) -> Iterator[Finding]:
+    installed = {each["metadata"]["name"]: each for each in volcano.crds}
+    for name in CRDS:
+        target = Target("CustomResourceDefinition", "", name)
+        if release := name in installed and release_of(installed[name]):
+            yield warning(
+                target,
+                f"Uninstalling the Helm release {release[1]} deletes it, and every object of its kind.",
+            )
+    if volcano.configmap and (release := release_of(volcano.configmap)):
+        yield warning(
+            Target.of(volcano.configmap),
+            f"Disabling the scheduler in the Helm release {release[1]}, or uninstalling that, deletes it.",
+        )

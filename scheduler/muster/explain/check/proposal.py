@@ -1,0 +1,182 @@
+"""What some files would change: their objects, each judged by itself, and laid over a snapshot."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+import yaml
+
+from muster.codec.fields import Json, spell_time
+from muster.codec.kinds import BY_NAME
+from muster.explain.check.files import Document
+from muster.explain.check.findings import Finding, Target, fault, warning
+from muster.explain.check.schemas import Schemas
+from muster.explain.configuration import KEYS, text_of
+from muster.explain.pruning import ANNOTATIONS, JOB, PLURALS, KindName, prune
+from muster.explain.snapshot import Snapshot
+from muster.framework.plugin import suggestion
+from muster.jobs import read_job, render
+from muster.jobs.names import require_subdomain
+from muster.model.errors import InputError
+from muster.profile import parse
+
+CONFIGURATION = Target("Configuration", "", "")
+_DOCUMENT = Target("Document", "", "")
+_NOT_MEMBERSHIP = "scheduling.volcano.sh/group-name"
+
+
+@dataclass
+class Proposal:
+    schemas: Schemas
+    namespace: str
+    """That of objects which name none."""
+    findings: list[Finding] = field(default_factory=list)
+    checked: int = 0
+    passed_over: set[str] = field(default_factory=set)
+    configuration: str | None = None
+    bodies: dict[tuple[KindName, str, str], Json] = field(default_factory=dict)
+    """Pruned. For a Job, they are its PodGroup and its pods."""
+    origins: dict[Target, tuple[Target, str]] = field(default_factory=dict)
+    """For each of those, the object that was written, and its file."""
+    _seen: set[tuple[KindName, Target]] = field(default_factory=set)
+
+    def add(self, document: Document) -> None:
+        found = self._judge(document.body, document.file)
+        self.findings += (msgspec.structs.replace(each, file=document.file) for each in found)
+        self.checked += 1
+
+    def over(self, snapshot: Snapshot) -> Snapshot:
+        """An object that exists keeps its age and its status, as it would when it is applied."""
+        bodies = {
+            kind: {
+                (each["metadata"].get("namespace") or "", each["metadata"]["name"]): each for each in items
+            }
+            for kind, items in snapshot.bodies.items()
+        }
+        for index, ((kind, namespace, name), body) in enumerate(self.bodies.items()):
+            before = bodies.setdefault(kind, {}).get((namespace, name), {})
+            made = {"uid": f"new/{index}", "creationTimestamp": spell_time(snapshot.time + index)}
+            kept = {key: before.get("metadata", {}).get(key) or value for key, value in made.items()}
+            status = before.get("status") or body.get("status")
+            bodies[kind][namespace, name] = body | {"metadata": body["metadata"] | kept, "status": status}
+        text = snapshot.configuration if self.configuration is None else self.configuration
+        return replace(
+            snapshot, bodies={kind: list(of.values()) for kind, of in bodies.items()}, configuration=text
+        )
+
+    def _judge(self, body: Any, file: str) -> Iterator[Finding]:
+        match body:
+            case {"kind": "ConfigMap", "metadata": {"name": str()}}:
+                yield from self._configmap(body)
+            case {"apiVersion": str(), "kind": str(), "metadata": {"name": str()} | {"generateName": str()}}:
+                yield from self._object(body, file)
+            case {"kind": "Kustomization"}:
+                self._pass_over("Kustomization")
+            case dict() if body.keys().isdisjoint(("apiVersion", "kind", "metadata", "spec")):
+                yield from self._configure(CONFIGURATION, yaml.safe_dump(body, sort_keys=False))
+            case dict():
+                lacks = next(
+                    (key for key in ("apiVersion", "kind") if not isinstance(body.get(key), str)), ""
+                )
+                yield fault(_DOCUMENT, f"{lacks or 'metadata.name'}: is required, as text")
+            case _:
+                yield fault(_DOCUMENT, "It is neither a Kubernetes object nor a scheduler's configuration")
+
+    def _pass_over(self, kind: str) -> None:
+        self.passed_over.add(kind)
+        self.checked -= 1
+
+    def _configmap(self, body: Json) -> Iterator[Finding]:
+        data = body["data"] if isinstance(body.get("data"), dict) else {}
+        target, text = Target("ConfigMap", self._namespace_of(body), body["metadata"]["name"]), text_of(data)
+        near = [key for key in data if difflib.get_close_matches(key[:100], KEYS, cutoff=0.85)]
+        if isinstance(text, str):
+            yield from self._configure(target, text)
+        elif text is not None:
+            yield fault(target, f"data: the configuration must be text: write `{KEYS[0]}: |`")
+        elif near or target.name.endswith("scheduler-configmap"):
+            yield fault(target, f"data: has no key {KEYS[0]}" + (f", but has {near[0]}" if near else ""))
+        else:
+            self._pass_over("ConfigMap")
+
+    def _configure(self, target: Target, text: str) -> Iterator[Finding]:
+        found = judge_configuration(target, text)
+        if all(each.level != "fault" for each in found):
+            self.configuration = text
+        yield from found
+
+    def _namespace_of(self, body: Json) -> str:
+        return str(body["metadata"].get("namespace") or self.namespace)
+
+    def _object(self, body: Json, file: str) -> Iterator[Finding]:
+        kind, meta = (body["apiVersion"], body["kind"]), body["metadata"]
+        is_namespaced = BY_NAME[kind].namespaced if kind in BY_NAME else kind[1] not in ("Queue", "HyperNode")
+        name = str(meta.get("name") or f"{meta.get('generateName')}{self.checked:05}")
+        target = Target(kind[1], self._namespace_of(body) if is_namespaced else "", name)
+        if kind not in PLURALS and kind not in self.schemas.by_kind:
+            yield from self._unknown(target, kind)
+            return
+        mistakes = list(self.schemas.mistakes(body))
+        yield from (fault(target, text) for text in mistakes)
+        yield from _misspelt_annotations(target, meta.get("annotations"))
+        if (kind, target) in self._seen:
+            yield warning(target, "It is there more than once, and the last one wins")
+        self._seen.add((kind, target))
+        placed = meta | {"name": name, "namespace": target.namespace, "uid": "", "resourceVersion": "0"}
+        try:
+            require_subdomain("metadata.name", name)
+            yield from self._take(target, body | {"metadata": placed}, file)
+        except (InputError, msgspec.ValidationError) as error:
+            if not mistakes or not any(
+                str(error).startswith((text.partition(":")[0], "Expected")) for text in mistakes
+            ):
+                yield fault(target, str(error))
+
+    def _take(self, target: Target, body: Json, file: str) -> Iterator[Finding]:
+        made = [body]
+        if (body["apiVersion"], body["kind"]) == JOB:
+            job = read_job(body)
+            yield from (warning(target, text) for text in job.warnings)
+            for task in job.spec.tasks:
+                yield from _misspelt_annotations(target, task.template.get("metadata", {}).get("annotations"))
+            group, pods = render(job)
+            made = [group, *pods]
+        for each in made:
+            if (kind := (each["apiVersion"], each["kind"])) in BY_NAME:
+                pruned = prune(kind, each)
+                if problem := BY_NAME[kind].decode(dict(pruned)).fault:
+                    raise InputError(problem)
+                self.bodies[kind, target.namespace, each["metadata"]["name"]] = pruned
+                self.origins[Target.of(each)] = target, file
+
+    def _unknown(self, target: Target, kind: KindName) -> Iterator[Finding]:
+        group = kind[0].partition("/")[0]
+        known = [
+            f"{api_version} {name}" for api_version, name in self.schemas.by_kind if "volcano" in api_version
+        ]
+        near = difflib.get_close_matches(" ".join(kind)[:200], known, n=1, cutoff=0.85)
+        if near and kind[1] != "CronJob":
+            yield fault(target, f"There is no kind {kind[1]} in {kind[0]}. Did you mean {near[0]}?")
+        elif group.endswith("volcano.sh"):
+            yield fault(target, f"muster does not implement the kind {kind[1]} of {kind[0]}")
+        else:
+            self._pass_over(kind[1])
+
+
+def judge_configuration(target: Target, text: str) -> list[Finding]:
+    try:
+        return [warning(target, each) for each in parse(text).warnings]
+    except InputError as error:
+        return [fault(target, str(error))]
+
+
+def _misspelt_annotations(target: Target, annotations: object) -> Iterator[Finding]:
+    for key in annotations if isinstance(annotations, dict) else ():
+        if key == _NOT_MEMBERSHIP and "scheduling.k8s.io/group-name" not in annotations:  # type: ignore[operator]
+            yield warning(
+                target, f"The annotation {key} joins no group. Did you mean scheduling.k8s.io/group-name?"
+            )
+        elif key not in ANNOTATIONS and difflib.get_close_matches(key[:100], ANNOTATIONS, cutoff=0.93):
+            yield warning(target, f"The annotation {key} has no effect.{suggestion(key, ANNOTATIONS)}")

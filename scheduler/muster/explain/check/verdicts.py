@@ -1,0 +1,111 @@
+"""The verdict on some files, or on what is in a cluster."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from muster.codec.fields import Json
+from muster.engine.events import Seen
+from muster.engine.lifecycle import is_complete
+from muster.engine.settings import Settings
+from muster.explain.check.findings import Finding, Target, fault, warning
+from muster.explain.check.inspection import Inspection, target_of
+from muster.explain.check.proposal import CONFIGURATION, Proposal, judge_configuration
+from muster.explain.loading import Loaded, load_engine
+from muster.explain.pruning import JOB
+from muster.explain.snapshot import Snapshot
+from muster.explain.subjects import subjects
+from muster.framework.plugin import suggestion
+from muster.jobs import read_job
+from muster.model.errors import InputError
+from muster.model.nodes import Node
+from muster.model.objects import Time
+from muster.model.queues import ROOT, Queue
+from muster.model.resources import Resources
+from muster.state.gangs import Gang
+from muster.state.nodes import LARGEST
+
+ENDED = ("Completed", "Failed", "Terminated")
+_STRICTEST = """
+actions: enqueue, allocate, backfill
+tiers:
+- plugins: [{name: gang}, {name: predicates}, {name: capacity, enableHierarchy: true},
+            {name: network-topology-aware}]
+"""
+"""Offline, and with no configuration in the files, queues are judged as a tree."""
+
+
+def of_files(proposal: Proposal, cluster: Snapshot, settings: Settings) -> Iterator[Finding]:
+    """Also what they would do to the queues that are there already."""
+    yield from proposal.findings
+    before = set(Inspection(load_engine(cluster, settings).engine, cluster.time).of_queues())
+    loaded = load_engine(proposal.over(cluster), settings)
+    yield from _of_proposed(proposal, loaded, Inspection(loaded.engine, cluster.time), before)
+
+
+def of_files_alone(proposal: Proposal, now: Time, settings: Settings) -> Iterator[Finding]:
+    yield from proposal.findings
+    loaded = load_engine(proposal.over(Snapshot(now, configuration=_STRICTEST)), settings)
+    queues = {each.name: each for each in loaded.engine.context.desk.catalog.all(Queue)}
+    for queue in queues.values():
+        if queue.parent not in ("", ROOT, *queues):
+            loaded.engine.apply(Seen(Queue(name=queue.parent, uid=f"queue/{queue.parent}")), now)
+            if hint := suggestion(queue.parent, queues.keys() - {queue.name}):
+                target, file = proposal.origins[target_of(queue.ref)]
+                yield replace(
+                    warning(target, f"Its parent {queue.parent} is not in these files.{hint}"), file=file
+                )
+    boundless = Resources({name: LARGEST - 1 for queue in queues.values() for name in queue.guarantee})
+    loaded.engine.apply(Seen(Node(name="any", uid="node/any", allocatable=boundless)), now)
+    yield from _of_proposed(proposal, loaded, Inspection(loaded.engine, now, offline=True), set())
+
+
+def _of_proposed(
+    proposal: Proposal, loaded: Loaded, inspection: Inspection, known: set[Finding]
+) -> Iterator[Finding]:
+    for each in inspection.of_queues():
+        if origin := proposal.origins.get(each.object):
+            yield replace(each, file=origin[1])
+        elif each not in known:
+            yield replace(each, message=f"Once this is applied: {each.message}")
+    for gang in list(loaded.engine.ledger.gangs.values()):
+        parts = (gang.group, *(entry.pod for entry in gang.waiting.values()))
+        origins = (proposal.origins.get(target_of(each.ref)) for each in parts if each)
+        if origin := next(filter(None, origins), None):
+            yield from (
+                replace(each, file=origin[1]) for each in inspection.of_gang(gang, origin[0], is_new=True)
+            )
+
+
+def of_cluster(cluster: Snapshot, jobs: list[Json], settings: Settings) -> Iterator[Finding]:
+    """`jobs` are Volcano's. They are whole, or pruned if there is only a snapshot."""
+    yield from judge_configuration(CONFIGURATION, cluster.configuration)
+    loaded = load_engine(cluster, settings)
+    yield from (fault(target_of(ref), f"It {text}") for ref, text in loaded.unreadable)
+    inspection = Inspection(loaded.engine, cluster.time)
+    yield from inspection.of_queues()
+    for body in filter(is_live, jobs):
+        target = Target.of(body | {"kind": JOB[1]})
+        try:
+            yield from (warning(target, text) for text in read_job(body).warnings)
+        except InputError as error:
+            yield fault(target, str(error))
+    for gang in list(loaded.engine.ledger.gangs.values()):
+        if gang.waiting or (gang.group and (gang.group.fault or not (gang.placed or is_complete(gang)))):
+            yield from inspection.of_gang(gang, _target(gang), is_new=False)
+
+
+def count(cluster: Snapshot, namespace: str | None = None) -> int:
+    """How many objects `of_cluster` judges."""
+    kinds = [
+        kind for kind in cluster.bodies if kind[1] in ("Queue", "PodGroup", "Pod", "HyperNode") or kind == JOB
+    ]
+    return sum(namespace in (None, each.ref.namespace) for each in subjects(cluster, kinds))
+
+
+def is_live(job: Json) -> bool:
+    return ((job.get("status") or {}).get("state") or {}).get("phase") not in ENDED
+
+
+def _target(gang: Gang) -> Target:
+    return target_of(gang.ref or next(gang.members()).pod.ref)

@@ -1,0 +1,114 @@
+"""How Volcano is installed, as far as leaving it depends on that."""
+
+import re
+from dataclasses import dataclass, field
+
+from muster.codec.fields import EMPTY, Json
+from muster.explain.reading import find, path_of, together
+from muster.kube.api import Api, ApiError
+
+SCHEDULER, CONTROLLER, ADMISSION = "volcano-scheduler", "volcano-controller", "volcano-admission"
+CRDS = (
+    "jobs.batch.volcano.sh",
+    "podgroups.scheduling.volcano.sh",
+    "queues.scheduling.volcano.sh",
+    "commands.bus.volcano.sh",
+    "hypernodes.topology.volcano.sh",
+)
+_UNIMPLEMENTED_KINDS = (
+    ("batch.volcano.sh/v1alpha1", "CronJob", "cronjobs"),
+    ("flow.volcano.sh/v1alpha1", "JobFlow", "jobflows"),
+)
+_WEBHOOKS = "admissionregistration.k8s.io/v1"
+
+
+@dataclass
+class Installation:
+    deployments: list[Json] = field(default_factory=list)
+    webhooks: list[Json] = field(default_factory=list)
+    crds: list[Json] = field(default_factory=list)
+    configmap: Json | None = None
+    unimplemented: list[Json] = field(default_factory=list)
+    """Objects of kinds for which only Volcano has a controller."""
+    unread: list[str] = field(default_factory=list)
+
+    def of(self, app: str) -> list[Json]:
+        return [each for each in self.deployments if each["metadata"]["labels"]["app"] == app]
+
+    def notes(self) -> list[str]:
+        notes = [f"You may not list {plural}, so they were not looked at." for plural in sorted(self.unread)]
+        if not self.of(SCHEDULER):
+            notes.append(
+                f"No Deployment has the label app={SCHEDULER}. If Volcano runs some other way, muster cannot see it: "
+                "stop it before muster starts, or both will bind."
+            )
+        return notes
+
+    def flags(self) -> list[tuple[str, str]]:
+        """Those of the scheduler, as names and values. Its chart may have a shell split them."""
+        containers = (one for each in self.of(SCHEDULER) for one in _pod_spec(each)["containers"])
+        line = " ".join(
+            word for each in containers for word in (*each.get("command", ()), *each.get("args", ()))
+        )
+        return re.findall(r"(?<!\S)--?([a-z][\w-]*)(?:[= ]([^-\s]\S*))?", line)
+
+    def mounted_configmap(self) -> str | None:
+        """Helm names it after the release."""
+        for each in self.of(SCHEDULER):
+            for volume in _pod_spec(each).get("volumes", ()):
+                if (name := volume.get("configMap", EMPTY).get("name", "")).endswith("scheduler-configmap"):
+                    return f"{each['metadata']['namespace']}/{name}"
+        return None
+
+
+def _pod_spec(deployment: Json) -> Json:
+    spec: Json = deployment["spec"]["template"]["spec"]
+    return spec
+
+
+def is_running(deployment: Json) -> bool:
+    return bool(deployment["spec"].get("replicas") or deployment.get("status", EMPTY).get("replicas"))
+
+
+def release_of(body: Json) -> tuple[str, str] | None:
+    """The namespace and the name of the Helm release that would delete it."""
+    marks = body["metadata"].get("annotations") or EMPTY
+    name = marks.get("meta.helm.sh/release-name")
+    return (marks.get("meta.helm.sh/release-namespace", "default"), name) if name else None
+
+
+async def whole_objects(api: Api, api_version: str, kind: str, plural: str, **query: str) -> list[Json]:
+    """None, if the kind is not installed."""
+    try:
+        return [each | {"kind": kind} async for each in api.list(path_of(api_version, plural), query)]
+    except ApiError as error:
+        if error.reply.status == 404 or not (await api.send("GET", path_of(api_version))).ok:
+            return []
+        raise
+
+
+async def read_installation(api: Api) -> Installation:
+    found = Installation()
+
+    async def optional(api_version: str, kind: str, plural: str) -> list[Json]:
+        try:
+            return await whole_objects(api, api_version, kind, plural)
+        except ApiError as error:
+            if error.reply.status != 403:
+                raise
+            found.unread.append(plural)
+            return []
+
+    apps = f"app in ({SCHEDULER},{CONTROLLER},{ADMISSION})"
+    found.deployments = await whole_objects(api, "apps/v1", "Deployment", "deployments", labelSelector=apps)
+    for kind in "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
+        found.webhooks += filter(_is_volcanos, await whole_objects(api, _WEBHOOKS, kind, f"{kind.lower()}s"))
+    paths = (path_of("apiextensions.k8s.io/v1", "customresourcedefinitions", name=name) for name in CRDS)
+    found.crds = list(filter(None, await together(find(api, path) for path in paths)))
+    for objects in await together(optional(*each) for each in _UNIMPLEMENTED_KINDS):
+        found.unimplemented += objects
+    return found
+
+
+def _is_volcanos(configuration: Json) -> bool:
+    return any(each["name"].endswith(".volcano.sh") for each in configuration.get("webhooks") or ())

@@ -1,0 +1,43 @@
+"""A verdict of `muster check`."""
+
+import itertools
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from muster.explain.check.findings import Step, Verdict
+from muster.explain.display.terminal import Verbatim, counted, grid, notes, plain
+
+_LEVELS = {"fault": "bold red", "warning": "yellow"}
+_AGAINST = {"cluster": "against the cluster", "snapshot": "against the snapshot", "offline": "offline"}
+
+
+def render(verdict: Verdict) -> Iterator[RenderableType]:
+    for (file, target), findings in itertools.groupby(
+        verdict.findings, lambda each: (each.file, each.object)
+    ):
+        yield plain(str(target), "bold") + plain(f"  {file}" if file else "", "dim")
+        rows = ([plain(each.level.ljust(7), _LEVELS[each.level]), plain(each.message)] for each in findings)
+        yield grid(*rows, indent=2)
+        yield Text()
+    faults = sum(each.level == "fault" for each in verdict.findings)
+    found = f"{counted(faults, 'fault')}, {counted(len(verdict.findings) - faults, 'warning')}"
+    yield Text.assemble(
+        plain(f"Checked {counted(verdict.checked, 'object')} {_AGAINST[verdict.against]}: "),
+        plain(f"{found if verdict.findings else 'no faults'}.", "bold green" if verdict.ok else "bold red"),
+    )
+    yield from notes(verdict.notes)
+    yield from _steps("The way to muster", verdict.steps)
+    yield from _steps("The way back", verdict.way_back)
+
+
+def _steps(title: str, steps: list[Step]) -> Iterator[RenderableType]:
+    if steps:
+        yield Text()
+        yield plain(title, "bold underline")
+    for number, step in enumerate(steps, 1):
+        yield Text()
+        yield plain(f"{number}. {step.title}", "bold")
+        yield grid([plain(step.text)], indent=3)
+        yield from (Verbatim(plain(f"     {command}", "cyan")) for command in step.commands)

@@ -1,0 +1,93 @@
+"""How the queues stand. The fields are the JSON that `muster queues` prints."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from muster.codec.fields import spell_time
+from muster.engine import overview
+from muster.engine.engine import Engine
+from muster.engine.lifecycle import is_complete
+from muster.explain.loading import Loaded
+from muster.model.objects import Time
+from muster.model.queues import OPEN, ROOT
+from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, spell
+
+
+class Amounts(Struct):
+    guarantee: str
+    share: str
+    capability: str | None
+    used: str
+    waiting: str
+
+
+class QueueRow(Struct, rename="camel"):
+    name: str
+    parent: str | None
+    state: str
+    weight: int
+    running_gangs: int
+    waiting_gangs: int
+    resources: dict[str, Amounts]
+    problems: list[str]
+
+
+class Queues(Struct):
+    time: str
+    cluster: dict[str, str]
+    queues: list[QueueRow]
+    """Each comes before those below it."""
+    notes: list[str]
+
+
+def survey_queues(loaded: Loaded, now: Time) -> Queues:
+    engine = loaded.engine
+    children: defaultdict[str, list[overview.QueueOverview]] = defaultdict(list)
+    for each in sorted(overview.queues(engine, now), key=lambda each: each.queue.name):
+        children[each.parent].append(each)
+
+    def below(name: str) -> Iterator[overview.QueueOverview]:
+        for child in children[name]:
+            yield child
+            yield from below(child.queue.name)
+
+    ordered = list(below(""))
+    total = engine.ledger.nodes.total
+    names = {CPU, MEMORY, *(name for name in total if "/" in name and total[name])}
+    for each in ordered:
+        names.update(each.queue.capability, each.queue.guarantee, {*each.used, *each.waiting} - {PODS})
+    shown = sorted(names, key=lambda name: (name not in (CPU, MEMORY), name))
+    cluster = {name: spell(name, total[name]) for name in shown}
+    return Queues(spell_time(now), cluster, [_row(each, shown, engine) for each in ordered], loaded.notes)
+
+
+def _row(each: overview.QueueOverview, names: list[str], engine: Engine) -> QueueRow:
+    queue = each.queue
+    gangs = engine.ledger.accounts[queue.name].gangs.values()
+    # A group that is not admitted has no pods yet, and is waiting work all the same.
+    podless = [gang for gang in gangs if not gang.size and not is_complete(gang)]
+    waiting = each.waiting.plus(Tally.of(gang.min_resources for gang in podless))
+    share = engine.ledger.nodes.total if queue.name == ROOT else each.share
+    return QueueRow(
+        name=queue.name,
+        parent=each.parent or None,
+        state=queue.state or OPEN,
+        weight=queue.weight,
+        running_gangs=sum(bool(gang.placed) for gang in gangs),
+        waiting_gangs=sum(bool(gang.waiting) for gang in gangs) + len(podless),
+        resources={name: _amounts(name, each, Resources(share), waiting) for name in names},
+        problems=list(each.problems),
+    )
+
+
+def _amounts(name: str, each: overview.QueueOverview, share: Resources, waiting: Resources) -> Amounts:
+    limit = each.queue.capability.get(name)
+    return Amounts(
+        guarantee=spell(name, each.guarantee[name]),
+        share=spell(name, share[name]),
+        capability=None if limit is None else spell(name, limit),
+        used=spell(name, each.used[name]),
+        waiting=spell(name, waiting[name]),
+    )

@@ -1,0 +1,81 @@
+"""Finds the pod, PodGroup or Job that someone has named, as kubectl would have it named."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from muster.codec.fields import Json
+from muster.explain.pruning import JOB, PLURALS, KindName
+from muster.explain.snapshot import Snapshot
+from muster.framework.plugin import suggestion
+from muster.model.errors import InputError, MusterError
+from muster.model.objects import Ref
+
+POD: KindName = ("v1", "Pod")
+GROUPS = [kind for kind in PLURALS if kind[1] == "PodGroup"]
+_KINDS = [*GROUPS, JOB, POD, ("batch/v1", "Job")]
+"""A bare name means the first of these that has it."""
+_SHORT_NAMES = {"po": [POD], "pg": GROUPS, "vcjob": [JOB], "vcjobs": [JOB], "vj": [JOB]}
+
+
+class Subject(NamedTuple):
+    ref: Ref
+    body: Json
+
+
+class Query(NamedTuple):
+    kinds: list[KindName]
+    name: str
+
+    @classmethod
+    def parse(cls, words: list[str]) -> "Query":
+        """`NAME`, `KIND/NAME` or `KIND NAME`."""
+        match [part for word in words for part in word.split("/")]:
+            case [name] if name:
+                return cls(_KINDS, name)
+            case [kind, name] if name:
+                return cls(_kinds(kind.lower()), name)
+        raise InputError(f"{' '.join(words)!r:.80} is not one NAME or KIND/NAME")
+
+
+def _kinds(word: str) -> list[KindName]:
+    name, _, group = word.partition(".")
+    named = _SHORT_NAMES.get(name) or [kind for kind in _KINDS if name in (kind[1].lower(), PLURALS[kind])]
+    exact = [kind for kind in named if kind[0].rpartition("/")[0] == group]
+    if found := (exact if group else []) or [kind for kind in named if kind[0].startswith(group)]:
+        return found
+    hint = suggestion(name, ["pod", "podgroup", "job", "vcjob"]) if not named else ""
+    raise InputError(f"{word!r:.80} is not a kind that waits: name a pod, podgroup, job or vcjob.{hint}")
+
+
+def subjects(snapshot: Snapshot, kinds: list[KindName]) -> Iterator[Subject]:
+    for kind in kinds:
+        for body in snapshot.items(kind):
+            meta = body["metadata"]
+            yield Subject(Ref(*kind, meta.get("namespace") or "", meta["name"], meta["uid"]), body)
+
+
+def owned_by(owner: Ref, snapshot: Snapshot, kinds: list[KindName]) -> Iterator[Subject]:
+    for subject in subjects(snapshot, kinds):
+        if any(
+            each.get("uid") == owner.uid for each in subject.body["metadata"].get("ownerReferences") or ()
+        ):
+            yield subject
+
+
+def find(snapshot: Snapshot, query: Query, namespace: str | None) -> Subject:
+    """With no namespace, the name must be used in only one."""
+    everything = list(subjects(snapshot, query.kinds))
+    named = [each for each in everything if each.ref.name == query.name]
+    spaces = sorted({each.ref.namespace for each in named})
+    if namespace is None and len(spaces) > 1:
+        raise MusterError(
+            f"{query.name} is in several namespaces ({', '.join(spaces[:10])}): choose one with -n"
+        )
+    if found := next((each for each in named if namespace in (None, each.ref.namespace)), None):
+        return found
+    *others, last = dict.fromkeys(kind for _, kind in query.kinds)
+    what = f"{', '.join(others)} or {last}" if others else last
+    where = "any namespace" if namespace is None else f"the namespace {namespace}"
+    nearby = {each.ref.name for each in everything if namespace in (None, each.ref.namespace)}
+    hint = f" There is one in {spaces[0]}: add -n {spaces[0]}." if spaces else suggestion(query.name, nearby)
+    raise MusterError(f"there is no {what} named {query.name:.253} in {where}.{hint}")
