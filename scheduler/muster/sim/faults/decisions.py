@@ -1,0 +1,108 @@
+"""Judges each bind and eviction by what the replica that decided it had been told."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from muster.codec.annotations import STARTED
+from muster.engine.events import Answer
+from muster.framework.intents import Bind, Intent, Log, Read
+from muster.sim.faults.history import History
+from muster.sim.faults.objects import PRIORITIES, BrokenPromiseError, Group, Job, Node, Pod
+from muster.sim.faults.server import Change
+from muster.sim.faults.store import Store, asked_by
+
+
+class Decisions:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self.told = Store()
+        self._gone: set[str] = set()
+        self._binding: dict[str, str] = {}
+        """The node of each bind that has not definitely failed."""
+        self._before = Store()
+        """Objects as they were before the latest news, which an intent that waited in the outbox cannot know of."""
+
+    def reset(self) -> None:
+        self._binding.clear()
+
+    def tell(self, change: Change) -> None:
+        obj = change.after
+        known = self.told.get(type(obj), obj.uid)
+        if known and not self._before.get(type(obj), obj.uid):
+            self._before.put(known)
+        if change.gone:
+            self._gone.add(obj.uid)
+            self.told.discard(obj)
+        elif obj.uid not in self._gone and (known is None or known.version < obj.version):
+            self.told.put(obj)
+
+    def answered(self, answer: Answer) -> None:
+        match answer.request:
+            case Bind(pod, dry_run=False) if answer.status == 403:
+                self._binding.pop(pod.uid, None)
+            case Read(pod):
+                self._binding.pop(pod.uid, None)
+
+    def judge(self, intents: Sequence[Intent]) -> None:
+        binds = [each for each in intents if isinstance(each, Bind) and not each.dry_run]
+        self._binding |= {bind.pod.uid: bind.node for bind in binds}
+        for bind in binds:
+            if pod := self.told.get(Pod, bind.pod.uid):
+                self._judge_node(pod, bind.node)
+                self._judge_gang(pod.job)
+        for intent in intents:
+            if isinstance(intent, Log) and intent.event == "evicting":
+                self._judge_eviction(intent.fields["gang"].partition("/")[2], intent.fields["because"])
+        self._before = Store()
+
+    def _placed(self, pods: Sequence[Pod]) -> list[Pod]:
+        return [pod if pod.node else replace(pod, node=self._binding.get(pod.uid, "")) for pod in pods]
+
+    def _judge_node(self, pod: Pod, name: str) -> None:
+        if (node := self.told.named(Node, name) or self._before.named(Node, name)) is None:
+            raise BrokenPromiseError("placement rules hold", f"{pod.name} is bound to {name}, which has gone")
+        there = [each for each in self._placed(self.told.all(Pod)) if each.node == name and each.takes_room]
+        asked = zip(pod.task.asks, asked_by(there), node.room, strict=True)
+        if any(mine and used > room for mine, used, room in asked):
+            raise BrokenPromiseError("no node is overfilled", f"{node} is given", *(p.name for p in there))
+        cordoned = node.cordoned and (self._before.get(Node, node.uid) or node).cordoned
+        if cordoned or pod.job.zone not in ("", node.zone):
+            raise BrokenPromiseError("placement rules hold", f"{pod.name} is bound to {node}")
+
+    def _judge_gang(self, job: Job) -> None:
+        members = self._placed([*self._before.members(job), *self.told.members(job)])
+        placed = list({pod.uid: pod for pod in members if pod.counts}.values())
+        if not job.is_met_by(placed):
+            raise BrokenPromiseError(
+                "all or nothing", f"{job.name} has places only for", *(p.name for p in placed)
+            )
+
+    def _judge_eviction(self, name: str, why: str) -> None:
+        history = self._history
+        victim, beneficiary = history.job_of(name), history.job_of(why.split()[0])
+        if victim is None:
+            raise BrokenPromiseError("only rightful victims", f"{name} is no job of ours")
+        if beneficiary is None:
+            self._judge_release(victim, why)
+            return
+        history.evicted_for(beneficiary)
+        if not victim.preemptable and not why.endswith("(backfill)"):
+            raise BrokenPromiseError("only rightful victims", f"{name} is not preemptable, but {why}")
+        if victim.grouped and not self.told.named(Group, victim.name):
+            return  # Its queue and its priority went with its PodGroup.
+        lower = (
+            victim.queue == beneficiary.queue
+            and PRIORITIES[victim.priority] < PRIORITIES[beneficiary.priority]
+        )
+        if (why.endswith("(preempt)") and not lower) or (
+            why.endswith("(reclaim)") and victim.queue == beneficiary.queue
+        ):
+            raise BrokenPromiseError("only rightful victims", f"{name} is evicted because {why}")
+
+    def _judge_release(self, job: Job, why: str) -> None:
+        group, standing = self.told.named(Group, job.name), self._history.standings[job.name]
+        recorded = group and STARTED in group.annotations and standing.started
+        whole = job.is_met_by([pod for pod in self.told.members(job) if pod.counts])
+        if (whole or recorded) and not standing.was_evicted:
+            raise BrokenPromiseError("no healthy job is stopped", f"{job.name} is evicted because {why}")

@@ -1,0 +1,114 @@
+"""Watches the cluster as it really is, and checks the promises that must hold at every moment."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from muster.codec.annotations import HOLD
+from muster.sim.faults.objects import BrokenPromiseError, Group, Job, Node, Pod, Queue, Stored
+from muster.sim.faults.server import Change, Server
+from muster.sim.faults.store import asked_by
+
+_NEWS = 45.0
+"""A change this recent may not have reached the scheduler when it planned."""
+_TO_BENEFIT = 300.0
+
+
+@dataclass
+class Standing:
+    """What has become of one job."""
+
+    job: Job | None = None
+    bound_at: float = 0.0
+    ran: set[str] = field(default_factory=set)
+    """The members that have run, since a moment when none was on a node."""
+    started: bool = False
+    was_evicted: bool = False
+    had_bad_luck: bool = False
+    """It has lost a member to something other than an eviction."""
+
+
+class History:
+    def __init__(self, server: Server) -> None:
+        self._server, self._clock = server, server.clock
+        self.counts: Counter[str] = Counter()
+        self.standings: defaultdict[str, Standing] = defaultdict(Standing)
+        self._capabilities: dict[str, float] = {}
+        """The largest that each queue has had: news of a cut takes time, and a cut evicts nobody."""
+        self._beneficiaries: list[tuple[Job, float]] = []
+        server.watchers.append(self._notice)
+
+    def job_of(self, name: str) -> Job | None:
+        """By the name of its PodGroup, or of its only pod."""
+        standing = self.standings.get(name.partition("-")[0])
+        return standing.job if standing else None
+
+    def evicted_for(self, job: Job) -> None:
+        self._beneficiaries.append((job, self._clock.now))
+        self._clock.after(_TO_BENEFIT, self._check_benefit, job, self._clock.now)
+
+    def leader_lost(self) -> None:
+        """A hold outlives its leader once it is on the object. Before that, it is nowhere."""
+        for job, since in self._beneficiaries:
+            subjects: list[Stored | None] = [self._server.named(Group, job.name), *self._server.members(job)]
+            held = any(each and "eviction" in each.annotations.get(HOLD, "") for each in subjects)
+            if self.standings[job.name].bound_at < since and (not held or self._clock.now < since + _NEWS):
+                self._server.disturb("the plan for", job.name, "is lost with its leader")
+
+    def _check_benefit(self, job: Job, since: float) -> None:
+        self._beneficiaries.remove((job, since))
+        if self.standings[job.name].bound_at >= since:
+            self.counts["evictions that started their gang"] += 1
+        elif self._server.disturbed_at < since - _NEWS:
+            raise BrokenPromiseError(
+                "no eviction without benefit", f"{job.name} did not start in {_TO_BENEFIT} s"
+            )
+
+    def _notice(self, change: Change) -> None:
+        before, obj = change.before, change.after
+        if isinstance(obj, Queue):
+            self._capabilities[obj.name] = max(
+                self._capabilities.get(obj.name, 0), obj.capability or float("inf")
+            )
+        if not isinstance(obj, Pod) or obj.job.foreign:
+            return
+        standing = self.standings[obj.job.name]
+        standing.job = obj.job
+        if not isinstance(before, Pod):
+            return
+        if obj.node and not before.node:
+            standing.bound_at = self._clock.now
+            self._check_node(obj)
+            self._check_queues(obj)
+        if before.counts and (change.gone or not obj.counts):
+            evicted = obj.uid in self._server.evicted
+            standing.was_evicted |= evicted
+            standing.had_bad_luck |= not evicted
+        if obj.phase == "Running":
+            standing.ran.add(obj.name)
+        members = self._server.members(obj.job)
+        if any(pod.takes_room for pod in members):
+            standing.started |= len(standing.ran) >= obj.job.minimum
+        else:
+            standing.ran, standing.started = {pod.name for pod in members if pod.counts}, False
+
+    def _check_node(self, pod: Pod) -> None:
+        """Another scheduler's pod may land on room that ours was given a moment ago, so only ours are counted."""
+        ours = [each for each in self._server.on_node(pod.node) if not each.job.foreign]
+        node = self._server.named(Node, pod.node)
+        if node and not asked_by(ours).within(node.room):
+            raise BrokenPromiseError("no node is overfilled", f"{node} has", *(each.name for each in ours))
+        if sum(each.job.exclusive for each in ours) > 1:
+            raise BrokenPromiseError("placement rules hold", f"{pod.node} has two exclusive pods")
+
+    def _check_queues(self, pod: Pod) -> None:
+        server = self._server
+        for queue in server.lineage(pod.job.queue):
+            if pod.task.asks.cpu and (limit := self._capabilities[queue.name]) < float("inf"):
+                # A pod whose PodGroup has been deleted is in no queue.
+                pods = (
+                    p for p in server.in_queue(queue) if not p.job.grouped or server.named(Group, p.job.name)
+                )
+                if (used := asked_by(pods).cpu) > limit:
+                    raise BrokenPromiseError(
+                        "capabilities hold", f"{pod.name} takes {queue.name} to {used} of {limit}"
+                    )

@@ -1,0 +1,57 @@
+"""Kubelets, which reject what does not fit, and the collector of pods whose node has gone."""
+
+from muster.sim.faults.objects import GRACE, Node, Pod
+from muster.sim.faults.server import Change, Server
+from muster.sim.faults.store import asked_by
+
+_HANG = GRACE + 100
+
+
+class Kubelets:
+    def __init__(self, server: Server) -> None:
+        self._server, self._clock, self._dice = server, server.clock, server.dice
+        server.watchers.append(self._notice)
+
+    def _notice(self, change: Change) -> None:
+        before, obj = change.before, change.after
+        if isinstance(obj, Node) and change.gone:
+            for pod in self._server.on_node(obj.name):
+                self._clock.after(self._dice.uniform(0, 40), self._remove, pod.uid)
+        if not isinstance(obj, Pod) or change.gone:
+            return
+        if obj.node and not (isinstance(before, Pod) and before.node):
+            self._clock.after(self._dice.choice((0.5, 0.5, 0.5, 1, 8)), self._start, obj.uid)
+        if obj.deleted_by and isinstance(before, Pod) and not before.deleted_by:
+            self._clock.after(self._time_to_stop(obj), self._remove, obj.uid)
+
+    def _time_to_stop(self, pod: Pod) -> float:
+        if self._dice.chance(self._server.weather.hangs):
+            self._server.disturb(pod.name, "hangs")
+            self._clock.after(_HANG, self._server.disturb, pod.name, "stops at last")
+            return _HANG
+        return self._dice.choice((0.5, 2, 2, GRACE))
+
+    def _start(self, uid: str) -> None:
+        server = self._server
+        if (pod := server.get(Pod, uid)) is None or not pod.is_live:
+            return
+        if (node := server.named(Node, pod.node)) is None:
+            server.disturb(pod.name, "has no node")
+            server.remove(pod)
+            return
+        running = [each for each in server.on_node(pod.node) if each.phase == "Running"]
+        if not asked_by([pod, *running]).within(node.room) or self._dice.chance(server.weather.rejections):
+            server.disturb(pod.name, "is rejected")
+            server.update(pod, phase="Failed", failure="UnexpectedAdmissionError")
+            return
+        server.update(pod, phase="Running", started=self._clock.now)
+        if pod.job.duration is not None:
+            self._clock.after(pod.job.duration, self._finish, uid)
+
+    def _finish(self, uid: str) -> None:
+        if (pod := self._server.get(Pod, uid)) and pod.is_live:
+            self._server.update(pod, phase="Succeeded")
+
+    def _remove(self, uid: str) -> None:
+        if pod := self._server.get(Pod, uid):
+            self._server.remove(pod)

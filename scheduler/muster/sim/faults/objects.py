@@ -1,0 +1,278 @@
+"""The model's own objects and arithmetic. The engine gets only their JSON, through the real codec."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from msgspec import Struct
+
+from muster.codec import annotations as keys
+from muster.codec.fields import Json, spell_time
+from muster.model.groups import VOLCANO
+from muster.model.pods import QUEUE_GATE
+
+NAMESPACE = "default"
+HOSTNAME = "kubernetes.io/hostname"
+GRACE = 30
+PRIORITIES = {"low": 0, "medium": 10, "high": 20}
+
+
+class BrokenPromiseError(Exception):
+    """The first argument names the promise, and the rest say how it was broken."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}: {' '.join(map(str, self.args[1:]))}"
+
+
+class Amounts(NamedTuple):
+    cpu: int = 0
+    gpu: int = 0
+    pods: int = 0
+
+    def within(self, limit: "Amounts") -> bool:
+        return self.cpu <= limit.cpu and self.gpu <= limit.gpu and self.pods <= limit.pods
+
+    def less(self, other: "Amounts") -> "Amounts":
+        return Amounts(*(max(mine - theirs, 0) for mine, theirs in zip(self, other, strict=True)))
+
+    def spelled(self) -> dict[str, str]:
+        return {name: str(n) for name, n in zip(("cpu", "nvidia.com/gpu", "pods"), self, strict=True) if n}
+
+
+def total(amounts: Iterable[Amounts]) -> Amounts:
+    return Amounts(*map(sum, zip(*amounts, strict=True)))
+
+
+class Task(Struct, frozen=True):
+    role: str
+    replicas: int
+    asks: Amounts
+    minimum: int = 0
+
+
+class Job(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
+    """What a user submits. It is no object of the API: its controller makes those."""
+
+    name: str
+    tasks: tuple[Task, ...]
+    minimum: int = 1
+    grouped: bool = True
+    foreign: bool = False
+    queue: str = "default"
+    priority: str = "low"
+    min_resources: Amounts = Amounts()
+    duration: float | None = None
+    """None for a service."""
+    deadline: int | None = None
+    estimate: int | None = None
+    patience: int | None = None
+    exclusive: bool = False
+    """Its pods share a node with no other exclusive pod."""
+    zone: str = ""
+    preemptable: bool = True
+    gated: bool = False
+    budget: int | None = None
+    """The `minAvailable` of its disruption budget."""
+    awaits_admission: bool = False
+    on_loss: str = "nothing"
+    """Or `replace` the pod, or `restart` them all."""
+
+    def is_met_by(self, pods: Sequence["Pod"]) -> bool:
+        roles = Counter(pod.task.role for pod in pods)
+        return len(pods) >= self.minimum and all(roles[task.role] >= task.minimum for task in self.tasks)
+
+
+class Stored(Struct, frozen=True, kw_only=True):
+    """One version of one object."""
+
+    KIND: ClassVar[tuple[str, str]]
+
+    name: str
+    uid: str = ""
+    version: int = 0
+    created: float = 0.0
+    annotations: Json = {}
+    status: Json = {}
+
+    def body(self) -> Json:
+        raise NotImplementedError
+
+    def _metadata(self, annotations: Json = {}, **more: Any) -> Json:  # noqa: B006
+        stated = {key: value for key, value in annotations.items() if value}
+        identity = {"name": self.name, "uid": self.uid, "resourceVersion": str(self.version)}
+        made = {"creationTimestamp": spell_time(self.created), "annotations": stated | self.annotations}
+        return identity | made | more
+
+
+class Node(Stored, frozen=True, kw_only=True):
+    KIND = "v1", "Node"
+
+    room: Amounts
+    zone: str
+    cordoned: bool = False
+
+    def body(self) -> Json:
+        return {
+            "metadata": self._metadata(labels={HOSTNAME: self.name, "zone": self.zone}),
+            "spec": {"unschedulable": self.cordoned},
+            "status": {"allocatable": self.room.spelled()},
+        }
+
+    def __str__(self) -> str:
+        return f"node {self.name} {tuple(self.room)} zone {self.zone}{' cordoned' * self.cordoned}"
+
+
+class PriorityClass(Stored, frozen=True, kw_only=True):
+    KIND = "scheduling.k8s.io/v1", "PriorityClass"
+
+    def body(self) -> Json:
+        return {"metadata": self._metadata(), "value": PRIORITIES[self.name]}
+
+
+class Queue(Stored, frozen=True, kw_only=True, repr_omit_defaults=True):
+    KIND = VOLCANO, "Queue"
+
+    parent: str = "root"
+    weight: int = 1
+    capability: int = 0
+    """Of cpu, as the next two are. Zero is no limit."""
+    deserved: int = 0
+    guarantee: int = 0
+
+    def body(self) -> Json:
+        spec = {
+            "parent": self.parent,
+            "weight": self.weight,
+            "capability": Amounts(self.capability).spelled(),
+            "deserved": Amounts(self.deserved).spelled(),
+            "guarantee": {"resource": Amounts(self.guarantee).spelled()},
+        }
+        return {"metadata": self._metadata(), "spec": spec, "status": self.status}
+
+
+class Group(Stored, frozen=True, kw_only=True):
+    KIND = VOLCANO, "PodGroup"
+
+    job: Job
+
+    def body(self) -> Json:
+        job = self.job
+        wishes = {keys.PATIENCE[0]: _seconds(job.patience), keys.RUN_ESTIMATE: _seconds(job.estimate)}
+        spec = {
+            "minMember": job.minimum,
+            "minTaskMember": {task.role: task.minimum for task in job.tasks if task.minimum},
+            "minResources": job.min_resources.spelled(),
+            "queue": job.queue,
+            "priorityClassName": job.priority,
+        }
+        return {"metadata": self._metadata(wishes, namespace=NAMESPACE), "spec": spec, "status": self.status}
+
+    def __str__(self) -> str:
+        said = [each["message"] for each in self.status.get("conditions", ())]
+        return f"group {self.name} {self.status.get('phase')} {self.annotations} {said}"
+
+
+class Budget(Stored, frozen=True, kw_only=True, repr_omit_defaults=True):
+    KIND = "policy/v1", "PodDisruptionBudget"
+
+    allowed: int = 0
+    disrupted: tuple[str, ...] = ()
+
+    def body(self) -> Json:
+        return {
+            "metadata": self._metadata(namespace=NAMESPACE),
+            "spec": {"selector": {"matchLabels": {"job": self.name}}},
+            "status": {"disruptionsAllowed": self.allowed, "disruptedPods": self.disrupted},
+        }
+
+
+_APART = {
+    "podAntiAffinity": {
+        "requiredDuringSchedulingIgnoredDuringExecution": [
+            {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"exclusive": "True"}}}
+        ]
+    }
+}
+
+
+class Pod(Stored, frozen=True, kw_only=True):
+    KIND = "v1", "Pod"
+
+    job: Job
+    task: Task
+    gated: bool = False
+    node: str = ""
+    phase: str = "Pending"
+    started: float | None = None
+    deleted_by: float | None = None
+    failure: str = ""
+    waits_for: tuple[str, str] | None = None
+
+    @property
+    def takes_room(self) -> bool:
+        return bool(self.node) and self.phase in ("Pending", "Running")
+
+    @property
+    def is_live(self) -> bool:
+        return self.takes_room and self.deleted_by is None
+
+    @property
+    def counts(self) -> bool:
+        """Towards its gang's minimum."""
+        return self.is_live or self.phase == "Succeeded"
+
+    def body(self) -> Json:
+        job = self.job
+        marks = {
+            keys.GROUP: job.grouped and job.name,
+            keys.ROLE: self.task.role,
+            keys.QUEUE: job.queue,
+            keys.PREEMPTABLE: not job.preemptable and "false",
+            keys.PATIENCE[0]: not job.grouped and _seconds(job.patience),
+        }
+        metadata = self._metadata(
+            marks,
+            namespace=NAMESPACE,
+            labels={"job": job.name, "exclusive": str(job.exclusive)},
+            deletionTimestamp=self.deleted_by and spell_time(self.deleted_by),
+        )
+        return {"metadata": metadata, "spec": self._spec(), "status": self._status()}
+
+    def _spec(self) -> Json:
+        job = self.job
+        return {
+            "schedulerName": "default-scheduler" if job.foreign else "volcano",
+            "nodeName": self.node,
+            "containers": [
+                {"name": "main", "resources": {"requests": self.task.asks._replace(pods=0).spelled()}}
+            ],
+            "priority": PRIORITIES[job.priority],
+            "restartPolicy": "Always" if job.duration is None and job.on_loss != "nothing" else "Never",
+            "activeDeadlineSeconds": job.deadline,
+            "terminationGracePeriodSeconds": GRACE,
+            "nodeSelector": {"zone": job.zone} if job.zone else None,
+            "affinity": _APART if job.exclusive else None,
+            "schedulingGates": [{"name": QUEUE_GATE}] if self.gated else None,
+        }
+
+    def _status(self) -> Json:
+        conditions = [{"type": "Ready", "status": str(self.phase == "Running")}]
+        if self.waits_for:
+            reason, message = self.waits_for
+            conditions.append(
+                {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
+            )
+        started = self.started and spell_time(self.started)
+        return {"phase": self.phase, "reason": self.failure, "startTime": started, "conditions": conditions}
+
+    def __str__(self) -> str:
+        state = self.phase, self.node, self.failure, self.deleted_by and "terminating", self.gated and "gated"
+        said = self.waits_for, self.annotations.get(keys.HOLD)
+        return " ".join(map(str, filter(None, (f"pod {self.name}#{self.uid}", *state, *said))))
+
+
+KINDS: tuple[type[Stored], ...] = (Node, PriorityClass, Queue, Group, Budget, Pod)
+
+
+def _seconds(count: int | None) -> str:
+    return f"{count}s" if count else ""

@@ -1,0 +1,231 @@
+"""One scheduler process: the real engine, behind watches and a writer that are as unreliable as the weather."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from muster.engine.engine import Engine
+from muster.engine.events import Answer, Configured, Event, Leading, Synced, Tick
+from muster.framework.intents import (
+    Bind,
+    Evict,
+    Explain,
+    Intent,
+    Log,
+    Notify,
+    Publish,
+    Read,
+    Report,
+    Request,
+    WakeAt,
+)
+from muster.framework.profile import Profile
+from muster.sim.faults.decisions import Decisions
+from muster.sim.faults.history import History
+from muster.sim.faults.objects import KINDS, BrokenPromiseError, Stored
+from muster.sim.faults.server import Change, Reply, Server
+
+LANDING = 5.0
+"""A request that was on its way when its sender stopped leading lands within this long, or never."""
+
+_IDLE_STEPS = 30
+
+
+class Replica:
+    def __init__(
+        self, server: Server, history: History, profile: Profile, ambush: Callable[[], None]
+    ) -> None:
+        self._server, self._clock, self._dice, self._weather = (
+            server,
+            server.clock,
+            server.dice,
+            server.weather,
+        )
+        self._history, self._ambush = history, ambush
+        self._engine = Engine()
+        self._decisions = Decisions(history)
+        self._alive, self._busy = True, False
+        self._term: object | None = None
+        self._deposed_at = self._wake = self._ticked_at = 0.0
+        self._listing = object()
+        self._watches: dict[type[Stored], float] = {}
+        """For each kind that has been listed, when the last event of its watch is due."""
+        self._unsent: dict[object, Report] = {}
+        self._idle_steps = 0
+        # An audit costs as much as a step, and a miscount stays until one finds it.
+        self._steps_per_audit = 1 if self._dice.chance(0.1) else 20
+        server.watchers.append(self._watch)
+        self.apply(Configured(profile))
+
+    def relist(self, outage: float, lead: bool = False) -> None:
+        """What the watches had not delivered is lost. Each kind is then listed, at a moment of its own."""
+        self._listing = object()
+        self._watches.clear()
+        self.apply(Synced(False))
+        for kind in KINDS:
+            self._clock.after(outage + self._dice.random(), self._list, self._listing, kind, lead)
+
+    @property
+    def leads(self) -> bool:
+        return self._term is not None
+
+    def stand_down(self, crash: bool) -> None:
+        self._term, self._deposed_at = None, self._clock.now
+        self._unsent.clear()
+        self._decisions.reset()
+        self.apply(Leading(False))
+        if crash:
+            self._alive = False
+            self._server.watchers.remove(self._watch)
+
+    def audit(self) -> None:
+        for differences in self._engine.audit():
+            for difference in differences:
+                raise BrokenPromiseError("a clean audit", *difference.fields.values())
+
+    def apply(self, event: Event) -> None:
+        if self._alive:
+            self._engine.apply(event, self._clock.now)
+            self._idle_steps = self._idle_steps if isinstance(event, Tick) else 0
+            self._poke()
+
+    def _list(self, listing: object, kind: type[Stored], lead: bool) -> None:
+        if listing is not self._listing:
+            return
+        self._watches[kind] = self._clock.now
+        for obj in (*self._server.all(kind), *self._decisions.told.all(kind)):
+            self._deliver(listing, self._server.latest[obj.uid])
+        if len(self._watches) == len(KINDS):
+            self._clock.note("in sync, and leading" if lead or self.leads else "in sync")
+            self.apply(Synced(True))
+            if lead:
+                self._term = object()
+                self.apply(Leading(True))
+
+    def _watch(self, change: Change) -> None:
+        kind, dice = type(change.after), self._dice
+        if kind not in self._watches:
+            return
+        due = self._clock.now + self._weather.delay(dice)
+        if self._weather.disorder:
+            due += dice.choice((0, 0, 0, 3)) * dice.random()
+            if dice.chance(self._weather.disorder):
+                self._clock.at(due + dice.uniform(0, 30), self._deliver, self._listing, change)
+        else:
+            due = self._watches[kind] = max(due, self._watches[kind])
+        self._clock.at(due, self._deliver, self._listing, change)
+
+    def _deliver(self, listing: object, change: Change) -> None:
+        if listing is self._listing and self._alive:
+            self._clock.note("    told", "-" if change.gone else "+", change.after)
+            self._decisions.tell(change)
+            self.apply(change.event)
+
+    def _poke(self) -> None:
+        if not self._busy and self._term:
+            self._busy = True
+            self._clock.after(self._dice.uniform(0, 0.05), self._step)
+
+    def _step(self) -> None:
+        if not (self._alive and self._engine.pending(self._clock.now)):
+            self._busy = False
+            return
+        self._history.counts["steps"] += 1
+        self._idle_steps += 1
+        if self._idle_steps > _IDLE_STEPS:
+            raise BrokenPromiseError("no busy loop", f"{_IDLE_STEPS} steps in a row, with no event")
+        self._resume(self._engine.step(self._clock.now))
+
+    def _resume(self, step: Iterator[list[Intent]]) -> None:
+        if not self._alive:
+            return
+        for intents in step:
+            self._carry_out(intents)
+            if self._dice.chance(self._weather.pauses):
+                self._clock.after(self._dice.choice((0.01, 0.03, 0.5)), self._resume, step)
+                return
+        if self._history.counts["steps"] % self._steps_per_audit == 0:
+            self.audit()
+        self._clock.after(0.001, self._step)
+
+    def _carry_out(self, intents: list[Intent]) -> None:
+        for intent in intents:
+            if isinstance(intent, WakeAt):
+                self._wake_at(intent.time)
+            elif isinstance(intent, Log) and intent.level == "error":
+                raise BrokenPromiseError("no error", intent.event, *intent.fields.values())
+            elif self._term:
+                self._send(intent)
+        if self._term:
+            self._decisions.judge(intents)
+
+    def _wake_at(self, time: float) -> None:
+        if time != self._wake:
+            self._wake = time
+            self._clock.at(time + 0.002, self._tick, time)
+
+    def _tick(self, time: float) -> None:
+        if time == self._wake:
+            self._wake = 0.0
+            self._idle_steps = 0 if self._clock.now - self._ticked_at > 0.2 else self._idle_steps
+            self._ticked_at = self._clock.now
+            self.apply(Tick())
+
+    def _send(self, intent: Request | Report | Notify | Log) -> None:
+        if not isinstance(intent, Explain | Publish):
+            self._clock.note("  >", intent)
+        self._history.counts[type(intent).__name__] += 1
+        self._server.written_at = self._clock.now
+        if isinstance(intent, Explain | Publish):
+            key = intent.pod.uid if isinstance(intent, Explain) else (intent.target.uid, intent.subresource)
+            if key not in self._unsent:
+                self._later(partial(self._report, key))
+            self._unsent[key] = intent
+        elif not isinstance(intent, Notify | Log):
+            self._clock.after(self._weather.delay(self._dice), self._land, self._term, intent)
+            if isinstance(intent, Bind | Evict) and self._dice.chance(self._weather.ambushes):
+                self._clock.after(self._dice.uniform(0, 0.02), self._ambush)
+
+    def _later(self, call: Callable[[], None]) -> None:
+        """After a delay, unless the term has ended by then."""
+        term = self._term
+        self._clock.after(self._weather.delay(self._dice), lambda: call() if self._term is term else None)
+
+    def _report(self, key: object) -> None:
+        report = self._unsent.pop(key)
+        if isinstance(report, Explain):
+            self._server.explain(report)
+        else:
+            self._server.patch(report)
+
+    def _land(self, term: object, request: Request) -> None:
+        if term is not self._term:
+            if self._clock.now < self._deposed_at + LANDING and self._dice.chance(0.5):
+                self._serve(request)
+            return
+        status, message = self._serve(request)
+        if self._dice.chance(self._weather.timeouts):
+            self._clock.note("timed out:", request)
+            self._clock.after(LANDING, self._land, term, request)
+            return
+        found = (
+            self._server.latest[request.target.uid] if isinstance(request, Read) and status == 200 else None
+        )
+        self._later(partial(self._answer, Answer(request, status, message), found))
+
+    def _serve(self, request: Request) -> Reply:
+        match request:
+            case Bind():
+                return self._server.bind(request)
+            case Evict():
+                return self._server.evict(request)
+            case Read(target):
+                return (200, "") if self._server.find(target) else (404, "not found")
+            case _:
+                return self._server.patch(request)
+
+    def _answer(self, answer: Answer, found: Change | None) -> None:
+        if found:
+            self._deliver(self._listing, found)
+        self._clock.note("  <", answer.status, answer.request)
+        self._decisions.answered(answer)
+        self.apply(answer)

@@ -1,0 +1,65 @@
+"""How badly the cluster behaves in one run."""
+
+from msgspec import Struct
+
+from muster.sim.faults.clock import Dice
+
+LONGEST_DELAY = 20.0
+
+
+class Weather(Struct, repr_omit_defaults=True):
+    """Each is a probability, or a number of times in a run. Every seed turns on a few, so that none hides another."""
+
+    lag: float = 0.0
+    """That an event, a request or an answer is late."""
+    disorder: float = 0.0
+    """That an event is repeated. If it is above zero, events also overtake one another within a watch."""
+    timeouts: float = 0.0
+    """That a request lands unanswered, and is sent again."""
+    refusals: float = 0.0
+    """That a pod's binds, or its evictions, are refused."""
+    rejections: float = 0.0
+    """That a kubelet rejects a pod that fits."""
+    hangs: float = 0.0
+    """That a terminating pod outstays its grace period."""
+    pauses: float = 0.0
+    """That time passes, and events are applied, at a pause of a step."""
+    relists: int = 0
+    failovers: int = 0
+    ambushes: float = 0.0
+    """That a failover, a relist or a user's change comes just as a bind or an eviction is sent."""
+    churn: int = 0
+    """Nodes, queues, pods and the configuration are changed under the scheduler."""
+
+    @classmethod
+    def of(cls, dice: Dice) -> "Weather":
+        often = dice.choice((0.0, 0.3, 0.5, 0.8))
+
+        def rate(most: float) -> float:
+            return round(dice.uniform(most / 5, most), 2) if dice.chance(often) else 0.0
+
+        def times(most: int) -> int:
+            return dice.randint(1, most) if dice.chance(often) else 0
+
+        return cls(*map(rate, (0.3, 0.3, 0.3, 0.2, 0.15, 0.2, 0.6)), times(3), times(3), rate(0.4), times(8))
+
+    @property
+    def is_prompt(self) -> bool:
+        """Whether the scheduler hears of everything, and is heard, at once."""
+        late = (
+            self.lag,
+            self.disorder,
+            self.timeouts,
+            self.pauses,
+            self.relists,
+            self.failovers,
+            self.ambushes,
+        )
+        return not any(late)
+
+    def clear(self) -> None:
+        for name in self.__struct_fields__:
+            setattr(self, name, 0)
+
+    def delay(self, dice: Dice) -> float:
+        return LONGEST_DELAY * dice.random() ** 3 if dice.chance(self.lag) else dice.uniform(0.001, 0.02)
