@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from muster.framework.attempt import Attempt, requests_of
 from muster.framework.intents import Patch
 from muster.framework.session import Session
 from muster.model.pods import Pod
-from muster.model.refusals import Change, Reason, Refusal
-from muster.model.resources import Resources, Tally
+from muster.model.queues import Queue
+from muster.model.refusals import CAPABILITY, Change, Reason, Refusal
+from muster.model.resources import Resources, Tally, spell
+from muster.state.gangs import Gang
+from muster.state.tree import Branch
 
 _RULE = "queue-gate"
 _RETRY = 5.0
@@ -18,18 +19,10 @@ _RETRY = 5.0
 def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod]) -> Refusal:
     """Work that has been let through, and still waits for nodes, has spoken for its part of the capability."""
     gang, asked = attempt.gang, requests_of(members)
-    ahead = Tally()
-    for branch in session.queues.limited(gang.queue)[-1:]:
-        for other in session.account(branch.name).gangs.values():
-            if (
-                (wait := other.refusal)
-                and other is not gang
-                and (wait.reason is Reason.UNSCHEDULABLE or wait.rule == _RULE)
-            ):
-                ahead.add(wait.demand)
-    ahead.add(session.memo((_RULE, gang.key), Tally))
-    if refusal := attempt.limit(Resources({name: amount + ahead[name] for name, amount in asked.items()})):
-        return replace(refusal, cured_by=refusal.cured_by | {Change.DEMAND})
+    limited = session.queues.limited(gang.queue) if session.profile.tiers.limits else []
+    crowded = (_spoken_for(session, gang, branch, asked) for branch in limited)
+    if refusal := attempt.limit(asked) or next(filter(None, crowded), None):
+        return refusal
     for pod in members:
         if pod.gates:
             body = {"metadata": {"resourceVersion": str(pod.version)}, "spec": {"schedulingGates": None}}
@@ -37,3 +30,27 @@ def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod])
     session.memo((_RULE, gang.key), Tally).add(asked)
     text = "Its queue has room, so its queue-allocation gate is being removed."
     return Refusal(rule=_RULE, reason=Reason.GANG, text=text, demand=asked, retry_at=session.now + _RETRY)
+
+
+def _spoken_for(session: Session, gang: Gang, branch: Branch, asked: Resources) -> Refusal | None:
+    account = session.account(branch.name)
+    waits = filter(None, (other.refusal for other in account.gangs.values() if other is not gang))
+    ahead = Tally.of(
+        wait.demand for wait in waits if wait.reason is Reason.UNSCHEDULABLE or wait.rule == _RULE
+    )
+    ahead.add(session.memo((_RULE, gang.key), Tally))
+    for name, limit in branch.queue.capability.items():
+        if asked[name] > (free := max(limit - account.charged(name) - ahead[name], 0)):
+            return Refusal(
+                rule=CAPABILITY,
+                reason=Reason.QUEUE,
+                text=f"Queue {branch.name} has a capability of {spell(name, limit)} {name}. This asks for "
+                f"{spell(name, asked[name])}, and {spell(name, free)} is left beside the "
+                f"{spell(name, ahead[name])} that is awaiting nodes, so its queue-allocation gate stays.",
+                cured_by=frozenset({Queue, Change.ROOM, Change.DEMAND}),
+                resource=name,
+                asked=asked[name],
+                free=free,
+                queue=branch.name,
+            )
+    return None

@@ -29,7 +29,8 @@ STALE = 3600.0
 
 _RULES = (NO_ROOM, HELD, GUARANTEE)
 _FAILED_PLANS_PER_SESSION = 4
-_AFTER_A_FAILED_PLAN = 30.0
+_AFTER_A_FAILED_PLAN = 30.0, 300.0
+"""A plan is costly, so one that keeps failing is tried less and less often."""
 
 
 def renew_reservations(session: Session) -> Iterator[None]:
@@ -118,7 +119,9 @@ def _grant(session: Session, gang: Gang) -> None:
             return
         found = _plan(session, attempt, members, session.nodes.usable)
         if found is None:
-            gang.reserve_after = session.now + _AFTER_A_FAILED_PLAN
+            soonest, latest = _AFTER_A_FAILED_PLAN
+            overdue_for = session.now - session.overdue_at(gang)
+            gang.reserve_after = session.now + min(max(overdue_for, soonest), latest)
             return
         gang.gained = gang.gained or session.now
         _hold(session, attempt, found)

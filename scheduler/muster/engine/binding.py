@@ -104,7 +104,9 @@ class Binder:
 
     def _advance(self, commit: _Commit, prepare: bool = False) -> None:
         context, entries = self._context, self._assumed(commit.members)
-        if len(entries) < len(commit.members) or (not prepare and not all(map(self._is_intact, entries))):
+        if len(entries) < len(commit.members) or (
+            not prepare and not self._still_stands(commit.gang, entries)
+        ):
             self._abandon(commit, None)
             return
         try:
@@ -153,6 +155,11 @@ class Binder:
             else:
                 text = f"{target.kind} {target.name} could not be prepared: {answer.message}"
                 self._abandon(commit, Refusal(rule="prepare", reason=Reason.VOLUME, text=text))
+
+    def _still_stands(self, gang: Gang, entries: list[Entry]) -> bool:
+        """The members that made up the rest of its minimum may have been lost since."""
+        short = self._context.profile.tiers.all_or_nothing and gang.short()
+        return not short and all(map(self._is_intact, entries))
 
     def _is_intact(self, entry: Entry) -> bool:
         """While a gang waits for its volumes, a member may be deleted, and its node may go or fill up."""

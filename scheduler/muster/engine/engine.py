@@ -51,6 +51,7 @@ class Engine:
         self.reports = Reports(context, self._binder, self.queue_reports)
         self._synced = self._leading = False
         self._epoch = 0
+        self._alarm: Time | None = None
 
     @property
     def active(self) -> bool:
@@ -103,7 +104,8 @@ class Engine:
         ):
             return True
         deadline = self._deadline()
-        return deadline is not None and deadline <= now
+        # An event may have moved the deadline, and only a step can ask for the `Tick`.
+        return deadline is not None and (deadline <= now or deadline != self._alarm)
 
     def step(self, now: Time) -> Iterator[list[Intent]]:
         """One session, and the reports that are due. It pauses often, with the intents so far."""
@@ -115,6 +117,7 @@ class Engine:
                     if epoch != self._epoch:
                         break
             if self.active and (deadline := self._deadline()) is not None:
+                self._alarm = deadline
                 self.context.emit(WakeAt(deadline))
         yield self._drain()
 
@@ -216,7 +219,7 @@ class Engine:
         desk.queues = QueueTree(
             desk.catalog.all(Queue), self.ledger.nodes.total, self.context.profile.tiers.nested
         )
-        for name in {each.name for tree in (before, desk.queues) for each in tree}:
+        for name in dict.fromkeys(each.name for tree in (before, desk.queues) for each in tree):
             if before.lineage(name) != desk.queues.lineage(name):
                 self._intake.stale_queues.update(before.lineage(name), desk.queues.lineage(name))
                 for gang in list(self.ledger.accounts[name].gangs.values()):

@@ -8,6 +8,7 @@ from muster.codec.annotations import EVICTED
 from muster.codec.fields import spell_time
 from muster.engine.context import Context
 from muster.engine.events import Answer
+from muster.framework.budgets import Budgets
 from muster.framework.decisions import Doomed
 from muster.framework.intents import Evict, Log, Notify, Patch
 from muster.model.objects import Ref, Time
@@ -68,16 +69,20 @@ class Evictions:
         """Finishes the eviction of a marked group that a leader left half done, or clears the mark."""
         if not gang.group or gang.group.uid in self._unmarking or any(map(self.is_chosen, gang.ended)):
             return
-        left = [
-            entry
-            for entry in gang.placed.values()
-            if entry.state is State.BOUND and entry.pod.created <= marked
-        ]
-        if left and len(left) == len(gang.placed) and gang.short() and self._context.settings.evict:
-            self.release(gang, left, "the rest of its gang had been evicted")
-        else:
+        context, left = self._context, list(gang.placed.values())
+        if any(entry.state is State.ASSUMED for entry in left):
+            return  # Replacements are being bound, and may yet make it whole.
+        if not (
+            gang.short() and context.settings.evict and any(entry.pod.created <= marked for entry in left)
+        ):
             self._unmarking.add(gang.group.uid)
-            self._context.emit(_mark(gang.group.ref, None))
+            context.emit(_mark(gang.group.ref, None))
+        elif Budgets(context.view()).objection(left) or not context.desk.obstinate.keys().isdisjoint(
+            gang.placed
+        ):
+            context.timers.set(gang.key, context.now + 2 * RETRY)
+        else:
+            self.release(gang, left, "the rest of its gang had been evicted")
 
     def answer(self, answer: Answer) -> None:
         request = answer.request
@@ -181,8 +186,9 @@ class Evictions:
         if overdue and uid not in context.desk.obstinate:
             context.desk.obstinate[uid] = context.now + LEFT_ALONE
             context.desk.changes.add(Change.ROOM)
-        wanted = not overdue and order.beneficiary and order.beneficiary.hold and order.beneficiary.waiting
-        if wanted or (order.begun and (order.whole or order.beneficiary is None)):
+        wanted = order.beneficiary and order.beneficiary.hold and order.beneficiary.waiting
+        # A pod that cannot be evicted counts for its gang again, which may then be made whole instead.
+        if not overdue and (wanted or (order.begun and (order.whole or order.beneficiary is None))):
             order.refused.discard(uid)
             context.emit(Evict(entry.pod.ref))
         else:

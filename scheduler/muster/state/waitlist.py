@@ -47,7 +47,7 @@ class Waitlist:
         return any(self._waiting_on[change] for change in changes)
 
     def wake_on(self, changes: Iterable[Cure]) -> None:
-        for change in changes:
+        for change in sorted(changes, key=str):
             for line in self._waiting_on[change].values():
                 self.wake(line.first())
 

@@ -1,0 +1,61 @@
+"""Faults that the simulation found, each as the shortest story that shows it."""
+
+from muster.engine.events import Answer
+from muster.framework.intents import Bind, Evict
+from muster.model.pods import QUEUE_GATE
+from muster.sandbox.objects import gang, node, nodes, pod, priority_class, queue
+from tests.world import World, configuration
+
+PREEMPT = configuration("preempt")
+HIGH = priority_class("high", 100)
+DENIED = 403, "a policy denies it"
+
+
+def test_a_reason_that_falls_due_just_after_a_beat_is_written_without_spinning():
+    world = World(node("n"))
+    world.add(pod("large", cpu=8))
+    world.now += 0.3
+    world.settle()
+    assert world.reason("large") == "Unschedulable"
+
+
+def test_an_eviction_is_retried_when_its_refusal_comes_late():
+    world = World(HIGH, node("n"), pod("old", cpu=4), config=PREEMPT)
+    unanswered, carry_out = [], world._carry_out
+    world._carry_out = lambda intent: (unanswered.append if isinstance(intent, Evict) else carry_out)(intent)
+    world.add(pod("new", cpu=4, priority="high")).wait(5)
+    world.engine.apply(Answer(unanswered[0], *DENIED), world.now)
+    world.settle().wait(6)
+    assert len(unanswered) == 2
+
+
+def test_a_gang_whose_last_pod_cannot_be_evicted_may_become_whole_again():
+    world = World(HIGH, nodes(2), gang("old", 2, cpu=4), config=PREEMPT)
+    world.refuse = lambda request: (
+        DENIED if isinstance(request, Evict) and request.pod.name == "old-1" else None
+    )
+    world.add(gang("new", 2, cpu=4, priority="high")).reap().delete("new").wait(100)
+    world.add(pod("old-2", group="old", cpu=4))
+    assert world.bound("old") == 2
+
+
+def test_a_member_is_not_bound_after_a_dry_run_during_which_its_gang_fell_short():
+    def refuse(request):
+        if isinstance(request, Bind) and request.dry_run:
+            rehearsed.append(request)
+            world._remove(world.get("Pod", "g-0"))
+        return DENIED if isinstance(request, Bind) and not rehearsed else None
+
+    rehearsed = []
+    world = World(nodes(2), gang("g", 2, cpu=4)).delete("g-1")
+    world.refuse = refuse
+    world.add(pod("g-2", group="g", cpu=4)).wait(10)
+    assert rehearsed
+    assert world.bound("g") == 0
+
+
+def test_a_gated_pod_is_told_what_it_asks_for_and_what_is_spoken_for():
+    gated = {"schedulingGates": [{"name": QUEUE_GATE}]}
+    world = World(node("n"), queue("q", capability={"cpu": "10"}), gang("ahead", 1, queue="q", cpu=8))
+    world.add(gang("gated", 1, queue="q", cpu=4, spec=gated))
+    assert "asks for 4, and 2 is left beside the 8 that is awaiting nodes" in world.message("gated")
