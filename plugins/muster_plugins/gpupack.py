@@ -7,7 +7,6 @@ from muster.model.pods import Shape
 from muster.model.resources import CPU, GPU, MEMORY
 
 _MANY_MILLICORES = 64_000
-_ROUNDING = 1e-9
 
 
 class GpuPack(Plugin):
@@ -22,8 +21,8 @@ class GpuPack(Plugin):
         gpus = sum(load.allocatable(name) for name in self._resources)
         free = np.maximum(gpus - sum(load.used(name) for name in self._resources), 0)
         fed = gpus * (1 - np.maximum(load.fraction(CPU), load.fraction(MEMORY)))
-        # Only whole GPUs count. Fractions would send every hungry pod to the largest nodes, which are the rarest.
-        stranded = np.floor(np.maximum(free - fed, 0) + _ROUNDING)
+        # To the nearest GPU. Fractions would send every hungry pod to the largest nodes, which are the rarest.
+        stranded = np.floor(np.maximum(free - fed, 0) + 0.5)
         cpu = np.maximum(load.allocatable(CPU) - load.used(CPU), 0)
         # Each term is too small to outweigh one step of the term before it.
         cost: Scores = free + (stranded + cpu / (cpu + _MANY_MILLICORES)) / (free + 1)

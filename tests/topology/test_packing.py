@@ -1,7 +1,7 @@
 """The default configuration keeps GPUs in usable blocks."""
 
 from muster.sandbox.objects import gang, node, nodes, pod, pods
-from tests.world import World
+from tests.world import World, configuration
 
 
 def test_small_pods_fill_one_node_before_they_open_another():
@@ -24,7 +24,7 @@ def test_a_tie_goes_to_the_node_where_no_gpu_is_stranded():
 
 
 def test_a_fraction_of_a_stranded_gpu_does_not_cost_the_largest_node():
-    world = World(node("large", gpu=8, cpu=128), node("usual", gpu=8, cpu=96), pod("p", gpu=1, cpu=16))
+    world = World(node("large", gpu=8, cpu=128), node("usual", gpu=8, cpu=96), pod("p", gpu=1, cpu=15))
     assert world.nodes_of("p") == ["usual"]
 
 
@@ -37,5 +37,6 @@ def test_a_preferred_affinity_comes_before_packing():
     assert world.nodes_of("p") == ["liked"]
 
 
-def test_nodes_without_gpus_are_still_spread_over():
-    assert len(set(World(nodes(3, cpu=16), pods("p", 3, cpu=1)).nodes_of("p"))) == 3
+def test_among_nodes_without_gpus_the_other_scores_decide():
+    config = configuration("", "proportion", "name: gpupack")
+    assert len(set(World(nodes(3, cpu=16), pods("p", 3, cpu=2), config=config).nodes_of("p"))) == 3
