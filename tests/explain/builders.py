@@ -1,13 +1,12 @@
-"""Snapshots from a few lines, and the commands run on them."""
+"""Snapshots from a few lines."""
 
 import copy
 import itertools
-import sys
 
-from muster.cli.main import main
 from muster.codec.fields import spell_time
 from muster.explain.loading import load_engine
 from muster.explain.snapshot import Snapshot
+from muster.sandbox.objects import manifest, pod
 from muster.state.entries import GangKey
 
 NOW = 1_800_000_000.0
@@ -40,18 +39,12 @@ def key(name, namespace="default"):
 def on_nodes(bodies, *names):
     """Binds the pods among them, to these nodes in turn."""
     pods = (body for body in bodies if body["kind"] == "Pod")
-    for pod, name in zip(pods, itertools.cycle(names)):
-        pod["spec"]["nodeName"] = name
+    for body, name in zip(pods, itertools.cycle(names)):
+        body["spec"]["nodeName"] = name
     return bodies
 
 
-def command(monkeypatch, capsys, *words):
-    """The exit status, and what was printed on stdout and stderr."""
-    monkeypatch.setattr(sys, "argv", ["muster", *map(str, words)])
-    monkeypatch.setenv("COLUMNS", "400")
-    monkeypatch.setenv("KUBECONFIG", "/dev/null")
-    try:
-        main()
-    except SystemExit as end:
-        return end.code or 0, *capsys.readouterr()
-    raise AssertionError("typer always exits")
+def job(name, replicas=1, uid=None, cpu=1, **spec):
+    task = {"name": "worker", "replicas": replicas, "template": {"spec": pod(name, cpu=cpu)["spec"]}}
+    metadata = {"namespace": "default"} | ({"uid": uid} if uid else {})
+    return manifest("batch.volcano.sh/v1alpha1", "Job", name, metadata, spec={"tasks": [task]} | spec)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from muster.kube.api import Api
 
 _T = TypeVar("_T")
+_COLLECT_AFTER = 2_000_000
+"""New objects. Nearly all that a command makes lives until it exits, so looking for garbage is time lost."""
 
 
 class Format(StrEnum):
@@ -32,7 +34,7 @@ SnapshotFile = Annotated[
 
 def ask(kubeconfig: Path | None, context: str | None, work: Callable[["Api"], Awaitable[_T]]) -> _T:
     """Connects, and does the work."""
-    gc.disable()  # Nearly all that a command makes lives until it exits.
+    gc.set_threshold(_COLLECT_AFTER)
     import asyncio
 
     from muster.kube.api import connect

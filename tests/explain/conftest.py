@@ -1,0 +1,22 @@
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from muster.cli.main import main
+
+
+@pytest.fixture
+def muster(monkeypatch, capsys):
+    """Runs a command in this process, with no cluster to reach."""
+    monkeypatch.setenv("KUBECONFIG", "/dev/null")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["muster", *map(str, words)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        printed = capsys.readouterr()
+        return SimpleNamespace(status=end.value.code, out=printed.out, err=printed.err)
+
+    return run

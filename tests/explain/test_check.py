@@ -1,0 +1,204 @@
+import io
+import json
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from muster.sandbox.objects import gang, manifest, nodes, pod, pod_group, priority_class, queue
+from tests.explain.builders import job, on_nodes, snapshot
+from tests.world import configuration
+
+TREE = configuration("", "capacity, enableHierarchy: true")
+CLUSTER = nodes(4, cpu=41), queue("vision", capability={"cpu": 100}), priority_class("urgent", 9)
+
+
+def guaranteed(name, cpu, **spec):
+    return queue(name, guarantee={"resource": {"cpu": cpu}}, **spec)
+
+
+def configmap(**data):
+    return manifest("v1", "ConfigMap", "volcano-scheduler-configmap", data=data)
+
+
+@pytest.fixture
+def check(muster, tmp_path):
+    """The findings, as `level: message`."""
+
+    def run(*bodies, cluster=CLUSTER, content=None):
+        words = ["--offline"]
+        if cluster is not None:
+            snapshot(*cluster, config=TREE).save(tmp_path / "snapshot")
+            words = ["--snapshot", tmp_path / "snapshot"]
+        if bodies or content:
+            (tmp_path / "file").write_bytes(content or yaml.safe_dump_all(bodies).encode())
+            words += ["-f", tmp_path / "file"]
+        result = muster("check", *words, "-o", "json")
+        verdict = json.loads(result.out)
+        found = [f"{each['level']}: {each['message']}" for each in verdict["findings"]]
+        assert result.status == (not verdict["ok"]) == any(each.startswith("fault") for each in found)
+        return found
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        (guaranteed("greedy", 10000), "10000 cpu is ignored: the cluster has 164"),
+        (queue("q", capabilty={"cpu": 1}), "Did you mean capability?"),
+        (queue("q", capability={"memory": "16GB"}), "spec.capability.memory: '16GB' is not a quantity"),
+        (queue("q", capability={"cpu": 0.5}), "put it in quotes"),
+        (queue("q", weight=0), "spec.weight: 0 is less than 1"),
+        (queue("q", weight="2"), "spec.weight: must be a whole number"),
+        (queue("q", parent="visoin"), "Did you mean vision?"),
+        (queue("Not_A_Name"), "metadata.name"),
+        (queue("q") | {"kind": "Queeu"}, "Did you mean scheduling.volcano.sh/v1beta1 Queue?"),
+        (queue("q") | {"metadata": {"name": "q", "anotations": {}}}, "Did you mean annotations?"),
+        ({"kind": "Queue", "metadata": {"name": "q"}}, "apiVersion: is required"),
+        (pod_group("g", queue="visoin"), "Did you mean vision?"),
+        (pod_group("g", minResources={"cpu": 500}), "the cluster has 164"),
+        (pod_group("g", networkTopology={"mode": "hrad"}), "Did you mean hard?"),
+        (pod("p", group="nobody"), "PodGroup nobody does not exist"),
+        (job("j", 2, minAvailable=3), "more than the 2 replicas"),
+        (job("j", 101, queue="vision"), "queue vision has a capability of 100"),
+        (job("j", 5, cpu=40), "even if they were empty"),
+        (job("j", cpu=42), "One pod asks for 42 cpu"),
+        (job("j", priorityClassName="urgnet"), "Did you mean urgent?"),
+        (
+            job("j", tasks=[{"template": {"spec": pod("p", spec={"nodeSelecter": {}})["spec"]}}]),
+            "nodeSelector?",
+        ),
+        (manifest("flow.volcano.sh/v1alpha1", "JobFlow", "f"), "does not implement"),
+        ({"actions": "enqueue, alocate"}, "Did you mean allocate?"),
+        (configmap(**{"volcano-scheduler.conf": TREE.replace("gang", "gnag")}), "Did you mean gang?"),
+        (configmap(**{"volcano-scheduler.yaml": TREE}), "has no key volcano-scheduler.conf"),
+        ("some words", "neither a Kubernetes object"),
+    ],
+)
+def test_a_fault_is_named_once(check, body, said):
+    [found] = check(body)
+    assert found.startswith("fault")
+    assert said in found
+
+
+def test_work_that_only_has_to_wait_is_no_fault(check):
+    busy = on_nodes(gang("busy", 4, cpu=41), *(f"node-{i}" for i in range(4)))
+    assert (
+        check(queue("new"), job("j", 4, queue="new", cpu=41), *gang("g", 2, cpu=1), cluster=(*CLUSTER, busy))
+        == []
+    )
+
+
+def test_an_edit_replaces_its_object_and_answers_for_what_it_does_to_others(check):
+    cluster = nodes(1, cpu=10), guaranteed("old", 4), guaranteed("young", 5), guaranteed("broken", 99)
+    assert check(guaranteed("old", 5), cluster=cluster) == []
+    [found] = check(guaranteed("old", 8), cluster=cluster)
+    assert "Once this is applied: The guarantee of 5 cpu is cut to 2" in found
+
+
+def test_with_no_file_the_cluster_is_judged(check):
+    work = gang("typo", 1, queue="visoin"), gang("large", 9, cpu=41), job("j", minAvailable=2)
+    found = check(cluster=(*CLUSTER, guaranteed("greedy", 999), *work))
+    assert [each.partition(":")[0] for each in found] == ["fault", "fault", "fault", "warning"]
+    assert check() == []
+
+
+def test_offline_only_what_the_files_prove_is_a_fault(check):
+    assert check(guaranteed("q", 10000, parent="elsewhere"), job("j", 999, queue="other"), cluster=None) == []
+    assert "cycle" in check(queue("a", parent="b"), queue("b", parent="a"), cluster=None)[0]
+    assert (
+        "queue a has 2"
+        in check(queue("a", capability={"cpu": 2}), guaranteed("b", 3, parent="a"), cluster=None)[0]
+    )
+    assert check(queue("vision"), job("j", queue="visoin"), cluster=None) == [
+        "warning: Queue visoin is not in these files. Did you mean vision?"
+    ]
+
+
+def test_what_is_not_implemented_or_looks_misspelt_is_a_warning(check):
+    config = configmap(**{"volcano-scheduler.conf": configuration("shuffle")})
+    found = check(config, queue("q", {"muster/allowed-namespace": "a"}, capability={"nvidia.com/gpus": 1}))
+    assert [each.split()[0] for each in found] == ["warning:"] * 3
+
+
+BAD = queue("q", weight=0)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps(BAD, indent="\t").encode(),
+        json.dumps({"apiVersion": "v1", "kind": "List", "items": [BAD]}).encode(),
+        json.dumps(
+            BAD | {"kind": "QueueList", "items": [{"metadata": {"name": "q"}, "spec": BAD["spec"]}]}
+        ).encode(),
+        f"---\n# nothing\n---\n{yaml.safe_dump(BAD)}---\n".replace("\n", "\r\n").encode("utf-8-sig"),
+        yaml.safe_dump(BAD).encode("utf-16"),
+        yaml.safe_dump(BAD)
+        .replace("  name: q", "  name: q\n  creationTimestamp: 2027-01-01T00:00:00Z")
+        .encode(),
+        yaml.safe_dump(BAD).replace("  weight: 0", "  <<: {weight: 1}\n  weight: 0").encode(),
+    ],
+)
+def test_a_file_is_read_however_it_was_saved(check, content):
+    assert check(content=content, cluster=None) == ["fault: spec.weight: 0 is less than 1."]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("", "nothing to check"),
+        ("a: 1\n b: 2", "line 2"),
+        ("spec: {}\nspec: {}", "line 2: spec is there twice"),
+        ("[" * 10_000, "nesting"),
+        (
+            "a0: &a0 [1, 1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40)),
+            "past the limit",
+        ),
+    ],
+    ids=range(5),
+)
+def test_a_file_that_cannot_be_read_gets_one_line(muster, monkeypatch, content, said):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    result = muster("check", "--offline", "-f", "-")
+    assert (result.status, result.err.count("\n")) == (2, 1)
+    assert said in result.err
+
+
+def test_no_value_of_any_field_crashes_it(muster, tmp_path):
+    def damaged(value):
+        yield from (None, -1, "x", [], [1], {"a": [1]}, True)
+        for place in (
+            value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+        ):
+            for each in damaged(value[place]):
+                yield (
+                    value | {place: each}
+                    if isinstance(value, dict)
+                    else [*value[:place], each, *value[place + 1 :]]
+                )
+
+    bodies = (
+        guaranteed("q", 1),
+        job("j"),
+        *gang("g", 1, cpu=1),
+        *nodes(1),
+        configmap(**{"volcano-scheduler.conf": ""}),
+    )
+    (tmp_path / "file").write_text(json.dumps([each for body in bodies for each in damaged(body)]))
+    result = muster("check", "--offline", "-f", tmp_path / "file")
+    assert (result.status, result.err) == (1, "")
+
+
+def test_the_examples_and_manifests_have_no_findings(muster):
+    top = Path(__file__).parents[2]
+    result = muster("check", "--offline", "-f", top / "examples", "-f", top / "manifests", "-o", "json")
+    assert json.loads(result.out)["findings"] == []
+
+
+def test_with_no_cluster_it_says_how_to_do_without_one(muster):
+    result = muster("check", "-f", Path(__file__).parents[2] / "examples")
+    assert result.status == 2
+    assert "--offline" in result.err
