@@ -28,7 +28,7 @@ def test_a_gang_slightly_too_large_is_not_bound_until_all_of_it_fits():
     assert world.reason("g") == "Unschedulable"
     assert world.message("g") == (
         "3 of the 4 members that must start together fit. For the next, 0/2 nodes are available: 2 Insufficient cpu. "
-        "It asks for 4 cpu, and the nodes that it may use have 3600m free. "
+        "The gang asks for 4 cpu, and the nodes that it may use have 3600m free. "
         "The cpu is held by other schedulers' pods (400m)."
     )
     assert world.delete("system").bound("g") == 4

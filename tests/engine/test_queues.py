@@ -190,3 +190,11 @@ def test_filling_keeps_to_floors_and_ceilings_and_wastes_less_than_one_each(amou
     assert all(each.floor <= part <= each.ceiling for each, part in zip(among, parts, strict=True))
     possible = max(min(amount, sum(each.ceiling for each in among)), sum(each.floor for each in among))
     assert possible - len(among) <= sum(parts) <= possible
+
+
+def test_a_gang_that_waits_for_nodes_hears_when_its_queue_changes():
+    world = World(queue("q", capability={"cpu": 1}), gang("a", 1, queue="q", cpu=1)).wait()
+    assert world.add(gang("b", 1, queue="q", cpu=1)).reason("b") == "WaitingForQueue"
+    assert world.patch("Queue", "q", {"spec": {"capability": {"cpu": 2}}}).reason("b") == "Unschedulable"
+    world.patch("Queue", "q", {"status": {"state": "Closed"}})
+    assert (world.reason("a"), world.reason("b")) == ("WaitingForQueue", "WaitingForQueue")

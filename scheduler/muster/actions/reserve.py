@@ -18,7 +18,6 @@ from muster.framework.decisions import Doomed
 from muster.framework.diagnosis import might_fit
 from muster.framework.session import Session
 from muster.model.pods import Pod
-from muster.model.queues import Queue
 from muster.model.refusals import GUARANTEE, HELD, NO_ROOM, Change, Refusal
 from muster.state.entries import Entry, State
 from muster.state.gangs import Gang, Hold
@@ -275,6 +274,4 @@ def _reserved(refusal: Refusal, hold: Hold) -> Refusal:
     when = f", and it should start by {spell_time(hold.start)}" if hold.start else ""
     note = f"Room is being reserved for it as it frees up{when}."
     retry_at = min(filter(None, (hold.review, refusal.retry_at)), default=None)
-    return replace(
-        refusal, note=f"{note} {refusal.note}".strip(), retry_at=retry_at, cured_by=refusal.cured_by | {Queue}
-    )
+    return replace(refusal, note=f"{note} {refusal.note}".strip(), retry_at=retry_at)

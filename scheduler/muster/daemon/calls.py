@@ -72,7 +72,9 @@ def explain(intent: Explain) -> Call:
     }
     if intent.since is not None:
         condition["lastTransitionTime"] = spell_time(intent.since)
-    body = {"metadata": {"resourceVersion": str(intent.version)}, "status": {"conditions": [condition]}}
+    # Autoscalers skip a pod that has a nominated node, and another scheduler may have left one.
+    status = {"conditions": [condition], "nominatedNodeName": None}
+    body = {"metadata": {"resourceVersion": str(intent.version)}, "status": status}
     return Call("PATCH", f"{path_of(intent.pod)}/status", body, STRATEGIC_PATCH)
 
 

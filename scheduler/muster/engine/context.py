@@ -41,8 +41,8 @@ class Context:
     """Gangs to look at again before the next session."""
     stale: dict[GangKey, Gang] = field(default_factory=dict)
     """Gangs whose status, or whose pods' conditions, may no longer be what they should."""
-    left_queues: set[str] = field(default_factory=set)
-    """Queues that a gang has left."""
+    changed_queues: set[str] = field(default_factory=set)
+    """Queues that were edited, or that a gang has left."""
     timers: Timers[GangKey] = field(default_factory=Timers)
 
     def view(self) -> View:

@@ -94,7 +94,13 @@ class Engine:
         context, desk, intake = self.context, self.context.desk, self._intake
         if not self.active:
             return self._leading and bool(context.outbox)
-        if context.outbox or context.changed or context.stale or context.left_queues or desk.waitlist.ready:
+        if (
+            context.outbox
+            or context.changed
+            or context.stale
+            or context.changed_queues
+            or desk.waitlist.ready
+        ):
             return True
         if (
             intake.queues_changed
@@ -150,7 +156,7 @@ class Engine:
             yield from self._report()
         else:
             self._intake.cluster_changed = False
-            for untold in self._intake.stale_queues, context.stale, context.left_queues:
+            for untold in self._intake.stale_queues, context.stale, context.changed_queues:
                 untold.clear()
 
     def _report(self) -> Iterator[None]:

@@ -77,7 +77,7 @@ class Filing:
         if gang.accounts and queue != gang.queue:
             gang.admitted = gang.admitted if gang.placed else None
             self._context.desk.changes.update((Change.ROOM, Change.DEBTS, Change.DEMAND))
-            self._context.left_queues.add(gang.queue)
+            self._context.changed_queues.add(gang.queue)
         gang.queue = queue
         self._ledger.file(gang, self._context.desk.queues.lineage(queue), self._priority(gang))
 
@@ -120,7 +120,7 @@ class Filing:
             return
         if gang.owed:
             context.desk.changes.add(Change.DEBTS)
-        context.left_queues.add(gang.queue)
+        context.changed_queues.add(gang.queue)
         context.desk.waitlist.remove(gang)
         context.timers.cancel(gang.key)
         context.changed.pop(gang.key, None)

@@ -142,6 +142,7 @@ class Intake:
         self._changes.add(type(obj))
         if isinstance(obj, Queue):
             self.queues_changed = True
+            self._context.changed_queues.add(obj.name)
         elif isinstance(obj, PriorityClass) or (isinstance(obj, Namespace) and (obj.queue or before)):
             self.filing.refile(obj)
         elif isinstance(obj, Owner):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from muster.actions.entry import member_obstacle
 from muster.codec.annotations import HOLD
@@ -32,6 +33,9 @@ NUMBERS_INTERVAL = 30.0
 PODS_NOTIFIED = 32
 
 _STRIDE = 100
+_PER_STEP = 2000
+_NO_GANG = GangKey("", "")
+"""The timer for queues that have changed while none of their gangs has."""
 
 
 @dataclass(slots=True)
@@ -52,6 +56,7 @@ class Reports:
     def __init__(self, context: Context, binder: Binder, queues: QueueReports) -> None:
         self._context, self._binder, self._queues = context, binder, queues
         self._told: dict[GangKey, _Told] = {}
+        self._queues_due: set[str] = set()
         self.timers: Timers[GangKey] = Timers()
 
     def forget(self, key: GangKey) -> None:
@@ -69,11 +74,19 @@ class Reports:
 
     def run(self) -> Iterator[None]:
         context = self._context
-        for key in context.stale:
-            self._schedule(key, context.now)
-        context.stale.clear()
+        for count in range(1, len(context.stale) + 1):
+            if context.stale:
+                self._schedule(context.stale.popitem()[0], context.now)
+            if count % _PER_STEP == 0:
+                yield
+        if context.changed_queues:
+            self._queues_due |= context.changed_queues
+            context.changed_queues.clear()
+            self._schedule(_NO_GANG, context.now)
+        if not (keys := list(islice(self.timers.due(context.now), _PER_STEP))):
+            return
         gangs = context.desk.ledger.gangs
-        due = {key: gangs[key] for key in self.timers.due(context.now)}
+        due = {key: gangs[key] for key in keys if key != _NO_GANG}
         view = context.view()
         self._ration(due, view)
         for count, gang in enumerate(due.values(), 1):
@@ -93,9 +106,9 @@ class Reports:
         self.timers.set(key, (math.floor(after / BEAT) + 1) * BEAT)
 
     def _ration(self, due: dict[GangKey, Gang], view: View) -> None:
-        queues = {gang.queue for gang in due.values()} | self._context.left_queues
+        queues = {gang.queue for gang in due.values()} | self._queues_due
         self._queues.touch(queues)
-        self._context.left_queues.clear()
+        self._queues_due.clear()
         for told in filter(None, map(self._told.get, due)):
             told.rationed = None
         for top in dict.fromkeys(filter(None, (outermost_limit(queue, view) for queue in sorted(queues)))):

@@ -12,7 +12,6 @@ from muster.framework.points import Arranger, Cost, Placer
 from muster.framework.view import View
 from muster.model.nodes import Node
 from muster.model.pods import Pod
-from muster.model.queues import Queue
 from muster.model.refusals import GUARANTEE, HELD, NO_ROOM, Change, Reason, Refusal
 from muster.model.resources import Resources, Tally
 from muster.state.entries import Entry, State
@@ -138,7 +137,7 @@ class Attempt:
         holder = self._session.gang_of(entry) or self.gang
         why = "an eviction freed it" if entry.state is State.HELD else "that has waited longer than its time"
         text = f"The room that would fit is held for {holder.name_for(self.gang.key.namespace)}, since {why}."
-        cures = refusal.cured_by | {Change.ROOM, Change.HOLDS, Change.DEMAND, Node, Queue}
+        cures = refusal.cured_by | {Change.ROOM, Change.HOLDS, Change.DEMAND, Node}
         return Refusal(
             rule=HELD,
             reason=Reason.QUEUE,

@@ -8,7 +8,7 @@ import numpy as np
 from muster.framework.survey import Room, Survey
 from muster.framework.view import View
 from muster.model.refusals import NO_NODE, NO_ROOM, TOO_LARGE, Blame, Reason, Refusal
-from muster.model.resources import Resources, Tally, spell
+from muster.model.resources import PODS, Resources, Tally, spell
 from muster.state.nodes import LARGEST, Amounts, Mask
 
 Surveyed = Sequence[tuple[Survey, int]]
@@ -95,7 +95,8 @@ def _amounts(survey: Survey, resource: str, asked: Resources, free: int, rule: s
         return (
             f"One pod asks for {each} {resource}, and its largest usable node has {spell(resource, largest)}."
         )
-    text = f"It asks for {total} {resource}, and the nodes that it may use have"
+    who = "It" if asked[PODS] == 1 else "The gang"
+    text = f"{who} asks for {total} {resource}, and the nodes that it may use have"
     if rule != NO_ROOM:
         whole = spell(resource, _sum(allocatable, survey.eligible))
         return f"{text} {whole} in all: it would not fit even if they were empty."

@@ -10,7 +10,6 @@ from muster.model.limits import MESSAGE_CHARACTERS
 from muster.model.nodes import Node
 from muster.model.objects import Object, Time
 from muster.model.pods import Pod
-from muster.model.queues import Queue
 from muster.model.resources import Resources, spell
 
 
@@ -74,7 +73,7 @@ class Refusal(Struct, frozen=True, kw_only=True):
     reason: Reason
     text: str
     cured_by: frozenset[Cure] = frozenset()
-    """A change to the gang itself, or to the configuration, always counts as well."""
+    """A change to the gang itself, to a Queue or to the configuration always counts as well."""
     retry_at: Time | None = None
 
     resource: str = ""
@@ -112,7 +111,7 @@ class Refusal(Struct, frozen=True, kw_only=True):
 def freeing(refusal: Refusal, review: Time | None) -> Refusal:
     """A gang for which room is being freed needs no more nodes, and must not ask an autoscaler for any."""
     text = "Room is being freed for it: it starts when the pods that are leaving have gone."
-    cures = refusal.cured_by | {Change.ROOM, Node, Queue}
+    cures = refusal.cured_by | {Change.ROOM, Node}
     return Refusal(rule="eviction", reason=Reason.EVICTION, text=text, cured_by=cures, retry_at=review)
 
 

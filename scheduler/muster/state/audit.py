@@ -3,8 +3,8 @@
 It pauses often, by yielding None, and the ledger may change at each pause.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import TypeVar
 
 from muster.model.resources import Tally
@@ -21,6 +21,7 @@ def audit(ledger: Ledger) -> Iterator[str | None]:
     yield from _nodes(ledger)
     yield from _gangs(ledger)
     yield from _accounts(ledger)
+    yield from _debts(ledger)
     yield from _indexes(ledger)
 
 
@@ -82,31 +83,30 @@ def _gangs(ledger: Ledger) -> Iterator[str | None]:
 
 
 def _accounts(ledger: Ledger) -> Iterator[str | None]:
-    for name, account in list(ledger.accounts.items()):
-        members = list(chain.from_iterable(map(Gang.members, account.gangs.values())))
-        yield from _account(f"queue {name}", account, members)
-        owed = {gang.priority: Tally() for gang in account.gangs.values() if gang.owed}
-        for gang in filter(lambda gang: gang.owed, account.gangs.values()):
-            owed[gang.priority].add(gang.owed)
-        if owed != account.owed:
-            account.owed.clear()
-            account.owed.update(owed)
-            yield f"what queue {name} is owed was miscounted"
-    foreign = [entry for entry in ledger.entries.values() if entry.gang is None]
-    yield from _account("other schedulers' pods", ledger.foreign, foreign)
-
-
-def _account(name: str, account: Account, entries: list[Entry]) -> Iterator[str | None]:
-    """Compares the account as it was with its entries as they were, and applies the difference."""
-    drift = Account(*map(Tally, _totals(account)))
-    for stride in _strides(entries):
+    """Compares each account as it was with the entries as they were, and applies the difference."""
+    names = {account: f"queue {name}" for name, account in ledger.accounts.items()}
+    names[ledger.foreign] = "other schedulers' pods"
+    drifts = {account: Account(*map(Tally, _totals(account))) for account in names}
+    charged = {key: gang.accounts for key, gang in ledger.gangs.items()}
+    for stride in _strides(ledger.entries.values()):
         for entry in stride:
-            drift.count(entry, -1)
+            for account in charged[entry.gang] if entry.gang else (ledger.foreign,):
+                drifts[account].count(entry, -1)
         yield None
-    if any(_totals(drift)):
-        for total, excess in zip(_totals(account), _totals(drift), strict=True):
-            total.add(excess, -1)
-        yield f"{name} was miscounted"
+    for account, drift in drifts.items():
+        if any(_totals(drift)):
+            for total, excess in zip(_totals(account), _totals(drift), strict=True):
+                total.add(excess, -1)
+            yield f"{names[account]} was miscounted"
+
+
+def _debts(ledger: Ledger) -> Iterator[str | None]:
+    for name, account in list(ledger.accounts.items()):
+        owed: defaultdict[int, Tally] = defaultdict(Tally)
+        for gang in [gang for gang in account.gangs.values() if gang.owed]:
+            owed[gang.priority].add(gang.owed)
+        differed, account.owed = owed != account.owed, owed
+        yield f"what queue {name} is owed was miscounted" if differed else None
 
 
 def _totals(account: Account) -> tuple[Tally, Tally, Tally, Tally]:
@@ -119,11 +119,10 @@ def _indexes(ledger: Ledger) -> Iterator[str | None]:
         fresh = ledger.indexes[kind, "audit"] = index.blank()
         nodes = ledger.nodes
         try:
-            for stride in _strides(
-                (entry, slot) for slot in range(nodes.width) for entry in nodes.entries(slot)
-            ):
-                for entry, slot in stride:
-                    fresh.count(entry, slot, 1)
+            for stride in _strides([(slot, list(nodes.entries(slot))) for slot in range(nodes.width)], 100):
+                for slot, entries in stride:
+                    for entry in entries:
+                        fresh.count(entry, slot, 1)
                 yield None
         finally:
             intact = ledger.indexes.pop((kind, "audit"), None) is fresh

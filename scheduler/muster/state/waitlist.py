@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from muster.model.objects import Time
+from muster.model.queues import Queue
 from muster.model.refusals import Cure, Refusal
 from muster.state.entries import GangKey
 from muster.state.gangs import Gang
@@ -59,7 +60,7 @@ class Waitlist:
         line = self._lines.get(key)
         if line is None or self._line_of.get(gang.key) is not line:
             self.remove(gang)
-            line = line or self._open(key, refusal.cured_by)
+            line = line or self._open(key, refusal.cured_by | {Queue})
             line.gangs[gang.key] = gang
             heapq.heappush(line.order, (gang.created, gang.key))
             self._line_of[gang.key] = line
