@@ -9,6 +9,7 @@ from tests.world import World, configuration
 PREEMPT = configuration("preempt")
 HIGH = priority_class("high", 100)
 DENIED = 403, "a policy denies it"
+GATED = {"schedulingGates": [{"name": QUEUE_GATE}]}
 
 
 def test_a_reason_that_falls_due_just_after_a_beat_is_written_without_spinning():
@@ -55,7 +56,22 @@ def test_a_member_is_not_bound_after_a_dry_run_during_which_its_gang_fell_short(
 
 
 def test_a_gated_pod_is_told_what_it_asks_for_and_what_is_spoken_for():
-    gated = {"schedulingGates": [{"name": QUEUE_GATE}]}
     world = World(node("n"), queue("q", capability={"cpu": "10"}), gang("ahead", 1, queue="q", cpu=8))
-    world.add(gang("gated", 1, queue="q", cpu=4, spec=gated))
+    world.add(gang("gated", 1, queue="q", cpu=4, spec=GATED))
     assert "asks for 4, and 2 is left beside the 8 that is awaiting nodes" in world.message("gated")
+
+
+def test_a_gate_does_not_stay_for_the_sake_of_work_of_lower_priority():
+    world = World(HIGH, node("n"), queue("q", capability={"cpu": "10"}), gang("low", 1, queue="q", cpu=8))
+    world.add(gang("gated", 1, queue="q", priority="high", cpu=4, spec=GATED))
+    assert world.bound("gated") == 1
+
+
+def test_a_group_that_has_met_its_minimum_and_is_not_admitted_again_says_why():
+    needs = {"minResources": {"cpu": "2"}}
+    world = World(
+        node("n"), queue("q", capability={"cpu": "2"}), gang("g", 1, queue="q", cpu=2, group_spec=needs)
+    )
+    world.finish("g").add(gang("other", 1, queue="q", cpu=2)).add(pod("late", group="g", cpu=2))
+    assert world.phase("g") == "Pending"
+    assert "capability of 2 cpu" in world.get("PodGroup", "g")["status"]["conditions"][0]["message"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from muster.actions.claims import seniority
 from muster.framework.attempt import Attempt, requests_of
 from muster.framework.intents import Patch
 from muster.framework.session import Session
@@ -17,7 +18,7 @@ _RETRY = 5.0
 
 
 def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod]) -> Refusal:
-    """Work that has been let through, and still waits for nodes, has spoken for its part of the capability."""
+    """Earlier work that has been let through, and waits for nodes, has spoken for its part of the capability."""
     gang, asked = attempt.gang, requests_of(members)
     limited = session.queues.limited(gang.queue) if session.profile.tiers.limits else []
     crowded = (_spoken_for(session, gang, branch, asked) for branch in limited)
@@ -34,7 +35,8 @@ def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod])
 
 def _spoken_for(session: Session, gang: Gang, branch: Branch, asked: Resources) -> Refusal | None:
     account = session.account(branch.name)
-    waits = filter(None, (other.refusal for other in account.gangs.values() if other is not gang))
+    seniors = (other for other in account.gangs.values() if seniority(other) < seniority(gang))
+    waits = filter(None, (other.refusal for other in seniors))
     ahead = Tally.of(
         wait.demand for wait in waits if wait.reason is Reason.UNSCHEDULABLE or wait.rule == _RULE
     )

@@ -127,6 +127,7 @@ class Evictions:
         for uid in list(self._orders):
             self._reprieve(uid)
             self.timers.cancel(uid)
+        self._context.desk.obstinate.clear()
         self._marking.clear()
         self._unmarking.clear()
 

@@ -44,7 +44,7 @@ def hold_record(gang: Gang) -> HoldRecord | None:
 def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message: str) -> PodGroup:
     phase, phases = phase_of(gang), Counter(entry.pod.phase for entry in gang.members())
     condition = _SCHEDULED if phase in (GroupPhase.RUNNING, GroupPhase.COMPLETED) else None
-    if refusal and (gang.short() or not gang.size):
+    if refusal and (gang.short() or not gang.size or gang.admitted is None):
         reason = "NotEnoughResources" if refusal.reason is Reason.UNSCHEDULABLE else refusal.reason
         condition = GroupCondition("Unschedulable", reason, message)
     status = GroupStatus(
