@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from muster.codec.annotations import STARTED
 from muster.engine.events import Answer
-from muster.framework.intents import Bind, Intent, Log, Read
+from muster.framework.intents import Bind, Evict, Intent, Log, Read
 from muster.sim.faults.history import History
 from muster.sim.faults.objects import PRIORITIES, BrokenPromiseError, Group, Job, Node, Pod
 from muster.sim.faults.server import Change
@@ -20,6 +20,8 @@ class Decisions:
         self._gone: set[str] = set()
         self._binding: dict[str, str] = {}
         """The node of each bind that has not definitely failed."""
+        self._chosen: set[str] = set()
+        """Pods that may be victims already. No intent says whether one has been spared since."""
         self._before = Store()
         """Objects as they were before the latest news, which an intent that waited in the outbox cannot know of."""
 
@@ -54,6 +56,7 @@ class Decisions:
         for intent in intents:
             if isinstance(intent, Log) and intent.event == "evicting":
                 self._judge_eviction(intent.fields["gang"].partition("/")[2], intent.fields["because"])
+                self._judge_remnant(intent, {each.pod.uid for each in intents if isinstance(each, Evict)})
         self._before = Store()
 
     def _placed(self, pods: Sequence[Pod]) -> list[Pod]:
@@ -99,6 +102,20 @@ class Decisions:
             why.endswith("(reclaim)") and victim.queue == beneficiary.queue
         ):
             raise BrokenPromiseError("only rightful victims", f"{name} is evicted because {why}")
+
+    def _judge_remnant(self, order: Log, sent: set[str]) -> None:
+        """Either all of a gang goes, or its minimum stays."""
+        job = self._history.job_of(order.fields["gang"].partition("/")[2])
+        if job is None or not self.told.named(Group, job.name):
+            return
+        members = [pod for pod in self._placed(self.told.members(job)) if pod.counts]
+        live = {pod.uid for pod in members if pod.is_live}
+        whole, in_doubt = order.fields["pods"] >= len(live), live & self._chosen
+        self._chosen |= live if whole or in_doubt else sent
+        if not (whole or in_doubt or job.is_met_by([pod for pod in members if pod.uid not in sent])):
+            raise BrokenPromiseError(
+                "no gang is left broken by an eviction", job.name, "loses", *sorted(sent)
+            )
 
     def _judge_release(self, job: Job, why: str) -> None:
         group, standing = self.told.named(Group, job.name), self._history.standings[job.name]

@@ -92,8 +92,10 @@ class Replica:
         if listing is not self._listing:
             return
         self._watches[kind] = self._clock.now
-        for obj in (*self._server.all(kind), *self._decisions.told.all(kind)):
-            self._deliver(listing, self._server.latest[obj.uid])
+        for uid in dict.fromkeys(
+            obj.uid for obj in (*self._server.all(kind), *self._decisions.told.all(kind))
+        ):
+            self._deliver(listing, self._server.latest[uid])
         if len(self._watches) == len(KINDS):
             self._clock.note("in sync, and leading" if lead or self.leads else "in sync")
             self.apply(Synced(True))

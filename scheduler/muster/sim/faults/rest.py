@@ -11,6 +11,8 @@ from muster.sim.faults.objects import Amounts, BrokenPromiseError, Group, Job, N
 from muster.sim.faults.server import Server
 from muster.sim.faults.store import asked_by
 
+_RETRIED_WITHIN = 10.0
+
 
 def check_lull(server: Server, history: History) -> None:
     """For any moment when nothing has been written, and nothing has been on its way, for a few seconds."""
@@ -89,6 +91,8 @@ def _check_idle(server: Server, job: Job) -> None:
     placed, waiting = [pod for pod in members if pod.counts], [pod for pod in members if not pod.node]
     if not waiting or any(map(_backs_off, waiting)) or _may_wait_for_its_minimum_resources(server, job):
         return
+    if any(server.condemned.get(pod.uid, 0) > server.clock.now - _RETRIED_WITHIN for pod in placed):
+        return  # "Terminating pods and chosen victims are not bound."
     if any(pod.gated for pod in waiting) and _is_spoken_for(server, job):
         return
     reserved = reserved_nodes(server)

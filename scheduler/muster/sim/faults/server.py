@@ -41,6 +41,8 @@ class Server(Store):
         self.watchers: list[Callable[[Change], None]] = []
         self.latest: dict[str, Change] = {}
         self.evicted: set[str] = set()
+        self.condemned: dict[str, float] = {}
+        """When the eviction of each pod was last asked for."""
         self.written_at = self.disturbed_at = 0.0
         self._versions = itertools.count(1)
         self._cursed: dict[tuple[type, str], bool] = {}
@@ -86,6 +88,7 @@ class Server(Store):
         return _OK
 
     def evict(self, request: Evict) -> Reply:
+        self.condemned[request.pod.uid] = self.clock.now
         if (pod := self.get(Pod, request.pod.uid)) is None:
             return _NOT_FOUND
         if self._refuses(request):

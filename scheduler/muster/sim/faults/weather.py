@@ -41,7 +41,19 @@ class Weather(Struct, repr_omit_defaults=True):
         def times(most: int) -> int:
             return dice.randint(1, most) if dice.chance(often) else 0
 
-        return cls(*map(rate, (0.3, 0.3, 0.3, 0.2, 0.15, 0.2, 0.6)), times(3), times(3), rate(0.4), times(8))
+        return cls(
+            lag=rate(0.3),
+            disorder=rate(0.3),
+            timeouts=rate(0.3),
+            refusals=rate(0.2),
+            rejections=rate(0.15),
+            hangs=rate(0.2),
+            pauses=rate(0.6),
+            relists=times(3),
+            failovers=times(3),
+            ambushes=rate(0.4),
+            churn=times(8),
+        )
 
     @property
     def is_prompt(self) -> bool:

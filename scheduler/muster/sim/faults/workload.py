@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from typing import Any
 
 from muster.framework.profile import Profile
 from muster.profile import parse
@@ -54,7 +55,7 @@ class Workload:
         for _ in range(dice.choice((1, 2, 2, 3))):
             self._add_node()
         self._server.create(Queue(name="default"))
-        if dice.chance(0.04):
+        if dice.chance(0.02):
             self._begin_stream()
             return
         self._add_queues()
@@ -85,7 +86,7 @@ class Workload:
             self._leaves.append(name)
             self._server.create(Queue(name=name, parent=parent, weight=dice.randint(1, 3), **self._limits()))
 
-    def _limits(self) -> dict[str, int]:
+    def _limits(self) -> dict[str, Any]:
         dice, cpu = self._dice, max(self._room().cpu, 2)
         return {
             "capability": dice.randint(2, cpu) * dice.chance(0.35),
