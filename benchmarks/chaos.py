@@ -48,7 +48,7 @@ async def _chaos(node_count: int, work: list[tuple[int, int, float]], faults: li
         replicas = [await cluster.start_muster(*_SHORT_LEASE, wait=False) for _ in range(2)]
         # Faults are spread by progress, so that each strikes while work is under way.
         for number, fault in enumerate(faults, 1):
-            await _until_ended(cluster, total * number // (len(faults) + 2))
+            await _until_ended(cluster, replicas, total * number // (len(faults) + 2))
             typer.echo(
                 f"{kubelets.succeeded.total():,} of {total:,} pods done: killing the {fault}", err=True
             )
@@ -58,7 +58,7 @@ async def _chaos(node_count: int, work: list[tuple[int, int, float]], faults: li
                 replicas[replicas.index(leader)] = await cluster.start_muster(*_SHORT_LEASE, wait=False)
             else:
                 await plane.restart_api()
-        await _until_ended(cluster, total)
+        await _until_ended(cluster, replicas, total)
         if not kubelets.rejections:
             await eventually(
                 lambda: _all_completed(cluster), within=_STALLED, what="every job to be Completed"
@@ -86,8 +86,10 @@ def _job(index: int, size: int, cpu: int, seconds: float) -> list[Json]:
     return [manifest("batch.volcano.sh/v1alpha1", "Job", name, spec={"tasks": tasks})]
 
 
-async def _until_ended(cluster: Cluster, count: int) -> None:
+async def _until_ended(cluster: Cluster, replicas: list[Replica], count: int) -> None:
     def ended() -> int:
+        for replica in replicas:
+            replica.process.require_alive()
         return cluster.kubelets.succeeded.total() + len(cluster.kubelets.rejections)
 
     while (so_far := ended()) < count:

@@ -33,7 +33,7 @@ async def _play(console: Console) -> int:
                 except UnmetError as error:
                     failed += 1
                     result = Text.assemble(("FAILED: ", "red"), error.line())
-                await replica.ready()  # Raises if it has exited.
+                replica.process.require_alive()
                 replica.process.kill()
             console.print(Text(title, "bold"), result)
     return failed

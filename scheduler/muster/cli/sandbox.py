@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from muster.model.errors import MusterError
 from muster.sandbox import objects
 from muster.sandbox.api import Json
 from muster.sandbox.cluster import Cluster
@@ -51,6 +50,7 @@ async def _serve(count: int) -> None:
             f"muster listens on {replica.url} and logs to {replica.process.log}\n"
             "Ctrl-C removes everything."
         )
-        while not (ended := [each for each in cluster.workspace.processes if each.status is not None]):
+        while True:
+            for process in cluster.workspace.processes:
+                process.require_alive()
             await asyncio.sleep(1)
-        raise MusterError(ended[0].obituary())

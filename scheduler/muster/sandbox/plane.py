@@ -3,7 +3,6 @@
 import secrets
 from pathlib import Path
 
-from muster.model.errors import MusterError
 from muster.sandbox.access import Access
 from muster.sandbox.api import Api, Json
 from muster.sandbox.certificate import self_signed
@@ -76,7 +75,6 @@ class ControlPlane:
 
     async def _ready(self, api: Api) -> Json:
         for server in self._servers.values():
-            if server.status is not None:
-                raise MusterError(server.obituary())
+            server.require_alive()
         await api.request("GET", "/readyz")
         return await api.get("Namespace", "default")

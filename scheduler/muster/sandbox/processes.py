@@ -12,6 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
+from muster.model.errors import MusterError
+
 # The keeper's input closes when we end, even by SIGKILL. It then takes its whole process group with it.
 _KEEPER = 'trap "" HUP INT TERM; read _; rm -rf -- "$0"; kill -KILL 0'
 
@@ -40,9 +42,10 @@ class Process:
     def output(self) -> str:
         return self.log.read_text(errors="replace")
 
-    def obituary(self) -> str:
-        last_words = " | ".join(self.output().splitlines()[-3:])
-        return f"{self.log.stem} exited with status {self.status}: {last_words}"
+    def require_alive(self) -> None:
+        if self.status is not None:
+            last_words = " | ".join(self.output().splitlines()[-3:])
+            raise MusterError(f"{self.log.stem} exited with status {self.status}: {last_words}")
 
     def send(self, number: signal.Signals) -> None:
         self._child.send_signal(number)

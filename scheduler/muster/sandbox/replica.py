@@ -7,7 +7,6 @@ import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
-from muster.model.errors import MusterError
 from muster.sandbox.processes import Process
 from muster.sandbox.waiting import eventually
 
@@ -33,8 +32,7 @@ class Replica:
         )
 
     async def ready(self) -> bool:
-        if self.process.status is not None:
-            raise MusterError(self.process.obituary())
+        self.process.require_alive()
         return (await self.get("/readyz"))[0] == 200
 
     async def until_ready(self) -> None:
