@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from muster.explain.forecast import Outcome, forecast
-from muster.explain.remedies import remedies
+from muster.explain.forecast import Outcome, forecast, rehearsal
+from muster.explain.remedies import Search
 from muster.sandbox.objects import gang, manifest, node, nodes, one_to_a_node, pod, pod_group, queue
 from tests.explain.builders import NOW, engine, job, key, on_nodes, snapshot
 
@@ -17,8 +17,15 @@ def owned(body, api_version, kind, name):
     return body
 
 
-def changes(*bodies, name="train"):
-    found = remedies(engine(*bodies), key(name), NOW, patience=float("inf"))
+def remedies(subject, patience=float("inf")):
+    search = Search(subject, subject.ledger.gangs[key("train")], NOW)
+    with rehearsal(subject, NOW):
+        verdict = search.verdict()
+    return search.remedies(verdict, patience)
+
+
+def changes(*bodies):
+    found = remedies(engine(*bodies))
     assert all(each.smallest for each in found)
     return [[(change.type, change.value) for change in each.changes] for each in found]
 
@@ -85,7 +92,7 @@ def test_the_nodes_suffice_for_the_gangs_ahead_too():
 def test_the_new_nodes_are_like_one_that_the_gang_may_use():
     cluster = node("large", cpu=64), node("small", labels={"pool": "a"})
     work = gang("train", 3, cpu=4, spec={"nodeSelector": {"pool": "a"}})
-    [change] = remedies(engine(*cluster, work), key("train"), NOW)[0].changes
+    [change] = remedies(engine(*cluster, work))[0].changes
     assert (change.target, change.value) == ("small", "2")
 
 
@@ -122,7 +129,7 @@ def test_a_search_that_is_cut_short_still_gives_a_change_that_works():
     subject = engine(
         *FULL, [pod(f"large-{i}", gpu=16) for i in range(9)], gang("a", 3, gpu=8), gang("train", 3, gpu=8)
     )
-    remedy = remedies(subject, key("train"), NOW, patience=0)[0]
+    remedy = remedies(subject, patience=0)[0]
     assert not remedy.smallest
     assert int(remedy.changes[0].value) >= 6
 

@@ -9,10 +9,10 @@ from muster.actions.entry import member_obstacle
 from muster.codec.fields import spell_time
 from muster.engine.engine import Engine
 from muster.engine.lifecycle import is_complete
-from muster.explain.forecast import Outcome, Standing, forecast
+from muster.explain.forecast import Outcome, Standing, rehearsal, standings
 from muster.explain.loading import Loaded
 from muster.explain.pruning import JOB
-from muster.explain.remedies import Remedy, remedies
+from muster.explain.remedies import Remedy, Search
 from muster.explain.snapshot import Snapshot
 from muster.explain.subjects import GROUPS, POD, Subject, owned_by
 from muster.framework.plugin import suggestion
@@ -185,7 +185,9 @@ def _childless(subject: Subject, engine: Engine, whole_cluster: bool) -> str:
 
 
 def _run_engine(answer: Answer, pod: Pod | None, gang: Gang, engine: Engine, now: Time) -> None:
-    standing = forecast(engine, now, only={gang.key}).get(gang.key)
+    search = Search(engine, gang, now)
+    with rehearsal(engine, now):
+        standing, verdict = standings(engine.view(now), only={gang.key}).get(gang.key), search.verdict()
     if standing is None:
         exist = len(gang.placed) + gang.succeeded
         answer.state = NO_PODS
@@ -208,7 +210,7 @@ def _run_engine(answer: Answer, pod: Pod | None, gang: Gang, engine: Engine, now
         )
     if not own:
         _add_numbers(answer, standing, refusal)
-        answer.suggestions = remedies(engine, gang.key, now)
+        answer.suggestions = search.remedies(verdict)
 
 
 def _add_numbers(answer: Answer, standing: Standing, refusal: Refusal) -> None:

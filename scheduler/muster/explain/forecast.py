@@ -102,21 +102,25 @@ def forecast(engine: Engine, now: Time, only: Container[GangKey] | None = None) 
     The engine must be configured and synced, and must not lead. It is left so, with the ledger that it had.
     """
     with rehearsal(engine, now):
-        view = engine.view(now)
-        queues: defaultdict[str, list[Gang]] = defaultdict(list)
-        for gang in engine.ledger.gangs.values():
-            if gang.waiting or gang.refusal or _is_supposed(gang):
-                queues[gang.queue].append(gang)
-        refusals = _rationed(sorted(queues), view)
-        standings = {}
-        for queue in sorted(queues):
-            gangs = sorted(queues[queue], key=lambda gang: _order(gang, view))
-            line = {gang.key: place for place, gang in enumerate(filter(_is_in_line, gangs))}
-            for gang in gangs:
-                if only is None or gang.key in only:
-                    refusal = refusals.get(gang.key) or gang.refusal
-                    standings[gang.key] = _standing(gang, refusal, line, view)
-        return standings
+        return standings(engine.view(now), only)
+
+
+def standings(view: View, only: Container[GangKey] | None = None) -> dict[GangKey, Standing]:
+    """During a rehearsal."""
+    queues: defaultdict[str, list[Gang]] = defaultdict(list)
+    for gang in view.ledger.gangs.values():
+        if gang.waiting or gang.refusal or _is_supposed(gang):
+            queues[gang.queue].append(gang)
+    refusals = _rationed(sorted(queues), view)
+    found = {}
+    for queue in sorted(queues):
+        gangs = sorted(queues[queue], key=lambda gang: _order(gang, view))
+        line = {gang.key: place for place, gang in enumerate(filter(_is_in_line, gangs))}
+        for gang in gangs:
+            if only is None or gang.key in only:
+                refusal = refusals.get(gang.key) or gang.refusal
+                found[gang.key] = _standing(gang, refusal, line, view)
+    return found
 
 
 def _rationed(queues: list[str], view: View) -> dict[GangKey, Refusal | None]:

@@ -10,13 +10,14 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from muster.framework.agenda import gang_rank
 from muster.framework.survey import Survey
 from muster.framework.view import View
 from muster.model.groups import PodGroup
 from muster.model.nodes import Node
 from muster.model.objects import Labels, Object
 from muster.model.queues import Queue
-from muster.model.refusals import CAPABILITY, Refusal
+from muster.model.refusals import CAPABILITY, HELD, NO_ROOM, TOO_LARGE, Refusal
 from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, spell
 from muster.state.catalog import Catalog
 from muster.state.gangs import Gang
@@ -152,9 +153,22 @@ def _more_nodes(gang: Gang, refusal: Refusal, view: View) -> Lever | None:
     alone = -(-(refusal.asked - refusal.free) // each)
     if member and refusal.causes:
         alone = -(-(max(gang.short(), 1) - refusal.placed) // int(worth[slot]))
+    first = max(alone, 1) + _ahead(gang, resource, view) // each
     wanted = max(root.waiting[resource], root.owes(resource)) + view.queues.root.promised(resource)
-    crowd = max(-(-wanted // each), alone)
-    return MoreNodes(like, room, [alone, crowd, 2 * crowd, crowd + root.waiting[PODS]])
+    crowd = max(-(-wanted // each), first)
+    return MoreNodes(like, room, [first, crowd, 2 * crowd, crowd + root.waiting[PODS]])
+
+
+def _ahead(gang: Gang, resource: str, view: View) -> int:
+    """What the gangs that may be served first would take of new nodes."""
+    rank = gang_rank(gang, view)
+    return sum(
+        other.refusal.demand[resource]
+        for other in view.ledger.gangs.values()
+        if other.refusal
+        and other.refusal.rule in (NO_ROOM, TOO_LARGE, HELD)
+        and (other.queue != gang.queue or gang_rank(other, view) < rank)
+    )
 
 
 def _by_size(node: Node) -> tuple[int, int, str]:

@@ -12,7 +12,7 @@ from muster.engine.events import Gone, Seen
 from muster.explain.forecast import rehearsal
 from muster.explain.levers import Change, Lever, lower_minimum, more_room
 from muster.model.objects import Object, Time
-from muster.state.entries import GangKey, State
+from muster.state.entries import State
 from muster.state.gangs import Gang
 
 PATIENCE = 0.75
@@ -31,28 +31,37 @@ class Remedy(Struct, frozen=True):
     """False if the search was cut short, so that less may do."""
 
 
-class _Verdict(NamedTuple):
+class Verdict(NamedTuple):
     starts: bool
     evicts: bool = False
     room: Lever | None = None
     minimum: Lever | None = None
 
 
-def remedies(engine: Engine, key: GangKey, now: Time, patience: float = PATIENCE) -> list[Remedy]:
+class Search:
     """For an engine that stands by, as `forecast` takes it."""
-    search = _Search(engine, engine.ledger.gangs[key], now, patience)
-    verdict = search.trial({})
-    found = search.add_room(verdict), verdict.minimum and search.lower(verdict.minimum)
-    return [remedy for remedy in found if remedy]
 
-
-class _Search:
-    def __init__(self, engine: Engine, gang: Gang, now: Time, patience: float) -> None:
+    def __init__(self, engine: Engine, gang: Gang, now: Time) -> None:
         self._engine, self._gang, self._now = engine, gang, now
-        self._deadline = time.process_time() + patience
+        self._deadline = 0.0
         self._has_minimum = bool(gang.placed) and not gang.short()
 
-    def add_room(self, verdict: _Verdict) -> Remedy | None:
+    def verdict(self) -> Verdict:
+        """During a rehearsal."""
+        gang = self._gang
+        if gang.refusal is None or (gang.placed and not gang.short() and not self._has_minimum):
+            return Verdict(starts=True)
+        if gang.hold and gang.hold.state is State.HELD:
+            return Verdict(starts=True, evicts=True)
+        room = more_room(gang, gang.refusal, self._engine.view(self._now))
+        return Verdict(False, room=room, minimum=lower_minimum(gang, gang.refusal))
+
+    def remedies(self, as_it_is: Verdict, patience: float = PATIENCE) -> list[Remedy]:
+        self._deadline = time.process_time() + patience
+        found = self._add_room(as_it_is), as_it_is.minimum and self._lower(as_it_is.minimum)
+        return [remedy for remedy in found if remedy]
+
+    def _add_room(self, verdict: Verdict) -> Remedy | None:
         """Gets past one rule after another: more capability is of no use without the nodes."""
         plan: _Plan = {}
         smallest = True
@@ -70,41 +79,36 @@ class _Search:
                 return _remedy(plan.values(), verdict, smallest)
         return None
 
-    def lower(self, lever: Lever) -> Remedy | None:
+    def _lower(self, lever: Lever) -> Remedy | None:
         found = self._least({}, lever, 0, lever.guesses, lambda verdict: verdict.starts)
         return found and _remedy([(lever, found[0])], found[1], found[2])
 
     def _least(
-        self, plan: _Plan, lever: Lever, fails: int, guesses: list[int], passes: Callable[[_Verdict], bool]
-    ) -> tuple[int, _Verdict, bool] | None:
+        self, plan: _Plan, lever: Lever, fails: int, guesses: list[int], passes: Callable[[Verdict], bool]
+    ) -> tuple[int, Verdict, bool] | None:
         """The least size that passes, its verdict, and whether one less is known to fail."""
         for works in guesses:
-            if passes(best := self.trial(plan | {lever.key: (lever, works)})):
+            if passes(best := self._trial(plan | {lever.key: (lever, works)})):
                 break
             fails = works
         else:
             return None
         size = works - 1  # A guess that works is usually right.
-        while size > fails and (works == size + 1 == guesses[0] or time.process_time() < self._deadline):
-            if passes(verdict := self.trial(plan | {lever.key: (lever, size)})):
+        while size > fails and time.process_time() < self._deadline:
+            if passes(verdict := self._trial(plan | {lever.key: (lever, size)})):
                 works, best = size, verdict
             else:
                 fails = size
             size = (fails + works) // 2
         return works, best, works == fails + 1
 
-    def trial(self, plan: _Plan) -> _Verdict:
-        engine, gang = self._engine, self._gang
+    def _trial(self, plan: _Plan) -> Verdict:
+        engine = self._engine
         with contextlib.ExitStack() as undo:
             for lever, size in plan.values():
                 undo.enter_context(self._supposing(lever.objects(size, engine.context.desk.catalog)))
             undo.enter_context(rehearsal(engine, self._now))
-            if gang.refusal is None or (gang.placed and not gang.short() and not self._has_minimum):
-                return _Verdict(starts=True)
-            if gang.hold and gang.hold.state is State.HELD:
-                return _Verdict(starts=True, evicts=True)
-            room = more_room(gang, gang.refusal, engine.view(self._now))
-            return _Verdict(False, room=room, minimum=lower_minimum(gang, gang.refusal))
+            return self.verdict()
 
     @contextlib.contextmanager
     def _supposing(self, objects: list[Object]) -> Iterator[None]:
@@ -119,11 +123,11 @@ class _Search:
                 engine.apply(Seen(was) if was else Gone(each.ref), self._now)
 
 
-def _gets_past(lever: Lever) -> Callable[[_Verdict], bool]:
+def _gets_past(lever: Lever) -> Callable[[Verdict], bool]:
     return lambda verdict: verdict.starts or (verdict.room is not None and verdict.room.key != lever.key)
 
 
-def _remedy(plan: Iterable[tuple[Lever, int]], verdict: _Verdict, smallest: bool) -> Remedy:
+def _remedy(plan: Iterable[tuple[Lever, int]], verdict: Verdict, smallest: bool) -> Remedy:
     changes = tuple(lever.change(size) for lever, size in plan)
     text = ", and ".join(change.text for change in changes)
     text += "; it then evicts other work" if verdict.evicts else ""
