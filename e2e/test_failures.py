@@ -87,8 +87,8 @@ async def test_sigterm_finishes_the_gang_in_hand_before_the_lease_goes(cluster, 
 
 async def test_a_new_leader_whose_watch_lags_still_counts_the_old_leaders_binds(cluster, proxy):
     await cluster.create(gang("first", 2, cpu=2))
-    old = await cluster.start_muster(*QUICK)
-    new = await cluster.start_muster("--master", proxy.url, *QUICK)
+    old = await cluster.start_muster()
+    new = await cluster.start_muster("--master", proxy.url, "--leader-elect-retry-period=200ms")
     proxy.stall(r"/pods\?")
     await cluster.create(nodes(1, cpu=4))
     await eventually(lambda: cluster.bound("first") == 2)

@@ -57,14 +57,25 @@ async def line():
 async def test_binds_go_before_status_and_status_before_events(line):
     line.writer._trickle = 60
     for urgency in reversed(Urgency):
-        for _ in range(50):
+        for _ in range(33):
             line.submit(urgency.name, urgency)
     await line.drain()
-    assert line.sent == [urgency.name for urgency in Urgency for _ in range(50)]
+    assert line.sent == [urgency.name for urgency in Urgency for _ in range(33)]
     assert line.widest <= sum(writing._WIDTH.values())
 
 
+async def test_reports_get_one_turn_in_a_hundred_while_binds_flow(line):
+    line.writer._trickle = 60
+    for _ in range(1000):
+        line.submit("bind")
+    for _ in range(50):
+        line.submit("status", Urgency.STATUS)
+    await line.drain()
+    assert line.sent[:1000].count("status") == 9
+
+
 async def test_reports_trickle_out_while_binds_are_stuck(line):
+    line.writer._trickle = 0.05
     line.open.clear()
     for _ in range(100):
         line.submit("bind")

@@ -21,7 +21,9 @@ BACKLOG = 20_000
 _POLL_S = 0.01
 _LINGER_S = 0.1
 """Reports wait this long, since what comes next often replaces them."""
-_TRICKLE_S = 0.05
+_TRICKLE = 100
+_TRICKLE_S = 1.0
+"""A lane that waits behind another gets one turn in that many, or after that long."""
 _HUSH_S = 0.06
 _BACKOFF_S = 0.1, 10.0
 _OUTAGE_PAUSE_S = 0.25
@@ -85,7 +87,7 @@ class _Lane:
     def __init__(self, urgency: Urgency) -> None:
         self.width = _WIDTH[urgency]
         self.patient = urgency >= Urgency.STATUS
-        self.queued = self.flying = self.resting = 0
+        self.queued = self.flying = self.resting = self.passed_over = 0
         self.opens = self.last_sent = 0.0
         self._busy: Counter[str] = Counter()
         self._turns: OrderedDict[str, deque[_Slot]] = OrderedDict()
@@ -93,6 +95,7 @@ class _Lane:
     def push(self, namespace: str, slot: _Slot) -> None:
         if not self.queued and not self.flying:
             self.opens = self.last_sent = time.monotonic() + (_LINGER_S if self.patient else 0)
+            self.passed_over = 0
         self.queued += 1
         if (line := self._turns.get(namespace)) is None:
             line = self._turns[namespace] = deque()
@@ -217,7 +220,9 @@ class Writer:
                 continue
             self._bucket.spend()
             lane.count(namespace, 1)
-            lane.last_sent = now
+            for other in self._lanes:
+                other.passed_over += bool(other.queued)
+            lane.last_sent, lane.passed_over = now, 0
             if slot.write.urgency is Urgency.SCHEDULING:
                 self.hush()
             self._flying[self._loop.create_task(self._send(slot, slot.write, lane))] = slot.write.term
@@ -230,7 +235,7 @@ class Writer:
         first = None
         for lane in self._lanes:
             if lane.queued:
-                if not lane.flying and now > lane.last_sent + self._trickle:
+                if not lane.flying and (lane.passed_over >= _TRICKLE or now > lane.last_sent + self._trickle):
                     return lane
                 first = first or lane
         return None if first and first.patient and now < max(first.opens, self._hushed_until) else first
