@@ -247,3 +247,9 @@ def test_a_team_that_borrows_from_its_sibling_is_safe_from_another_branch():
     world = World(nodes(1), tree, gang("a", 4, min_member=1, queue="a", cpu=1), config=config)
     assert world.add(gang("c", 1, queue="c", cpu=1)).evicted() == []
     assert len(world.add(gang("b", 2, queue="b", cpu=1)).evicted()) == 2
+
+
+def test_waiting_work_does_not_start_in_free_room_that_a_preemptor_needs():
+    world = World(CLASSES, nodes(2), pod("low", cpu=4), pod("peer", cpu=4, priority="high"), config=PREEMPT)
+    world.add(urgent(2, cpu=4), pod("backlog", cpu=4)).finish("peer").wait()
+    assert (world.evicted(), world.reap().bound("urgent", "backlog")) == (["low"], (2, 0))

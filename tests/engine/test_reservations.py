@@ -110,3 +110,9 @@ def test_a_reservation_that_gains_nothing_for_an_hour_lapses_for_an_hour():
     world.restart()
     assert world.wait(3000).add(pod("second", cpu="500m")).bound("second") == 1
     assert world.wait(700).add(pod("third", cpu="500m")).bound("third") == 0
+
+
+def test_a_borrower_that_is_not_preemptable_is_spared_though_it_overruns():
+    borrower = pod("borrower", cpu=1, annotations={"volcano.sh/preemptable": "false"}, **ending(60))
+    world = half_full(**ending(3600)).add(borrower).wait(600).finish("running")
+    assert (world.bound("borrower"), world.evicted()) == (1, [])

@@ -15,6 +15,13 @@ def seniority(gang: Gang) -> tuple[int, float, GangKey]:
     return -gang.priority, gang.created, gang.key
 
 
+def reservations(view: View) -> list[Gang]:
+    holders = view.ledger.holders.values()
+    return sorted(
+        (gang for gang in holders if gang.hold and gang.hold.state is State.RESERVED), key=seniority
+    )
+
+
 def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: View) -> bool:
     if not holder.hold or holder.hold.state is State.HELD:
         return False

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from muster.actions.claims import reservations
 from muster.actions.fairness import Claim
 from muster.actions.planning import Plan, lift_reservations, patience_ends, plan
 from muster.actions.roster import Roster
@@ -13,7 +14,6 @@ from muster.framework.decisions import Doomed
 from muster.framework.session import Session
 from muster.model.cluster import DisruptionBudget, PriorityClass
 from muster.model.pods import Pod
-from muster.model.queues import Queue
 from muster.model.refusals import CAPABILITY, GUARANTEE, HELD, NO_ROOM, Change, Cure, Refusal, freeing
 from muster.state.entries import State
 from muster.state.gangs import Gang, Hold
@@ -21,6 +21,7 @@ from muster.state.gangs import Gang, Hold
 _Choose = Callable[[Session, Attempt, Sequence[Pod], Refusal], Victims | str]
 """Whom a gang may evict, or why it may evict nobody."""
 
+_FOR_WANT_OF_ROOM = (NO_ROOM, HELD, CAPABILITY, GUARANTEE)
 _NAMED = 5
 
 
@@ -29,7 +30,7 @@ def preempt(session: Session) -> Iterator[None]:
 
 
 def reclaim(session: Session) -> Iterator[None]:
-    return _make_room(session, "reclaim", _of_queues_above_their_share, {Change.DEMAND, Queue})
+    return _make_room(session, "reclaim", _of_queues_above_their_share, {Change.DEMAND})
 
 
 def renew_evictions(session: Session) -> Iterator[None]:
@@ -37,16 +38,16 @@ def renew_evictions(session: Session) -> Iterator[None]:
     for gang in list(session.ledger.holders.values()):
         if gang.hold and gang.hold.state is State.HELD and gang.key in session.waitlist.ready:
             with session.guard(gang):
-                if not _renew(session, gang, gang.hold):
+                if not _renew(session, gang):
                     session.drop_hold(gang)
             yield
 
 
-def _renew(session: Session, gang: Gang, hold: Hold) -> bool:
+def _renew(session: Session, gang: Gang) -> bool:
     members = Roster(gang, session).next()
     if isinstance(members, Refusal) or {"preempt", "reclaim"}.isdisjoint(session.profile.actions):
         return False
-    names = [entry.node for entry in gang.held_entries()] or hold.recorded
+    names = gang.held_nodes()
     within = session.nodes.usable & session.nodes.named(names) if names else session.nodes.usable
     with session.attempt(gang) as attempt:
         lift_reservations(session, attempt)
@@ -86,22 +87,20 @@ def _of_queues_above_their_share(
 
 
 def _make_room(session: Session, action: str, choose: _Choose, cures: set[Cure]) -> Iterator[None]:
-    for gang in session.refused(NO_ROOM, HELD, CAPABILITY, GUARANTEE):
-        with session.guard(gang):
-            members = Roster(gang, session).next()
-            if (
-                gang.refusal
-                and gang.admitted is not None
-                and isinstance(members, list)
-                and _may_evict(session, gang, members)
-            ):
-                refusal = replace(gang.refusal, cured_by=gang.refusal.cured_by | cures)
-                session.park(gang, _try(session, action, choose, gang, members, refusal))
-        yield
-
-
-def _may_evict(session: Session, gang: Gang, members: Sequence[Pod]) -> bool:
-    return session.may_evict(gang) and not any(pod.gates for pod in members)
+    for gang in session.newly_refused(action):
+        refusal = gang.refusal
+        if (
+            refusal
+            and refusal.rule in _FOR_WANT_OF_ROOM
+            and gang.admitted is not None
+            and session.may_evict(gang)
+        ):
+            with session.guard(gang):
+                members = Roster(gang, session).next()
+                if isinstance(members, list) and not any(pod.gates for pod in members):
+                    refusal = replace(refusal, cured_by=refusal.cured_by | cures)
+                    session.park(gang, _try(session, action, choose, gang, members, refusal))
+            yield
 
 
 def _try(
@@ -135,12 +134,8 @@ def _hold(session: Session, attempt: Attempt, found: Plan) -> None:
     )
     attempt.gang.gained = None
     nodes = {entry.node for entry in found.placement}
-    for holder in session.ledger.holders.values():
-        if (
-            holder.hold
-            and holder.hold.state is State.RESERVED
-            and any(entry.node in nodes for entry in holder.held_entries())
-        ):
+    for holder in reservations(session):
+        if not nodes.isdisjoint(holder.held_nodes()):
             session.waitlist.wake(holder)
 
 

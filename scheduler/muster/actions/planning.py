@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from muster.actions.claims import reservations
 from muster.actions.clearing import Clearing, Quarry, Unit
 from muster.framework.attempt import Attempt, requests_of
 from muster.framework.session import Session
 from muster.model.objects import Time
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
-from muster.state.entries import Entry, State
+from muster.state.entries import Entry
 from muster.state.nodes import Mask
 
 OUTSTAY = 60.0
@@ -51,9 +52,8 @@ def plan(
 
 def lift_reservations(session: Session, attempt: Attempt) -> None:
     """Room that an eviction frees is the strongest claim of all."""
-    for holder in session.ledger.holders.values():
-        if holder.hold and holder.hold.state is State.RESERVED:
-            attempt.lift(holder.held_entries())
+    for holder in reservations(session):
+        attempt.lift(holder.held_entries())
 
 
 def patience_ends(entries: Sequence[Entry], now: Time) -> Time | None:

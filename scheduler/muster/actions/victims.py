@@ -118,14 +118,9 @@ class Victims:
     def _is_surplus(self, gang: Gang, going: Sequence[Entry]) -> bool:
         if not self._session.profile.tiers.all_or_nothing:
             return True
-        if len(gang.placed) + gang.succeeded - len(going) < gang.min_member:
-            return False
-        if not gang.group or not gang.group.min_roles:
-            return True
-        if gang.key not in self._roles:
+        if gang.key not in self._roles and gang.group and gang.group.min_roles:
             self._roles[gang.key] = gang.role_counts()
-        left = self._roles[gang.key] - Counter(each.pod.role for each in going)
-        return all(left[role] >= least for role, least in gang.group.min_roles)
+        return gang.can_spare(going, self._roles.get(gang.key))
 
     def _rank(self, gang: Gang) -> tuple[float, ...]:
         """A gang that is already broken is finished before another is touched."""

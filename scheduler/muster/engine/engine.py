@@ -181,11 +181,10 @@ class Engine:
         session = Session(context.desk, context.profile, context.now)
         self.stats.counts["sessions"] += 1
         try:
-            for action in actions.sequence(context.profile):
-                self.stats.action = action.__name__
-                for _ in action(session):
-                    self._carry_out(session)
-                    yield
+            for action in actions.run(session):
+                self.stats.action = action
+                self._carry_out(session)
+                yield
         finally:
             self.stats.action = ""
             for gang, retry_at in session.close():

@@ -53,6 +53,8 @@ class Session(View):
         self.decisions: list[Decision] = []
         self.touched: dict[GangKey, Gang] = {}
         self._refused: dict[GangKey, Gang] = {}
+        self._refusals: list[Gang] = []
+        self._offered: Counter[str] = Counter()
 
     def agenda(self, wanted: Callable[[Gang], bool]) -> Agenda:
         """The ready gangs that an action wants, in the order in which they are to be served."""
@@ -65,10 +67,15 @@ class Session(View):
         """Events are applied between attempts, and may have removed it."""
         return self.ledger.gangs.get(gang.key) is gang
 
-    def refused(self, *rules: str) -> Iterator[Gang]:
-        """The gangs that this session has refused by one of these rules, in the order in which it tried them."""
-        for gang in list(self._refused.values()):
-            if self.is_live(gang) and gang.refusal and gang.refusal.rule in rules:
+    def refused(self) -> list[Gang]:
+        return [gang for gang in self._refused.values() if self.is_live(gang)]
+
+    def newly_refused(self, action: str) -> Iterator[Gang]:
+        """The refused gangs that have not been offered to that action yet, in the order of their turns."""
+        while self._offered[action] < len(self._refusals):
+            gang = self._refusals[self._offered[action]]
+            self._offered[action] += 1
+            if self.is_live(gang) and self.is_refused(gang):
                 yield gang
 
     @contextlib.contextmanager
@@ -108,7 +115,9 @@ class Session(View):
     def park(self, gang: Gang, refusal: Refusal) -> None:
         """Later actions may yet help it. It joins a line when the session closes."""
         gang.refusal = refusal
-        self._refused[gang.key] = gang
+        if self._refused.get(gang.key) is not gang:
+            self._refused[gang.key] = gang
+            self._refusals.append(gang)
         self.touch(gang)
 
     def unpark(self, gang: Gang) -> None:

@@ -1,7 +1,7 @@
 """Gangs and queue accounts: the totals that follow from the ledger's entries."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -160,6 +160,15 @@ class Gang:
         """How many more members must be placed to reach the minimum."""
         return max(self.min_member - len(self.placed) - self.succeeded, sum(self.short_roles().values()), 0)
 
+    def can_spare(self, going: Sequence[Entry], roles: Counter[str] | None = None) -> bool:
+        """Whether its minimum holds without these placed members. `roles` saves counting them again."""
+        if len(self.placed) + self.succeeded - len(going) < self.min_member:
+            return False
+        if not self.group or not self.group.min_roles:
+            return True
+        left = (roles or self.role_counts()) - Counter(entry.pod.role for entry in going)
+        return all(left[role] >= least for role, least in self.group.min_roles)
+
     @property
     def incomplete(self) -> bool:
         """It has members on nodes, too few, and waiting members that would complete it."""
@@ -175,6 +184,9 @@ class Gang:
 
     def held_entries(self) -> list[Entry]:
         return [entry for entry in self.waiting.values() if entry.holds_room]
+
+    def held_nodes(self) -> Sequence[str]:
+        return [entry.node for entry in self.held_entries()] or (self.hold.recorded if self.hold else ())
 
     def run_limit(self, pod: Pod) -> float | None:
         limits = pod.run_limit, self.group.run_estimate if self.group else None
