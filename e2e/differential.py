@@ -1,7 +1,7 @@
 """Random cases of a few nodes, their pods and volumes, and one new pod that can fit only one of the nodes.
 
 Cases share a cluster without touching: each has its own topology keys, storage classes and driver, and
-its new pod asks for a resource that only its one node has. Unlike a selector, that changes no domain.
+its new pod asks for amounts that only its one node has. Unlike a selector, that changes no domain.
 """
 
 import random
@@ -30,7 +30,10 @@ class Case:
         self.seed, self.name = seed, f"{scheduler[0]}{seed}"
         self.random = random.Random(seed)
         self.themes = set(self.random.choices(THEMES, WEIGHTS, k=self.pick([1, 1, 2, 3])))
-        self.driver, self.seat = f"{self.name}.example.com", f"example.com/{self.name}"
+        self.driver = f"{self.name}.example.com"
+        # Another case's node has more of one of these, and so too little of the other.
+        number = 2 * seed + (scheduler == "muster") + 1
+        self.seat = {"example.com/rising": number, "example.com/falling": 10**12 - number}
         self.namespace = self.pick(list(NAMESPACES))
         self.hosts = [f"{self.name}-{index}" for index in range(self.random.randint(2, 4))]
         self.storage, self.late_claims, self.claims = [], [], []
@@ -39,7 +42,7 @@ class Case:
         self.nodes = [self._node(host) for host in self.hosts]
         self.running = [self._running_pod(index) for index in range(self.random.randint(1, 5))]
         self.terminating = [each for each in self.running if self.chance(0.15)]
-        self.pod = self._pod(self.name, self.namespace, self._rules(), scheduler=scheduler, **{self.seat: 1})
+        self.pod = self._pod(self.name, self.namespace, self._rules(), scheduler=scheduler, **self.seat)
 
     def pick(self, choices):
         return self.random.choice(choices)
@@ -70,7 +73,7 @@ class Case:
                 {"key": key, "value": self.pick(["", "yes"]), "effect": self.pick(EFFECTS)} for key in keys
             ]
             spec = {"taints": taints, "unschedulable": self.chance(0.15)}
-        return node(host, labels=labels, spec=spec, **({self.seat: 1} if host == self.hosts[0] else {}))
+        return node(host, labels=labels, spec=spec, **(self.seat if host == self.hosts[0] else {}))
 
     def _pod(self, name, space, spec, **options):
         made = pod(name, namespace=space, spec=spec, **options)

@@ -3,6 +3,7 @@
 DIFFERENTIAL_CASES and DIFFERENTIAL_SEED choose how many cases are run, and the first of them.
 """
 
+import asyncio
 import os
 import re
 
@@ -15,13 +16,14 @@ from muster.sandbox.waiting import eventually
 
 CASES = int(os.environ.get("DIFFERENTIAL_CASES", "100"))
 SEED = int(os.environ.get("DIFFERENTIAL_SEED", "0"))
-BATCH = 100
+BATCH = 250
 SEEDS = range(SEED, SEED + CASES)
 
 # Only a case's own node has room, so it alone can be counted for a cause that is looked at after room.
 LATE_CAUSES = re.compile(r"node\(s\) [^,.(]*(?:disk|[vV]olume|storage|spread|affinity rules)[^,.(]*")
 
 
+@pytest.mark.usefixtures("plane" if CASES > BATCH else "cluster")  # A new one is quicker than wiping a batch.
 @pytest.mark.parametrize("seeds", [SEEDS[at : at + BATCH] for at in range(0, CASES, BATCH)], ids=str)
 async def test_a_pod_may_go_on_a_node_exactly_when_kube_scheduler_says_so(cluster, seeds):
     twins = [(Case(seed, "muster"), Case(seed, "default-scheduler")) for seed in seeds]
@@ -31,7 +33,7 @@ async def test_a_pod_may_go_on_a_node_exactly_when_kube_scheduler_says_so(cluste
     await cluster.start_kube_scheduler()
     await cluster.start_muster()
 
-    verdicts = await eventually(lambda: all_verdicts(cluster, cases), within=120, what="every verdict")
+    verdicts = await eventually(lambda: all_verdicts(cluster, cases), within=300, what="every verdict")
 
     disagreements = [
         f"seed {ours.seed} {sorted(ours.themes)}: muster: {verdicts[ours]}; kube: {verdicts[theirs]}"
@@ -41,7 +43,7 @@ async def test_a_pod_may_go_on_a_node_exactly_when_kube_scheduler_says_so(cluste
     assert not disagreements, "\n".join(disagreements)
     refused = sum(isinstance(verdicts[ours], str) for ours, _ in twins)
     print(f"{len(twins)} cases agree: {len(twins) - refused} placed, {refused} refused")
-    assert len(twins) < BATCH or 20 < refused < 80
+    assert len(twins) < 50 or 0.2 < refused / len(twins) < 0.8, "the cases are lopsided"
 
 
 def agree(ours, theirs):
@@ -63,6 +65,7 @@ async def build(cluster, cases):
 
 
 async def all_verdicts(cluster, cases):
+    await asyncio.sleep(1)  # The listings are large, and would slow the schedulers down.
     listing = await cluster.request("GET", "/api/v1/pods?fieldSelector=spec.schedulerName!=nobody")
     pods = {each["metadata"]["name"]: each for each in listing["items"]}
     chosen = {

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from muster.sandbox.objects import gang, node, nodes, pod, pod_group, pods
+from muster_plugins.predicates.ties import TRIES
 from tests.placement.builders import apart, near, spread, term, zones
 from tests.world import World
 
@@ -20,7 +21,7 @@ def test_self_affinity_passes_over_the_best_node_for_the_zone_that_holds_the_gan
 def test_self_affinity_says_that_no_domain_holds_the_gang_and_starts_when_one_does():
     world = World(zones(a=2, b=3), pod("old", node="b-0", cpu=4))
     world.add(gang("g", 3, cpu=4, spec=near(term("zone", app="g"))))
-    assert "within one zone, and none holds them" in world.message("g")
+    assert "within one zone" in world.message("g")
     assert world.finish("old").nodes_of("g") == ["b-0", "b-1", "b-2"]
 
 
@@ -96,3 +97,11 @@ def is_legal(members, hosts, rules):
         if rules[role] == ("near", other) and host[2] != other_host[2]:
             return False
     return all(sum(cpu for (_, cpu, _), at in placed if at == host) <= host[1] for host in hosts)
+
+
+def test_a_gang_that_fails_in_too_many_domains_says_so():
+    follower = pod("follower", group="g", cpu=4, spec=near(term(role="leader")))
+    leader = pod("leader", group="g", cpu=1, labels={"role": "leader"})
+    world = World(nodes(TRIES + 1, cpu=4), pod_group("g", 2), follower, leader)
+    assert f"stopped at its limit of {TRIES} tries" in world.message("g")
+    assert world.add(node("large", cpu=5)).nodes_of("g") == ["large", "large"]

@@ -1,22 +1,22 @@
 """Gangs whose members have affinity to one another. The first one placed settles the domain for all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
 
-from muster.framework import Mask, Nodes, Placer, Slots, View
+from muster.framework import Mask, Nodes, Placer, Scores, Slots, View
 from muster.model.pods import Pod
-from muster.model.refusals import NO_NODE, NO_ROOM, Reason, Refusal, nearest
+from muster.model.refusals import NO_NODE, Reason, Refusal, nearest
 from muster.model.rules import PodTerm
 from muster_plugins.predicates.neighbours import unmet
 from muster_plugins.shared.census import PRESENT, about
 
-RETREATS = 32
-"""How often a set of members may give up a domain that holds it, for the sake of a later set."""
+TRIES = 128
+"""How many domains may fail in one attempt. Those that plainly lack the room are not tried."""
 
-_EXHAUSTED = Refusal(rule=NO_ROOM, reason=Reason.UNSCHEDULABLE, text="Every domain has been tried.")
+_COST_OF_A_LONG_SEARCH = 32
 _Terms = tuple[PodTerm, ...]
 
 
@@ -39,7 +39,7 @@ def arrange(members: Sequence[Pod], within: Mask, placer: Placer, view: View) ->
             return refusal
         placer.undo(start)
         ties[-1].waves.append(rest)
-    refusal = _settle(ties, within, placer, view)
+    refusal = _Settler(within, placer, view).settle(ties)
     if refusal:
         placer.undo(start)
     return refusal
@@ -77,62 +77,82 @@ def _attach_followers(
     return len(groups) < waiting
 
 
-def _settle(ties: Sequence[Tie], within: Mask, placer: Placer, view: View) -> Refusal | None:
-    """When a tie finds no domain, the one before it moves on to its next."""
-    path = [_placements(ties[0], within, placer, view)]
-    refusals: list[Refusal] = []
-    while path:
-        if refusal := next(path[-1]):
-            refusals.append(refusal)
-            path.pop()
-            if len(refusals) > RETREATS:
-                stop = f"The search for domains stopped at its limit of {RETREATS} steps back."
-                return replace(refusals[0], note=stop)
-        elif len(path) == len(ties):
-            return None
-        else:
-            path.append(_placements(ties[len(path)], within, placer, view))
-    return replace(refusals[0], cured_by=nearest(refusals).cured_by)
+class _Settler:
+    """Tries each tie in each domain. When a tie finds none, the one before it moves on to its next."""
+
+    def __init__(self, within: Mask, placer: Placer, view: View) -> None:
+        self._within, self._placer, self._nodes = within, placer, view.nodes
+        self._tries = TRIES
+        self._refusals: list[Refusal] = []
+
+    def settle(self, ties: Sequence[Tie]) -> Refusal | None:
+        path = [self._placements(ties[0])]
+        while path and self._tries > 0:
+            if not next(path[-1], False):
+                path.pop()
+            elif len(path) == len(ties):
+                return None
+            else:
+                path.append(self._placements(ties[len(path)]))
+        refusal = nearest(self._refusals[::-1])
+        if self._tries > 0:
+            return refusal
+        return replace(refusal, note=f"The search for a domain stopped at its limit of {TRIES} tries.")
+
+    def _placements(self, tie: Tie) -> Iterator[bool]:
+        """Pauses each time that the tie is placed."""
+        first, *later = tie.waves
+        start = self._placer.checkpoint()
+        for domain in self._domains(tie):
+            refusal = self._placer.place(first, domain)
+            for wave in later:
+                refusal = refusal or self._placer.place(wave, self._within)
+            if refusal is None:
+                yield True
+            else:
+                self._tries -= _COST_OF_A_LONG_SEARCH if refusal.note else 1
+                # The last try spans the domains, so that its search ran out says nothing of any one.
+                self._refusals.append(
+                    _explained(refusal, tie, refusal.note if domain is not self._within else "")
+                )
+            self._placer.undo(start)
+            if self._tries <= 0:
+                return
+
+    def _domains(self, tie: Tie) -> Iterator[Mask]:
+        """First all that might hold the tie, so that scores choose; then each one, roomiest first."""
+        codes = _codes(tie.terms, self._nodes)
+        times = self._times_over(tie, codes)
+        least = times.min(axis=0)
+        roomy = np.lexsort((-times.sum(axis=0), -least))[: np.count_nonzero(least >= 1)]
+        if len(roomy) > 1:
+            yield self._within & np.isin(codes, roomy)
+        for code in roomy:
+            yield self._within & (codes == code)
+        yield self._within  # So that a refusal accounts for every node.
+
+    def _times_over(self, tie: Tie, codes: Slots) -> Scores:
+        """At most how many times each domain could hold each kind of the members that must be in it."""
+        alike: dict[Hashable, list[Pod]] = {}
+        first, *later = tie.waves
+        followers = [pod for wave in later for pod in wave if pod.shape.rules.affinity == tie.terms]
+        for pod in first + followers:
+            alike.setdefault((pod.shape, pod.volumes), []).append(pod)
+        labelled = codes >= 0
+        times = np.zeros((len(alike), codes.max(initial=-1) + 1))
+        for row, pods in enumerate(alike.values()):
+            capacity = self._placer.capacity(pods[0], self._within)
+            times[row] = np.bincount(codes[labelled], capacity[labelled]) / len(pods)
+        return times
 
 
-def _placements(tie: Tie, within: Mask, placer: Placer, view: View) -> Iterator[Refusal | None]:
-    """Pauses with None each time that the tie is placed, and ends with why it cannot be."""
-    first, *later = tie.waves
-    start, refusals = placer.checkpoint(), []
-    for domain in _domains(first, _codes(tie.terms, view.nodes), within, placer):
-        refusal = placer.place(first, domain)
-        for wave in later:
-            refusal = refusal or placer.place(wave, within)
-        if refusal:
-            refusals.append(refusal)
-        else:
-            yield None
-        placer.undo(start)
-    yield _explained(refusals, tie) if refusals else _EXHAUSTED
-
-
-def _explained(refusals: list[Refusal], tie: Tie) -> Refusal:
-    refusal = nearest(refusals[::-1])
+def _explained(refusal: Refusal, tie: Tie, note: str) -> Refusal:
     if refusal.reason is not Reason.UNSCHEDULABLE or refusal.rule == NO_NODE:
         return refusal
     keys = " and ".join(dict.fromkeys(term.topology_key for term in tie.terms))
-    text = f"Pod affinity keeps its members within one {keys}, and none holds them. {refusal.text}"
-    # The last try spans the domains, so whether its search ran out says nothing of them.
-    return replace(refusal, text=text, note=next((each.note for each in refusals[:-1] if each.note), ""))
-
-
-def _domains(pods: Sequence[Pod], codes: Slots, within: Mask, placer: Placer) -> Iterator[Mask]:
-    """First every domain that might hold the pods, so that scores choose; then each one, roomiest first."""
-    sample = pods[0]
-    alike = sum(pod.shape == sample.shape for pod in pods) if not sample.volumes else 1
-    labelled = within & (codes >= 0)
-    room = np.bincount(codes[labelled], placer.capacity(sample, within)[labelled])
-    roomy = [code for code in np.argsort(-room, kind="stable").tolist() if room[code] >= alike]
-    if len(roomy) > 1:
-        yield within & np.isin(codes, roomy)
-    for code in roomy:
-        yield within & (codes == code)
-    yield within  # So that a refusal accounts for every node.
+    return replace(
+        refusal, text=f"Pod affinity keeps its members within one {keys}. {refusal.text}", note=note
+    )
 
 
 def _codes(terms: _Terms, nodes: Nodes) -> Slots:

@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Iterator
 
+import msgspec
 from msgspec.structs import replace
 
 from muster.codec.fields import EMPTY, Json
@@ -13,8 +14,6 @@ from muster.model.limits import POD_TERMS
 from muster.model.objects import intern
 from muster.model.rules import Lock, NodeChoice, PodTerm, Rules, Spread, Toleration
 from muster.model.selectors import Selector
-
-__all__ = ["decode_rules", "decode_selector"]
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -48,8 +47,8 @@ def decode_rules(body: Json) -> Rules:
         )
         for each in spec.get("tolerations") or ()
     ]
-    selects = spec.get("nodeSelector") or spec.get("affinity") or spec.get("topologySpreadConstraints")
-    count = len(tolerations) + len(ports) + (_count_selecting(spec) if selects else 0)
+    selects = _selecting_parts(body)
+    count = len(tolerations) + len(ports) + (_count_selecting(selects) if selects else 0)
     if count > POD_TERMS and not spec.get("nodeName"):
         raise InputError(
             f"has {count} selector requirements, affinity terms, tolerations, spread constraints "
@@ -59,7 +58,9 @@ def decode_rules(body: Json) -> Rules:
     if not (selects or ports or disks):
         return rules
     locks = tuple(lock for port in ports for lock in _port_locks(port))
-    return intern(replace(rules, ports=locks, disks=tuple(disks), **(_selecting(body) if selects else EMPTY)))
+    return intern(
+        replace(rules, ports=locks, disks=tuple(disks), **(_selecting(selects) if selects else EMPTY))
+    )
 
 
 @functools.lru_cache(maxsize=4096)
@@ -97,9 +98,25 @@ def _disks(volume: Json) -> Iterator[Lock]:
             yield Lock(f"rbd/{monitor}/{disk.get('pool')}/{disk['image']}", bool(disk.get("readOnly")))
 
 
-def _count_selecting(spec: Json) -> int:
-    parts = spec.get("affinity"), spec.get("topologySpreadConstraints")
-    return len(spec.get("nodeSelector") or ()) + sum(map(_count_terms, parts))
+def _selecting_parts(body: Json) -> bytes:
+    """All that its selectors, affinity and spread depend on, as a key, so that a gang's are read only once."""
+    meta, spec = body["metadata"], body["spec"]
+    selector, affinity, spread = map(spec.get, ("nodeSelector", "affinity", "topologySpreadConstraints"))
+    if not (selector or affinity or spread):
+        return b""
+    labels = meta.get("labels") or EMPTY
+    own = {
+        key: labels[key] for each in spread or () for key in each.get("matchLabelKeys") or () if key in labels
+    }
+    return msgspec.json.encode(
+        (selector or EMPTY, affinity or EMPTY, spread or (), meta.get("namespace", ""), own)
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _count_selecting(parts: bytes) -> int:
+    selector, affinity, spread, *_ = msgspec.json.decode(parts)
+    return len(selector) + _count_terms(affinity) + _count_terms(spread)
 
 
 def _count_terms(part: object) -> int:
@@ -113,16 +130,16 @@ def _count_terms(part: object) -> int:
     return 0
 
 
-def _selecting(body: Json) -> Json:
-    meta, spec = body["metadata"], body["spec"]
-    affinity, namespace = spec.get("affinity") or EMPTY, meta.get("namespace", "")
+@functools.lru_cache(maxsize=256)
+def _selecting(parts: bytes) -> Json:
+    selector, affinity, spread, namespace, labels = msgspec.json.decode(parts)
     near, apart = affinity.get("podAffinity") or EMPTY, affinity.get("podAntiAffinity") or EMPTY
     hard: list[Spread] = []
     soft: list[Spread] = []
-    for each in spec.get("topologySpreadConstraints") or ():
+    for each in spread:
         is_soft = each.get("whenUnsatisfiable") == "ScheduleAnyway"
-        (soft if is_soft else hard).append(_spread(each, meta.get("labels") or EMPTY))
-    return _of_nodes(spec.get("nodeSelector"), affinity.get("nodeAffinity") or EMPTY) | {
+        (soft if is_soft else hard).append(_spread(each, labels))
+    return _of_nodes(selector, affinity.get("nodeAffinity") or EMPTY) | {
         "affinity": tuple(_pod_term(term, namespace) for term in near.get(_REQUIRED) or ()),
         "anti_affinity": tuple(_pod_term(term, namespace) for term in apart.get(_REQUIRED) or ()),
         "preferred_pods": tuple(
@@ -135,13 +152,11 @@ def _selecting(body: Json) -> Json:
     }
 
 
-def _of_nodes(labels: Json | None, affinity: Json) -> Json:
+def _of_nodes(labels: Json, affinity: Json) -> Json:
     field = "spec.affinity.nodeAffinity"
     terms = decode_node_terms(field, affinity.get(_REQUIRED))
     return {
-        "nodes": NodeChoice(Selector(equalities(labels or EMPTY)), terms)
-        if labels or terms is not None
-        else None,
+        "nodes": NodeChoice(Selector(equalities(labels)), terms) if labels or terms is not None else None,
         "preferred_nodes": tuple(
             (each["weight"], decode_node_term(field, each.get("preference") or EMPTY))
             for each in affinity.get(_PREFERRED) or ()
