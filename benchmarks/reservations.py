@@ -15,15 +15,15 @@ from muster.sim.replay.stage import Stage
 from muster.sim.replay.tables import span
 from muster.sim.replay.workload import START, Workload
 
-NODES, GPUS_ON_A_NODE = 64, 8
+NODES, GPUS_ON_A_NODE = 32, 8
 MIX = (
     # name, share of the GPU-hours, pods, GPUs of each, shortest and longest run in minutes
-    ("one", 0.20, 1, 1, 10, 240),
-    ("two", 0.15, 1, 2, 10, 240),
-    ("four", 0.20, 1, 4, 10, 360),
+    ("one", 0.20, 1, 1, 30, 480),
+    ("two", 0.15, 1, 2, 30, 480),
+    ("four", 0.20, 1, 4, 30, 480),
     ("node", 0.20, 1, 8, 30, 480),
-    ("large", 0.15, 8, 8, 120, 480),
-    ("huge", 0.10, 16, 8, 120, 480),
+    ("large", 0.15, 4, 8, 120, 480),
+    ("huge", 0.10, 8, 8, 120, 480),
 )
 POLICIES = {
     "No reservations": (Settings(reserve=False), DEFAULT),
@@ -89,5 +89,5 @@ if __name__ == "__main__":
     parser.add_argument(
         "--load", type=float, default=0.9, help="the GPU-hours offered, as a share of the cluster's"
     )
-    parser.add_argument("--days", type=float, default=14)
+    parser.add_argument("--days", type=float, default=7)
     compare(**vars(parser.parse_args()))

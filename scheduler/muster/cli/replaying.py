@@ -1,5 +1,6 @@
 """The work of `muster simulate`, kept apart so that `muster --help` need not import it."""
 
+import gc
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -77,6 +78,7 @@ def replay(workload: Workload, profiles: Mapping[str, Profile]) -> list[tuple[Fi
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         for name, profile in profiles.items():
             stage, task = Stage(workload, profile), progress.add_task(printable(name), total=1)
+            gc.freeze()  # The workload stays to the end, so no collection need look at it.
             shown, logged = 0.0, progress.get_time()
             for done in stage.play():
                 if done > shown + 0.002:

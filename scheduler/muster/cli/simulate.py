@@ -1,17 +1,12 @@
 """`muster simulate`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from muster.cli.asking import Format, Output
 from muster.model.errors import InputError
-
-
-class Output(StrEnum):
-    TABLE = "table"
-    JSON = "json"
 
 
 def simulate(
@@ -33,7 +28,7 @@ def simulate(
     no_departures: Annotated[
         bool, Option("--no-departures", help="No job ends, so the cluster fills.")
     ] = False,
-    output: Annotated[Output, Option("--output", "-o")] = Output.TABLE,
+    output: Output = Format.TEXT,
     report: Annotated[Path | None, Option(help="Also write an HTML page with charts to this file.")] = None,
 ) -> None:
     """Replay a workload on a simulated clock, and compare configurations. It needs no cluster."""
@@ -48,6 +43,6 @@ def simulate(
     work, own = replaying.read_work(sources[0], nodes, is_snapshot=bool(snapshot))
     profiles = own | replaying.read_profiles(scheduler_conf or ([] if own else [replaying.DEFAULT]), own)
     runs = replaying.replay(work.endless() if no_departures else work, profiles)
-    replaying.show([figures for figures, _ in runs], as_json=output is Output.JSON)
+    replaying.show([figures for figures, _ in runs], as_json=output is Format.JSON)
     if report:
         replaying.write_report(report, sources[0].name, runs)

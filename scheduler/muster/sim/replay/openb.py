@@ -1,8 +1,9 @@
 """Alibaba's `openb` trace format: a CSV of nodes, and a CSV of pods."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from muster.model.errors import InputError
 from muster.model.nodes import Node
 from muster.model.objects import Labels, intern
 from muster.model.pods import Pod, Shape
@@ -12,6 +13,7 @@ from muster.sim.replay.workload import PODS_ON_A_NODE, SCHEDULER, START, Job, Wo
 
 _NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
 _POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "creation_time", "deletion_time")
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def read(nodes: Path, pods: Path) -> Workload:
@@ -27,13 +29,13 @@ def read_nodes(path: Path) -> list[Node]:
             allocatable=_amounts(row, "gpu", PODS_ON_A_NODE),
             labels=Labels({"kubernetes.io/hostname": name}),
         )
-        for name, row in _named(rows(path, _NODE_COLUMNS), "sn")
+        for name, row in _named(path, _NODE_COLUMNS)
     ]
 
 
 def read_pods(path: Path) -> list[Job]:
     """Each pod is a job of its own. One that asks for part of a GPU has `num_gpu` 1, and takes all of it."""
-    return [_job(name, row) for name, row in _named(rows(path, _POD_COLUMNS), "name")]
+    return [_job(name, row) for name, row in _named(path, _POD_COLUMNS)]
 
 
 def _job(name: str, row: Row) -> Job:
@@ -63,10 +65,14 @@ def _amounts(row: Row, gpu_column: str, pods: int) -> Resources:
     return Resources({name: amount for name, amount in amounts.items() if amount})
 
 
-def _named(table: Iterator[Row], column: str) -> Iterator[tuple[str, Row]]:
+def _named(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, Row]]:
+    """Each row with its name, which is in the first of `columns`. A spreadsheet's row of totals is passed over."""
     names = set()
-    for row in table:
-        if (name := row.text(column)) in names:
-            raise row.error(f"{column}: {name!r:.60} is there twice")
-        names.add(name)
-        yield name, row
+    for row in rows(path, columns):
+        if (name := row.text(columns[0])) in names:
+            raise row.error(f"{columns[0]}: {name!r:.60} is there twice")
+        if name.lower().rstrip(":") not in _TOTALS:
+            names.add(name)
+            yield name, row
+    if not names:
+        raise InputError(f"{path}: it has no rows below its header")

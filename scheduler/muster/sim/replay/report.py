@@ -75,7 +75,8 @@ def _means(samples: Sequence[Sample], column: int, edges: np.ndarray) -> np.ndar
     table = np.array(samples, np.float64)
     at = np.append(table[:, 0], edges[-1] + 1)
     area = np.append(0, np.cumsum(table[:, column] * np.diff(at)))
-    return np.diff(np.interp(edges, at, area)) / np.diff(edges)
+    means: np.ndarray = np.diff(np.interp(edges, at, area)) / np.diff(edges)
+    return means
 
 
 def _round_step(least: float) -> int:

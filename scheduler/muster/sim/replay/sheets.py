@@ -71,10 +71,10 @@ def rows(path: Path, columns: Sequence[str]) -> Iterator[Row]:
         for name in header:
             if name in columns and header.count(name) > 1:
                 raise csv.Error(f"the column {name} is there twice")
-        line += 1
+        line, needed = line + 1, max(map(header.index, columns)) + 1
         for cells in reader:
             cells = [cell.strip() for cell in cells]
-            if any(cells[len(header) :]):
+            if any(cells[len(header) :]) or (any(cells) and len(cells) < needed):
                 raise csv.Error(f"it has {len(cells)} cells, and the header has {len(header)}")
             if any(cells) and _names(cells) != header:
                 yield Row(f"{path}: line {line}", dict(zip(header, cells, strict=False)), delimiter)

@@ -29,7 +29,8 @@ def span(seconds: float | None) -> str:
     """In its two largest units, as kubectl gives an age."""
     if seconds is None:
         return "-"
-    left, parts = round(seconds), []
+    left = round(seconds)
+    parts: list[str] = []
     for size, unit in _UNITS:
         count, left = divmod(left, size)
         if count or parts:

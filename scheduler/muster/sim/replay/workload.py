@@ -34,4 +34,9 @@ class Workload(Struct, frozen=True):
     start: Time = START
 
     def endless(self) -> "Workload":
-        return replace(self, jobs=tuple(replace(job, runs=None) for job in self.jobs))
+        """No job ends, and the engine can tell, so it reserves nothing in vain."""
+        jobs = (
+            replace(job, runs=None, pods=tuple(replace(pod, restarts_always=True) for pod in job.pods))
+            for job in self.jobs
+        )
+        return replace(self, jobs=tuple(jobs))

@@ -1,0 +1,30 @@
+"""`muster ui`."""
+
+import logging
+from typing import Annotated
+
+from typer import Option
+
+from muster.cli import asking
+from muster.cli.options import CONFIGMAP, ConfigMap, Context, Kubeconfig, SchedulerNames, split_configmap
+
+
+def ui(
+    port: Annotated[int, Option(min=0, max=65535, help="The port on 127.0.0.1. 0 picks a free one.")] = 8090,
+    configmap: ConfigMap = CONFIGMAP,
+    scheduler_name: SchedulerNames = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Serve a live, read-only page of queues, waiting gangs, reservations and GPUs, on loopback."""
+    from muster.daemon import logs
+    from muster.daemon.collector import tame_collector
+    from muster.kube.api import Api
+    from muster.ui.server import serve
+
+    async def work(api: Api) -> None:
+        tame_collector()
+        await serve(api, asking.settings(scheduler_name), *split_configmap(configmap), port)
+
+    logs.configure(as_json=False, level=logging.WARNING)
+    asking.ask(kubeconfig, context, work)

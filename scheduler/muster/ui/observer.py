@@ -1,0 +1,135 @@
+"""Follows the cluster with an engine that stands by, and makes a new picture when something has changed."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Iterable
+from typing import NoReturn
+
+import msgspec
+
+from muster.codec.fields import Json
+from muster.codec.kinds import KINDS, Kind
+from muster.daemon.bell import Bell
+from muster.daemon.feeds import Feeds, View
+from muster.daemon.logs import survive
+from muster.engine.engine import Engine
+from muster.engine.events import Configured, Event, Gone, Seen, Synced
+from muster.engine.settings import Settings
+from muster.explain.configuration import runnable, text_of
+from muster.explain.loading import Loaded
+from muster.kube.api import Api
+from muster.kube.mirror import Identity
+from muster.kube.operator import Collection
+from muster.kube.watch import Watch
+from muster.model.objects import Ref
+from muster.model.queues import Queue
+from muster.ui.picture import picture
+
+_PAUSE_S = 0.5
+_REFRESH_S = 15.0
+"""Time alone changes things: a gang that has waited long enough gets a reservation."""
+
+
+class _Text:
+    """The configuration in one ConfigMap. It is None if that is absent, or may not be read."""
+
+    def __init__(self, api: Api, namespace: str, name: str) -> None:
+        self.value: str | None = None
+        only = Collection("v1", "configmaps", namespace, {"fieldSelector": f"metadata.name={name}"})
+        self.watch = Watch(api, only, self, lambda: None, optional=True)
+
+    def changed(self, body: Json) -> None:
+        self.value = text_of(body.get("data") or {})
+
+    def deleted(self, identity: Identity) -> None:
+        self.value = None
+
+
+class Observer:
+    """The engine is touched only in a worker thread, so a large cluster stalls neither watches nor pages."""
+
+    def __init__(self, api: Api, settings: Settings, namespace: str, configmap: str) -> None:
+        self._engine, self._server, self._source = Engine(settings), api.server, f"{namespace}/{configmap}"
+        self._feeds = Feeds(api, Bell())
+        self._texts = [_Text(api, namespace, name) for name in (configmap, f"{configmap}-last-good")]
+        self._view = View([*self._feeds.subscribe(self, KINDS), *(each.watch for each in self._texts)])
+        # Any scheduler makes this queue when it starts, and the real one then hides ours.
+        default = Queue(name=settings.default_queue, uid="default-queue")
+        self._news: dict[str, Event] = {default.uid: Seen(default), "synced": Synced(True)}
+        self._configured: list[str | None] = []
+        self._notes: list[str] = []
+        self._message, self._sent, self._viewers = b"", Bell(), 0
+
+    def observe(self, kind: Kind, body: Json) -> None:
+        seen = kind.decode(body)
+        self._news[seen.uid] = Seen(seen)
+
+    def forget(self, kind: Kind, identity: Identity) -> None:
+        ref = Ref(kind.api_version, kind.name, identity.namespace, identity.name, identity.uid)
+        self._news[ref.uid] = Gone(ref)
+
+    async def messages(self) -> AsyncGenerator[bytes, None]:
+        """The latest picture or trouble, and then each later one. A slow reader skips some."""
+        self._viewers += 1
+        try:
+            last = b""
+            while True:
+                last = await self._next(last)
+                yield last
+        finally:
+            self._viewers -= 1
+
+    async def _next(self, last: bytes) -> bytes:
+        return await self._sent.until(lambda: self._message if self._message != last else None)
+
+    async def run(self) -> None:
+        await asyncio.gather(self._feeds.run(), *(each.watch.run() for each in self._texts), self._paint())
+
+    async def _paint(self) -> NoReturn:
+        due = 0.0
+        while True:
+            began = time.monotonic()
+            trouble = self._view.trouble()
+            if not trouble:
+                self._reconfigure()
+            news, self._news = self._news, {}
+            if news:
+                await asyncio.to_thread(self._apply, news.values())
+            if not self._viewers:
+                self._message, due = b"", 0.0
+            elif trouble:
+                self._send({"trouble": trouble})
+                due = 0.0
+            elif news or began >= due:
+                self._send(await asyncio.to_thread(self._picture))
+                due = began + _REFRESH_S
+            # However large the cluster, this takes at most half of a core.
+            await asyncio.sleep(max(_PAUSE_S, time.monotonic() - began))
+
+    def _reconfigure(self) -> None:
+        if (texts := [each.value for each in self._texts]) == self._configured:
+            return
+        edited, saved = self._configured = texts
+        profile, self._notes = runnable((saved or "") if edited is None else edited, saved)
+        if edited is None:
+            used = "last good" if saved else "default"
+            self._notes.append(f"The ConfigMap {self._source} cannot be read, so the {used} one is assumed.")
+        self._news["configured"] = Configured(profile)
+
+    def _apply(self, events: Iterable[Event]) -> None:
+        for event in events:
+            try:
+                self._engine.apply(event, time.time())
+            except Exception as error:
+                survive("applying a change", error)
+
+    def _picture(self) -> Json:
+        try:
+            return picture(Loaded(self._engine, self._notes, []), time.time())
+        except Exception as error:
+            survive("drawing the cluster", error)
+            return {"trouble": "the engine failed on this cluster; see the output of muster ui"}
+
+    def _send(self, message: Json) -> None:
+        self._message = msgspec.json.encode(message | {"server": self._server})
+        self._sent.ring()

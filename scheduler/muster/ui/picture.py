@@ -1,0 +1,112 @@
+"""What the page shows, as the JSON that it is sent. Only the page reads it, so it may change freely."""
+
+import heapq
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from muster.codec.fields import Json
+from muster.codec.quantities import parse_quantity
+from muster.explain.forecast import Outcome, Standing, forecast
+from muster.explain.loading import Loaded
+from muster.explain.shares import QueueRow, survey_queues
+from muster.model.objects import Time
+from muster.model.resources import CPU, GPU, spell
+from muster.state.ledger import Ledger
+
+GANGS_SENT = 2000
+
+_OUTCOMES = {
+    Outcome.PLACED: ("Fits", "It fits now, and is waiting only for its scheduler."),
+    Outcome.ADMITTED: ("Fits", "It has no pods yet, and would be admitted now."),
+}
+_DIGITS = re.compile(r"[0-9]+")
+
+
+def picture(loaded: Loaded, now: Time) -> Json:
+    ledger = loaded.engine.ledger
+    total = ledger.nodes.total
+    resource = next((name for name in (GPU, *sorted(total)) if name.endswith("/gpu") and total[name]), CPU)
+    queues = survey_queues(loaded, now)
+    standings = list(forecast(loaded.engine, now).values())
+    holding = [each for each in standings if each.reserved]
+    # The head of every queue's line comes before the tail of any.
+    first = heapq.nsmallest(GANGS_SENT, standings, key=lambda each: (each.ahead or 0, each.since))
+    return {
+        "time": now,
+        "notes": loaded.notes,
+        "resource": resource,
+        "resources": sorted(queues.cluster, key=lambda name: name != resource),
+        "queues": [_queue(row) for row in queues.queues],
+        "waiting": len(standings),
+        "gangs": [_gang(each) for each in first],
+        "reservations": [_gang(each) | _reservation(each, ledger) for each in holding],
+        "nodes": list(_nodes(ledger, resource, holding)),
+    }
+
+
+def _queue(row: QueueRow) -> Json:
+    def amount(resource: str, text: str | None) -> Json | None:
+        return None if text is None else {"text": text, "value": parse_quantity(resource, text)}
+
+    amounts = {
+        resource: {field: amount(resource, getattr(each, field)) for field in each.__struct_fields__}
+        for resource, each in row.resources.items()
+    }
+    return {
+        "name": row.name,
+        "parent": row.parent,
+        "state": row.state,
+        "problems": row.problems,
+        "amounts": amounts,
+    }
+
+
+def _gang(standing: Standing) -> Json:
+    refusal = standing.refusal
+    reason, message = (refusal.reason, refusal.message()) if refusal else _OUTCOMES[standing.outcome]
+    if standing.outcome is Outcome.EVICTS:
+        message = "Running pods would be evicted to make room for it."
+    return {
+        "name": str(standing.key),
+        "queue": standing.queue,
+        "since": standing.since,
+        "bound": standing.bound,
+        "minimum": standing.minimum,
+        "ahead": standing.ahead,
+        "reason": reason,
+        "message": message,
+    }
+
+
+def _reservation(standing: Standing, ledger: Ledger) -> Json:
+    gang = ledger.gangs[standing.key]
+    limits = [gang.run_limit(entry.pod) for entry in gang.waiting.values()]
+    runs = None if None in limits else max(filter(None, limits), default=None)
+    return {"start": standing.estimated_start, "runs": runs, "nodes": len(set(standing.reserved))}
+
+
+def _nodes(ledger: Ledger, resource: str, holding: list[Standing]) -> Iterator[Json]:
+    """Each node that has the resource, with the queue, the name and the amount of each gang on it."""
+    held_for = {node: str(each.key) for each in holding for node in each.reserved}
+    for slot, node in sorted(ledger.nodes, key=lambda each: _in_natural_order(each[1].name)):
+        if not (has := node.allocatable[resource]):
+            continue
+        users: Counter[tuple[str, str]] = Counter()
+        for entry in ledger.nodes.entries(slot):
+            if entry.takes_room and (amount := entry.pod.shape.requests[resource]):
+                pod, gang = entry.pod, entry.gang
+                user = (ledger.gangs[gang].queue, str(gang)) if gang else ("", f"{pod.namespace}/{pod.name}")
+                users[user] += amount
+        yield {
+            "name": node.name,
+            "has": has,
+            "free": spell(resource, max(has - users.total(), 0)),
+            "users": [(*user, amount) for user, amount in sorted(users.items())],
+            "heldFor": held_for.get(node.name),
+            "cordoned": node.cordoned,
+        }
+
+
+def _in_natural_order(name: str) -> str:
+    return _DIGITS.sub(lambda number: number[0].zfill(12), name)
