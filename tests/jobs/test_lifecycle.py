@@ -285,6 +285,31 @@ def test_the_work_is_in_proportion_to_the_jobs():
     assert requests(300) <= requests(3) * 1.2 <= 10
 
 
+def test_a_flood_of_new_jobs_does_not_hold_up_a_restart():
+    world = running(job(policies=on("PodFailed", "RestartJob")))
+    world.requests.clear()
+    for index in range(300):
+        world.create(job(name=f"j{index}"))
+    paths = [request.path for request in world.end(W0, code=1).settle().requests]
+    assert any(path.endswith("/train/status") for path in paths[:5])
+
+
 def test_a_flood_in_one_namespace_does_not_hold_up_another():
     world = running(*(job(name=f"j{index}") for index in range(300)), job(namespace="quiet"))
     assert [request.namespace for request in world.requests].index("quiet") < 5
+
+
+def test_a_restart_that_volcano_began_is_finished_with_its_old_group():
+    world = running(job(task(replicas=2), policies=on("PodEvicted", "AbortJob")))
+    (group,) = world.all("PodGroup").values()
+    world.delete(group)
+    world.create(group | {"metadata": group["metadata"] | {"name": "train"}})  # As older releases name it.
+    world.patch(
+        world.get("Pod", W0), {"metadata": {"annotations": {"volcano.sh/controller-out-of-sync": "true"}}}
+    )
+    world.patch(world.get("Job", "train"), {"status": {"state": {"phase": "Restarting"}, "retryCount": 1}})
+    before = world.uids()
+    world.restart()
+    assert (replaced(world.settle(), before), list(world.all("PodGroup"))) == ({W0}, ["train"])
+    assert (world.phase(), world.status()["retryCount"]) == ("Running", 1)
+    assert world.get("Pod", W0)["metadata"]["annotations"]["scheduling.k8s.io/group-name"] == "train"

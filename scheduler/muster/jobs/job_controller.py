@@ -52,7 +52,7 @@ class JobController:
         return self._reconcile, record.ref.namespace, record.key
 
     def _wake(self, record: Record) -> None:
-        self._runner.wake(self._work(record))
+        self._runner.wake(self._work(record), newcomer=record.status.phase is Phase.NEW)
 
     def _reconcile(self, key: str) -> Steps[Time | None]:
         record = self._records.by_key.get(key)

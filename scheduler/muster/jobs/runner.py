@@ -45,7 +45,7 @@ class Runner:
     def reset(self, *, active: bool) -> None:
         """Drops all work. Unless it is active, it takes no more."""
         self.active = active
-        self._due: OrderedDict[str, OrderedDict[Work, None]] = OrderedDict()
+        self._due: OrderedDict[tuple[str, bool], OrderedDict[Work, None]] = OrderedDict()
         self._running: dict[Work, bool] = {}  # Whether it must run again when it ends.
         self._answered: deque[_Run] = deque()
         self._sending: deque[_Run] = deque()
@@ -58,11 +58,12 @@ class Runner:
         self._events: deque[Request] = deque(maxlen=EVENT_BACKLOG)
         self._events_in_flight: set[Request] = set()
 
-    def wake(self, work: Work) -> None:
+    def wake(self, work: Work, *, newcomer: bool = False) -> None:
+        """Newcomers have a line of their own, so that a flood of them does not hold up what is under way."""
         if work in self._running:
             self._running[work] = True
         elif self.active:
-            self._due.setdefault(work[1], OrderedDict())[work] = None
+            self._due.setdefault((work[1], newcomer), OrderedDict())[work] = None
 
     def report(self, about: Ref, reason: str, message: str, *, warning: bool = True) -> None:
         """Sends an Event, and waits for nothing: an Event that is lost is not missed."""
@@ -128,16 +129,19 @@ class Runner:
             heapq.heappush(self._alarm_heap, (when, next(self._order), work))
 
     def _next_due(self) -> Work:
-        namespace, line = self._due.popitem(last=False)
+        turn, line = self._due.popitem(last=False)
         work, _ = line.popitem(last=False)
         if line:
-            self._due[namespace] = line
+            self._due[turn] = line
         return work
 
     def _start(self, work: Work) -> None:
         reconcile, _, subject = work
-        self._running[work] = False
-        self._resume(_Run(work, reconcile(subject)))
+        if work in self._running:  # It stood in both lines.
+            self._running[work] = True
+        else:
+            self._running[work] = False
+            self._resume(_Run(work, reconcile(subject)))
 
     def _resume(self, run: _Run) -> None:
         try:
