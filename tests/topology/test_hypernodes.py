@@ -68,7 +68,7 @@ def test_the_node_count_is_written_only_when_it_differs():
     ],
 )
 def test_a_bad_hypernode_is_told_so_and_hurts_only_itself(bad, words, capfd):
-    world = fabric(racks(a=2, b=2, c=1), spine("ab")).wait().add(bad)
+    world = fabric(racks(a=2, b=2, c=1), spine("ab")).add(bad)
     world.add(close("five", 5, hard(9)), close("four", 4, hard(9)))
     assert world.bound("five", "four") == (0, 4)
     [said] = world.events("0")
@@ -76,6 +76,14 @@ def test_a_bad_hypernode_is_told_so_and_hurts_only_itself(bad, words, capfd):
     assert counts(world, "0", "a", "ab") == [0, 2, 4]
     assert not world.events("a") + world.events("ab")
     assert not capfd.readouterr().err
+
+
+def test_an_edit_that_takes_in_other_racks_costs_only_the_rack_edited():
+    world = fabric(racks(a=2, b=2, c=2)).wait()
+    world.patch("HyperNode", "a", {"spec": {"members": [matching(".")]}})
+    assert counts(world, "a", "b", "c") == [0, 2, 2]
+    world.add(node("b-9")).wait().restart()
+    assert counts(world, "a", "b", "c") == [0, 3, 2]
 
 
 def test_a_spine_goes_on_without_a_broken_rack_until_it_is_mended():

@@ -40,3 +40,14 @@ def test_a_preferred_affinity_comes_before_packing():
 def test_among_nodes_without_gpus_the_other_scores_decide():
     config = configuration("", "proportion", "name: gpupack")
     assert len(set(World(nodes(3, cpu=16), pods("p", 3, cpu=2), config=config).nodes_of("p"))) == 3
+
+
+def test_a_pod_that_would_leave_free_gpus_without_cpu_goes_elsewhere_if_it_can():
+    world = World(node("tight", gpu=2, cpu=16), node("roomy", gpu=8, cpu=96), pod("p", gpu=1, cpu=15))
+    assert world.nodes_of("p") == ["roomy"]
+    assert World(node("tight", gpu=2, cpu=16), pod("p", gpu=1, cpu=15)).nodes_of("p") == ["tight"]
+
+
+def test_a_node_that_has_run_out_already_is_filled_by_whatever_fits():
+    cluster = [node("tight", gpu=4, cpu=32), node("roomy", gpu=8, cpu=96), pod("hog", node="tight", cpu=31)]
+    assert World(cluster, pod("p", gpu=1, cpu="500m")).nodes_of("p") == ["tight"]

@@ -13,12 +13,10 @@ from muster_plugins.topology.fabric import Domain, Fabric
 
 
 class Wiring:
-    """Where two HyperNodes contradict each other, the older one stands."""
+    """The fabric that some HyperNodes make, and what is wrong with them."""
 
     def __init__(self, hypernodes: Iterable[HyperNode], nodes: Nodes) -> None:
-        self._all = {
-            each.name: each for each in sorted(hypernodes, key=lambda each: (each.created, each.name))
-        }
+        self._all = {each.name: each for each in sorted(hypernodes, key=_precedence)}
         self._nodes = nodes
         self._faults = {name: fault for name, each in self._all.items() if (fault := self._own_fault(each))}
         self._matched_slots, self._matched_names = self._match_patterns()
@@ -26,8 +24,8 @@ class Wiring:
         self._slots: dict[str, Slots] = {}
         self._adopt_children()
         self._gather_nodes()
-        sound = self._sound()
-        self._tier_names = {each.tier_name: each.tier for each in reversed(sound) if each.tier_name}
+        newest_first = sorted(self._sound(), key=lambda each: (each.created, each.name), reverse=True)
+        self._tier_names = {each.tier_name: each.tier for each in newest_first if each.tier_name}
         domains = [Domain(name, self._all[name].tier, slots) for name, slots in sorted(self._slots.items())]
         self.fabric = Fabric(domains, self._tier_names, nodes.width)
 
@@ -136,6 +134,12 @@ class Wiring:
         tier = self._tier_names.get(hypernode.tier_name, hypernode.tier)
         if tier != hypernode.tier:
             yield f"Its tierName {hypernode.tier_name} means tier {tier}, as an older HyperNode has it."
+
+
+def _precedence(hypernode: HyperNode) -> tuple[bool, float, int, str]:
+    """Of two that claim one member, the one in use stands. If both are, the one that was just edited gives way."""
+    in_use = bool(hypernode.node_count)
+    return not in_use, 0 if in_use else hypernode.created, hypernode.version, hypernode.name
 
 
 def _two_parents(member: str, parent: str) -> str:
