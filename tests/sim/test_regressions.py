@@ -75,3 +75,10 @@ def test_a_group_that_has_met_its_minimum_and_is_not_admitted_again_says_why():
     world.finish("g").add(gang("other", 1, queue="q", cpu=2)).add(pod("late", group="g", cpu=2))
     assert world.phase("g") == "Pending"
     assert "capability of 2 cpu" in world.get("PodGroup", "g")["status"]["conditions"][0]["message"]
+
+
+def test_pods_that_outlast_their_group_still_count_against_its_queue():
+    world = World(node("n"), queue("q", capability={"cpu": "2"}), gang("old", 1, queue="q", cpu=2))
+    world.delete("old", kind="PodGroup").add(gang("new", 1, queue="q", cpu=2))
+    assert world.bound("new") == 0
+    assert world.delete("old").bound("new") == 1

@@ -73,7 +73,7 @@ class Filing:
     def file(self, gang: Gang) -> None:
         subject = gang.group or gang.only_pod
         gang.created = subject.created if subject else gang.created
-        queue = self._queue(gang, subject.queue if subject else "")
+        queue = self._queue(gang, subject.queue if subject else _queue_without_group(gang))
         if gang.accounts and queue != gang.queue:
             gang.admitted = gang.admitted if gang.placed else None
             self._context.desk.changes.update((Change.ROOM, Change.DEBTS, Change.DEMAND))
@@ -141,3 +141,8 @@ class Filing:
         if gang.size:
             return max(entry.pod.priority for entry in gang.members())
         return next((each.value for each in self._catalog.all(PriorityClass) if each.is_default), 0)
+
+
+def _queue_without_group(gang: Gang) -> str:
+    """Pods outlast their PodGroup, and go on counting against the queue that they ran in."""
+    return gang.queue or next((entry.pod.queue for entry in gang.members()), "")

@@ -92,8 +92,6 @@ class Decisions:
         history.evicted_for(beneficiary)
         if not victim.preemptable and not why.endswith("(backfill)"):
             raise BrokenPromiseError("only rightful victims", f"{name} is not preemptable, but {why}")
-        if victim.grouped and not self.told.named(Group, victim.name):
-            return  # Its queue and its priority went with its PodGroup.
         lower = (
             victim.queue == beneficiary.queue
             and PRIORITIES[victim.priority] < PRIORITIES[beneficiary.priority]

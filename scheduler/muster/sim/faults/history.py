@@ -101,14 +101,7 @@ class History:
             raise BrokenPromiseError("placement rules hold", f"{pod.node} has two exclusive pods")
 
     def _check_queues(self, pod: Pod) -> None:
-        server = self._server
-        for queue in server.lineage(pod.job.queue):
-            if pod.task.asks.cpu and (limit := self._capabilities[queue.name]) < float("inf"):
-                # A pod whose PodGroup has been deleted is in no queue.
-                pods = (
-                    p for p in server.in_queue(queue) if not p.job.grouped or server.named(Group, p.job.name)
-                )
-                if (used := asked_by(pods).cpu) > limit:
-                    raise BrokenPromiseError(
-                        "capabilities hold", f"{pod.name} takes {queue.name} to {used} of {limit}"
-                    )
+        for queue in self._server.lineage(pod.job.queue):
+            used, limit = asked_by(self._server.in_queue(queue)).cpu, self._capabilities[queue.name]
+            if pod.task.asks.cpu and used > limit:
+                raise BrokenPromiseError("capabilities hold", pod.name, "takes", queue, "to", used)
