@@ -17,6 +17,10 @@ export function drawMap({ nodes, resource }, matches, colourOf) {
     const rest = node.cordoned ? cordoned : node.heldFor ? held : free;
     const wanted = matches(node.name, node.heldFor) || node.users.some(([queue, gang]) => matches(queue, gang));
     pen.globalAlpha = wanted ? 1 : 0.15;
+    if (node.heldFor) {
+      pen.fillStyle = held;
+      pen.fillRect(x, y + grid.down - grid.gap, grid.across - grid.gap - 1, Math.ceil(grid.gap / 3));
+    }
     cellsOf(node, colourOf, rest).forEach((colour, cell) => {
       pen.fillStyle = colour;
       pen.fillRect(x + (cell % ACROSS) * grid.pitch, y + Math.floor(cell / ACROSS) * grid.pitch, grid.side, grid.side);
@@ -46,7 +50,7 @@ function layOut(nodes, width) {
     const [across, down] = [ACROSS * pitch + gap, rows * pitch + gap];
     const columns = Math.max(Math.floor((width + gap) / across), 1);
     const height = Math.ceil(nodes.length / columns) * down;
-    if (height <= TALLEST || pitch === 2) return { pitch, side: pitch - (pitch > 3), across, down, columns, height };
+    if (height <= TALLEST || pitch === 2) return { pitch, side: pitch - (pitch > 3), gap, across, down, columns, height };
   }
 }
 

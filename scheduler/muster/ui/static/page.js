@@ -40,7 +40,7 @@ function drawTotals({ nodes, resource, waiting, reservations }) {
 }
 
 function drawGangs({ gangs, waiting, time }, matches, colourOf) {
-  const shown = gangs.filter((gang) => matches(gang.name, gang.queue, gang.reason, gang.message)).slice(0, ROWS);
+  const shown = gangs.filter((gang) => matches(gang.name, gang.queue, gang.reason)).slice(0, ROWS);
   const row = (gang) => {
     const queue = styled(make("span", "queue", gang.queue), { "--colour": colourOf(gang.queue) });
     const place = gang.ahead === null ? "" : `#${count(gang.ahead + 1)}`;
