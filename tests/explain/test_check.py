@@ -136,6 +136,7 @@ BAD = queue("q", weight=0)
         ).encode(),
         f"---\n# nothing\n---\n{yaml.safe_dump(BAD)}---\n".replace("\n", "\r\n").encode("utf-8-sig"),
         yaml.safe_dump(BAD).encode("utf-16"),
+        yaml.safe_dump(BAD).replace("weight: 0", "weight: 0.0").encode(),
         yaml.safe_dump(BAD)
         .replace("  name: q", "  name: q\n  creationTimestamp: 2027-01-01T00:00:00Z")
         .encode(),
@@ -165,6 +166,11 @@ def test_a_file_that_cannot_be_read_gets_one_line(muster, monkeypatch, content, 
     result = muster("check", "--offline", "-f", "-")
     assert (result.status, result.err.count("\n")) == (2, 1)
     assert said in result.err
+
+
+def test_json_with_escaped_emoji_and_whole_numbers_with_a_point_is_clean(muster, tmp_path):
+    (tmp_path / "queue.json").write_text(json.dumps(queue("q", {"note": "🙂"}, weight=2.0)))
+    assert muster("check", "--offline", "-f", tmp_path).out == "Checked 1 object offline: no faults.\n"
 
 
 def test_no_value_of_any_field_crashes_it(muster, tmp_path):

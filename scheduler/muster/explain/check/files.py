@@ -1,5 +1,6 @@
 """Reads what `kubectl apply -f` would: YAML or JSON, from files, folders or standard input."""
 
+import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,6 +43,14 @@ class _Loader(yaml.CSafeLoader):
         super().flatten_mapping(node)
 
 
+def _number(value: float) -> float:
+    """To Kubernetes, 2.0 is 2."""
+    return int(value) if value.is_integer() else value
+
+
+_Loader.add_constructor(
+    "tag:yaml.org,2002:float", lambda loader, node: _number(loader.construct_yaml_float(node))
+)
 for _tag in "timestamp", "value":
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
@@ -69,12 +78,22 @@ def _read(name: str) -> Iterator[Document]:
             content = file.read(MOST_BYTES + 1)
         if len(content) > MOST_BYTES:
             raise InputError(f"it is past the limit of {MOST_BYTES} bytes")
-        documents = load_all(content, MOST_VALUES, _Loader, _DEEPEST)
+        documents = (
+            _json(content) if name.endswith(".json") else load_all(content, MOST_VALUES, _Loader, _DEEPEST)
+        )
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"{_label(name)}: {error}") from None
     yield from (Document(_label(name), body) for body in _unlisted(documents))
+
+
+def _json(content: bytes) -> list[Any]:
+    """YAML reads nearly all JSON, but not its escapes for emoji."""
+    try:
+        return [json.loads(content, parse_float=lambda text: _number(float(text)))]
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"it is not valid JSON: {error}") from None
 
 
 def _unlisted(documents: list[Any]) -> Iterator[Any]:

@@ -77,8 +77,6 @@ def _complaint(value: Any, schema: Json) -> str:
     shown = (
         "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else f"{value!r:.60}"
     )
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
     types, wanted = _TYPES.get(schema.get("type", ""), ((type(value),), ""))
     if schema.get("x-kubernetes-int-or-string"):
         types, wanted = (int, str), "a whole number or text"

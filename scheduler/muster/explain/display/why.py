@@ -60,8 +60,9 @@ def _rows(answer: Answer) -> Iterator[tuple[str, RenderableType]]:
         yield "Lacks", Group(plain(answer.shortage.resource), _bars(answer.shortage, answer.namespace))
     if answer.suggestions:
         yield "", Text()
+    goal = "To start" if answer.gang and answer.gang.waiting else "To admit"
     for index, remedy in enumerate(answer.suggestions):
-        yield "Or" if index else "To start", plain(remedy.text, "green")
+        yield "Or" if index else goal, plain(remedy.text, "green")
     # Volcano's words, a refused bind, or a Job's controller: what running the engine cannot show.
     if waits and answer.recorded and answer.recorded[:60] not in answer.message:
         yield "", Text()
