@@ -7,8 +7,8 @@ from collections.abc import Hashable, Sequence
 from msgspec.structs import replace
 
 from muster.actions.entry import gang_obstacle, member_obstacle
+from muster.framework.alike import likeness
 from muster.framework.fitter import Fitter
-from muster.framework.survey import likeness
 from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.refusals import Reason, Refusal

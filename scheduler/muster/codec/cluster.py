@@ -33,7 +33,7 @@ def decode_node(body: Json) -> Node:
 
 def _labels(body: Json) -> Labels:
     labels = body["metadata"].get("labels") or EMPTY
-    return Labels({sys.intern(key): sys.intern(value) for key, value in labels.items()})
+    return Labels({sys.intern(key): value for key, value in labels.items()})
 
 
 def decode_priority_class(body: Json) -> PriorityClass:

@@ -39,11 +39,11 @@ def decode_pod(body: Json) -> Pod:
     return Pod(
         **fields,
         shape=intern(Shape(requests, rules)),
-        labels=intern(Labels({sys.intern(key): sys.intern(value) for key, value in labels.items()})),
+        labels=intern(Labels({sys.intern(key): value for key, value in labels.items()})),
         volumes=decode_pod_volumes(body),
         scheduler=sys.intern(spec.get("schedulerName") or "default-scheduler"),
         node=sys.intern(spec.get("nodeName") or ""),
-        group=sys.intern(annotations.get(keys.GROUP) or labels.get(keys.COSCHEDULING_GROUP) or ""),
+        group=annotations.get(keys.GROUP) or labels.get(keys.COSCHEDULING_GROUP) or "",
         role=sys.intern(marked.get(keys.ROLE, "")),
         queue=annotations.get(keys.QUEUE, ""),
         owner=_owner(meta),

@@ -94,20 +94,9 @@ class Engine:
         context, desk, intake = self.context, self.context.desk, self._intake
         if not self.active:
             return self._leading and bool(context.outbox)
-        if (
-            context.outbox
-            or context.changed
-            or context.stale
-            or context.changed_queues
-            or desk.waitlist.ready
-        ):
-            return True
-        if (
-            intake.queues_changed
-            or intake.cluster_changed
-            or intake.stale_queues
-            or desk.waitlist.awaits(desk.changes)
-        ):
+        gangs = context.changed or context.stale or desk.waitlist.ready or desk.waitlist.awaits(desk.changes)
+        queues = context.changed_queues or intake.queues_changed or intake.stale_queues
+        if context.outbox or gangs or queues or intake.cluster_changed:
             return True
         deadline = self._deadline()
         # An event may have moved the deadline, and only a step can ask for the `Tick`.
@@ -129,6 +118,7 @@ class Engine:
 
     def audit(self) -> Iterator[list[Log]]:
         """Recounts the ledger and repairs it, with a log entry for each difference. It pauses as `step` does."""
+        self.ledger.close_idle_accounts()
         for difference in audit(self.ledger):
             if difference:
                 self.context.desk.changes.add(Change.ROOM)

@@ -1,5 +1,6 @@
 """The API for plugin authors. What this module exports, and `muster.model`, is all that a plugin may import."""
 
+from muster.framework.alike import likeness
 from muster.framework.intents import Patch
 from muster.framework.plugin import Arguments, Plugin, suggestion
 from muster.framework.points import (
@@ -32,7 +33,7 @@ from muster.framework.points import (
     VictimOrder,
     Vote,
 )
-from muster.framework.survey import Survey, likeness
+from muster.framework.survey import Survey
 from muster.framework.view import View
 from muster.model.refusals import Veto
 from muster.state.entries import Entry, State

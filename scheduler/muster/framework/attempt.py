@@ -1,31 +1,34 @@
 """One try at placing members of one gang, on the live ledger. What is not committed is undone."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
 from msgspec.structs import replace
 
 from muster.framework.decisions import Placed
 from muster.framework.fitter import Fitter
+from muster.framework.held_room import HeldRoom
 from muster.framework.points import Arranger, Cost, Placer
 from muster.framework.view import View
-from muster.model.nodes import Node
 from muster.model.pods import Pod
-from muster.model.refusals import GUARANTEE, HELD, NO_ROOM, Change, Reason, Refusal
+from muster.model.refusals import GUARANTEE, NO_ROOM, Change, Refusal
 from muster.model.resources import Resources, Tally
-from muster.state.entries import Entry, State
+from muster.state.entries import Entry
 from muster.state.gangs import Gang, Hold
-from muster.state.nodes import LARGEST, Amounts, Mask
+from muster.state.nodes import Amounts, Mask
 
 if TYPE_CHECKING:
     from muster.framework.session import Session
 
-_NODES_TO_LIFT_FOR_ONE_POD = 32
-
 
 def requests_of(members: Sequence[Pod]) -> Resources:
-    return members[0].shape.requests if len(members) == 1 else Tally.of(pod.shape.requests for pod in members)
+    if len(members) == 1:
+        return members[0].shape.requests
+    total = Tally()
+    for shape, count in Counter(pod.shape for pod in members).items():
+        total.add(shape.requests, count)
+    return total
 
 
 class Attempt:
@@ -37,12 +40,18 @@ class Attempt:
         """In the room that is free now. Another gang's held room is a last resort, if `may_take` allows it."""
         asked = requests_of(members)
         self.lift(self.gang.held_entries() if self.gang.hold else ())
-        refusal = self.limit(asked) or self._fit(members, asked)
-        if refusal and refusal.rule in (NO_ROOM, GUARANTEE):
-            holders = [gang for gang in self._ledger.holders.values() if gang is not self.gang]
-            if holders:
-                refusal = self._fit_in_held_room(members, refusal, holders, may_take)
+        refusal = self.limit(asked) or self.fit(members)
+        if refusal and refusal.rule in (NO_ROOM, GUARANTEE) and self._ledger.holders:
+            refusal = HeldRoom(self._session, self, members, refusal).place(may_take)
         return refusal and replace(refusal, demand=asked)
+
+    def fit(self, members: Sequence[Pod]) -> Refusal | None:
+        start = self._ledger.checkpoint()
+        kept = self.keep(requests_of(members))
+        refusal = self.arrange(members, self.fitter, self._session.nodes.usable) or kept
+        if refusal:
+            self._ledger.undo(start)
+        return refusal
 
     def limit(self, asked: Resources) -> Refusal | None:
         refusals = (
@@ -82,70 +91,6 @@ class Attempt:
         self._session.touch(self.gang)
         if {entry.node for entry in before} - {entry.node for entry in placement}:
             self._session.changes.add(Change.ROOM)
-
-    def _fit(self, members: Sequence[Pod], asked: Resources) -> Refusal | None:
-        start, kept = self._ledger.checkpoint(), self.keep(asked)
-        refusal = self.arrange(members, self.fitter, self._session.nodes.usable) or kept
-        if refusal:
-            self._ledger.undo(start)
-        return refusal
-
-    def _fit_in_held_room(
-        self, members: Sequence[Pod], refusal: Refusal, holders: list[Gang], may_take: Callable[[Gang], bool]
-    ) -> Refusal | None:
-        useful = self._session.nodes.usable if refusal.rule == GUARANTEE else self._could_take_one(members)
-        if not useful.any():
-            return refusal
-        few = (
-            len(members) == 1
-            and refusal.rule == NO_ROOM
-            and not self.gang.placed
-            and not self.fitter.particular(members[0])
-        )
-        lifted = self._lift_on(useful, [gang for gang in holders if may_take(gang)], few)
-        if lifted and self._fit(members, requests_of(members)) is None:
-            taken = {self.gang.placed[pod.uid].node for pod in members}
-            self._ledger.put_all(lifted)
-            for key in sorted({entry.gang for entry in lifted if entry.node in taken and entry.gang}):
-                self._session.waitlist.wake(self._ledger.gangs[key])
-            return None
-        lifted = self._lift_on(useful, holders, few)
-        if not lifted or self._fit(members, requests_of(members)):
-            return refusal
-        taken = {self.gang.placed[pod.uid].node for pod in members}
-        in_the_way = next((entry for entry in lifted if entry.node in taken), lifted[0])
-        return self._held_for(in_the_way, refusal)
-
-    def _could_take_one(self, members: Sequence[Pod]) -> Mask:
-        nodes = self._session.nodes
-        useful = np.zeros(nodes.width, np.bool_)
-        for pod in {pod.shape: pod for pod in members}.values():
-            fits = [nodes.free(name) >= min(amount, LARGEST) for name, amount in pod.shape.requests.items()]
-            useful |= np.logical_and.reduce([self.fitter.survey(pod, nodes.usable).eligible, *fits])
-        return useful
-
-    def _lift_on(self, useful: Mask, holders: list[Gang], few: bool) -> list[Entry]:
-        slot_of = self._session.nodes.slot
-        entries = [entry for gang in holders for entry in gang.held_entries() if useful[slot_of(entry.node)]]
-        if few:
-            some = list(dict.fromkeys(entry.node for entry in entries))[:_NODES_TO_LIFT_FOR_ONE_POD]
-            entries = [entry for entry in entries if entry.node in some]
-        self.lift(entries)
-        return entries
-
-    def _held_for(self, entry: Entry, refusal: Refusal) -> Refusal:
-        holder = self._session.gang_of(entry) or self.gang
-        why = "an eviction freed it" if entry.state is State.HELD else "that has waited longer than its time"
-        text = f"The room that would fit is held for {holder.name_for(self.gang.key.namespace)}, since {why}."
-        cures = refusal.cured_by | {Change.ROOM, Change.HOLDS, Change.DEMAND, Node}
-        return Refusal(
-            rule=HELD,
-            reason=Reason.QUEUE,
-            text=text,
-            cured_by=cures,
-            resource=refusal.resource,
-            member=refusal.member,
-        )
 
 
 class _Arranged:

@@ -6,11 +6,12 @@ from typing import cast
 import numpy as np
 from msgspec.structs import replace
 
+from muster.framework.alike import is_particular, likeness
 from muster.framework.diagnosis import Miss, diagnose, might_fit
 from muster.framework.points import Cost
 from muster.framework.ranking import Ranking
 from muster.framework.search import SEARCH_STEPS, Outcome, search
-from muster.framework.survey import Survey, is_particular, likeness
+from muster.framework.survey import Survey
 from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.refusals import NO_ROOM, Change, Refusal
@@ -116,12 +117,8 @@ class Fitter:
 
     def _place_run(self, run: Run, within: Mask) -> Miss | None:
         # A sibling that was placed since the run was made may repel some of its labels, and not others.
-        particular = any(
-            map(
-                self.particular,
-                {id(pod.labels): pod for pod in run}.values() if self._gang.placed else run[:1],
-            )
-        )
+        examples = {id(pod.labels): pod for pod in run}.values() if self._gang.placed else run[:1]
+        particular = any(map(self.particular, examples))
         for batch in ([pod] for pod in run) if particular else [run]:
             survey = self.survey(batch[0], within)
             if np.count_nonzero(survey.feasible) < len(batch):

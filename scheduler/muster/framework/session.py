@@ -7,15 +7,14 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from muster.framework.agenda import Agenda
+from muster.framework.alike import gang_likeness
 from muster.framework.attempt import Attempt
 from muster.framework.decisions import Decision
 from muster.framework.intents import Log
 from muster.framework.profile import Profile
-from muster.framework.survey import likeness
 from muster.framework.view import View
 from muster.model.objects import Time
 from muster.model.refusals import Change, Cure, Reason, Refusal
-from muster.model.topology import subgroup_of
 from muster.state.catalog import Catalog
 from muster.state.debts import settle
 from muster.state.entries import GangKey
@@ -151,51 +150,10 @@ class Session(View):
             alike: Hashable = gang.key
             times = []
             with self.guard(gang):
-                alike, times = self._likeness(gang), [self.overdue_at(gang), gang.reserve_after]
+                alike, times = gang_likeness(gang, self), [self.overdue_at(gang), gang.reserve_after]
             self.waitlist.park(gang, gang.refusal, alike)
-            yield (
-                gang,
-                min(
-                    (time for time in (*times, gang.refusal.retry_at) if time and time > self.now),
-                    default=None,
-                ),
-            )
-
-    def _likeness(self, gang: Gang) -> Hashable:
-        """Equal for gangs that would be refused alike."""
-        if gang.placed or gang.ended or gang.hold or gang.pause or gang.gained:
-            return gang.key
-        members = Counter(
-            (
-                likeness(pod, gang, self),
-                pod.role,
-                pod.run_limit,
-                pod.may_evict,
-                pod.gates,
-                pod.topology,
-                subgroup_of(gang.group.subgroups, pod.labels) if gang.group else None,
-                pod.patience,
-            )
-            for pod in (entry.pod for entry in gang.waiting.values())
-        )
-        group = gang.group
-        needs = group and (
-            group.min_member,
-            group.min_roles,
-            group.min_resources,
-            group.topology,
-            group.subgroups,
-        )
-        wishes = group and (group.run_estimate, group.patience, group.priority_class)
-        return (
-            gang.key.namespace,
-            gang.queue,
-            gang.priority,
-            gang.admitted is None,
-            needs,
-            wishes,
-            frozenset(members.items()),
-        )
+            times.append(gang.refusal.retry_at or 0.0)
+            yield gang, min((time for time in times if time > self.now), default=None)
 
 
 Action = Callable[[Session], Iterator[None]]

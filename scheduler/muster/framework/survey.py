@@ -17,15 +17,6 @@ from muster.state.nodes import LARGEST, Amounts, Mask, copies_in
 Room = Callable[[str], Amounts]
 
 
-def is_particular(pod: Pod, gang: Gang, view: View) -> bool:
-    return any(plugin.particular(pod, gang, view) for plugin in view.profile.tiers.particulars)
-
-
-def likeness(pod: Pod, gang: Gang, view: View) -> Hashable:
-    """Equal for pods that every rule treats alike."""
-    return (pod.shape, pod.labels, pod.volumes) if is_particular(pod, gang, view) else pod.shape
-
-
 class Survey:
     """It is true of the ledger as it was when this was made."""
 

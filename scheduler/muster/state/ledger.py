@@ -109,6 +109,10 @@ class Ledger:
         self.holders.pop(gang.key, None)
         del self.gangs[gang.key]
 
+    def close_idle_accounts(self) -> None:
+        for name in [name for name, account in self.accounts.items() if not account.gangs]:
+            del self.accounts[name]
+
     def owe(self, gang: Gang, amounts: Resources) -> None:
         """Records the part of an admitted group's `minResources` that its pods have yet to take."""
         self._count_debt(gang, -1)
