@@ -100,7 +100,12 @@ def _amounts(survey: Survey, resource: str, asked: Resources, free: int, rule: s
     if rule != NO_ROOM:
         whole = spell(resource, _sum(allocatable, survey.eligible))
         return f"{text} {whole} in all: it would not fit even if they were empty."
-    pieces = "" if free < asked[resource] else f", in pieces that do not suit pods of {each}"
+    lacks_only_room = np.array_equal(survey.allowed, survey.eligible)
+    pieces = (
+        ""
+        if free < asked[resource] or not lacks_only_room
+        else f", in pieces that do not suit pods of {each}"
+    )
     return f"{text} {spell(resource, free)} free{pieces}."
 
 

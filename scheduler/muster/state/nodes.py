@@ -155,6 +155,7 @@ class Nodes:
             self._entries[slot][entry.pod.uid] = entry
         else:
             self._entries[slot].pop(entry.pod.uid, None)
+        self._holds += sign * entry.holds_room
         self._charge(slot, entry, sign, entry.pod.shape.requests)
 
     def vacate(self, name: str) -> None:
@@ -166,17 +167,15 @@ class Nodes:
     def recount(self, slot: int) -> bool:
         """Counts one node from its entries, and says whether the columns agreed."""
         tables = self._used, self._leaving, self._held
-        before, holds = [table[:, slot].tolist() for table in tables], self._holds
+        before = [table[:, slot].tolist() for table in tables]
         for table in tables:
             table[:, slot] = 0
         for entry in self.entries(slot):
             self._charge(slot, entry, 1, entry.pod.shape.requests)
-        self._holds = holds
         return before == [table[:, slot].tolist() for table in tables]
 
     def _charge(self, slot: int, entry: Entry, sign: int, requests: Resources) -> None:
         if entry.holds_room:
-            self._holds += sign
             tables: tuple[Amounts, ...] = (self._held,)
         else:
             tables = (self._used, self._leaving) if entry.state is State.LEAVING else (self._used,)
@@ -212,14 +211,13 @@ class Nodes:
         self._changed()
 
     def _add_row(self, resource: str) -> None:
+        if len(self._rows) == len(self._used):
+            self._pad(rows=max(4, len(self._rows) // 2), slots=0)
         self._rows[resource] = len(self._rows)
-        self._pad(rows=1, slots=0)
-        holds = self._holds
         for slot, entries in enumerate(self._entries):
             for entry in entries.values():
-                if amount := entry.pod.shape.requests[resource]:
+                if amount := entry.pod.shape.requests.get(resource):
                     self._charge(slot, entry, 1, Resources({resource: amount}))
-        self._holds = holds
 
     def _pad(self, rows: int, slots: int) -> None:
         self._allocatable, self._used, self._leaving, self._held = (
