@@ -1,5 +1,6 @@
 """What the commands that only read a cluster have in common."""
 
+import atexit
 import contextlib
 import gc
 from collections.abc import Awaitable, Callable, Iterator
@@ -32,9 +33,14 @@ SnapshotFile = Annotated[
 ]
 
 
+def spare_the_collector() -> None:
+    gc.set_threshold(_COLLECT_AFTER)
+    atexit.register(gc.freeze)
+
+
 def ask(kubeconfig: Path | None, context: str | None, work: Callable[["Api"], Awaitable[_T]]) -> _T:
     """Connects, and does the work."""
-    gc.set_threshold(_COLLECT_AFTER)
+    spare_the_collector()
     import asyncio
 
     from muster.kube.api import connect

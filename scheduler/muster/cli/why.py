@@ -29,6 +29,7 @@ def why(
     context: Context = None,
 ) -> None:
     """Say why work waits, and what would let it start."""
+    asking.spare_the_collector()
     from muster.explain import answers, subjects
     from muster.explain.display import terminal
     from muster.explain.display.why import render

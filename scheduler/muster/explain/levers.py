@@ -129,7 +129,7 @@ def more_room(gang: Gang, refusal: Refusal, view: View) -> Lever | None:
 
 def lower_minimum(gang: Gang, refusal: Refusal) -> Lever | None:
     has = len(gang.placed) + gang.succeeded
-    if gang.group is None or gang.min_member - has < 2:
+    if gang.group is None or gang.min_member - has < 2 or (refusal.asked and not refusal.free):
         return None
     return LowerMinimum(gang.group, has, refusal)
 

@@ -15,7 +15,7 @@ from muster.model.objects import Object, Time
 from muster.state.entries import State
 from muster.state.gangs import Gang
 
-PATIENCE = 0.75
+PATIENCE = 0.5
 """Seconds of processor time after which a change that works is no longer narrowed down."""
 
 _MOST_CHANGES = 6

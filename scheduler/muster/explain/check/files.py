@@ -48,9 +48,11 @@ def _number(value: float) -> float:
     return int(value) if value.is_integer() else value
 
 
-_Loader.add_constructor(
-    "tag:yaml.org,2002:float", lambda loader, node: _number(loader.construct_yaml_float(node))
-)
+def _construct_number(loader: Any, node: Any) -> float:
+    return _number(loader.construct_yaml_float(node))
+
+
+_Loader.add_constructor("tag:yaml.org,2002:float", _construct_number)
 for _tag in "timestamp", "value":
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
