@@ -8,6 +8,7 @@ import random
 
 from muster.sandbox.objects import manifest, namespace, node, pod
 
+SCHEDULER = "default-scheduler"
 NAMESPACES = {"red": {"team": "ml"}, "green": {"team": "ml", "stage": "test"}, "blue": {}}
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 STORAGE = "storage.k8s.io/v1"
@@ -24,16 +25,13 @@ def namespaces():
 
 
 class Case:
-    """Two cases of one seed differ only in their names and in the new pod's scheduler."""
-
-    def __init__(self, seed, scheduler):
-        self.seed, self.name = seed, f"{scheduler[0]}{seed}"
+    def __init__(self, seed):
+        self.seed, self.name = seed, f"case{seed}"
         self.random = random.Random(seed)
         self.themes = set(self.random.choices(THEMES, WEIGHTS, k=self.pick([1, 1, 2, 3])))
         self.driver = f"{self.name}.example.com"
         # Another case's node has more of one of these, and so too little of the other.
-        number = 2 * seed + (scheduler == "muster") + 1
-        self.seat = {"example.com/rising": number, "example.com/falling": 10**12 - number}
+        self.seat = {"example.com/rising": 1 + seed, "example.com/falling": 10**12 - seed}
         self.namespace = self.pick(list(NAMESPACES))
         self.hosts = [f"{self.name}-{index}" for index in range(self.random.randint(2, 4))]
         self.storage, self.late_claims, self.claims = [], [], []
@@ -42,7 +40,7 @@ class Case:
         self.nodes = [self._node(host) for host in self.hosts]
         self.running = [self._running_pod(index) for index in range(self.random.randint(1, 5))]
         self.terminating = [each for each in self.running if self.chance(0.15)]
-        self.pod = self._pod(self.name, self.namespace, self._rules(), scheduler=scheduler, **self.seat)
+        self.pod = self._pod(self.name, self.namespace, self._rules(), scheduler=SCHEDULER, **self.seat)
 
     def pick(self, choices):
         return self.random.choice(choices)

@@ -1,4 +1,4 @@
-"""muster and the real kube-scheduler are given twins of the same random cases, and must agree on each.
+"""muster's engine and the real kube-scheduler get the same objects from the API server, and must agree.
 
 DIFFERENTIAL_CASES and DIFFERENTIAL_SEED choose how many cases are run, and the first of them.
 """
@@ -9,14 +9,17 @@ import re
 
 import pytest
 
-from e2e.differential import Case, namespaces
+from e2e.differential import SCHEDULER, Case, namespaces
 from muster.model.storage import SELECTED_NODE
 from muster.sandbox.api import side_by_side
 from muster.sandbox.waiting import eventually
+from tests.world import World
 
 CASES = int(os.environ.get("DIFFERENTIAL_CASES", "100"))
 SEED = int(os.environ.get("DIFFERENTIAL_SEED", "0"))
-BATCH = 250
+BATCH = 400
+FIXED = ["Namespace", "Node", "StorageClass", "CSIDriver", "CSINode", "CSIStorageCapacity"]
+WRITTEN = ["PersistentVolume", "PersistentVolumeClaim", "Pod"]
 SEEDS = range(SEED, SEED + CASES)
 
 # Only a case's own node has room, so it alone can be counted for a cause that is looked at after room.
@@ -26,24 +29,29 @@ LATE_CAUSES = re.compile(r"node\(s\) [^,.(]*(?:disk|[vV]olume|storage|spread|aff
 @pytest.mark.usefixtures("plane" if CASES > BATCH else "cluster")  # A new one is quicker than wiping a batch.
 @pytest.mark.parametrize("seeds", [SEEDS[at : at + BATCH] for at in range(0, CASES, BATCH)], ids=str)
 async def test_a_pod_may_go_on_a_node_exactly_when_kube_scheduler_says_so(cluster, seeds):
-    twins = [(Case(seed, "muster"), Case(seed, "default-scheduler")) for seed in seeds]
-    cases = [case for pair in twins for case in pair]
+    cases = [Case(seed) for seed in seeds]
     await cluster.stop_kubelets()  # So that terminating pods stay.
     await build(cluster, cases)
+    before = await read(cluster, FIXED + WRITTEN)
     await cluster.start_kube_scheduler()
-    await cluster.start_muster()
 
-    verdicts = await eventually(lambda: all_verdicts(cluster, cases), within=300, what="every verdict")
+    async def decided():
+        await asyncio.sleep(len(cases) / 100)  # The listings are large, and would slow the oracle down.
+        return verdicts(cases, await read(cluster, WRITTEN))
+
+    world = World(before, scheduler_names=frozenset({SCHEDULER})).wait(10)
+    ours = verdicts(cases, world.objects.values())
+    theirs = await eventually(decided, within=300, what="kube-scheduler's verdicts")
 
     disagreements = [
-        f"seed {ours.seed} {sorted(ours.themes)}: muster: {verdicts[ours]}; kube: {verdicts[theirs]}"
-        for ours, theirs in twins
-        if not agree(verdicts[ours], verdicts[theirs])
+        f"seed {case.seed} {sorted(case.themes)}: muster: {ours[case]}; kube-scheduler: {theirs[case]}"
+        for case in cases
+        if not agree(ours[case], theirs[case])
     ]
     assert not disagreements, "\n".join(disagreements)
-    refused = sum(isinstance(verdicts[ours], str) for ours, _ in twins)
-    print(f"{len(twins)} cases agree: {len(twins) - refused} placed, {refused} refused")
-    assert len(twins) < 50 or 0.2 < refused / len(twins) < 0.8, "the cases are lopsided"
+    refused = sum(isinstance(each, str) for each in ours.values())
+    print(f"{len(cases)} cases agree: {len(cases) - refused} placed, {refused} refused")
+    assert len(cases) < 50 or 0.2 < refused / len(cases) < 0.8, "the cases are lopsided"
 
 
 def agree(ours, theirs):
@@ -64,18 +72,26 @@ async def build(cluster, cases):
     )
 
 
-async def all_verdicts(cluster, cases):
-    await asyncio.sleep(1)  # The listings are large, and would slow the schedulers down.
-    listing = await cluster.request("GET", "/api/v1/pods?fieldSelector=spec.schedulerName!=nobody")
-    pods = {each["metadata"]["name"]: each for each in listing["items"]}
-    chosen = {
-        each["metadata"]["name"]: "provisioned"
-        for each in await cluster.items("pvc")
-        if SELECTED_NODE in each["metadata"].get("annotations", {})
-    }
-    for each in await cluster.items("pv"):
-        if claim := each["spec"].get("claimRef"):
-            chosen[claim["name"]] = each["spec"]["capacity"]["storage"]
+async def read(cluster, kinds):
+    bodies = []
+    for kind in kinds:
+        identity = {"apiVersion": (await cluster.resource(kind)).api_version, "kind": kind}
+        for body in await cluster.items(kind):
+            body["metadata"].pop("managedFields", None)
+            bodies.append(body | identity)
+    return bodies
+
+
+def verdicts(cases, bodies):
+    pods, chosen = {}, {}
+    for body in bodies:
+        name = body["metadata"]["name"]
+        if body["kind"] == "Pod":
+            pods[name] = body
+        elif SELECTED_NODE in body["metadata"].get("annotations", {}):
+            chosen[name] = "provisioned"
+        elif claim := body.get("spec", {}).get("claimRef"):
+            chosen[claim["name"]] = body["spec"]["capacity"]["storage"]
     return {case: verdict(case, pods[case.name], chosen) for case in cases}
 
 
