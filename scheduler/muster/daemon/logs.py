@@ -4,6 +4,7 @@ import logging
 import sys
 import traceback
 from collections import Counter
+from typing import Any
 
 import structlog
 from structlog.typing import EventDict, Processor
@@ -46,6 +47,14 @@ def survive(doing: str, error: BaseException, **details: object) -> None:
     failures[doing] += 1
     trace = "".join(traceback.format_exception(error))
     complain(f"{type(error).__name__} while {doing}", exception=trace, **details)
+
+
+def loop_error(_: object, context: dict[str, Any]) -> None:
+    """What the event loop could hand to nobody. A connection's failure is reported by the request that used it."""
+    if "transport" in context or "exception" not in context:
+        structlog.get_logger().debug(context["message"])
+    else:
+        survive("running a callback", context["exception"], said=context["message"])
 
 
 def _defuse(_logger: object, _method: str, fields: EventDict) -> EventDict:

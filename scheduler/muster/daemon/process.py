@@ -1,5 +1,6 @@
 """The process around the daemon: its event loop, its port and its signals."""
 
+import asyncio
 import contextlib
 
 import structlog
@@ -7,6 +8,7 @@ import uvloop
 
 from muster.daemon.collector import tame_collector
 from muster.daemon.daemon import Daemon
+from muster.daemon.logs import loop_error
 from muster.daemon.metrics import Metrics
 from muster.daemon.options import Options
 from muster.daemon.server import Pulse, serving, verdict
@@ -22,6 +24,7 @@ def serve(options: Options) -> None:
 
 
 async def _serve(options: Options) -> None:
+    asyncio.get_running_loop().set_exception_handler(loop_error)
     stop = signals.termination()
     async with connect(options.cluster) as api:
         daemon, pulse = Daemon(options, api), Pulse()
