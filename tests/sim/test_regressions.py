@@ -82,3 +82,11 @@ def test_pods_that_outlast_their_group_still_count_against_its_queue():
     world.delete("old", kind="PodGroup").add(gang("new", 1, queue="q", cpu=2))
     assert world.bound("new") == 0
     assert world.delete("old").bound("new") == 1
+
+
+def test_a_member_whose_bind_is_unanswered_makes_no_other_member_surplus():
+    world = World(HIGH, nodes(2), gang("old", 2, cpu=2), config=PREEMPT)
+    carry_out = world._carry_out
+    world._carry_out = lambda intent: None if isinstance(intent, Bind) else carry_out(intent)
+    world.add(pod("old-2", group="old", cpu=2)).add(pod("new", cpu=4, priority="high"))
+    assert world.evicted() == []
