@@ -2,6 +2,10 @@
 
 import argparse
 import random
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import chain
 from statistics import mean, median
 
 from msgspec.structs import replace
@@ -58,29 +62,40 @@ def workload(seed: int, load: float, days: float) -> Workload:
     return replace(built, jobs=tuple(jobs))
 
 
+def trial(policy: str, seed: int, load: float, days: float) -> tuple[float, list[float], list[float]]:
+    """The share of GPUs in use while jobs arrive, the large gangs' waits, and the small jobs'."""
+    settings, configuration = POLICIES[policy]
+    stage = Stage(workload(seed, load, days), parse(configuration), settings)
+    for _ in stage.play():
+        pass
+    figures = measure(policy, stage)
+    if figures.finished != figures.jobs:
+        raise RuntimeError(f"{policy}, seed {seed}: only {figures.finished} of {figures.jobs} jobs finished")
+    large = [life.wait for life in stage.lives if life.job.minimum > 1]
+    small = [life.wait for life in stage.lives if life.job.minimum == 1]
+    return figures.utilisation[GPU].while_arriving, large, small
+
+
+def row(policy: str, trials: Iterable[tuple[float, list[float], list[float]]]) -> str:
+    used, large_by_seed, small_by_seed = zip(*trials, strict=True)
+    large, small = list(chain(*large_by_seed)), list(chain(*small_by_seed))
+    each_seed = ", ".join(span(max(each)) for each in large_by_seed)
+    cells = [span(median(large)), span(max(large)), each_seed, span(median(small)), span(max(small))]
+    return f"| {policy} | {mean(used):.1%} | {' | '.join(cells)} |"
+
+
 def compare(seeds: int, load: float, days: float) -> None:
     print(f"{load:.0%} load, {days:g} days, {seeds} seeds")
     print(
-        "| Policy | GPUs in use | Large gangs: median wait | Worst | Worst of each seed | Small jobs: median | Worst |"
+        "| Policy | GPUs in use | Large gangs: median | Worst | Worst by seed | Small jobs: median | Worst |"
     )
-    print("| --- |" + " --: |" * 6)
-    workloads = [workload(seed, load, days) for seed in range(seeds)]
-    for policy, (settings, configuration) in POLICIES.items():
-        used, large, small = [], [], []
-        for each in workloads:
-            stage = Stage(each, parse(configuration), settings)
-            for _ in stage.play():
-                pass
-            figures = measure(policy, stage)
-            if figures.finished != figures.jobs:
-                raise SystemExit(f"{policy}: only {figures.finished} of {figures.jobs} jobs finished")
-            used.append(figures.utilisation[GPU].while_arriving)
-            large.append([life.wait for life in stage.lives if life.job.minimum > 1])
-            small += [life.wait for life in stage.lives if life.job.minimum == 1]
-        waits = [wait for each in large for wait in each]
-        each_seed = ", ".join(span(max(each)) for each in large)
-        cells = [span(median(waits)), span(max(waits)), each_seed, span(median(small)), span(max(small))]
-        print(f"| {policy} | {mean(used):.1%} | {' | '.join(cells)} |", flush=True)
+    print("| --- |" + " --: |" * 6, flush=True)
+    with ProcessPoolExecutor() as pool:
+        trials = {
+            name: pool.map(partial(trial, name, load=load, days=days), range(seeds)) for name in POLICIES
+        }
+        for policy, each in trials.items():
+            print(row(policy, each), flush=True)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,10 @@ class Life:
 
 class Stage:
     def __init__(self, workload: Workload, profile: Profile, settings: Settings | None = None) -> None:
-        settings = replace(settings or Settings(), report=False)
+        settings = settings or Settings()
+        # Where no pod ever ends there is nothing to reserve, and the engine would find that out at each arrival.
+        mortal = any(not pod.restarts_always for job in workload.jobs for pod in job.pods)
+        settings = replace(settings, report=False, reserve=settings.reserve and mortal)
         self.engine, self.meter = Engine(settings), Meter(workload)
         self.lives = [Life(job) for job in workload.jobs]
         self.now = self.start = self._last_news = workload.start
