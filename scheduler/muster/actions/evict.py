@@ -125,7 +125,7 @@ def _try(
         session.ledger.commit()
     session.decide(Doomed(found.victims, action, gang))
     session.changes.add(Change.ROOM)
-    return freeing(refusal, gang.hold and gang.hold.review)
+    return freeing(refusal, gang.hold.review if gang.hold else None)
 
 
 def _hold(session: Session, attempt: Attempt, found: Plan) -> None:

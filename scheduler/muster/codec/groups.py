@@ -137,7 +137,7 @@ def decode_hold(annotations: Json) -> HoldRecord | None:
 
 
 def encode_hold(hold: HoldRecord | None) -> str | None:
-    return hold and msgspec.json.encode(hold).decode()
+    return msgspec.json.encode(hold).decode() if hold else None
 
 
 def _recorded_time(annotations: Json, key: str) -> Time | None:

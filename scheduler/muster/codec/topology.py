@@ -9,7 +9,7 @@ from muster.model.topology import HyperNode, Member
 
 def decode_hypernode(body: Json) -> HyperNode:
     spec = body.get("spec") or EMPTY
-    common = identity(body) | {
+    common: Json = identity(body) | {
         "labels": Labels(body["metadata"].get("labels") or EMPTY),
         "node_count": (body.get("status") or EMPTY).get("nodeCount"),
     }

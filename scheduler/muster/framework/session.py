@@ -136,7 +136,7 @@ class Session(View):
     def overdue_at(self, gang: Gang) -> Time:
         subject = gang.group or gang.only_pod
         stated = (
-            subject and subject.patience,
+            subject.patience if subject else None,
             *(plugin.patience(gang) for plugin in self.profile.tiers.patiences),
         )
         patience = next((seconds for seconds in stated if seconds is not None), DEFAULT_PATIENCE)

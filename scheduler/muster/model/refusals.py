@@ -111,7 +111,7 @@ class Refusal(Struct, frozen=True, kw_only=True):
 def freeing(refusal: Refusal, review: Time | None) -> Refusal:
     """A gang for which room is being freed needs no more nodes, and must not ask an autoscaler for any."""
     text = "Room is being freed for it: it starts when the pods that are leaving have gone."
-    cures = refusal.cured_by | {Change.ROOM, Node}
+    cures = refusal.cured_by | frozenset[Cure]({Change.ROOM, Node})
     return Refusal(rule="eviction", reason=Reason.EVICTION, text=text, cured_by=cures, retry_at=review)
 
 

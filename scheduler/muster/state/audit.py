@@ -86,7 +86,7 @@ def _accounts(ledger: Ledger) -> Iterator[str | None]:
     """Compares each account as it was with the entries as they were, and applies the difference."""
     names = {account: f"queue {name}" for name, account in ledger.accounts.items()}
     names[ledger.foreign] = "other schedulers' pods"
-    drifts = {account: Account(*map(Tally, _totals(account))) for account in names}
+    drifts = {account: _copy(account) for account in names}
     charged = {key: gang.accounts for key, gang in ledger.gangs.items()}
     for stride in _strides(ledger.entries.values()):
         for entry in stride:
@@ -107,6 +107,10 @@ def _debts(ledger: Ledger) -> Iterator[str | None]:
             owed[gang.priority].add(gang.owed)
         differed, account.owed = owed != account.owed, owed
         yield f"what queue {name} is owed was miscounted" if differed else None
+
+
+def _copy(account: Account) -> Account:
+    return Account(Tally(account.used), Tally(account.leaving), Tally(account.held), Tally(account.waiting))
 
 
 def _totals(account: Account) -> tuple[Tally, Tally, Tally, Tally]:
