@@ -128,9 +128,10 @@ def _evenness(pod: Pod, feasible: Mask, view: View) -> Scores:
     crowding = crowding.round()
     most = float(crowding.max(where=scored, initial=0.0))
     if not most:
-        return 100.0 * scored
+        return np.where(scored, 100.0, 0.0)
     least = float(crowding.min(where=scored, initial=most))
-    return np.where(scored, np.floor(100 * (most + least - crowding) / most), 0.0)
+    evenness: Scores = np.floor(100 * (most + least - crowding) / most) * scored
+    return evenness
 
 
 def _locality(images: tuple[str, ...], nodes: Nodes) -> Scores | None:
