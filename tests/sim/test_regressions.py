@@ -90,3 +90,11 @@ def test_a_member_whose_bind_is_unanswered_makes_no_other_member_surplus():
     world._carry_out = lambda intent: None if isinstance(intent, Bind) else carry_out(intent)
     world.add(pod("old-2", group="old", cpu=2)).add(pod("new", cpu=4, priority="high"))
     assert world.evicted() == []
+
+
+def test_room_held_for_a_gang_that_restarts_does_not_count_against_its_admission():
+    options = {"queue": "q", "priority": "high", "group_spec": {"minResources": {"cpu": "2"}}}
+    world = World(HIGH, node("n"), queue("q", capability={"cpu": "3"}), config=PREEMPT)
+    world.add(gang("low", 1, queue="q", cpu=1), gang("g", 1, cpu=2, **options)).wait()
+    world.terminate("g-0").add(pod("g-1", group="g", priority="high", cpu=2)).wait().reap()
+    assert world.bound("g") == 1

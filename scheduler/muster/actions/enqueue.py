@@ -33,6 +33,8 @@ def _vote(session: Session, gang: Gang) -> Refusal | None:
     """In a tier, one refusal refuses. Otherwise one permit admits, and later tiers are not asked."""
     if not gang.min_resources or "enqueue" not in session.profile.actions:
         return None
+    if gang.hold:
+        return None  # It was admitted to get that room, which a vote would now count against it.
     for tier in session.profile.tiers.admission:
         votes = [plugin.admit(gang, session) for plugin in tier]
         if refusal := next((vote for vote in votes if isinstance(vote, Refusal)), None):

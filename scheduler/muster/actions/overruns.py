@@ -33,7 +33,7 @@ def _has_overrun(session: Session, entry: Entry) -> bool:
 
 
 def _leaving_none_broken(gang: Gang, entries: list[Entry]) -> list[Entry]:
-    return entries if gang.can_spare(entries) else list(gang.placed.values())
+    return entries if gang.can_spare([*entries, *gang.unbound()]) else list(gang.placed.values())
 
 
 def _may_go(session: Session, entry: Entry) -> bool:

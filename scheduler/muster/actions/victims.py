@@ -30,6 +30,7 @@ class Victims:
         self._budgets = Budgets(session)
         self._ranks: dict[GangKey, tuple[float, ...]] = {}
         self._work: dict[str, float] = {}
+        self._unbound: dict[GangKey, list[Entry]] = {}
         self._wholes: dict[GangKey, Unit | None] = {}
         self._roles: dict[GangKey, Counter[str]] = {}
         self._subgroups: dict[GangKey, dict[SubGroupKey | None, list[Entry]]] = {}
@@ -38,7 +39,7 @@ class Victims:
         self.candidates: dict[int, list[Entry]] = defaultdict(list)
         costs = {}
         for gang in gangs:
-            self._ranks[gang.key] = self._rank(gang)
+            self._ranks[gang.key], self._unbound[gang.key] = self._rank(gang), gang.unbound()
             for entry in gang.placed.values():
                 if self._is_eligible(gang, entry):
                     self._work[entry.pod.uid] = self._work_done(entry)
@@ -120,7 +121,7 @@ class Victims:
             return True
         if gang.key not in self._roles and gang.group and gang.group.min_roles:
             self._roles[gang.key] = gang.role_counts()
-        return gang.can_spare(going, self._roles.get(gang.key))
+        return gang.can_spare([*going, *self._unbound[gang.key]], self._roles.get(gang.key))
 
     def _rank(self, gang: Gang) -> tuple[float, ...]:
         """A gang that is already broken is finished before another is touched."""

@@ -182,6 +182,10 @@ class Gang:
         """What someone in that namespace may be told of it."""
         return self.key.name if namespace == self.key.namespace else f"a gang of queue {self.queue}"
 
+    def unbound(self) -> list[Entry]:
+        """Members that are placed, and whose bind may yet be refused. No eviction may count on them."""
+        return [entry for entry in self.placed.values() if entry.state is State.ASSUMED]
+
     def held_entries(self) -> list[Entry]:
         return [entry for entry in self.waiting.values() if entry.holds_room]
 
