@@ -25,9 +25,10 @@ def test_an_eviction_is_retried_when_its_refusal_comes_late():
     unanswered, carry_out = [], world._carry_out
     world._carry_out = lambda intent: (unanswered.append if isinstance(intent, Evict) else carry_out)(intent)
     world.add(pod("new", cpu=4, priority="high")).wait(5)
-    world.engine.apply(Answer(unanswered[0], *DENIED), world.now)
-    world.settle().wait(6)
-    assert len(unanswered) == 2
+    for _ in range(2):
+        world.engine.apply(Answer(unanswered[-1], *DENIED), world.now)
+        world.settle().wait(8)
+    assert len(unanswered) == 3
 
 
 def test_a_gang_whose_last_pod_cannot_be_evicted_may_become_whole_again():
