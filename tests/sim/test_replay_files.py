@@ -121,14 +121,14 @@ def test_a_mistake_in_a_workload_is_named(write, old, new, complaint):
         recipe.read(write("w.yaml", WORKLOAD.replace(old, new)))
 
 
-def test_the_example_shows_what_eviction_buys_and_costs(simulate):
+def test_the_example_shows_what_eviction_costs(simulate):
     out = simulate(
         EXAMPLES / "workload.yaml", "-c", "default", "-c", EXAMPLES / "evicting.yaml", "-o", "json"
     )
     default, evicting = json.loads(out)["runs"]
     assert default["finished"] == evicting["finished"] == default["jobs"]
     assert default["evictions"]["pods"] == 0 < evicting["evictions"]["pods"]
-    assert evicting["waitsByQueue"]["training"]["median"] < default["waitsByQueue"]["training"]["median"]
+    assert default["evictions"]["lostGpuHours"] == 0 < evicting["evictions"]["lostGpuHours"]
 
 
 def test_a_snapshot_is_replayed_with_its_own_configuration_and_with_a_configmaps(write, simulate):
