@@ -1,6 +1,7 @@
 """Faults that the simulation found, each as the shortest story that shows it."""
 
 from muster.engine.events import Answer
+from muster.engine.evictions import RETRY
 from muster.framework.intents import Bind, Evict
 from muster.model.pods import QUEUE_GATE
 from muster.sandbox.objects import gang, node, nodes, pod, priority_class, queue
@@ -27,7 +28,8 @@ def test_an_eviction_is_retried_when_its_refusal_comes_late():
     world.add(pod("new", cpu=4, priority="high")).wait(5)
     for _ in range(2):
         world.engine.apply(Answer(unanswered[-1], *DENIED), world.now)
-        world.settle().wait(8)
+        assert world.settle()._wake <= world.now + RETRY
+        world.wait(8)
     assert len(unanswered) == 3
 
 
