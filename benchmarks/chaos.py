@@ -49,9 +49,7 @@ async def _chaos(node_count: int, work: list[tuple[int, int, float]], faults: li
         # Faults are spread by progress, so that each strikes while work is under way.
         for number, fault in enumerate(faults, 1):
             await _until_ended(cluster, replicas, total * number // (len(faults) + 2))
-            typer.echo(
-                f"{kubelets.succeeded.total():,} of {total:,} pods done: killing the {fault}", err=True
-            )
+            typer.echo(f"{kubelets.succeeded.total():,} of {total:,} pods done: killing the {fault}", err=True)
             if fault == "leader":
                 leader = await eventually(lambda: _leader(replicas), within=_STALLED, what="a leader")
                 leader.process.kill()
@@ -60,9 +58,7 @@ async def _chaos(node_count: int, work: list[tuple[int, int, float]], faults: li
                 await plane.restart_api()
         await _until_ended(cluster, replicas, total)
         if not kubelets.rejections:
-            await eventually(
-                lambda: _all_completed(cluster), within=_STALLED, what="every job to be Completed"
-            )
+            await eventually(lambda: _all_completed(cluster), within=_STALLED, what="every job to be Completed")
         for replica in replicas:
             await replica.until_ready()
         twice = kubelets.ever_bound.total() - total

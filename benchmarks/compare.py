@@ -15,9 +15,7 @@ NAMES = [*WORKLOADS, "rest"]
 
 
 def compare(
-    workloads: Annotated[
-        list[str] | None, typer.Argument(help=f"Of {', '.join(NAMES)}. Default: all.")
-    ] = None,
+    workloads: Annotated[list[str] | None, typer.Argument(help=f"Of {', '.join(NAMES)}. Default: all.")] = None,
     runs: Annotated[int, typer.Option(min=1, help="Each figure is the median of this many runs.")] = 3,
     scale: Annotated[float, typer.Option(min=0.001, help="Multiplies the numbers of nodes and gangs.")] = 1,
     rest_seconds: Annotated[float, typer.Option(min=1, help="How long to watch muster at rest.")] = 60,
@@ -50,9 +48,7 @@ def _measure(name: str, workload: Workload, runs: int) -> dict[str, dict[str, fl
             typer.echo(f"{name}, run {run} of {runs}, {scheduler}: {so_far[-1].figure:,.0f} {unit}", err=True)
     rows = {f"{name}, {unit}": {who: statistics.median(r.figure for r in results[who]) for who in SCHEDULERS}}
     if name == "wide":
-        memory = {
-            who: statistics.median(r.mebibytes for r in results[who]) for who in (MUSTER, KUBE_SCHEDULER)
-        }
+        memory = {who: statistics.median(r.mebibytes for r in results[who]) for who in (MUSTER, KUBE_SCHEDULER)}
         rows[f"{name}, MiB resident (less is better)"] = memory
     return rows
 

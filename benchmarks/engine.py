@@ -58,9 +58,7 @@ _IN_Q0 = {"scheduling.volcano.sh/queue-name": "q0"}
 @app.command()
 def speed() -> None:
     """100 gangs of 100, with the default configuration, from the waiting pods to their Bind intents."""
-    print(
-        "| Nodes | Queues | Placements/s | µs for an event | Longest pause, ms |\n| --- | --- | --- | --- | --- |"
-    )
+    print("| Nodes | Queues | Placements/s | µs for an event | Longest pause, ms |\n| --- | --- | --- | --- | --- |")
     tame_collector()
     for nodes, queues in (500, 10), (5000, 10), (50_000, 10), (5000, 1000):
         rig = _cluster(nodes, queues)
@@ -75,9 +73,7 @@ def _full_cluster(nodes: int, pods: int, size: int) -> Iterator[Json]:
     for index in range(pods // size):
         if index % (10_000 // size) == 0:
             typer.echo(f"{index * size:,} of {pods:,} pods", err=True)
-        group, *members = gang(
-            f"training-job-{index}", size, namespace=f"team-{index % 50}", cpu=1, memory="2Gi"
-        )
+        group, *members = gang(f"training-job-{index}", size, namespace=f"team-{index % 50}", cpu=1, memory="2Gi")
         yield group
         for rank, member in enumerate(members):
             member["metadata"]["labels"] |= {
@@ -98,9 +94,7 @@ def memory(nodes: int = 5000, pods: int = 150_000, gang_size: int = 1) -> None:
     rig.rest()
     differences = rig.drain(rig.engine.audit())
     print(f"Resident: {psutil.Process().memory_info().rss / 2**20:.0f} MiB")
-    print(
-        f"Longest pause, with an audit of {len(differences)} differences: {rig.longest_pause * 1000:.0f} ms"
-    )
+    print(f"Longest pause, with an audit of {len(differences)} differences: {rig.longest_pause * 1000:.0f} ms")
 
 
 if __name__ == "__main__":

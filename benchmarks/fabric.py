@@ -27,9 +27,7 @@ def check(seeds: int) -> bool:
     print(f"{len(judged)} gangs, of which {len(possible)} could be placed within their limit")
     print(f"in the lowest tier that could hold them: {lowest} ({lowest / len(possible):.1%})")
     print(f"by tier: {dict(sorted(Counter(each.best_tier for each in possible).items()))}")
-    print(
-        f"not in the tightest domain: {sum(not each.tightest for each in judged)}; wrong in any way: {wrong}"
-    )
+    print(f"not in the tightest domain: {sum(not each.tightest for each in judged)}; wrong in any way: {wrong}")
     return not wrong
 
 
@@ -48,9 +46,7 @@ def compare(world: World, title: str, size: int, tier: int) -> None:
     for index in range(_REPEATS):
         for kind in spent:
             name, options = f"{kind}-{len(world.intents)}-{index}", {"gpu": 8, "priority": "high"}
-            bodies = (
-                close(name, size, hard(tier), **options) if kind == "limited" else gang(name, size, **options)
-            )
+            bodies = close(name, size, hard(tier), **options) if kind == "limited" else gang(name, size, **options)
             began = time.process_time()
             world.add(bodies)
             spent[kind] += (time.process_time() - began) * 1000 / _REPEATS

@@ -21,9 +21,7 @@ _PATIENCE = 3600
 def jobs(
     count: Annotated[int, typer.Option(min=_SMALL_SHARE, help="How many Jobs the larger run has.")] = 5000,
     node_count: Annotated[int, typer.Option("--nodes", min=1, help="Each has room for 8 pods.")] = 40,
-    slack: Annotated[
-        float, typer.Option(help="How many times longer a Job may take in the larger run.")
-    ] = 1.5,
+    slack: Annotated[float, typer.Option(help="How many times longer a Job may take in the larger run.")] = 1.5,
 ) -> None:
     """Run a fifth of the Jobs, then all. Exit with 1 if time grew faster, or a kubelet rejected a pod."""
     small, large = (asyncio.run(_run(each, node_count)) / each for each in (count // _SMALL_SHARE, count))
@@ -35,9 +33,7 @@ def jobs(
 def _job(index: int) -> Json:
     model = pod("one", cpu=1, run_for=0.5)
     template = {"metadata": {"annotations": model["metadata"]["annotations"]}, "spec": model["spec"]}
-    return manifest(
-        *JOB, f"job-{index}", spec={"tasks": [{"name": "main", "replicas": 1, "template": template}]}
-    )
+    return manifest(*JOB, f"job-{index}", spec={"tasks": [{"name": "main", "replicas": 1, "template": template}]})
 
 
 async def _run(count: int, node_count: int) -> float:
@@ -47,9 +43,7 @@ async def _run(count: int, node_count: int) -> float:
         version = (await cluster.request("GET", _JOBS))["metadata"]["resourceVersion"]
         start = time.monotonic()
         async with asyncio.timeout(_PATIENCE):
-            phases, _ = await asyncio.gather(
-                _endings(cluster, version, count), cluster.create(map(_job, range(count)))
-            )
+            phases, _ = await asyncio.gather(_endings(cluster, version, count), cluster.create(map(_job, range(count))))
         seconds, cpu = time.monotonic() - start, sum(psutil.Process(daemon.process.pid).cpu_times()[:2])
         completed, rejections = list(phases.values()).count("Completed"), cluster.kubelets.rejections
         print(

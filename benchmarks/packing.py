@@ -41,9 +41,7 @@ def shuffled(trace: Workload, seed: int) -> Workload:
     pods = [job.pods[0] for job in trace.jobs]
     random.Random(seed).shuffle(pods)
     jobs = (
-        replace(
-            trace.jobs[0], pods=(replace(pod, created=START + i * _APART),), arrives=i * _APART, runs=None
-        )
+        replace(trace.jobs[0], pods=(replace(pod, created=START + i * _APART),), arrives=i * _APART, runs=None)
         for i, pod in enumerate(pods)
     )
     return Workload(trace.objects, tuple(jobs))
@@ -69,15 +67,11 @@ def measure(workload: Workload, configuration: str, large: Resources) -> Figures
             large_pods = int(copies_in(large, nodes.room).sum())
         if done == 1:
             break
-    return Figures(
-        100 * (share if first is None else first), 100 * share, large_pods or 0, time.process_time() - began
-    )
+    return Figures(100 * (share if first is None else first), 100 * share, large_pods or 0, time.process_time() - began)
 
 
 def main(
-    folder: Annotated[
-        Path, typer.Argument(help="Has openb_node_list_gpu_node.csv and openb_pod_list_default.csv.")
-    ],
+    folder: Annotated[Path, typer.Argument(help="Has openb_node_list_gpu_node.csv and openb_pod_list_default.csv.")],
     seeds: Annotated[int, typer.Option(min=1)] = 10,
 ) -> None:
     trace = openb.read(folder / "openb_node_list_gpu_node.csv", folder / "openb_pod_list_default.csv")
@@ -91,9 +85,7 @@ def main(
     table = Table("Configuration", *HEADINGS, title=f"Mean (least to most) of {seeds} seeds")
     for name, results in passes.items():
         columns = zip(*results, strict=True)
-        table.add_row(
-            name, *(f"{statistics.mean(each):.2f} ({min(each):.1f} to {max(each):.1f})" for each in columns)
-        )
+        table.add_row(name, *(f"{statistics.mean(each):.2f} ({min(each):.1f} to {max(each):.1f})" for each in columns))
     Console(width=140).print(table)
 
 

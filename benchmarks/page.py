@@ -59,9 +59,7 @@ async def drawing(message: bytes) -> float:
         await tools.send("Performance.enable", {"timeDomain": "threadTicks"})
         for _ in range(_DRAWS):
             await page.evaluate("new Promise(done => { onresize(); requestAnimationFrame(done) })")
-        metrics = {
-            each["name"]: each["value"] for each in (await tools.send("Performance.getMetrics"))["metrics"]
-        }
+        metrics = {each["name"]: each["value"] for each in (await tools.send("Performance.getMetrics"))["metrics"]}
         await browser.close()
         return metrics["TaskDuration"] / _DRAWS
 

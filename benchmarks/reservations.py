@@ -41,9 +41,7 @@ def workload(seed: int, load: float, days: float) -> Workload:
     streams = [
         {
             "name": name,
-            "count": round(
-                share * load * NODES * GPUS_ON_A_NODE * days * 1440 / (pods * gpus * mean(minutes))
-            ),
+            "count": round(share * load * NODES * GPUS_ON_A_NODE * days * 1440 / (pods * gpus * mean(minutes))),
             "pods": pods,
             "requests": {"cpu": 10 * gpus, "memory": f"{80 * gpus}Gi", GPU: gpus},
             "runs": "{}m..{}m".format(*minutes),
@@ -86,14 +84,10 @@ def row(policy: str, trials: Iterable[tuple[float, list[float], list[float]]]) -
 
 def compare(seeds: int, load: float, days: float) -> None:
     print(f"{load:.0%} load, {days:g} days, {seeds} seeds")
-    print(
-        "| Policy | GPUs in use | Large gangs: median | Worst | Worst by seed | Small jobs: median | Worst |"
-    )
+    print("| Policy | GPUs in use | Large gangs: median | Worst | Worst by seed | Small jobs: median | Worst |")
     print("| --- |" + " --: |" * 6, flush=True)
     with ProcessPoolExecutor() as pool:
-        trials = {
-            name: pool.map(partial(trial, name, load=load, days=days), range(seeds)) for name in POLICIES
-        }
+        trials = {name: pool.map(partial(trial, name, load=load, days=days), range(seeds)) for name in POLICIES}
         for policy, each in trials.items():
             print(row(policy, each), flush=True)
 
@@ -101,8 +95,6 @@ def compare(seeds: int, load: float, days: float) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument(
-        "--load", type=float, default=0.9, help="the GPU-hours offered, as a share of the cluster's"
-    )
+    parser.add_argument("--load", type=float, default=0.9, help="the GPU-hours offered, as a share of the cluster's")
     parser.add_argument("--days", type=float, default=7)
     compare(**vars(parser.parse_args()))

@@ -22,9 +22,7 @@ _GANG = 4
 def soak(
     pods: Annotated[int, typer.Option(min=1, help="How many pods come and go.")] = 100_000,
     wave: Annotated[int, typer.Option(min=_GANG, help="How many exist at a time.")] = 1000,
-    growth: Annotated[
-        float, typer.Option(help="Percent by which memory may grow after the first fifth.")
-    ] = 10,
+    growth: Annotated[float, typer.Option(help="Percent by which memory may grow after the first fifth.")] = 10,
 ) -> None:
     """Exit with 1 if memory grew, a metric series outlived its object, or a kubelet rejected a pod."""
     if not asyncio.run(_soak(max(5, pods // wave), wave // _GANG, growth)):
@@ -58,9 +56,7 @@ async def _wave(cluster: Cluster, number: int, count: int) -> None:
     # There is room for about half, so that the rest wait, and are told why.
     stage: list[Json] = [queue(name), *nodes(count // 8 + 1, name, cpu=16)]
     gangs = [
-        gang(
-            f"{name}-{index}", _GANG, queue=name, cpu=1, memory=f"{number * 1000 + index % 50}Ki", run_for=0.5
-        )
+        gang(f"{name}-{index}", _GANG, queue=name, cpu=1, memory=f"{number * 1000 + index % 50}Ki", run_for=0.5)
         for index in range(count)
     ]
     await cluster.create(stage)
@@ -76,9 +72,7 @@ async def _stale_series(daemon: Replica) -> list[str]:
     stale: list[str] = []
 
     async def none_left() -> bool:
-        stale[:] = [
-            f"{each.name}{each.labels}" for each in await daemon.samples() if MARK in str(each.labels)
-        ]
+        stale[:] = [f"{each.name}{each.labels}" for each in await daemon.samples() if MARK in str(each.labels)]
         return not stale
 
     with contextlib.suppress(UnmetError):

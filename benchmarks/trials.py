@@ -96,9 +96,7 @@ async def trial(workload: Workload, scheduler: str) -> Result:
 async def _start(cluster: Cluster, scheduler: str) -> Process | None:
     if scheduler == MUSTER:
         # As the administrator, like the other two, so that the API server treats all three alike.
-        return (
-            await cluster.start_muster(f"--kubeconfig={cluster.kubeconfig}", *UNLIMITED, wait=False)
-        ).process
+        return (await cluster.start_muster(f"--kubeconfig={cluster.kubeconfig}", *UNLIMITED, wait=False)).process
     return await cluster.start_kube_scheduler("volcano") if scheduler == KUBE_SCHEDULER else None
 
 

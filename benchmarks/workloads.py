@@ -23,10 +23,7 @@ class Workload:
     """Each gang is submitted once the last is bound, and latency is measured instead of throughput."""
 
     def scaled(self, factor: float) -> "Workload":
-        counts = {
-            name: math.ceil(getattr(self, name) * factor)
-            for name in ("nodes", "gangs", "running", "hopeless")
-        }
+        counts = {name: math.ceil(getattr(self, name) * factor) for name in ("nodes", "gangs", "running", "hopeless")}
         if self.exclusive:
             counts["nodes"] = counts["gangs"] * self.size
         if self.in_turn:
@@ -36,12 +33,9 @@ class Workload:
     async def set_stage(self, cluster: Cluster) -> None:
         await cluster.create(queue("default"), nodes(self.nodes, cpu=64, memory="256Gi"))
         await cluster.create(
-            pod(f"other-{index}", scheduler="other", node=self.node(index), cpu=1)
-            for index in range(self.running)
+            pod(f"other-{index}", scheduler="other", node=self.node(index), cpu=1) for index in range(self.running)
         )
-        await submit(
-            cluster, [gang(f"hopeless-{index}", 8, cpu=100 + index % 10) for index in range(self.hopeless)]
-        )
+        await submit(cluster, [gang(f"hopeless-{index}", 8, cpu=100 + index % 10) for index in range(self.hopeless)])
 
     def gang(self, index: int) -> list[Json]:
         options = one_to_a_node() if self.exclusive else {}

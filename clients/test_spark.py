@@ -45,20 +45,14 @@ def spark_submit(cluster, home, mode, program, **settings):
 
 
 async def submit(cluster, home, **settings):
-    words = spark_submit(
-        cluster, home, "cluster", "local:///opt/spark/examples/src/main/python/pi.py", **settings
-    )
+    words = spark_submit(cluster, home, "cluster", "local:///opt/spark/examples/src/main/python/pi.py", **settings)
     done = await asyncio.to_thread(subprocess.run, words, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
 
 
 def in_role(cluster, role, phase):
     pods = cluster.kubelets.pods.values()
-    return [
-        pod
-        for pod in pods
-        if (pod["metadata"]["labels"]["spark-role"], pod["status"]["phase"]) == (role, phase)
-    ]
+    return [pod for pod in pods if (pod["metadata"]["labels"]["spark-role"], pod["status"]["phase"]) == (role, phase)]
 
 
 async def test_a_driver_runs_with_the_empty_group_that_spark_writes(cluster, muster, spark_home):
@@ -86,13 +80,9 @@ async def test_a_driver_waits_for_room_for_its_executors_which_then_join_it(clus
         "spark.ui.enabled": "false",
     }
     program = spark_home / "examples" / "src" / "main" / "python" / "pi.py"
-    process = cluster.workspace.spawn(
-        "spark-driver", *spark_submit(cluster, spark_home, "client", program, **settings)
-    )
+    process = cluster.workspace.spawn("spark-driver", *spark_submit(cluster, spark_home, "client", program, **settings))
     with contextlib.suppress(UnmetError):
-        await eventually(
-            lambda: process.status is not None or in_role(cluster, "executor", "Running"), within=240
-        )
+        await eventually(lambda: process.status is not None or in_role(cluster, "executor", "Running"), within=240)
     assert in_role(cluster, "executor", "Running"), process.output()
 
     async def counted():

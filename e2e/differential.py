@@ -58,18 +58,12 @@ class Case:
         return {key: self.pick(values) for key, values in known.items() if self.chance(0.8)}
 
     def _node(self, host):
-        labels = self._labels(
-            NODE_LABELS | {f"{self.name}/zone": ["1", "2"], f"{self.name}/rack": ["1", "2", ""]}
-        )
-        labels |= {f"{self.name}/host": host} | {
-            key: self.pick("ab") for key in (ZONE, OLD_ZONE) if self.chance(0.5)
-        }
+        labels = self._labels(NODE_LABELS | {f"{self.name}/zone": ["1", "2"], f"{self.name}/rack": ["1", "2", ""]})
+        labels |= {f"{self.name}/host": host} | {key: self.pick("ab") for key in (ZONE, OLD_ZONE) if self.chance(0.5)}
         spec = {}
         if "taints" in self.themes or ("spread" in self.themes and host != self.hosts[0]):
             keys = self.some(["gpu", "spot"], least=0)
-            taints = [
-                {"key": key, "value": self.pick(["", "yes"]), "effect": self.pick(EFFECTS)} for key in keys
-            ]
+            taints = [{"key": key, "value": self.pick(["", "yes"]), "effect": self.pick(EFFECTS)} for key in keys]
             spec = {"taints": taints, "unschedulable": self.chance(0.15)}
         return node(host, labels=labels, spec=spec, **(self.seat if host == self.hosts[0] else {}))
 
@@ -100,16 +94,12 @@ class Case:
             if self.chance(0.3):
                 spec["nodeSelector"] = {"disk": self.pick(NODE_LABELS["disk"])}
             if self.chance(0.8):
-                affinity["nodeAffinity"] = {
-                    REQUIRED: {"nodeSelectorTerms": self.several(self._node_term, 1, 3)}
-                }
+                affinity["nodeAffinity"] = {REQUIRED: {"nodeSelectorTerms": self.several(self._node_term, 1, 3)}}
         for theme, field in ("affinity", "podAffinity"), ("anti-affinity", "podAntiAffinity"):
             if theme in self.themes:
                 affinity[field] = {REQUIRED: self.several(self._pod_term)}
         if "spread" in self.themes:
-            spec["topologySpreadConstraints"] = [
-                self._spread(key) for key in self.some(self._topology_keys())
-            ]
+            spec["topologySpreadConstraints"] = [self._spread(key) for key in self.some(self._topology_keys())]
         if "volumes" in self.themes:
             spec["volumes"] = self._mounts(self.claims)
         return spec | {"affinity": affinity}
@@ -161,16 +151,10 @@ class Case:
             term["namespaceSelector"] = self.pick(
                 [{}, {"matchLabels": {"team": "ml"}}, {"matchLabels": {"stage": "test"}}]
             )
-        return term | self._label_keys(
-            term["labelSelector"], self.pick(["matchLabelKeys", "mismatchLabelKeys"])
-        )
+        return term | self._label_keys(term["labelSelector"], self.pick(["matchLabelKeys", "mismatchLabelKeys"]))
 
     def _label_keys(self, selector, field):
-        return (
-            {field: ["tier"]}
-            if self.chance(0.25) and selector is not None and "tier" not in str(selector)
-            else {}
-        )
+        return {field: ["tier"]} if self.chance(0.25) and selector is not None and "tier" not in str(selector) else {}
 
     def _spread(self, key):
         selector, is_hard = self._selector(), self.chance(0.9)
@@ -204,17 +188,13 @@ class Case:
             driver = {"name": self.driver, "nodeID": "n", "allocatable": {"count": self.random.randint(1, 3)}}
             self.storage.append(manifest(STORAGE, "CSINode", self.hosts[0], spec={"drivers": [driver]}))
         for index in range(self.random.randint(0, 2)):
-            sizes = {
-                key: self.pick(["1Gi", "2Gi", "9Gi"]) for key in self.some(["capacity", "maximumVolumeSize"])
-            }
+            sizes = {key: self.pick(["1Gi", "2Gi", "9Gi"]) for key in self.some(["capacity", "maximumVolumeSize"])}
             where = self.pick([None, {}, {}, {"matchLabels": {"disk": "ssd"}}])
             fields = {"storageClassName": self.name, "nodeTopology": where} | sizes
             self.storage.append(manifest(STORAGE, "CSIStorageCapacity", f"{self.name}-{index}", **fields))
         for index in range(self.pick([1, 1, 2])):
             name = f"{self.name}-c{index}"
-            self.claims.append(
-                self._bound_claim(name) if self.chance(0.45) else self._late_claim(name, index)
-            )
+            self.claims.append(self._bound_claim(name) if self.chance(0.45) else self._late_claim(name, index))
         # Sizes differ, since kube-scheduler breaks a tie between volumes by chance.
         for size in self.some([1, 2, 3, 4, 5], 0, 5) if self.late_claims else ():
             self._volume(f"{self.name}-free{size}", size, self.some(["ReadWriteOnce", "ReadWriteMany"], 1, 2))

@@ -28,12 +28,8 @@ class Proxy:
     async def __aenter__(self):
         access = self._cluster.access
         connector = aiohttp.TCPConnector(ssl=access.tls(), limit=0)
-        self._http = aiohttp.ClientSession(
-            access.server, connector=connector, timeout=aiohttp.ClientTimeout()
-        )
-        self._runner = web.ServerRunner(
-            web.Server(self._handle, handler_cancellation=True), shutdown_timeout=0.1
-        )
+        self._http = aiohttp.ClientSession(access.server, connector=connector, timeout=aiohttp.ClientTimeout())
+        self._runner = web.ServerRunner(web.Server(self._handle, handler_cancellation=True), shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
@@ -78,16 +74,10 @@ class Proxy:
         return await self._forward(request, line, body)
 
     async def _forward(self, request, line, body):
-        headers = {
-            name: request.headers[name]
-            for name in ("Authorization", "Content-Type")
-            if name in request.headers
-        }
+        headers = {name: request.headers[name] for name in ("Authorization", "Content-Type") if name in request.headers}
         async with self._http.request(request.method, request.rel_url, data=body, headers=headers) as reply:
             if "watch" not in request.query or reply.status != 200:
-                return web.Response(
-                    status=reply.status, body=await reply.read(), content_type=reply.content_type
-                )
+                return web.Response(status=reply.status, body=await reply.read(), content_type=reply.content_type)
             response = web.StreamResponse()
             await response.prepare(request)
             self._streams.add(stream := Stream(line, reply, response))
@@ -122,9 +112,7 @@ def hang_up(request):
 def refuse(status, message="refused by the test", **headers):
     async def fault(request, forward):
         body = {"kind": "Status", "code": status, "message": message}
-        return web.json_response(
-            body, status=status, headers={k.replace("_", "-"): v for k, v in headers.items()}
-        )
+        return web.json_response(body, status=status, headers={k.replace("_", "-"): v for k, v in headers.items()})
 
     return fault
 

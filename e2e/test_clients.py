@@ -25,9 +25,7 @@ async def replace_spec(cluster, name, **spec):
 async def test_the_training_operator_waits_for_admission_and_leaves_gpus_out(cluster, muster):
     # It sums requests only, and a GPU is usually written as a limit.
     def group(name):
-        return owned_by(
-            "PyTorchJob", pod_group(name, 2, queue="q", minResources={"cpu": "4"}) | {"status": {}}
-        )
+        return owned_by("PyTorchJob", pod_group(name, 2, queue="q", minResources={"cpu": "4"}) | {"status": {}})
 
     await cluster.create(node("a", cpu=8, gpu=1), queue("q", capability={"cpu": "4"}), group("first"))
     await cluster.until_phase("first", "Inqueue")
@@ -60,9 +58,7 @@ async def test_the_mpi_operator_adds_its_launcher_last_and_resizes(cluster, must
 
 async def test_kuberay_resizes_a_live_group_and_loses_no_pod(cluster, muster):
     name = "ray-demo-pg"
-    group = owned_by("RayCluster", pod_group(name, 2, minResources={"cpu": "2"})) | {
-        "status": {"phase": "Pending"}
-    }
+    group = owned_by("RayCluster", pod_group(name, 2, minResources={"cpu": "2"})) | {"status": {"phase": "Pending"}}
     head = pod("head", group=name, cpu=1, annotations={"volcano.sh/task-spec": "headgroup"})
     workers = pods("worker", 3, group=name, cpu=1, annotations={"volcano.sh/task-spec": "small"})
     await cluster.create(node("a", cpu=3), group, head, workers[0])
@@ -87,9 +83,7 @@ async def test_a_leader_worker_set_makes_its_leader_before_its_group(cluster, mu
     await cluster.create(nodes(1, cpu=6), pod("a-0", group="a", cpu=1), pod("b-0", group="b", cpu=1))
     await cluster.until_said("a-0", "PodGroup")
     # With the start-up policy LeaderReady, the minimum is the leader, and the resources are everyone's.
-    await cluster.create(
-        pod_group("a", 3, minResources={"cpu": "3"}), pod_group("b", 1, minResources={"cpu": "3"})
-    )
+    await cluster.create(pod_group("a", 3, minResources={"cpu": "3"}), pod_group("b", 1, minResources={"cpu": "3"}))
     await eventually(lambda: cluster.running("b") == 1)
     assert cluster.ever_bound("a") == 0
     await cluster.create(pods("a-0", 2, group="a", cpu=1), pods("b-0", 2, group="b", cpu=1))

@@ -37,9 +37,7 @@ async def test_an_edit_applies_at_once_and_a_bad_one_changes_nothing(cluster):
 
 async def test_the_shipped_configmap_packs_gpus(cluster):
     await cluster.apply(*(each for each in shipped.manifests() if each["kind"] == "ConfigMap"))
-    await cluster.create(
-        nodes(3, cpu=32, gpu=8), pod("busy", node="node-1", scheduler="other", cpu=16, gpu=4)
-    )
+    await cluster.create(nodes(3, cpu=32, gpu=8), pod("busy", node="node-1", scheduler="other", cpu=16, gpu=4))
     await cluster.start_muster()
     await cluster.create(gang("g", 2, cpu=1, gpu=2))
     await eventually(lambda: cluster.bound("g") == 2)

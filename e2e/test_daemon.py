@@ -52,19 +52,13 @@ async def test_a_first_start_lists_once_binds_reports_and_then_writes_only_lease
 
 
 async def test_metrics_follow_their_objects_and_go_with_them(cluster, muster):
-    await cluster.create(
-        nodes(1, cpu=4), manifest("scheduling.volcano.sh/v1beta1", "Queue", "research", spec={})
-    )
+    await cluster.create(nodes(1, cpu=4), manifest("scheduling.volcano.sh/v1beta1", "Queue", "research", spec={}))
     await cluster.create(gang("train", 2, cpu=1, queue="research"), gang("huge", 2, cpu=9, queue="research"))
 
     async def counted():
         assert await muster.metric("volcano_queue_allocated_milli_cpu", queue_name="research") == 2000
         assert await muster.metric("volcano_unschedule_job_count") == 1
-        return (
-            await muster.metric("muster_leading", role="scheduler")
-            == await muster.metric("muster_synced")
-            == 1
-        )
+        return await muster.metric("muster_leading", role="scheduler") == await muster.metric("muster_synced") == 1
 
     await eventually(counted)
     for name in "train", "huge":
@@ -108,9 +102,7 @@ async def test_volcanos_command_line_works_and_its_file_is_reloaded(cluster):
     file = cluster.workspace.write("volcano-scheduler.conf", 'actions: "enqueue, allocate"')
     await cluster.create(node("ours", cpu=4, labels={"pool": "batch"}), node("theirs", cpu=1))
     flags = "--logtostderr --enable-healthz=true --leader-elect=false --schedule-period=1s -v=3 2>&1"
-    muster = await cluster.start_muster(
-        *flags.split(), f"--scheduler-conf={file}", "--node-selector=pool:batch"
-    )
+    muster = await cluster.start_muster(*flags.split(), f"--scheduler-conf={file}", "--node-selector=pool:batch")
     assert "--schedule-period has no effect" in muster.process.output()
     file.write_text(GENEROUS, encoding="utf-8-sig", newline="\r\n")
     await eventually(lambda: muster.process.output().count("configuration loaded") == 2)

@@ -120,9 +120,7 @@ async def test_anothers_lease_runs_out_on_our_clock_whatever_time_it_states(clus
         "leaseDurationSeconds": 1,
         "renewTime": "2001-01-01T00:00:00.000000Z",
     }
-    await cluster.create(
-        manifest("coordination.k8s.io/v1", "Lease", "contested", {"namespace": SYSTEM}, spec=spec)
-    )
+    await cluster.create(manifest("coordination.k8s.io/v1", "Lease", "contested", {"namespace": SYSTEM}, spec=spec))
     started = time.monotonic()
     lease = campaign("muster")
     assert (await eventually(lambda: lease.term)).began >= started + 1
@@ -145,6 +143,4 @@ async def test_a_deleted_lease_is_made_again_by_its_holder_and_not_taken_by_the_
     await eventually(lambda: standby.holder)
     await cluster.delete("Lease", "contested", SYSTEM)
     await consistently(lambda: not standby.term, seconds=0.5)
-    assert (await eventually(lambda: cluster.get("Lease", "contested", SYSTEM)))["spec"][
-        "holderIdentity"
-    ] == "leader"
+    assert (await eventually(lambda: cluster.get("Lease", "contested", SYSTEM)))["spec"]["holderIdentity"] == "leader"

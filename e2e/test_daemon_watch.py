@@ -74,9 +74,7 @@ async def watching(cluster, proxy):
                 await task
 
 
-async def test_one_paged_listing_comes_before_synced_and_nothing_else_is_asked(
-    cluster, proxy, watching, monkeypatch
-):
+async def test_one_paged_listing_comes_before_synced_and_nothing_else_is_asked(cluster, proxy, watching, monkeypatch):
     monkeypatch.setattr(kube_api, "PAGE_SIZE", 4)
     await cluster.create([configmap(f"m{index}") for index in range(10)])
     _, record = await watching()
@@ -110,9 +108,7 @@ async def test_a_relist_reports_what_changed_unseen_before_it_is_synced(cluster,
     await cluster.delete("ConfigMap", "returns")
     await cluster.create(configmap("returns"), configmap("comes"))
     gone = json.dumps({"type": "ERROR", "object": {"kind": "Status", "code": 410}}).encode() + b"\n"
-    proxy.end_watches(
-        STREAM, cleanly=ending != "connection lost", last_words=gone * (ending != "connection lost")
-    )
+    proxy.end_watches(STREAM, cleanly=ending != "connection lost", last_words=gone * (ending != "connection lost"))
     await eventually(lambda: watch.listings == 2 and watch.synced)
     assert [synced for synced, _ in record.states] == [True, False, True]
     assert record.states[-1][1] == {"stays", "returns", "comes"}
@@ -124,9 +120,7 @@ async def test_a_relist_reports_what_changed_unseen_before_it_is_synced(cluster,
     ]
 
 
-async def test_a_stream_closed_for_falling_behind_resumes_and_is_synced_once_it_has_caught_up(
-    cluster, proxy, watching
-):
+async def test_a_stream_closed_for_falling_behind_resumes_and_is_synced_once_it_has_caught_up(cluster, proxy, watching):
     watch, record = await watching()
     proxy.stall(STREAM)
     await cluster.create([configmap(f"m{index}") for index in range(20)])
@@ -188,9 +182,7 @@ async def test_sigterm_stays_ours_after_kopf_has_started(watching):
 async def test_kopf_neither_writes_to_objects_nor_remembers_them(cluster, proxy, watching):
     _, record = await watching()
     finalizers = ["kopf.zalando.org/KopfFinalizerMarker"]
-    await cluster.create(
-        configmap("theirs", {"finalizers": finalizers}), [configmap(f"m{n}") for n in range(30)]
-    )
+    await cluster.create(configmap("theirs", {"finalizers": finalizers}), [configmap(f"m{n}") for n in range(30)])
     await eventually(lambda: len(record.objects) == 31)
     gc.collect()
     assert sum(type(each) is ResourceMemory for each in gc.get_objects()) < 30
@@ -199,9 +191,7 @@ async def test_kopf_neither_writes_to_objects_nor_remembers_them(cluster, proxy,
     await cluster.patch("ConfigMap", "theirs", {"metadata": {"finalizers": None}})
 
 
-async def test_an_optional_kind_is_empty_until_its_crd_appears_and_again_when_it_goes(
-    cluster, watching, monkeypatch
-):
+async def test_an_optional_kind_is_empty_until_its_crd_appears_and_again_when_it_goes(cluster, watching, monkeypatch):
     monkeypatch.setattr("muster.kube.watch._ABSENT_POLL_S", 0.1)
     watch, record = await watching(Collection("example.com/v1", "widgets"), optional=True)
     version = {
@@ -213,14 +203,10 @@ async def test_an_optional_kind_is_empty_until_its_crd_appears_and_again_when_it
     spec = {"group": "example.com", "scope": "Cluster", "names": {"kind": "Widget", "plural": "widgets"}}
     name = "widgets.example.com"
     await cluster.create(
-        manifest(
-            "apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec=spec | {"versions": [version]}
-        )
+        manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec=spec | {"versions": [version]})
     )
     await eventually(
-        lambda: cluster.request(
-            "POST", "/apis/example.com/v1/widgets", manifest("example.com/v1", "Widget", "w")
-        )
+        lambda: cluster.request("POST", "/apis/example.com/v1/widgets", manifest("example.com/v1", "Widget", "w"))
     )
     await eventually(lambda: "w" in record.objects)
     await cluster.delete("CustomResourceDefinition", name)

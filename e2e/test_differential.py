@@ -67,9 +67,7 @@ async def build(cluster, cases):
     await side_by_side(cluster.delete("Pod", each["name"], each["namespace"]) for each in leaving)
     # No volume controller runs, so a scheduler's choices are the only changes.
     free = [each["metadata"]["name"] for each in await cluster.items("pv") if "claimRef" not in each["spec"]]
-    await side_by_side(
-        cluster.patch("pv", f"{name}/status", {"status": {"phase": "Available"}}) for name in free
-    )
+    await side_by_side(cluster.patch("pv", f"{name}/status", {"status": {"phase": "Available"}}) for name in free)
 
 
 async def read(cluster, kinds):

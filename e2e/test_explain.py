@@ -22,9 +22,7 @@ async def test_a_cluster_is_explained_and_saved_and_nothing_is_written(cluster, 
     secretive = gang("train", 3, queue="interns", cpu=1)
     secretive[1]["spec"]["containers"][0]["env"] = [{"name": "TOKEN", "value": "hunter2"}]
     await cluster.create(nodes(1), queue("interns", capability={"cpu": 2}), secretive)
-    await cluster.configure(
-        "actions: allocate\ntiers: [plugins: [name: gang, name: proportion, name: homegrown]]"
-    )
+    await cluster.configure("actions: allocate\ntiers: [plugins: [name: gang, name: proportion, name: homegrown]]")
     before, saved = await versions(cluster), tmp_path / "snapshot"
 
     live, saving = await asyncio.gather(
@@ -35,18 +33,14 @@ async def test_a_cluster_is_explained_and_saved_and_nothing_is_written(cluster, 
     assert "homegrown" in answer["notes"][0]
     assert saving.returncode == 0
     assert "hunter2" not in saved.read_text()
-    replayed = json.loads(
-        (await cluster.run("muster", "why", "train", "-o", "json", "--snapshot", saved)).stdout
-    )
+    replayed = json.loads((await cluster.run("muster", "why", "train", "-o", "json", "--snapshot", saved)).stdout)
     assert replayed | {"time": ""} == answer | {"time": ""}
     assert await versions(cluster) == before
 
 
 async def test_with_rights_to_one_namespace_why_shows_what_the_scheduler_wrote(cluster, tmp_path):
     here = {"namespace": "default"}
-    rules = [
-        {"apiGroups": ["", "scheduling.volcano.sh"], "resources": ["pods", "podgroups"], "verbs": ["list"]}
-    ]
+    rules = [{"apiGroups": ["", "scheduling.volcano.sh"], "resources": ["pods", "podgroups"], "verbs": ["list"]}]
     role = {"apiGroup": RBAC, "kind": "Role", "name": "tenant"}
     user = {"kind": "ServiceAccount", "namespace": SYSTEM, "name": "tenant"}
     await cluster.apply(
@@ -92,9 +86,7 @@ async def test_the_move_from_volcano_knows_the_traps_and_its_commands_run(cluste
     scheduler = volcano(
         "vc-scheduler",
         "volcano-scheduler",
-        containers=[
-            {"name": "main", "image": "vc", "args": ["--leader-elect=false", "--default-queue=shared"]}
-        ],
+        containers=[{"name": "main", "image": "vc", "args": ["--leader-elect=false", "--default-queue=shared"]}],
         volumes=[{"name": "conf", "configMap": {"name": f"old-{CONFIGMAP}"}}],
     )
     service = {"service": {"namespace": SYSTEM, "name": "volcano-admission-service"}}
@@ -105,9 +97,7 @@ async def test_the_move_from_volcano_knows_the_traps_and_its_commands_run(cluste
         job("bare", 2, plugins={"mpi": ["--master=worker", "--worker=worker"]}),
         scheduler,
         volcano("vc-admission", "volcano-admission"),
-        manifest(
-            "v1", "ConfigMap", f"old-{CONFIGMAP}", {"namespace": SYSTEM, "annotations": HELM}, data=config
-        ),
+        manifest("v1", "ConfigMap", f"old-{CONFIGMAP}", {"namespace": SYSTEM, "annotations": HELM}, data=config),
         manifest(
             "admissionregistration.k8s.io/v1",
             "ValidatingWebhookConfiguration",
@@ -115,15 +105,11 @@ async def test_the_move_from_volcano_knows_the_traps_and_its_commands_run(cluste
             webhooks=[hook | {"admissionReviewVersions": ["v1"]}],
         ),
     )
-    await cluster.patch(
-        "CustomResourceDefinition", "jobs.batch.volcano.sh", {"metadata": {"annotations": HELM}}
-    )
+    await cluster.patch("CustomResourceDefinition", "jobs.batch.volcano.sh", {"metadata": {"annotations": HELM}})
 
     result = await cluster.run("muster", "check", "--migrate", "-o", "json")
     verdict = json.loads(result.stdout)
-    found = "\n".join(
-        f"{each['level']} {each['object']['name']}: {each['message']}" for each in verdict["findings"]
-    )
+    found = "\n".join(f"{each['level']} {each['object']['name']}: {each['message']}" for each in verdict["findings"])
     assert result.returncode == 1
     for words in (
         "fault shares: It asks for volcano.sh/vgpu-number",

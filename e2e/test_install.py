@@ -43,9 +43,7 @@ async def test_the_daemon_may_bind_but_not_list_secrets_or_change_nodes_or_crds(
     assert not await allowed(cluster, "muster", "patch", "nodes")
     assert not await allowed(cluster, "muster", "list", "secrets")
     assert not await allowed(cluster, "muster", "create", "pods", subresource="exec")
-    assert not await allowed(
-        cluster, "muster", "update", "customresourcedefinitions", group="apiextensions.k8s.io"
-    )
+    assert not await allowed(cluster, "muster", "update", "customresourcedefinitions", group="apiextensions.k8s.io")
 
 
 def test_the_shadow_account_is_bound_only_to_roles_that_read():
@@ -76,9 +74,7 @@ async def test_the_chart_installs_and_leaves_what_was_there_before_alone(bare):
     await bare.configure("actions: allocate")
     await succeeds(bare, "helm", "lint", "--strict", CHART)
 
-    values = (
-        "image=example.com/muster:1,replicas=3,args={--scheduler-name=muster},resources.limits.memory=4Gi"
-    )
+    values = "image=example.com/muster:1,replicas=3,args={--scheduler-name=muster},resources.limits.memory=4Gi"
     await succeeds(bare, "helm", "install", "muster", CHART, "-n", SYSTEM, "--set", values)
     spec = (await bare.get("Deployment", "muster", SYSTEM))["spec"]
     [container] = spec["template"]["spec"]["containers"]

@@ -108,9 +108,7 @@ async def test_a_daemon_killed_in_the_middle_of_a_restart_leaves_no_duplicate(cl
     first.process.kill()
     await cluster.start_muster("--leader-elect=false")
     await until_status(cluster, "Running", running=30, retryCount=1)
-    versions = [
-        pod["metadata"]["annotations"]["volcano.sh/job-version"] for pod in await cluster.items("Pod")
-    ]
+    versions = [pod["metadata"]["annotations"]["volcano.sh/job-version"] for pod in await cluster.items("Pod")]
     assert (versions, len(await cluster.items("PodGroup"))) == (["1"] * 30, 1)
 
 
@@ -130,9 +128,7 @@ async def test_a_bad_job_names_its_field_and_hurts_only_itself(cluster, muster):
 
 
 async def test_a_job_that_its_queue_does_not_admit_says_why_and_has_no_pods(cluster, muster):
-    await cluster.create(
-        nodes(1), queue("small", capability={"cpu": "1"}), job(task(replicas=2), queue="small")
-    )
+    await cluster.create(nodes(1), queue("small", capability={"cpu": "1"}), job(task(replicas=2), queue="small"))
     await cluster.until_said("train", "small", "cpu")
     assert not await cluster.items("Pod")
 
@@ -142,9 +138,7 @@ async def test_only_listed_namespaces_close_and_open_a_queue(cluster, muster):
         return (await cluster.get("Queue", "q"))["status"]["state"] == state
 
     await cluster.apply(namespace("tenant"))
-    await cluster.create(
-        nodes(1), queue("q"), gang("old", 1, queue="q"), command("CloseQueue", "q", "tenant")
-    )
+    await cluster.create(nodes(1), queue("q"), gang("old", 1, queue="q"), command("CloseQueue", "q", "tenant"))
     await cluster.until_said("closequeue-q", "only in the namespaces")
     await eventually(lambda: state_is("Open"))
     await cluster.create(command("CloseQueue", "q"))

@@ -37,9 +37,7 @@ async def test_a_kubelet_rejects_what_does_not_fit_and_frees_what_ends(cluster):
 
 
 async def test_a_deleted_pod_holds_its_room_until_it_stops(cluster):
-    await cluster.create(
-        node("n", gpu=1), pod("slow", node="n", gpu=1, stop_after=600), pod("quick", node="n")
-    )
+    await cluster.create(node("n", gpu=1), pod("slow", node="n", gpu=1, stop_after=600), pod("quick", node="n"))
     await cluster.delete("Pod", "slow")
     await cluster.delete("Pod", "quick")
     await cluster.create(pod("early", node="n", gpu=1))
@@ -117,9 +115,7 @@ async def test_installs_at_the_same_time_agree_on_one_copy(channel, tmp_path):
     assert len(list((tmp_path / "cache" / "muster").iterdir())) == 1
 
 
-@pytest.mark.parametrize(
-    ("fault", "words"), [({"sha256": "0" * 64}, "sha256"), ({"archive": "x.conda"}, "404")]
-)
+@pytest.mark.parametrize(("fault", "words"), [({"sha256": "0" * 64}, "sha256"), ({"archive": "x.conda"}, "404")])
 async def test_a_failed_install_says_why_and_keeps_nothing(channel, tmp_path, fault, words):
     channel(**fault)
     with pytest.raises(MusterError, match=words):

@@ -99,9 +99,7 @@ async def test_a_missing_permission_gets_one_line(cluster):
             "metadata": {"name": "nobody", "namespace": "volcano-system"},
         }
     )
-    done = await cluster.run(
-        "muster", "ui", "--port=0", "--kubeconfig", await cluster.kubeconfig_of("nobody")
-    )
+    done = await cluster.run("muster", "ui", "--port=0", "--kubeconfig", await cluster.kubeconfig_of("nobody"))
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1
     assert line.startswith("muster: permission denied: nodes is forbidden")

@@ -24,16 +24,12 @@ async def test_no_member_is_bound_until_a_slow_provisioner_has_served_them_all(c
         return (await cluster.get("pvc", name))["metadata"]["annotations"][SELECTED_NODE]
 
     async def provision(name):
-        await cluster.create(
-            volume(f"for-{name}", on=await eventually(lambda: selected(name)), kept_for=name)
-        )
+        await cluster.create(volume(f"for-{name}", on=await eventually(lambda: selected(name)), kept_for=name))
 
     members = gang("g", 2, cpu=3)
     for member, name in zip(members[1:], ("first", "second"), strict=True):
         member["spec"]["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]
-    await cluster.create(
-        nodes(2), storage_class(driver="example.com"), claim("first"), claim("second"), members
-    )
+    await cluster.create(nodes(2), storage_class(driver="example.com"), claim("first"), claim("second"), members)
     await cluster.start_controllers("persistentvolume-binder")
     await cluster.start_muster()
 

@@ -28,9 +28,7 @@ def test_a_plugin_in_a_package_of_its_own_is_loaded_and_binds_placement_and_evic
     world.add(gang("second", 2, namespace="b", cpu=1), pod("guest", namespace="shared", cpu=1))
     assert world.bound("second", "guest") == (0, 1)
     assert "1 node(s) served another namespace" in world.message("second")
-    assert world.delete("guest").add(pod("urgent", namespace="b", cpu=1, priority="high")).evicted() == [
-        "first"
-    ]
+    assert world.delete("guest").add(pod("urgent", namespace="b", cpu=1, priority="high")).evicted() == ["first"]
     assert world.reap().bound("urgent", "second") == (1, 2)
 
 

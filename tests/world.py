@@ -48,10 +48,7 @@ class World:
         """Set it to answer a request with a (status, message) instead of carrying it out."""
         self.expect_errors = False
         self._numbers = itertools.count(1)
-        self._settings, self._profile = (
-            Settings(**settings),
-            parse(config) if isinstance(config, str) else config,
-        )
+        self._settings, self._profile = (Settings(**settings), parse(config) if isinstance(config, str) else config)
         self.restart(settle=False)
         self.add(queue("default"), *bodies)
 
@@ -73,9 +70,7 @@ class World:
 
     def add(self, *bodies):
         """Takes objects and lists of them, as `muster.sandbox.objects` makes them."""
-        for body in itertools.chain.from_iterable(
-            each if isinstance(each, list) else [each] for each in bodies
-        ):
+        for body in itertools.chain.from_iterable(each if isinstance(each, list) else [each] for each in bodies):
             self._create(copy.deepcopy(body))
         return self.settle()
 
@@ -125,26 +120,20 @@ class World:
         raise AssertionError("the engine never comes to rest")
 
     def get(self, kind, name):
-        return next(
-            each for each in self.objects.values() if (each["kind"], each["metadata"]["name"]) == (kind, name)
-        )
+        return next(each for each in self.objects.values() if (each["kind"], each["metadata"]["name"]) == (kind, name))
 
     def pods(self, name):
         """The pods that were made together under that name, or the one pod that has it."""
         pods = (each for each in self.objects.values() if each["kind"] == "Pod")
         return [
-            each
-            for each in pods
-            if name in (each["metadata"]["name"], each["metadata"].get("labels", {}).get(APP))
+            each for each in pods if name in (each["metadata"]["name"], each["metadata"].get("labels", {}).get(APP))
         ]
 
     def nodes_of(self, name):
         """The nodes of those that are bound, have not finished and are not terminating, in order."""
         live = (each for each in self.pods(name) if each["status"]["phase"] in ("Pending", "Running"))
         return sorted(
-            p["spec"]["nodeName"]
-            for p in live
-            if "nodeName" in p["spec"] and "deletionTimestamp" not in p["metadata"]
+            p["spec"]["nodeName"] for p in live if "nodeName" in p["spec"] and "deletionTimestamp" not in p["metadata"]
         )
 
     def bound(self, *names):
@@ -166,9 +155,7 @@ class World:
 
     def events(self, name):
         self.wait()
-        return [
-            each.message for each in self.intents if isinstance(each, Notify) and each.target.name == name
-        ]
+        return [each.message for each in self.intents if isinstance(each, Notify) and each.target.name == name]
 
     def _condition(self, name):
         self.wait()
@@ -238,12 +225,7 @@ class World:
                 return 409, "already assigned"
             case Bind(node=node, dry_run=False, annotations=marks):
                 self._write(
-                    body,
-                    {
-                        "metadata": {"annotations": marks},
-                        "spec": {"nodeName": node},
-                        "status": self._running(),
-                    },
+                    body, {"metadata": {"annotations": marks}, "spec": {"nodeName": node}, "status": self._running()}
                 )
             case Evict():
                 self._terminate(body)

@@ -15,21 +15,15 @@ class Vessel(NamedTuple):
 def vessel(branch: Branch, resource: str, view: View) -> Vessel:
     """A queue takes at least its guarantee, and at most what it wants and may have."""
     account = view.account(branch.name)
-    wanted = account.claimed(resource) + max(
-        account.waiting[resource], account.owes(resource) if account.owed else 0
-    )
+    wanted = account.claimed(resource) + max(account.waiting[resource], account.owes(resource) if account.owed else 0)
     floor = branch.promised(resource)
-    return Vessel(
-        branch.queue.weight, floor, max(min(wanted, branch.queue.capability.get(resource, wanted)), floor)
-    )
+    return Vessel(branch.queue.weight, floor, max(min(wanted, branch.queue.capability.get(resource, wanted)), floor))
 
 
 def ours(resource: str, view: View) -> int:
     """The cluster, less what other schedulers' pods take of our nodes."""
     everyone, nodes = view.account(view.queues.root.name), view.nodes
-    foreign = (
-        int(nodes.used(resource)[nodes.usable].sum()) - everyone.used[resource] - everyone.leaving[resource]
-    )
+    foreign = int(nodes.used(resource)[nodes.usable].sum()) - everyone.used[resource] - everyone.leaving[resource]
     return max(nodes.total[resource] - max(foreign, 0), 0)
 
 
@@ -38,20 +32,12 @@ def fill(amount: int, vessels: Sequence[Vessel]) -> list[int]:
     if sum(each.ceiling for each in vessels) <= amount:
         return [each.ceiling for each in vessels]
     # A vessel starts to rise at floor / weight, and is full at ceiling / weight.
-    turns = [
-        (each.floor / each.weight, -each.floor, each.weight) for each in vessels if each.floor < each.ceiling
-    ]
-    turns += [
-        (each.ceiling / each.weight, each.ceiling, -each.weight)
-        for each in vessels
-        if each.floor < each.ceiling
-    ]
+    turns = [(each.floor / each.weight, -each.floor, each.weight) for each in vessels if each.floor < each.ceiling]
+    turns += [(each.ceiling / each.weight, each.ceiling, -each.weight) for each in vessels if each.floor < each.ceiling]
     still, rising = sum(each.floor for each in vessels), 0
     for level, to_still, to_rising in sorted(turns):
         if still + level * rising >= amount:
             break
         still, rising = still + to_still, rising + to_rising
     spare = max(amount - still, 0)
-    return [
-        min(max(spare * each.weight // rising if rising else 0, each.floor), each.ceiling) for each in vessels
-    ]
+    return [min(max(spare * each.weight // rising if rising else 0, each.floor), each.ceiling) for each in vessels]

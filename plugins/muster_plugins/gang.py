@@ -21,9 +21,7 @@ class AllOrNothing(Plugin):
             available = [pod for pod in others if pod.role == role]
             if len(available) < missing:
                 least = dict(gang.group.min_roles)[role] if gang.group else missing
-                return _too_few(
-                    f"{least - missing + len(available)} of {least} pods of the task {role} exist."
-                )
+                return _too_few(f"{least - missing + len(available)} of {least} pods of the task {role} exist.")
             members |= {pod.uid: pod for pod in available[:missing]}
         for pod in others:
             if len(members) >= short:

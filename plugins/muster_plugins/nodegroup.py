@@ -71,9 +71,7 @@ class NodeGroup(Plugin):
 
     def _lineage(self, gang: Gang, view: View) -> Iterator[Queue]:
         """The gang's queue and, with this plugin's `enableHierarchy`, its ancestors."""
-        nested = any(
-            seat.plugin is self and seat.switches.get("enableHierarchy") for seat in view.profile.tiers.seats
-        )
+        nested = any(seat.plugin is self and seat.switches.get("enableHierarchy") for seat in view.profile.tiers.seats)
         name = gang.queue
         for _ in range(QUEUE_DEPTH + 1 if nested else 1):
             if branch := view.queues.get(name):
@@ -98,9 +96,7 @@ def _within_limits(queue: Queue, requests: Resources, allowed: Mask, view: View)
                 reached.append(f"{spell(resource, limits[resource])} {resource} in node group {group}")
     if reached and not np.any(passes & allowed):
         text = f"Queue {queue.name} would go over its limit of {', and of '.join(reached)}."
-        return Refusal(
-            rule="node-group-limit", reason=Reason.QUEUE, text=text, cured_by=cures, queue=queue.name
-        )
+        return Refusal(rule="node-group-limit", reason=Reason.QUEUE, text=text, cured_by=cures, queue=queue.name)
     cause = f"node(s) were in a node group where queue {queue.name} is at its limit"
     return Check(cause, passes, cures, domains=view.nodes.label(GROUP).codes)
 

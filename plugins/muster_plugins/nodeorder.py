@@ -54,9 +54,7 @@ class NodeOrder(Plugin):
         rules = pod.shape.rules
         if self._spread and rules.preferred_spread:
             return True
-        return bool(
-            self._pod_affinity and (rules.preferred_pods or view.index(Attractors).matching(pod, view))
-        )
+        return bool(self._pod_affinity and (rules.preferred_pods or view.index(Attractors).matching(pod, view)))
 
     def preferences(self, pod: Pod, gang: Gang, feasible: Mask, view: View) -> Iterator[Preference]:
         rules, nodes = pod.shape.rules, view.nodes
@@ -111,9 +109,7 @@ def _pod_weights(pod: Pod, view: View) -> Scores | None:
     weights = np.zeros(nodes.width)
     for term, counts in counted:
         column = nodes.label(term.topology_key)
-        weights += (term.weight or 1) * masks.by_domain(column, counts)[
-            column.codes
-        ]  # A required term weighs 1.
+        weights += (term.weight or 1) * masks.by_domain(column, counts)[column.codes]  # A required term weighs 1.
     return weights
 
 

@@ -10,9 +10,7 @@ from muster_plugins.queue_limits import QueueLimits
 
 class Proportion(QueueLimits):
     def shares(self, view: View) -> Mapping[str, Resources]:
-        queues = [
-            each for each in view.queues.root.children if each.guarantee or view.account(each.name).gangs
-        ]
+        queues = [each for each in view.queues.root.children if each.guarantee or view.account(each.name).gangs]
         shares = {each.name: Tally() for each in queues}
         everyone = view.account(view.queues.root.name)
         for resource in view.nodes.total:

@@ -16,8 +16,7 @@ class QueueLimits(Plugin):
         """Two queues are told apart by their branches below the ancestor that they share."""
         path = list(view.queues[queue].lineage())[-2::-1]
         levels = (
-            (-each.queue.priority, view.fullness(each.name), view.size(view.account(each.name).used))
-            for each in path
+            (-each.queue.priority, view.fullness(each.name), view.size(view.account(each.name).used)) for each in path
         )
         return tuple(number for level in levels for number in level)
 
@@ -66,9 +65,7 @@ def _capability_refusal(branch: Branch, resource: str, asked: int, free: int, ad
     return Refusal(
         rule=CAPABILITY,
         reason=Reason.QUEUE,
-        text=f"{text}, which is more than all of it."
-        if hopeless
-        else f"{text}, and {spell(resource, free)} is left.",
+        text=f"{text}, which is more than all of it." if hopeless else f"{text}, and {spell(resource, free)} is left.",
         cured_by=frozenset({Queue} if hopeless else {Queue, Change.ROOM, Change.DEBTS}),
         resource=resource,
         asked=asked,
@@ -125,11 +122,7 @@ class _Kept:
         return max(branch.guarantee[self._resource] - used, self._below(branch, added))
 
     def _owners(self) -> str:
-        below = (
-            each
-            for each in self._view.queues
-            if each.guarantee[self._resource] and self._top in each.lineage()
-        )
+        below = (each for each in self._view.queues if each.guarantee[self._resource] and self._top in each.lineage())
         names = [each.name for each in below if each not in self._own and self._unused(each, 0)]
         return (
             f"queue {', '.join(names[:_NAMED])}{' and others' if len(names) > _NAMED else ''}"

@@ -13,9 +13,7 @@ class ResourceQuota(Plugin):
             return None
         unmade = _unmade(gang, gang.min_resources)
         neighbours = (each for each in view.account(view.queues.root.name).gangs.values() if each.owed)
-        promised = Tally.of(
-            _unmade(each, each.owed) for each in neighbours if each.key.namespace == gang.key.namespace
-        )
+        promised = Tally.of(_unmade(each, each.owed) for each in neighbours if each.key.namespace == gang.key.namespace)
         for quota in quotas:
             for resource, hard in quota.hard.items():
                 asked, free = unmade[resource], max(hard - quota.used[resource] - promised[resource], 0)

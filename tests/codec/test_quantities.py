@@ -46,9 +46,7 @@ def test_amounts_read_as_people_write_them(resource, amount, text):
 
 
 @fuzz
-@given(
-    st.sampled_from(["cpu", "memory", "pods"]), st.integers(0, 2**40), st.sampled_from([1, 1000, 1024, 2**20])
-)
+@given(st.sampled_from(["cpu", "memory", "pods"]), st.integers(0, 2**40), st.sampled_from([1, 1000, 1024, 2**20]))
 def test_an_amount_reads_back_as_it_was_spelled(resource, number, scale):
     assert parse_quantity(resource, spell(resource, number * scale)) == number * scale
 

@@ -65,9 +65,7 @@ def test_drivers_do_not_crowd_out_all_executors():
 
 
 def test_a_lone_driver_is_placed_so_that_its_executors_can_bring_nodes():
-    assert (
-        World(nodes(1), gang("app", 1, cpu=1, group_spec={"minResources": {"cpu": "50"}})).bound("app") == 1
-    )
+    assert World(nodes(1), gang("app", 1, cpu=1, group_spec={"minResources": {"cpu": "50"}})).bound("app") == 1
 
 
 def test_a_group_whose_pods_fit_no_node_is_owed_nothing():
@@ -97,19 +95,13 @@ def test_sla_admits_an_overdue_group_that_a_later_tier_refuses():
 def test_resourcequota_counts_what_is_used_and_what_is_promised_but_not_a_group_s_own_pods():
     status = {"hard": {"requests.cpu": "10"}, "used": {"requests.cpu": "5"}}
     quota = manifest("v1", "ResourceQuota", "team", {"namespace": "default"}, spec={}, status=status)
-    world = World(
-        nodes(9), quota, needing("a", 3), config=configuration("", "proportion", "name: resourcequota")
-    )
-    assert "ResourceQuota team allows 10 cpu. This asks for 3, and 2 is left" in world.add(
-        needing("b", 3)
-    ).message("b")
+    world = World(nodes(9), quota, needing("a", 3), config=configuration("", "proportion", "name: resourcequota"))
+    assert "ResourceQuota team allows 10 cpu. This asks for 3, and 2 is left" in world.add(needing("b", 3)).message("b")
     assert world.add(pods("b", 3, group="b", cpu=1)).bound("b") == 3
 
 
 def test_the_queue_gate_is_removed_only_from_as_many_pods_as_the_queue_has_room_for():
     gated = {"schedulingGates": [{"name": "scheduling.volcano.sh/queue-allocation-gate"}]}
-    world = World(
-        queue("q", capability={"cpu": 2}), *(gang(name, 1, queue="q", cpu=1, spec=gated) for name in "abc")
-    )
+    world = World(queue("q", capability={"cpu": 2}), *(gang(name, 1, queue="q", cpu=1, spec=gated) for name in "abc"))
     assert ["schedulingGates" in world.wait().pods(name)[0]["spec"] for name in "abc"] == [False, False, True]
     assert world.add(nodes(1)).finish("a").bound("b", "c") == (1, 1)

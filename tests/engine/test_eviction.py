@@ -26,9 +26,7 @@ def urgent(size=1, **options):
 
 def budget(app, allowed):
     spec, status = {"selector": {"matchLabels": {"app": app}}}, {"disruptionsAllowed": allowed}
-    return manifest(
-        "policy/v1", "PodDisruptionBudget", app, {"namespace": "default"}, spec=spec, status=status
-    )
+    return manifest("policy/v1", "PodDisruptionBudget", app, {"namespace": "default"}, spec=spec, status=status)
 
 
 def shares(**cpus):
@@ -51,11 +49,7 @@ def test_nothing_is_evicted_unless_the_whole_gang_then_fits():
 @pytest.mark.parametrize("new_leader", [False, True])
 def test_freed_room_is_held_until_the_gang_is_bound(new_leader):
     world = World(
-        CLASSES,
-        priority_class("top", 99, preemptionPolicy="Never"),
-        nodes(1),
-        pods("low", 2, cpu=2),
-        config=PREEMPT,
+        CLASSES, priority_class("top", 99, preemptionPolicy="Never"), nodes(1), pods("low", 2, cpu=2), config=PREEMPT
     )
     world.add(urgent(cpu=4)).wait().delete("low-0").add(pod("sneak", cpu=2, priority="top"))
     if new_leader:
@@ -77,9 +71,7 @@ def test_terminating_pods_count_as_future_room_first():
 
 
 def test_pods_above_a_minimum_go_first_and_below_it_the_whole_gang_goes():
-    world = World(
-        CLASSES, nodes(1, cpu=5), gang("low", 4, min_member=3, cpu=1), pod("single", cpu=1), config=PREEMPT
-    )
+    world = World(CLASSES, nodes(1, cpu=5), gang("low", 4, min_member=3, cpu=1), pod("single", cpu=1), config=PREEMPT)
     assert [name[:3] for name in world.add(urgent(cpu=1)).evicted()] == ["low"]
     world.reap().add(pod("more", cpu=2, priority="high"))
     assert world.reap().bound("low", "single", "more") == (0, 1, 1)
@@ -98,9 +90,7 @@ def test_one_small_victim_is_preferred_to_a_node_full_of_them():
 
 def test_the_victim_is_the_pod_whose_anti_affinity_is_in_the_way():
     running = pod("loner", cpu=1, **one_to_a_node()), pod("bystander", cpu=1)
-    world = World(CLASSES, nodes(1), *running, config=PREEMPT).add(
-        urgent(cpu=1, labels={"exclusive": "true"})
-    )
+    world = World(CLASSES, nodes(1), *running, config=PREEMPT).add(urgent(cpu=1, labels={"exclusive": "true"}))
     assert world.evicted() == ["loner"]
     assert world.reap().bound("urgent") == 1
 
@@ -110,9 +100,7 @@ def test_a_victim_on_another_node_is_found_when_the_rule_spans_a_zone():
     apart = {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}
     cluster = node("big", labels={"zone": "z"}), node("small", cpu=1, labels={"zone": "z"})
     running = pod("rival", node="small", cpu=1), pod("bystander", node="big", cpu=1)
-    assert World(CLASSES, *cluster, *running, config=PREEMPT).add(urgent(cpu=2, spec=apart)).evicted() == [
-        "rival"
-    ]
+    assert World(CLASSES, *cluster, *running, config=PREEMPT).add(urgent(cpu=2, spec=apart)).evicted() == ["rival"]
 
 
 def test_a_gang_preempts_for_room_in_its_queue_s_capability():
@@ -128,9 +116,7 @@ def test_a_gang_preempts_for_room_in_its_queue_s_capability():
 
 
 def test_members_above_the_minimum_evict_one_at_a_time():
-    world = World(CLASSES, nodes(1), pods("low", 4, cpu=1), config=PREEMPT).add(
-        urgent(3, min_member=1, cpu=1)
-    )
+    world = World(CLASSES, nodes(1), pods("low", 4, cpu=1), config=PREEMPT).add(urgent(3, min_member=1, cpu=1))
     assert [len(world.evicted()), len(world.reap().evicted()), len(world.reap().evicted())] == [1, 2, 3]
     assert world.reap().bound("urgent", "low") == (3, 1)
 
@@ -149,16 +135,12 @@ def test_a_gang_that_may_not_evict_is_told_what_was_spared(options, why):
 
 
 def test_a_pod_is_evicted_when_its_cooldown_ends():
-    world = World(
-        CLASSES, nodes(1), pod("low", cpu=4, labels={"volcano.sh/cooldown-time": "1m"}), config=PREEMPT
-    )
+    world = World(CLASSES, nodes(1), pod("low", cpu=4, labels={"volcano.sh/cooldown-time": "1m"}), config=PREEMPT)
     assert (world.add(urgent(cpu=4)).wait(59).evicted(), world.wait(2).evicted()) == ([], ["low"])
 
 
 def test_a_policy_of_never_evicts_nobody():
-    world = World(
-        priority_class("high", 9, preemptionPolicy="Never"), nodes(1), pod("low", cpu=4), config=PREEMPT
-    )
+    world = World(priority_class("high", 9, preemptionPolicy="Never"), nodes(1), pod("low", cpu=4), config=PREEMPT)
     assert world.add(urgent(cpu=4)).evicted() == []
 
 
@@ -166,9 +148,7 @@ def test_a_disruption_budget_is_counted_over_all_victims_with_or_without_the_plu
     world = World(CLASSES, nodes(1), pods("low", 4, cpu=1), budget("low", 1), config=configuration("preempt"))
     assert world.add(urgent(2, cpu=1)).evicted() == []
     assert "its disruption budget allows 1" in world.message("urgent")
-    assert (
-        len(world.patch("PodDisruptionBudget", "low", {"status": {"disruptionsAllowed": 2}}).evicted()) == 2
-    )
+    assert len(world.patch("PodDisruptionBudget", "low", {"status": {"disruptionsAllowed": 2}}).evicted()) == 2
 
 
 def test_a_refused_eviction_is_reported_and_retried():
@@ -212,9 +192,7 @@ def test_reclaim_takes_back_a_queue_s_share_and_no_more(action):
 def test_one_whole_gang_goes_and_not_half_of_two():
     halves = [pod(f"{name}-{i}", group=name, node=f"node-{i}", cpu=1) for name in "xy" for i in range(2)]
     groups = [pod_group(name, 2, queue="a") for name in "xy"]
-    world = World(nodes(2, cpu=2), shares(a=2, b=2), groups, halves, config=RECLAIM).add(
-        gang("b", 2, queue="b", cpu=1)
-    )
+    world = World(nodes(2, cpu=2), shares(a=2, b=2), groups, halves, config=RECLAIM).add(gang("b", 2, queue="b", cpu=1))
     assert world.evicted() in (["x-0", "x-1"], ["y-0", "y-1"])
 
 
@@ -232,9 +210,7 @@ def test_reclaim_judges_only_what_the_gang_lacks():
 
 def test_a_queue_that_is_not_reclaimable_is_spared():
     queues = queue("a", reclaimable=False), queue("b", deserved={"cpu": 4})
-    world = World(nodes(1), *queues, gang("a", 1, queue="a", cpu=4), config=RECLAIM).add(
-        gang("b", 1, queue="b", cpu=4)
-    )
+    world = World(nodes(1), *queues, gang("a", 1, queue="a", cpu=4), config=RECLAIM).add(gang("b", 1, queue="b", cpu=4))
     assert (world.evicted(), "queue a is not reclaimable" in world.message("b")) == ([], True)
 
 

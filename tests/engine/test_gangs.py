@@ -2,17 +2,7 @@ import pytest
 
 from muster.framework.intents import Bind, Evict
 from muster.model.limits import GANG_MEMBERS
-from muster.sandbox.objects import (
-    gang,
-    manifest,
-    node,
-    nodes,
-    one_to_a_node,
-    pod,
-    pod_group,
-    pods,
-    priority_class,
-)
+from muster.sandbox.objects import gang, manifest, node, nodes, one_to_a_node, pod, pod_group, pods, priority_class
 from tests.world import World
 
 
@@ -21,9 +11,7 @@ def role(name):
 
 
 def test_a_gang_slightly_too_large_is_not_bound_until_all_of_it_fits():
-    world = World(
-        nodes(2, cpu=2), pod("system", node="node-0", cpu="400m", scheduler="other"), gang("g", 4, cpu=1)
-    )
+    world = World(nodes(2, cpu=2), pod("system", node="node-0", cpu="400m", scheduler="other"), gang("g", 4, cpu=1))
     assert world.bound("g") == 0
     assert world.reason("g") == "Unschedulable"
     assert world.message("g") == (
@@ -65,9 +53,7 @@ def test_pods_wait_for_the_group_that_they_name():
 
 
 def test_only_our_scheduler_names_are_served():
-    world = World(
-        nodes(1), pod("a", cpu=1), pod("b", cpu=1, scheduler="muster"), pod("c", cpu=1, scheduler="other")
-    )
+    world = World(nodes(1), pod("a", cpu=1), pod("b", cpu=1, scheduler="muster"), pod("c", cpu=1, scheduler="other"))
     assert world.bound("a", "b", "c") == (1, 1, 0)
 
 
@@ -165,9 +151,7 @@ def test_a_queue_can_limit_how_long_a_started_gang_stays_short():
 
 def test_a_refused_bind_releases_the_gang_at_once_and_the_next_try_is_a_dry_run():
     world = World(nodes(1))
-    world.refuse = lambda sent: (
-        isinstance(sent, Bind) and sent.pod.name == "g-1" and (422, "vetoed by policy")
-    )
+    world.refuse = lambda sent: isinstance(sent, Bind) and sent.pod.name == "g-1" and (422, "vetoed by policy")
     assert world.add(gang("g", 2, cpu=1)).evicted() == ["g-0"]
     assert (world.reason("g"), "vetoed by policy" in world.message("g")) == ("BindRefused", True)
     world.reap().intents.clear()
@@ -183,11 +167,7 @@ def test_a_refused_bind_releases_the_gang_at_once_and_the_next_try_is_a_dry_run(
     [
         ({"spec": {"resourceClaims": [{"name": "gpu"}]}}, "Unsupported", "does not allocate such claims yet"),
         ({"volcano.sh/vgpu-number": 1}, "Unsupported", "volcano.sh/vgpu-number"),
-        (
-            {"annotations": {"volcano.sh/cooldown-time": "soon"}},
-            "Invalid",
-            "volcano.sh/cooldown-time: 'soon'",
-        ),
+        ({"annotations": {"volcano.sh/cooldown-time": "soon"}}, "Invalid", "volcano.sh/cooldown-time: 'soon'"),
         ({"cpu": "9223372036854775807", "memory": "7Ei"}, "Unschedulable", "Insufficient cpu"),
     ],
 )

@@ -31,26 +31,17 @@ def test_stated_shares_split_a_contended_cluster():
 
 def test_shares_never_leave_the_cluster_idle():
     world = World(
-        queue("a"),
-        queue("b"),
-        gang("a", 1, queue="a", gpu=6),
-        gang("b", 1, queue="b", gpu=6),
-        node("n", gpu=10),
+        queue("a"), queue("b"), gang("a", 1, queue="a", gpu=6), gang("b", 1, queue="b", gpu=6), node("n", gpu=10)
     )
     assert sorted(world.bound("a", "b")) == [0, 1]
 
 
 def test_a_queue_of_higher_priority_is_served_first():
-    assert World(queue("a"), queue("b", priority=1), crowd("a"), crowd("b"), nodes(1)).bound("a", "b") == (
-        0,
-        4,
-    )
+    assert World(queue("a"), queue("b", priority=1), crowd("a"), crowd("b"), nodes(1)).bound("a", "b") == (0, 4)
 
 
 def test_a_capability_limits_only_what_it_lists():
-    world = World(
-        nodes(1, gpu=8), queue("q", capability={"nvidia.com/gpu": 2}), gang("x", 1, queue="q", gpu=2, cpu=1)
-    )
+    world = World(nodes(1, gpu=8), queue("q", capability={"nvidia.com/gpu": 2}), gang("x", 1, queue="q", gpu=2, cpu=1))
     world.add(gang("over", 1, queue="q", gpu=1), gang("z", 1, queue="q", cpu=1))
     assert (world.bound("over", "z"), world.reason("over")) == ((0, 1), "WaitingForQueue")
     assert world.message("over") == (
@@ -58,12 +49,7 @@ def test_a_capability_limits_only_what_it_lists():
         "The nvidia.com/gpu is held by x (2)."
     )
     status = world.get("Queue", "q")["status"]
-    assert (status["state"], status["allocated"]["cpu"], status["running"], status["inqueue"]) == (
-        "Open",
-        "2",
-        2,
-        1,
-    )
+    assert (status["state"], status["allocated"]["cpu"], status["running"], status["inqueue"]) == ("Open", "2", 2, 1)
     assert world.patch("Queue", "q", {"spec": {"capability": None}}).bound("over") == 1
 
 
@@ -84,9 +70,7 @@ def test_a_guarantee_beyond_the_cluster_is_reported_and_ignored_until_the_nodes_
 
 
 def test_a_later_guarantee_gets_what_is_left():
-    world = (
-        World(node("n", cpu=10), guaranteed("older", 6)).wait().add(guaranteed("newer", 9), crowd("newer"))
-    )
+    world = World(node("n", cpu=10), guaranteed("older", 6)).wait().add(guaranteed("newer", 9), crowd("newer"))
     assert world.bound("newer") == 4
     assert world.events("newer")[0].startswith("The guarantee of 9 cpu is cut to 4")
 
@@ -104,11 +88,7 @@ def test_a_later_guarantee_gets_what_is_left():
 )
 def test_a_queue_that_cannot_serve_hurts_only_its_own_work(body, said):
     world = World(nodes(1), body, gang("g", 1, queue="q", cpu=1), pod("plain", cpu=1), config=TREE)
-    assert (world.bound("g", "plain"), world.reason("g"), world.message("g")) == (
-        (0, 1),
-        "WaitingForQueue",
-        said,
-    )
+    assert (world.bound("g", "plain"), world.reason("g"), world.message("g")) == ((0, 1), "WaitingForQueue", said)
 
 
 def test_allowed_namespaces_cover_the_queues_below():
@@ -119,9 +99,7 @@ def test_allowed_namespaces_cover_the_queues_below():
 
 def test_a_namespace_can_name_its_default_queue():
     marks = {"annotations": {"scheduling.volcano.sh/queue-name": "small"}}
-    world = World(
-        nodes(1), namespace("default", **marks), queue("small", capability={"cpu": 1}), pod("p", cpu=2)
-    )
+    world = World(nodes(1), namespace("default", **marks), queue("small", capability={"cpu": 1}), pod("p", cpu=2))
     assert "Queue small" in world.message("p")
 
 
@@ -142,10 +120,7 @@ def test_a_guarantee_is_kept_free_inside_the_parent_s_capability():
 def test_a_guarantee_beyond_its_parent_hurts_only_itself():
     queues = queue("org", capability={"cpu": 6}), guaranteed("a", 7, parent="org"), queue("b", parent="org")
     world = World(node("n", cpu=100), *queues, crowd("b"), config=TREE)
-    assert (world.bound("b"), world.events("a")) == (
-        6,
-        ["The guarantee of 7 cpu is ignored: queue org has 6 in all."],
-    )
+    assert (world.bound("b"), world.events("a")) == (6, ["The guarantee of 7 cpu is ignored: queue org has 6 in all."])
 
 
 def test_branches_share_before_their_leaves_do():

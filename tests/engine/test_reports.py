@@ -21,9 +21,7 @@ def test_nothing_is_written_while_nothing_changes_even_by_a_new_leader():
 def test_a_node_s_heartbeat_starts_no_session():
     world = World(nodes(2), gang("stuck", 2, cpu=9)).wait()
     sessions = world.engine.stats.counts["sessions"]
-    world.patch(
-        "Node", "node-0", {"status": {"conditions": [{"type": "Ready", "lastHeartbeatTime": "later"}]}}
-    )
+    world.patch("Node", "node-0", {"status": {"conditions": [{"type": "Ready", "lastHeartbeatTime": "later"}]}})
     assert world.wait().engine.stats.counts["sessions"] == sessions
 
 
@@ -38,19 +36,13 @@ def test_new_numbers_are_written_at_most_every_thirty_seconds_and_a_new_cause_at
     assert "have 0 free" in world.message("large")
     assert "have 0 free" in world.finish("small-0").wait(20).message("large")
     assert "have 1 free" in world.wait(10).message("large")
-    assert "unschedulable" in world.patch("Node", "node-0", {"spec": {"unschedulable": True}}).message(
-        "large"
-    )
+    assert "unschedulable" in world.patch("Node", "node-0", {"spec": {"unschedulable": True}}).message("large")
 
 
 def test_a_wait_that_ends_at_once_is_never_written():
-    world = (
-        World(nodes(1), gang("g", 1, min_member=2, cpu=1)).wait(0.5).add(pod("g-1", group="g", cpu=1)).wait()
-    )
+    world = World(nodes(1), gang("g", 1, min_member=2, cpu=1)).wait(0.5).add(pod("g-1", group="g", cpu=1)).wait()
     assert not [
-        each
-        for each in world.intents
-        if isinstance(each, Explain) or (isinstance(each, Notify) and each.warning)
+        each for each in world.intents if isinstance(each, Explain) or (isinstance(each, Notify) and each.warning)
     ]
 
 
@@ -61,10 +53,7 @@ def test_holders_in_another_namespace_are_named_by_their_queue():
 
 
 def test_a_message_stays_under_a_thousand_characters():
-    tainted = [
-        node(f"n{i}", spec={"taints": [{"key": f"{i}-{'x' * 60}", "effect": "NoSchedule"}]})
-        for i in range(50)
-    ]
+    tainted = [node(f"n{i}", spec={"taints": [{"key": f"{i}-{'x' * 60}", "effect": "NoSchedule"}]}) for i in range(50)]
     world = World(tainted, pod("p", **{f"example.com/{'y' * 50}-{i}": 1 for i in range(40)}), nodes(1))
     assert 0 < len(world.message("p")) <= MESSAGE_CHARACTERS
 

@@ -25,9 +25,7 @@ def test_small_work_passes_a_large_gang_for_five_minutes_and_then_no_longer():
 
 
 def test_a_reservation_follows_the_room_that_frees_up_and_holds_no_more_than_its_need():
-    world = World(nodes(8, cpu=1), pods("old", 8, cpu=1)).add(
-        gang("large", 3, cpu=1), pods("small", 9, cpu=1)
-    )
+    world = World(nodes(8, cpu=1), pods("old", 8, cpu=1)).add(gang("large", 3, cpu=1), pods("small", 9, cpu=1))
     world.wait(OVERDUE)
     for name in "old-7", "old-2", "old-5":
         assert world.bound("large", "small") == (0, 0)
@@ -43,9 +41,7 @@ def test_a_stated_waiting_time_counts_above_the_operator_s_floor():
         assert world.add(pod("small", cpu=1)).bound("small") == passes
 
 
-@pytest.mark.parametrize(
-    "options", [{"scheduler": "other", "node": "node-0"}, {"spec": {"restartPolicy": "Always"}}]
-)
+@pytest.mark.parametrize("options", [{"scheduler": "other", "node": "node-0"}, {"spec": {"restartPolicy": "Always"}}])
 def test_a_gang_blocked_by_a_pod_that_never_ends_holds_nothing(options):
     assert half_full(**options).add(pod("small", cpu=1)).bound("small") == 1
 
@@ -80,9 +76,9 @@ def test_held_room_is_lent_only_to_work_that_ends_before_the_estimated_start():
     world = half_full(**ending(3600))
     world.add(pod("endless", cpu=1), pod("long", cpu=1, **ending(3400)), pod("short", cpu=1, **ending(3200)))
     assert world.bound("endless", "long", "short") == (0, 0, 1)
-    assert world.wait().get("PodGroup", "large")["metadata"]["annotations"][
-        "muster/estimated-start"
-    ] == spell_time(START + 3600)
+    assert world.wait().get("PodGroup", "large")["metadata"]["annotations"]["muster/estimated-start"] == spell_time(
+        START + 3600
+    )
 
 
 def test_an_end_that_has_passed_is_unknown():

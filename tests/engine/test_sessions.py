@@ -27,15 +27,11 @@ def fussy(point):
     return type("Fussy", (Plugin,), {point: method})
 
 
-@pytest.mark.parametrize(
-    "point", ["gang_rank", "member_rank", "admit", "limit", "particular", "checks", "preferences"]
-)
+@pytest.mark.parametrize("point", ["gang_rank", "member_rank", "admit", "limit", "particular", "checks", "preferences"])
 def test_a_plugin_that_raises_costs_only_the_gang_in_hand(point):
     world = World(nodes(2), config=with_plugin(fussy(point)))
     world.expect_errors = True
-    world.add(
-        *(gang(name, 2, cpu=1, group_spec={"minResources": {"cpu": "2"}}) for name in ("doomed", "fine"))
-    )
+    world.add(*(gang(name, 2, cpu=1, group_spec={"minResources": {"cpu": "2"}}) for name in ("doomed", "fine")))
     assert (world.bound("doomed", "fine"), world.reason("doomed")) == ((0, 2), "SchedulerError")
     assert "a plugin's bug" in world.message("doomed")
 
@@ -64,9 +60,7 @@ def fits_by_brute_force(sizes, rooms):
     for choice in itertools.product(range(len(rooms)), repeat=len(sizes)):
         loads = [[size for size, at in zip(sizes, choice, strict=True) if at == n] for n in range(len(rooms))]
         if all(
-            sum(each[r] for each in load) <= room[r]
-            for load, room in zip(loads, rooms, strict=True)
-            for r in (0, 1)
+            sum(each[r] for each in load) <= room[r] for load, room in zip(loads, rooms, strict=True) for r in (0, 1)
         ):
             return True
     return False
@@ -80,9 +74,7 @@ def test_a_small_gang_is_placed_exactly_when_an_arrangement_exists(seed):
         rooms = [(rng.randint(3, 9), rng.randint(2, 6)) for _ in range(3)]
         members = [pod(f"m{i}", group="g", cpu=cpu, gpu=gpu) for i, (cpu, gpu) in enumerate(sizes)]
         world = World(
-            [node(f"n{i}", cpu=cpu, gpu=gpu) for i, (cpu, gpu) in enumerate(rooms)],
-            pod_group("g", len(sizes)),
-            members,
+            [node(f"n{i}", cpu=cpu, gpu=gpu) for i, (cpu, gpu) in enumerate(rooms)], pod_group("g", len(sizes)), members
         )
         assert world.bound("g") == len(sizes) * fits_by_brute_force(sizes, rooms), (sizes, rooms)
 

@@ -158,16 +158,13 @@ def _plain():
             spec={"selector": _SELECTOR},
             status=budget | {"disruptedPods": {"web-0": _TIME}},
         ),
-        manifest(
-            "v1", "ResourceQuota", "all", _HERE, spec={"hard": {"cpu": "9"}}, status={"used": {"cpu": "1"}}
-        ),
+        manifest("v1", "ResourceQuota", "all", _HERE, spec={"hard": {"cpu": "9"}}, status={"used": {"cpu": "1"}}),
         manifest(
             "v1",
             "PersistentVolumeClaim",
             "data",
             _HERE | {"annotations": marks, "ownerReferences": [_OWNER]},
-            spec=_TERMS
-            | {"resources": {"requests": {"storage": "1Gi"}}, "selector": _SELECTOR, "volumeName": "disk"},
+            spec=_TERMS | {"resources": {"requests": {"storage": "1Gi"}}, "selector": _SELECTOR, "volumeName": "disk"},
             status={"phase": "Lost"},
         ),
         manifest(
@@ -189,9 +186,7 @@ def _plain():
             parameters={"password": SECRET},
             allowedTopologies=[{"matchLabelExpressions": [{"key": "z", "values": ["a"]}]}],
         ),
-        manifest(
-            _STORAGE, "CSINode", "small", spec={"drivers": [{"name": "d", "allocatable": {"count": 2}}]}
-        ),
+        manifest(_STORAGE, "CSINode", "small", spec={"drivers": [{"name": "d", "allocatable": {"count": 2}}]}),
         manifest(_STORAGE, "CSIDriver", "d", spec={"storageCapacity": True}),
         manifest(
             _STORAGE,
@@ -218,6 +213,4 @@ def _plain():
 
 def kitchen_sink():
     applied = {"kubectl.kubernetes.io/last-applied-configuration": SECRET}
-    return [
-        _with(each, {"annotations": each["metadata"].get("annotations", {}) | applied}) for each in _plain()
-    ]
+    return [_with(each, {"annotations": each["metadata"].get("annotations", {}) | applied}) for each in _plain()]

@@ -85,10 +85,7 @@ def test_a_fault_is_named_once(check, body, said):
 
 def test_work_that_only_has_to_wait_is_no_fault(check):
     busy = on_nodes(gang("busy", 4, cpu=41), *(f"node-{i}" for i in range(4)))
-    assert (
-        check(queue("new"), job("j", 4, queue="new", cpu=41), *gang("g", 2, cpu=1), cluster=(*CLUSTER, busy))
-        == []
-    )
+    assert check(queue("new"), job("j", 4, queue="new", cpu=41), *gang("g", 2, cpu=1), cluster=(*CLUSTER, busy)) == []
 
 
 def test_an_edit_replaces_its_object_and_answers_for_what_it_does_to_others(check):
@@ -108,10 +105,7 @@ def test_with_no_file_the_cluster_is_judged(check):
 def test_offline_only_what_the_files_prove_is_a_fault(check):
     assert check(guaranteed("q", 10000, parent="elsewhere"), job("j", 999, queue="other"), cluster=None) == []
     assert "cycle" in check(queue("a", parent="b"), queue("b", parent="a"), cluster=None)[0]
-    assert (
-        "queue a has 2"
-        in check(queue("a", capability={"cpu": 2}), guaranteed("b", 3, parent="a"), cluster=None)[0]
-    )
+    assert "queue a has 2" in check(queue("a", capability={"cpu": 2}), guaranteed("b", 3, parent="a"), cluster=None)[0]
     assert check(queue("vision"), job("j", queue="visoin"), cluster=None) == [
         "warning: Queue visoin is not in these files. Did you mean vision?"
     ]
@@ -131,15 +125,11 @@ BAD = queue("q", weight=0)
     [
         json.dumps(BAD, indent="\t").encode(),
         json.dumps({"apiVersion": "v1", "kind": "List", "items": [BAD]}).encode(),
-        json.dumps(
-            BAD | {"kind": "QueueList", "items": [{"metadata": {"name": "q"}, "spec": BAD["spec"]}]}
-        ).encode(),
+        json.dumps(BAD | {"kind": "QueueList", "items": [{"metadata": {"name": "q"}, "spec": BAD["spec"]}]}).encode(),
         f"---\n# nothing\n---\n{yaml.safe_dump(BAD)}---\n".replace("\n", "\r\n").encode("utf-8-sig"),
         yaml.safe_dump(BAD).encode("utf-16"),
         yaml.safe_dump(BAD).replace("weight: 0", "weight: 0.0").encode(),
-        yaml.safe_dump(BAD)
-        .replace("  name: q", "  name: q\n  creationTimestamp: 2027-01-01T00:00:00Z")
-        .encode(),
+        yaml.safe_dump(BAD).replace("  name: q", "  name: q\n  creationTimestamp: 2027-01-01T00:00:00Z").encode(),
         yaml.safe_dump(BAD).replace("  weight: 0", "  <<: {weight: 1}\n  weight: 0").encode(),
     ],
 )
@@ -176,14 +166,10 @@ def test_json_with_escaped_emoji_and_whole_numbers_with_a_point_is_clean(muster,
 def test_no_value_of_any_field_crashes_it(muster, tmp_path):
     def damaged(value):
         yield from (None, -1, "x", [], [1], {"a": [1]}, True)
-        for place in (
-            value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-        ):
+        for place in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
             for each in damaged(value[place]):
                 yield (
-                    value | {place: each}
-                    if isinstance(value, dict)
-                    else [*value[:place], each, *value[place + 1 :]]
+                    value | {place: each} if isinstance(value, dict) else [*value[:place], each, *value[place + 1 :]]
                 )
 
     bodies = (

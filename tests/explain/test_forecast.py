@@ -8,9 +8,7 @@ from tests.world import configuration
 
 def test_a_waiting_gang_has_its_refusal_its_holders_and_its_place_in_line():
     running = on_nodes(gang("incumbent", 3, gpu=4), "node-0", "node-1")
-    standings = forecast(
-        engine(nodes(2, gpu=8), running, gang("first", 2, gpu=4), gang("second", 2, gpu=4)), NOW
-    )
+    standings = forecast(engine(nodes(2, gpu=8), running, gang("first", 2, gpu=4), gang("second", 2, gpu=4)), NOW)
     assert list(standings) == [key("first"), key("second")]
     second = standings[key("second")]
     assert (second.outcome, second.ahead, second.line) == (Outcome.WAITS, 1, 2)
@@ -64,9 +62,7 @@ def test_more_gangs_than_one_session_serves_are_all_judged():
 
 
 def test_a_plugin_of_someone_elses_is_left_out_and_the_rest_is_kept():
-    loaded = load_engine(
-        snapshot(config=configuration("preempt", "capacity", "name: homegrown", "name: tdm"))
-    )
+    loaded = load_engine(snapshot(config=configuration("preempt", "capacity", "name: homegrown", "name: tdm")))
     profile = loaded.engine.context.profile
     assert "preempt" in profile.actions
     assert profile.tiers.has("capacity")

@@ -16,9 +16,7 @@ CLUSTER = (
 
 
 def queues(muster, tmp_path, *words):
-    snapshot(*CLUSTER, config=configuration("", "capacity, enableHierarchy: true")).save(
-        tmp_path / "snapshot"
-    )
+    snapshot(*CLUSTER, config=configuration("", "capacity, enableHierarchy: true")).save(tmp_path / "snapshot")
     return muster("queues", "--snapshot", tmp_path / "snapshot", *words).out
 
 

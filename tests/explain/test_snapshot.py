@@ -16,9 +16,7 @@ FORMAT_1 = Path(__file__).with_name("snapshot-format-1.json")
 """Never write it again: it stands for the files that people have."""
 
 
-@pytest.mark.parametrize(
-    "body", stored(kitchen_sink()), ids=lambda body: f"{body['kind']}-{body['metadata']['name']}"
-)
+@pytest.mark.parametrize("body", stored(kitchen_sink()), ids=lambda body: f"{body['kind']}-{body['metadata']['name']}")
 def test_pruning_does_not_change_what_is_decoded(body):
     kind = body["apiVersion"], body["kind"]
     pruned = parse(kind, json.dumps(body).encode())
@@ -29,15 +27,11 @@ def test_pruning_does_not_change_what_is_decoded(body):
 
 def test_every_kind_and_every_field_that_a_codec_asks_for_is_tried_above():
     """Whoever teaches a codec a new field is sent here, and so to the allow-list."""
-    assert {kind.name for kind in KINDS} - {"StatefulSet", "DaemonSet"} == {
-        each["kind"] for each in kitchen_sink()
-    }
+    assert {kind.name for kind in KINDS} - {"StatefulSet", "DaemonSet"} == {each["kind"] for each in kitchen_sink()}
     source = "".join(path.read_text() for path in Path(muster.codec.__file__).parent.glob("*.py"))
     asked = set(re.findall(r'\b(?:body|meta|spec|status|container|volume)(?:\.get\(|\[)"(\w+)"', source))
     allowed = (Path(muster.codec.__file__).parents[1] / "explain" / "pruning.py").read_text()
-    assert {
-        name for name in asked - {"apiVersion", "kind"} if not re.search(rf"\b{name}\b", allowed)
-    } == set()
+    assert {name for name in asked - {"apiVersion", "kind"} if not re.search(rf"\b{name}\b", allowed)} == set()
 
 
 def test_no_secret_is_saved():

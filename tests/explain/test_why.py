@@ -126,9 +126,7 @@ def test_a_suggestion_starts_the_gang_and_one_less_does_not(seed):
 
 
 def test_a_search_that_is_cut_short_still_gives_a_change_that_works():
-    subject = engine(
-        *FULL, [pod(f"large-{i}", gpu=16) for i in range(9)], gang("a", 3, gpu=8), gang("train", 3, gpu=8)
-    )
+    subject = engine(*FULL, [pod(f"large-{i}", gpu=16) for i in range(9)], gang("a", 3, gpu=8), gang("train", 3, gpu=8))
     remedy = remedies(subject, patience=0)[0]
     assert not remedy.smallest
     assert int(remedy.changes[0].value) >= 6
@@ -159,9 +157,7 @@ def test_a_job_is_answered_for_by_its_group_or_its_pods(answer):
 
 
 def test_a_job_without_a_group_has_its_controllers_words_and_the_nearest_queue(answer):
-    stuck = job("bert", queue="visoin") | {
-        "status": {"state": {"phase": "Pending", "message": "no such queue"}}
-    }
+    stuck = job("bert", queue="visoin") | {"status": {"state": {"phase": "Pending", "message": "no such queue"}}}
     said = answer([queue("vision"), stuck], "bert")
     assert (said["state"], said["recorded"]) == ("no-pods", "no such queue")
     assert "Did you mean vision?" in said["message"]

@@ -67,11 +67,7 @@ def outcome(world):
 
     status = world.status()
     return (
-        {
-            key: value
-            for key, value in status.items()
-            if key not in ("conditions", "state", "runningDuration")
-        },
+        {key: value for key, value in status.items() if key not in ("conditions", "state", "runningDuration")},
         status["state"]["phase"],
         sorted(path for path, body in world.objects.items() if lasting(body)),
         Counter((body["kind"], body["metadata"]["name"]) for body in world.created if lasting(body)),

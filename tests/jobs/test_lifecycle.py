@@ -93,10 +93,7 @@ def test_the_last_retry_fails_the_job_and_keeps_the_failed_pod():
 @pytest.mark.parametrize(("code", "phase"), [(3, "Terminated"), (4, "Aborted")])
 def test_a_tasks_policy_comes_before_the_jobs(code, phase):
     workers = task(replicas=2, policies=[{"exitCode": 3, "action": "TerminateJob"}])
-    assert (
-        running(job(workers, policies=on("PodFailed", "AbortJob"))).end(W0, code=code).settle().phase()
-        == phase
-    )
+    assert running(job(workers, policies=on("PodFailed", "AbortJob"))).end(W0, code=code).settle().phase() == phase
 
 
 def test_a_completed_task_can_complete_the_job():
@@ -178,9 +175,7 @@ def test_a_command_does_not_reach_into_another_namespace():
 
 
 def test_scaling_follows_through_and_is_no_eviction():
-    world = running(
-        job(task(replicas=3), plugins={"svc": [], "ssh": []}, policies=on("PodEvicted", "AbortJob"))
-    )
+    world = running(job(task(replicas=3), plugins={"svc": [], "ssh": []}, policies=on("PodEvicted", "AbortJob")))
     before, secret = world.uids(), world.get("Secret", "train-ssh")["data"]
     world.edit(tasks=[task(replicas=2)]).settle()
     assert (world.phase(), world.uids()) == ("Running", {W0: before[W0], W1: before[W1]})
@@ -216,11 +211,7 @@ def test_a_bad_job_makes_nothing_until_it_is_mended():
     world = running(job(minAvailable=5))
     assert {body["kind"] for body in world.objects.values()} == {"Job", "Event"}
     world.restart()
-    assert (
-        world.settle().said()
-        == world.state()["message"]
-        == "spec.minAvailable: 5 is more than the 1 replicas"
-    )
+    assert world.settle().said() == world.state()["message"] == "spec.minAvailable: 5 is more than the 1 replicas"
     assert world.edit(minAvailable=1).settle().state().keys() == {"phase", "lastTransitionTime"}
 
 
@@ -244,12 +235,8 @@ def test_a_named_claim_must_exist_and_a_described_one_is_made():
     world = running(job(volumes=volumes))
     assert "spec.volumes[0].volumeClaimName" in world.state()["message"]
     world.create(manifest("v1", "PersistentVolumeClaim", "data", {"namespace": "default"}))
-    written = [
-        volume["volumeClaimName"] for volume in world.settle(40).get("Job", "train")["spec"]["volumes"]
-    ]
-    mounted = [
-        volume["persistentVolumeClaim"]["claimName"] for volume in world.get("Pod", W0)["spec"]["volumes"]
-    ]
+    written = [volume["volumeClaimName"] for volume in world.settle(40).get("Job", "train")["spec"]["volumes"]]
+    mounted = [volume["persistentVolumeClaim"]["claimName"] for volume in world.get("Pod", W0)["spec"]["volumes"]]
     assert written == mounted == list(world.all("PersistentVolumeClaim"))
 
 
@@ -304,9 +291,7 @@ def test_a_restart_that_volcano_began_is_finished_with_its_old_group():
     (group,) = world.all("PodGroup").values()
     world.delete(group)
     world.create(group | {"metadata": group["metadata"] | {"name": "train"}})  # As older releases name it.
-    world.patch(
-        world.get("Pod", W0), {"metadata": {"annotations": {"volcano.sh/controller-out-of-sync": "true"}}}
-    )
+    world.patch(world.get("Pod", W0), {"metadata": {"annotations": {"volcano.sh/controller-out-of-sync": "true"}}})
     world.patch(world.get("Job", "train"), {"status": {"state": {"phase": "Restarting"}, "retryCount": 1}})
     before = world.uids()
     world.restart()

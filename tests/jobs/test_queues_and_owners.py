@@ -46,9 +46,7 @@ def test_a_cycle_of_parents_comes_to_rest():
     assert states(world.command("CloseQueue", "a")) == ["Closed"] * 2
 
 
-@pytest.mark.parametrize(
-    ("name", "namespace", "words"), [("root", "default", "cannot"), ("q", "tenant", "only in")]
-)
+@pytest.mark.parametrize(("name", "namespace", "words"), [("root", "default", "cannot"), ("q", "tenant", "only in")])
 def test_neither_root_nor_a_tenant_closes(name, namespace, words):
     world = running(queue(name)).command("CloseQueue", name, namespace)
     assert (states(world), world.all("Command")) == (["Open"], {})
@@ -67,9 +65,7 @@ def test_a_job_waits_for_a_queue_that_can_take_it():
 
 
 def owned(on_owner, **options):
-    world = running(
-        manifest("apps/v1", "ReplicaSet", "web", {"namespace": "default", "annotations": on_owner})
-    )
+    world = running(manifest("apps/v1", "ReplicaSet", "web", {"namespace": "default", "annotations": on_owner}))
     owner = world.get("ReplicaSet", "web")
     for index in range(2):
         body = pod(f"web-{index}", cpu=2, **options)
@@ -80,9 +76,7 @@ def owned(on_owner, **options):
 
 def test_an_owner_with_a_minimum_gets_a_group_that_follows_it():
     marks = {"scheduling.volcano.sh/queue-name": "q", "volcano.sh/network-topology-highest-tier": "2"}
-    world, owner = owned(
-        {MIN_MEMBER: "2", "volcano.sh/preemptable": "false"}, priority="high", annotations=marks
-    )
+    world, owner = owned({MIN_MEMBER: "2", "volcano.sh/preemptable": "false"}, priority="high", annotations=marks)
     name = f"podgroup-{owner['metadata']['uid']}"
     group = world.get("PodGroup", name)
     assert group["spec"].pop("minResources")["cpu"] == "4"

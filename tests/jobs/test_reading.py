@@ -124,9 +124,7 @@ def test_no_damage_to_a_job_raises_anything_but_an_input_error():
 
 
 def test_a_pod_is_marked_as_volcano_marks_it():
-    body = job(
-        task(replicas=2, partitionPolicy={"totalPartitions": 2, "partitionSize": 1}), priorityClassName="high"
-    )
+    body = job(task(replicas=2, partitionPolicy={"totalPartitions": 2, "partitionSize": 1}), priorityClassName="high")
     body["metadata"] |= {"uid": "U", "annotations": {"volcano.sh/preemptable": "false", "other": "x"}}
     pod = pods(body)["train-worker-1"]
     both = {"job-name": "train", "task-spec": "worker", "task-index": "1", "queue-name": "default"}
@@ -139,17 +137,13 @@ def test_a_pod_is_marked_as_volcano_marks_it():
     }
     assert pod["metadata"]["labels"] == {f"volcano.sh/{key}": value for key, value in labels.items()}
     assert pod["metadata"]["annotations"].pop("scheduling.k8s.io/group-name") == "train-U"
-    assert pod["metadata"]["annotations"] == {
-        f"volcano.sh/{key}": value for key, value in annotations.items()
-    }
+    assert pod["metadata"]["annotations"] == {f"volcano.sh/{key}": value for key, value in annotations.items()}
     assert (pod["spec"]["schedulerName"], pod["spec"]["priorityClassName"]) == ("volcano", "high")
 
 
 def test_the_group_carries_the_estimate_the_topology_and_the_partitions():
     partitions = {"totalPartitions": 2, "partitionSize": 2, "networkTopology": {"highestTierAllowed": 1}}
-    body = job(
-        task(replicas=4, partitionPolicy=partitions), runningEstimate="2h", networkTopology={"mode": "soft"}
-    )
+    body = job(task(replicas=4, partitionPolicy=partitions), runningEstimate="2h", networkTopology={"mode": "soft"})
     group, _ = render(read_job(body))
     assert group["metadata"]["annotations"] == {"muster/running-estimate": "2h"}
     assert (group["spec"]["networkTopology"], group["spec"]["minTaskMember"]) == (
@@ -195,9 +189,7 @@ def test_pytorch_pods_know_their_rank(flags):
 
 
 def test_the_wait_for_the_master_ends_with_its_timeout():
-    body = job(
-        task("master"), task(), plugins={"pytorch": ["--wait-master-enabled", "--wait-master-timeout=0"]}
-    )
+    body = job(task("master"), task(), plugins={"pytorch": ["--wait-master-enabled", "--wait-master-timeout=0"]})
     (waiter,) = pods(body)["train-worker-0"]["spec"]["initContainers"]
     *script, host, _, seconds = waiter["command"]
     ended = subprocess.run([*script, "127.0.0.1", "0", seconds], capture_output=True, text=True, timeout=10)
@@ -224,9 +216,7 @@ def test_tensorflow_names_roles_and_not_tasks():
 
 
 def test_ray_workers_join_the_head():
-    made = pods(
-        job(task("head"), task(), plugins={"ray": ["--headContainer=main", "--workerContainer=main"]})
-    )
+    made = pods(job(task("head"), task(), plugins={"ray": ["--headContainer=main", "--workerContainer=main"]}))
     head, worker = (pod["spec"]["containers"][0] for pod in made.values())
     assert [port["name"] for port in head["ports"]] == ["gcs", "dashboard", "client-server"]
     assert worker["command"] == ["sh", "-c", "ray start --block --address=train-head-0.train:6379"]

@@ -98,9 +98,7 @@ class World:
             self.delete(old)
             return 200, {}
         return 200, copy(
-            self._store(old | {"status": body["status"]})
-            if request.method == "PUT"
-            else self.patch(old, body)
+            self._store(old | {"status": body["status"]}) if request.method == "PUT" else self.patch(old, body)
         )
 
     def create(self, body):
@@ -119,11 +117,7 @@ class World:
         return self._store(
             merged(
                 new,
-                {
-                    "metadata": {
-                        "generation": old["metadata"]["generation"] + (new.get("spec") != old.get("spec"))
-                    }
-                },
+                {"metadata": {"generation": old["metadata"]["generation"] + (new.get("spec") != old.get("spec"))}},
             )
         )
 

@@ -74,9 +74,7 @@ def port(body):
 
 
 def zones(cpu=4, **sizes):
-    return [
-        each for zone, size in sizes.items() for each in nodes(size, zone, cpu=cpu, labels={"zone": zone})
-    ]
+    return [each for zone, size in sizes.items() for each in nodes(size, zone, cpu=cpu, labels={"zone": zone})]
 
 
 def only(plugin, arguments=None, **switches):

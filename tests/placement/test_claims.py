@@ -13,9 +13,7 @@ PROVISIONED = storage_class(driver="example.com")
 
 def bind(world, name, to):
     bound = claim(name, bound_to=to)
-    return world.patch(
-        "PersistentVolumeClaim", name, {"metadata": bound["metadata"], "spec": {"volumeName": to}}
-    )
+    return world.patch("PersistentVolumeClaim", name, {"metadata": bound["metadata"], "spec": {"volumeName": to}})
 
 
 def chosen(world):
@@ -112,26 +110,20 @@ def test_a_gang_shares_one_new_volume_across_the_nodes_that_can_reach_it(reach, 
 
 def test_a_read_write_once_pod_claim_passes_from_pod_to_pod():
     single = claim("data", mode="ReadWriteOncePod", bound_to="disk")
-    world = World(
-        nodes(2), volume("disk"), single, pod("a", spec=mounts("data")), pod("b", spec=mounts("data"))
-    )
+    world = World(nodes(2), volume("disk"), single, pod("a", spec=mounts("data")), pod("b", spec=mounts("data")))
     assert "in use by another pod" in world.message("b")
     assert world.finish("a").bound("b") == 1
 
 
 def test_siblings_count_against_a_nodes_attach_limit():
-    limit = manifest(
-        STORAGE, "CSINode", "n", spec={"drivers": [{"name": "example.com", "allocatable": {"count": 1}}]}
-    )
+    limit = manifest(STORAGE, "CSINode", "n", spec={"drivers": [{"name": "example.com", "allocatable": {"count": 1}}]})
     world = World(node("n"), limit, PROVISIONED, members("a", "b"))
     assert "exceed max volume count" in world.message("g")
     world.configure(only("predicates", {"predicate.NodeVolumeLimitsEnable": False}))
     assert selected(world, "a") == selected(world, "b") == "n"
 
 
-@pytest.mark.parametrize(
-    ("switch", "reach", "zone"), [("VolumeBinding", "elsewhere", "a"), ("VolumeZone", None, "b")]
-)
+@pytest.mark.parametrize(("switch", "reach", "zone"), [("VolumeBinding", "elsewhere", "a"), ("VolumeZone", None, "b")])
 def test_a_volumes_reach_can_be_switched_off(switch, reach, zone):
     disk = volume("disk", on=reach)
     disk["metadata"]["labels"] = {"topology.kubernetes.io/zone": zone}

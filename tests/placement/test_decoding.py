@@ -12,9 +12,7 @@ from muster.model.selectors import Operator, Requirement
 from muster.sandbox.objects import pod
 from tests.placement.builders import apart, spread, term
 
-WORDS = st.sampled_from(
-    ["matchLabels", "matchExpressions", "key", "operator", "values", "In", "Exists", "Gt", "a"]
-)
+WORDS = st.sampled_from(["matchLabels", "matchExpressions", "key", "operator", "values", "In", "Exists", "Gt", "a"])
 JUNK = st.recursive(
     st.none() | st.integers() | WORDS,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner),

@@ -12,9 +12,7 @@ from tests.world import World
 
 
 def test_self_affinity_passes_over_the_best_node_for_the_zone_that_holds_the_gang():
-    world = World(
-        zones(cpu=64, a=1), zones(cpu=32, b=3), gang("g", 3, cpu=30, spec=near(term("zone", app="g")))
-    )
+    world = World(zones(cpu=64, a=1), zones(cpu=32, b=3), gang("g", 3, cpu=30, spec=near(term("zone", app="g"))))
     assert world.nodes_of("g") == ["b-0", "b-1", "b-2"]
 
 
@@ -76,9 +74,7 @@ def test_a_small_gang_starts_exactly_when_some_arrangement_exists(seed):
             ],
         )
         arrangements = itertools.product(hosts, repeat=len(members))
-        legal = {
-            tuple(name for name, _, _ in each) for each in arrangements if is_legal(members, each, rules)
-        }
+        legal = {tuple(name for name, _, _ in each) for each in arrangements if is_legal(members, each, rules)}
         found = tuple(host for name, _, _ in members for host in world.nodes_of(name))
         assert found in legal if legal else not found, (case, hosts, members, rules)
 

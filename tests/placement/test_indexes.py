@@ -52,15 +52,10 @@ def test_the_census_agrees_with_a_walk_and_with_its_audit(seed):
     nodes = ledger.nodes
     for _ in range(500):
         churn(rng, ledger)
-        asked.append(
-            Question(some_selector(rng), rng.choice([None, frozenset("a")]), rng.choice([STAYING, PRESENT]))
-        )
+        asked.append(Question(some_selector(rng), rng.choice([None, frozenset("a")]), rng.choice([STAYING, PRESENT])))
         for question in asked[-1], rng.choice(asked):
             walked = [
-                sum(
-                    each.state in question.states and question.matches(each.pod)
-                    for each in nodes.entries(slot)
-                )
+                sum(each.state in question.states and question.matches(each.pod) for each in nodes.entries(slot))
                 for slot in range(nodes.width)
             ]
             assert ledger.index(Census).answer(question, nodes).tolist() == walked
@@ -76,9 +71,7 @@ def test_the_terms_that_match_a_pod_are_all_found_and_leave_nothing_behind(seed)
         churn(rng, ledger)
         pod = some_pod(rng)
         terms = {entry.pod.shape.rules.anti_affinity[0] for entry in ledger.entries.values()}
-        walked = {
-            each for each in terms if pod.namespace in each.namespaces and each.selector.matches(pod.labels)
-        }
+        walked = {each for each in terms if pod.namespace in each.namespaces and each.selector.matches(pod.labels)}
         found = ledger.index(Repellers).matching(pod, view)
         assert (set(found), len(found)) == (walked, len(walked))
     for uid in list(ledger.entries):

@@ -25,17 +25,13 @@ def filler(name="g", size=4):
 
 
 def test_a_queue_fills_its_groups_in_the_order_that_it_likes_them():
-    world = World(
-        NODES, queue("q", affinity=groups("abc", preferred="c", shunned="a")), config=only("nodegroup")
-    )
+    world = World(NODES, queue("q", affinity=groups("abc", preferred="c", shunned="a")), config=only("nodegroup"))
     assert [world.add(filler(name, 1)).nodes_of(name) for name in "wxyz"] == [["c"], ["b"], ["a"], []]
 
 
 def test_required_anti_affinity_beats_everything():
     affinity = groups("ab", banned="b", shunned="b")
-    assert World(NODES, queue("q", affinity=affinity), filler(), config=only("nodegroup")).nodes_of("g") == [
-        "a"
-    ]
+    assert World(NODES, queue("q", affinity=affinity), filler(), config=only("nodegroup")).nodes_of("g") == ["a"]
 
 
 @pytest.mark.parametrize(("strict", "taken"), [(True, []), (False, ["bare"])])
@@ -53,10 +49,7 @@ def test_giving_a_queue_a_group_ends_its_wait():
 @pytest.mark.parametrize(("nested", "taken"), [(True, ["b"]), (False, [])])
 def test_affinity_is_inherited_with_enable_hierarchy(nested, taken):
     queues = [queue("team", affinity=groups("b")), queue("q", parent="team")]
-    assert (
-        World(NODES, queues, filler(), config=only("nodegroup", enableHierarchy=nested)).nodes_of("g")
-        == taken
-    )
+    assert World(NODES, queues, filler(), config=only("nodegroup", enableHierarchy=nested)).nodes_of("g") == taken
 
 
 def test_a_limit_caps_a_queue_in_one_group_and_blames_the_queue():

@@ -36,9 +36,7 @@ def test_a_pod_follows_the_pod_that_it_waited_for():
 
 
 def test_relabelling_a_running_pod_ends_an_anti_affinity():
-    world = World(
-        node("n"), pod("old", node="n", labels={"role": "db"}), pod("new", spec=apart(term(role="db")))
-    )
+    world = World(node("n"), pod("old", node="n", labels={"role": "db"}), pod("new", spec=apart(term(role="db"))))
     assert world.bound("new") == 0
     assert world.patch("Pod", "old", {"metadata": {"labels": {"role": "retired"}}}).bound("new") == 1
 

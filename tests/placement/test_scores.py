@@ -42,13 +42,8 @@ def test_pods_without_requests_do_not_pile_up_on_one_node():
 
 
 def test_the_heaviest_preferred_node_term_wins():
-    terms = [
-        {"weight": weight, "preference": node_term("zone", "In", zone)}
-        for weight, zone in ((10, "b"), (60, "c"))
-    ]
-    world = World(
-        zones(a=1, b=1, c=1), pod("p", cpu=1, spec={"affinity": {"nodeAffinity": {PREFERRED: terms}}})
-    )
+    terms = [{"weight": weight, "preference": node_term("zone", "In", zone)} for weight, zone in ((10, "b"), (60, "c"))]
+    world = World(zones(a=1, b=1, c=1), pod("p", cpu=1, spec={"affinity": {"nodeAffinity": {PREFERRED: terms}}}))
     assert world.nodes_of("p") == ["c-0"]
 
 
@@ -65,12 +60,8 @@ def test_a_node_that_has_the_image_is_favoured():
 
 def test_preferred_affinity_draws_whichever_pod_comes_second():
     wish = rather("podAffinity", term(app="cache"))
-    assert World(nodes(3), pod("cache", node="node-2"), pod("p", cpu=1, spec=wish)).nodes_of("p") == [
-        "node-2"
-    ]
-    assert World(nodes(3), pod("p", node="node-2", spec=wish), pod("cache", cpu=1)).nodes_of("cache") == [
-        "node-2"
-    ]
+    assert World(nodes(3), pod("cache", node="node-2"), pod("p", cpu=1, spec=wish)).nodes_of("p") == ["node-2"]
+    assert World(nodes(3), pod("p", node="node-2", spec=wish), pod("cache", cpu=1)).nodes_of("cache") == ["node-2"]
 
 
 @pytest.mark.parametrize(

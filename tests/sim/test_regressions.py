@@ -35,9 +35,7 @@ def test_an_eviction_is_retried_when_its_refusal_comes_late():
 
 def test_a_gang_whose_last_pod_cannot_be_evicted_may_become_whole_again():
     world = World(HIGH, nodes(2), gang("old", 2, cpu=4), config=PREEMPT)
-    world.refuse = lambda request: (
-        DENIED if isinstance(request, Evict) and request.pod.name == "old-1" else None
-    )
+    world.refuse = lambda request: DENIED if isinstance(request, Evict) and request.pod.name == "old-1" else None
     world.add(gang("new", 2, cpu=4, priority="high")).reap().delete("new").wait(100)
     world.add(pod("old-2", group="old", cpu=4))
     assert world.bound("old") == 2
@@ -72,9 +70,7 @@ def test_a_gate_does_not_stay_for_the_sake_of_work_of_lower_priority():
 
 def test_a_group_that_has_met_its_minimum_and_is_not_admitted_again_says_why():
     needs = {"minResources": {"cpu": "2"}}
-    world = World(
-        node("n"), queue("q", capability={"cpu": "2"}), gang("g", 1, queue="q", cpu=2, group_spec=needs)
-    )
+    world = World(node("n"), queue("q", capability={"cpu": "2"}), gang("g", 1, queue="q", cpu=2, group_spec=needs))
     world.finish("g").add(gang("other", 1, queue="q", cpu=2)).add(pod("late", group="g", cpu=2))
     assert world.phase("g") == "Pending"
     assert "capability of 2 cpu" in world.get("PodGroup", "g")["status"]["conditions"][0]["message"]

@@ -60,9 +60,7 @@ def test_evicted_work_comes_back_and_runs_again_from_the_beginning():
 
 
 def test_a_job_that_keeps_its_minimum_loses_nothing_to_an_eviction():
-    work = workload(
-        job("low", 4, pods=2, minimum=1, runs="2h"), job("high", 4, priority=10, at="1h", runs="10m")
-    )
+    work = workload(job("low", 4, pods=2, minimum=1, runs="2h"), job("high", 4, priority=10, at="1h", runs="10m"))
     figures = play(work, configuration("preempt"))
     assert (figures.evictions.pods, figures.evictions.lost_gpu_hours, figures.seconds) == (1, 0, 2 * HOUR)
 
@@ -120,8 +118,6 @@ def test_captured_pods_end_at_their_deadlines_and_other_schedulers_pods_stay():
     assert (figures.waits.worst, figures.finished, figures.utilisation["cpu"].peak) == (600, 1, 1)
 
 
-@pytest.mark.parametrize(
-    ("seconds", "text"), [(0, "0s"), (59.6, "1m"), (3725, "1h2m"), (86460, "1d"), (None, "-")]
-)
+@pytest.mark.parametrize(("seconds", "text"), [(0, "0s"), (59.6, "1m"), (3725, "1h2m"), (86460, "1d"), (None, "-")])
 def test_times_are_given_in_two_units(seconds, text):
     assert span(seconds) == text

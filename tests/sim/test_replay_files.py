@@ -122,9 +122,7 @@ def test_a_mistake_in_a_workload_is_named(write, old, new, complaint):
 
 
 def test_the_example_shows_what_eviction_costs(simulate):
-    out = simulate(
-        EXAMPLES / "workload.yaml", "-c", "default", "-c", EXAMPLES / "evicting.yaml", "-o", "json"
-    )
+    out = simulate(EXAMPLES / "workload.yaml", "-c", "default", "-c", EXAMPLES / "evicting.yaml", "-o", "json")
     default, evicting = json.loads(out)["runs"]
     assert default["finished"] == evicting["finished"] == default["jobs"]
     assert default["evictions"]["pods"] == 0 < evicting["evictions"]["pods"]

@@ -32,8 +32,7 @@ def verdicts(seed, gangs):
         holding = [
             (tier, nodes)
             for tier, nodes in domains
-            if tier <= ceiling
-            and _fits(tuple(sorted(asks, reverse=True)), tuple(sorted(free[n] for n in nodes)))
+            if tier <= ceiling and _fits(tuple(sorted(asks, reverse=True)), tuple(sorted(free[n] for n in nodes)))
         ]
         world.add(
             pod_group(name, len(asks), networkTopology=SOFT if ceiling == inf else hard(ceiling)),
@@ -57,11 +56,7 @@ def _fabric(chance):
     for tier in 1, 2, 3:
         for path in map("".join, itertools.product("01", repeat=4 - tier)):
             inside = [name for name in free if name.startswith(f"n{path}")]
-            members = (
-                [named(each, "Node") for each in inside]
-                if tier == 1
-                else [named(f"h{path}{i}") for i in "01"]
-            )
+            members = [named(each, "Node") for each in inside] if tier == 1 else [named(f"h{path}{i}") for i in "01"]
             bodies.append(hypernode(f"h{path}", tier, *members))
             domains.append((tier, inside))
     return [*domains, (inf, list(free))], bodies, free

@@ -110,9 +110,7 @@ def test_a_replacement_joins_its_gang_or_waits():
 
 
 def test_a_replacement_prefers_a_rack_that_its_gang_is_in():
-    world = fabric(
-        racks(a=1, b=3, c=3), spine("abc"), pod("other", node="a-0", gpu=8), close("g", 5, hard(2))
-    )
+    world = fabric(racks(a=1, b=3, c=3), spine("abc"), pod("other", node="a-0", gpu=8), close("g", 5, hard(2)))
     world.finish("other").delete("g-0").add(pod("g-new", group="g", gpu=8))
     assert set(racks_of(world, "g")) == {"b", "c"}
 

@@ -10,9 +10,7 @@ def test_small_pods_fill_one_node_before_they_open_another():
 
 
 def test_a_pod_without_gpus_takes_the_node_with_the_fewest_free():
-    world = World(
-        node("whole", gpu=8), node("begun", gpu=8), pod("first", node="begun", gpu=1), pod("p", cpu=1)
-    )
+    world = World(node("whole", gpu=8), node("begun", gpu=8), pod("first", node="begun", gpu=1), pod("p", cpu=1))
     assert world.nodes_of("p") == ["begun"]
     assert world.add(node("plain", cpu=64), pod("q", cpu=1)).nodes_of("q") == ["plain"]
 
@@ -31,9 +29,7 @@ def test_a_fraction_of_a_stranded_gpu_does_not_cost_the_largest_node():
 def test_a_preferred_affinity_comes_before_packing():
     term = {"weight": 1, "preference": {"matchExpressions": [{"key": "liked", "operator": "Exists"}]}}
     spec = {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}}}
-    world = World(
-        node("tight", gpu=1), node("liked", gpu=8, labels={"liked": "y"}), pod("p", gpu=1, spec=spec)
-    )
+    world = World(node("tight", gpu=1), node("liked", gpu=8, labels={"liked": "y"}), pod("p", gpu=1, spec=spec))
     assert world.nodes_of("p") == ["liked"]
 
 

@@ -20,9 +20,7 @@ def test_each_subgroup_gets_a_domain_of_its_own():
 
 def test_subgroups_stay_within_the_limit_of_the_gang_too():
     cluster = [*racks(a=3, b=1, c=2, d=3), spine("ab"), spine("cd")]
-    assert (
-        racks_by_pod(fabric(cluster, partitioned("g", "0011", hard(1), size=2, whole=hard(2))), "g") == "ccdd"
-    )
+    assert racks_by_pod(fabric(cluster, partitioned("g", "0011", hard(1), size=2, whole=hard(2))), "g") == "ccdd"
 
 
 def test_none_starts_while_a_subgroup_of_the_minimum_has_no_domain():

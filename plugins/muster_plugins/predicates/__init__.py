@@ -21,9 +21,7 @@ class Predicates(Plugin):
         self._ports = enabled("NodePorts")
         self._spread = enabled("PodTopologySpread")
         self._pod_affinity = enabled("PodAffinity")
-        self._volumes = VolumeRules(
-            enabled("VolumeBinding"), enabled("VolumeZone"), enabled("NodeVolumeLimits")
-        )
+        self._volumes = VolumeRules(enabled("VolumeBinding"), enabled("VolumeZone"), enabled("NodeVolumeLimits"))
         enabled("Cache")  # What can be cached always is, so either value asks for what already happens.
 
     def particular(self, pod: Pod, gang: Gang, view: View) -> bool:
@@ -53,9 +51,7 @@ class Predicates(Plugin):
                 yield from neighbours.anti_affinity_checks(pod, view)
             yield from neighbours.repelled_checks(pod, view)
 
-    def arrange(
-        self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View
-    ) -> Refusal | None:
+    def arrange(self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View) -> Refusal | None:
         if self._pod_affinity and len(members) > 1:
             return ties.arrange(members, within, placer, view)
         return placer.place(members, within)

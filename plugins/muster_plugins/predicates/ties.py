@@ -112,9 +112,7 @@ class _Settler:
             else:
                 self._tries -= _COST_OF_A_LONG_SEARCH if refusal.note else 1
                 # The last try spans the domains, so that its search ran out says nothing of any one.
-                self._refusals.append(
-                    _explained(refusal, tie, refusal.note if domain is not self._within else "")
-                )
+                self._refusals.append(_explained(refusal, tie, refusal.note if domain is not self._within else ""))
             self._placer.undo(start)
             if self._tries <= 0:
                 return
@@ -150,9 +148,7 @@ def _explained(refusal: Refusal, tie: Tie, note: str) -> Refusal:
     if refusal.reason is not Reason.UNSCHEDULABLE or refusal.rule == NO_NODE:
         return refusal
     keys = " and ".join(dict.fromkeys(term.topology_key for term in tie.terms))
-    return replace(
-        refusal, text=f"Pod affinity keeps its members within one {keys}. {refusal.text}", note=note
-    )
+    return replace(refusal, text=f"Pod affinity keeps its members within one {keys}. {refusal.text}", note=note)
 
 
 def _codes(terms: _Terms, nodes: Nodes) -> Slots:

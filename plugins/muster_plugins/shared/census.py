@@ -125,9 +125,7 @@ class Census(Index):
     def _residents(self, anchor: Anchor, nodes: Nodes) -> Iterable[dict[_Resident, int]]:
         key, values = anchor
         register = self._register(key, nodes)
-        return (
-            register.values() if None in values else [register[each] for each in values if each in register]
-        )
+        return register.values() if None in values else [register[each] for each in values if each in register]
 
     def _register(self, key: str, nodes: Nodes) -> _Register:
         register = self._registers.pop(key, None)

@@ -53,9 +53,7 @@ def chosen(nodes: Nodes, choice: NodeChoice) -> Mask:
 
 def tolerated(nodes: Nodes, tolerations: tuple[Toleration, ...]) -> Mask:
     """The nodes with no taint that keeps such a pod away."""
-    return nodes.cached(
-        (tolerated, tolerations), lambda: ~untolerated(nodes, tolerations, soft=False).astype(np.bool_)
-    )
+    return nodes.cached((tolerated, tolerations), lambda: ~untolerated(nodes, tolerations, soft=False).astype(np.bool_))
 
 
 def untolerated(nodes: Nodes, tolerations: tuple[Toleration, ...], *, soft: bool) -> Amounts:

@@ -39,9 +39,7 @@ def labelled(nodes: Nodes, constraints: Sequence[Spread]) -> Mask:
     return nodes.cached(selector, lambda: masks.selected(nodes, selector))
 
 
-def _scope(
-    nodes: Nodes, rules: Rules, constraint: Spread, constraints: Sequence[Spread]
-) -> tuple[Mask, Slots]:
+def _scope(nodes: Nodes, rules: Rules, constraint: Spread, constraints: Sequence[Spread]) -> tuple[Mask, Slots]:
     choice = rules.nodes if constraint.honours_affinity else None
     tolerations = rules.tolerations if constraint.honours_taints else None
 

@@ -32,20 +32,12 @@ class NetworkTopology(Plugin):
             return selection.minimum()
         return selection.around(chosen[0])
 
-    def arrange(
-        self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View
-    ) -> Refusal | None:
+    def arrange(self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View) -> Refusal | None:
         group = gang.group
-        limits = (
-            [group.topology]
-            if group and group.topology
-            else [pod.topology for pod in members if pod.topology]
-        )
+        limits = [group.topology] if group and group.topology else [pod.topology for pod in members if pod.topology]
         if not limits and not (group and any(policy.topology for policy in group.subgroups)):
             return placer.place(members, within)
-        return Arrangement(members, Site(gang, self._fabric(view), within, placer, view), self._plans).place(
-            limits
-        )
+        return Arrangement(members, Site(gang, self._fabric(view), within, placer, view), self._plans).place(limits)
 
     def inspect(self, view: View) -> Iterable[Finding]:
         hypernodes = list(view.catalog.all(HyperNode))

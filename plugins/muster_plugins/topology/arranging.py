@@ -70,9 +70,7 @@ class Arrangement:
     def _place_subgroups(self, within: Mask) -> Refusal | None:
         placed = 0
         for party in self._parties:
-            if refusal := Confinement(party, within, self._site).place(
-                max(self._plans // len(self._parties), 1)
-            ):
+            if refusal := Confinement(party, within, self._site).place(max(self._plans // len(self._parties), 1)):
                 return replace(refusal, placed=placed + refusal.placed)
             placed += len(party.members)
         return None

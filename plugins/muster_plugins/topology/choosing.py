@@ -30,11 +30,7 @@ def likely_cost(slots: Slots, gauge: Gauge, cleared: Reading, prices: Mapping[in
     """Of making room among these nodes, if each further member on a node cost as much as the first."""
     now = gauge.now.per_node[slots]
     lacking, gains = gauge.needed - int(now.sum()), cleared.per_node[slots] - now
-    offers = [
-        (prices[slot], gain)
-        for slot, gain in zip(slots.tolist(), gains.tolist(), strict=True)
-        if slot in prices
-    ]
+    offers = [(prices[slot], gain) for slot, gain in zip(slots.tolist(), gains.tolist(), strict=True) if slot in prices]
     rank: tuple[float, ...] = ()
     work = 0.0
     for (its_rank, its_work), gain in sorted(offers):

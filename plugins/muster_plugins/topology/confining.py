@@ -53,17 +53,13 @@ class Confinement:
         if not self._allowed.any():
             return wording.no_domain(self._party, self._fabric)
         reading = self._gauge.by(self._placer)
-        domains = choosing.closest_first(
-            self._fabric, self._gauge, self._allowed, self._allowed & reading.holds
-        )
+        domains = choosing.closest_first(self._fabric, self._gauge, self._allowed, self._allowed & reading.holds)
         if not self._placer.makes_room:
             placed = any(self._try_part_of(domain) or self._try(domain) for domain in domains)
             return None if placed else self._refuse()
         if len(domains) > plans:
             prices, all_domains = self._site.prices(self._gauge.sample), self._fabric.domains
-            domains.sort(
-                key=lambda each: choosing.likely_cost(all_domains[each].slots, self._gauge, reading, prices)
-            )
+            domains.sort(key=lambda each: choosing.likely_cost(all_domains[each].slots, self._gauge, reading, prices))
         return None if self._try_cheapest(domains[: plans * _TRIES_PER_PLAN], plans) else self._refuse()
 
     def _try(self, domain: int) -> bool:
@@ -79,9 +75,7 @@ class Confinement:
         if self._anchors.any():
             part = choosing.beside(self._fabric, self._anchors, tier)
         else:
-            part = choosing.fewest_parts(
-                self._fabric, self._gauge.now.per_node * inside, self._gauge.needed, tier
-            )
+            part = choosing.fewest_parts(self._fabric, self._gauge.now.per_node * inside, self._gauge.needed, tier)
         return part is not None and self._place_among(part & inside) is None
 
     def _try_cheapest(self, domains: Sequence[int], plans: int) -> bool:

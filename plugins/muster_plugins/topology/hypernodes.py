@@ -105,9 +105,7 @@ class Wiring:
             slots, in_tier = np.flatnonzero(inside & exists), parents[each.tier]
             claim = dict.fromkeys(slots.tolist(), each.name)
             if taken := claim.keys() & in_tier.keys():
-                self._faults[each.name] = _two_parents(
-                    f"node {self._nodes.name(min(taken))}", in_tier[min(taken)]
-                )
+                self._faults[each.name] = _two_parents(f"node {self._nodes.name(min(taken))}", in_tier[min(taken)])
             else:
                 self._slots[each.name] = slots
                 in_tier |= claim

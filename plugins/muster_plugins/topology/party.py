@@ -50,9 +50,7 @@ class Gauge:
     @cached_property
     def when_empty(self) -> "Reading":
         nodes = self._view.nodes
-        return self._read(
-            lambda pod: (survey := self._survey(pod)).capacity(nodes.allocatable, survey.eligible)
-        )
+        return self._read(lambda pod: (survey := self._survey(pod)).capacity(nodes.allocatable, survey.eligible))
 
     def by(self, placer: Placer) -> "Reading":
         return self._read(lambda pod: placer.capacity(pod, self._within)) if placer.makes_room else self.now
@@ -67,14 +65,10 @@ class Gauge:
         return Survey(pod, self._gang, self._within, self._view)
 
     def _read(self, capacity: Callable[[Pod], Amounts]) -> "Reading":
-        copies = {
-            shape: np.max([*map(capacity, kinds.values())], axis=0) for shape, kinds in self._kinds.items()
-        }
+        copies = {shape: np.max([*map(capacity, kinds.values())], axis=0) for shape, kinds in self._kinds.items()}
         room = {shape: self._fabric.sums(each) for shape, each in copies.items()}
         holds = np.logical_and.reduce([room[shape] >= count for shape, count in self._counts.items()])
-        return Reading(
-            copies[self._main], room[self._main], holds, all(each.any() for each in copies.values())
-        )
+        return Reading(copies[self._main], room[self._main], holds, all(each.any() for each in copies.values()))
 
 
 @dataclass(frozen=True)

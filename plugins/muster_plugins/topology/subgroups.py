@@ -98,9 +98,7 @@ class Selection:
 
     def _take_least_subgroups(self) -> Refusal | None:
         for policy in self._subgroups.policies:
-            ready = [
-                each for each in self._subgroups.all.values() if each.policy is policy and each.can_start
-            ]
+            ready = [each for each in self._subgroups.all.values() if each.policy is policy and each.can_start]
             if len(ready) < policy.min_groups:
                 return _too_few(
                     f"{len(ready)} of {policy.min_groups} subgroups of the policy {policy.name} have "
@@ -130,9 +128,7 @@ class Selection:
 def _incomplete(subgroup: SubGroup) -> Refusal:
     size = subgroup.policy.size
     exist = size - subgroup.short + len(subgroup.waiting)
-    return _too_few(
-        f"{exist} of {size} pods of the subgroup {subgroup.name} exist. It starts whole or not at all."
-    )
+    return _too_few(f"{exist} of {size} pods of the subgroup {subgroup.name} exist. It starts whole or not at all.")
 
 
 def _too_few(text: str) -> Refusal:

@@ -78,9 +78,7 @@ def _take_turn(session: Session, gang: Gang, roster: Roster, lends: Lends | None
 
 def _place(session: Session, gang: Gang, members: list[Pod], lends: Lends | None) -> Refusal | None:
     def may_take(holder: Gang) -> bool:
-        return outranks(gang, members, holder, session) or bool(
-            lends and lends(gang, members, holder, session)
-        )
+        return outranks(gang, members, holder, session) or bool(lends and lends(gang, members, holder, session))
 
     with session.attempt(gang) as attempt:
         if any(pod.gates for pod in members):

@@ -17,9 +17,7 @@ def seniority(gang: Gang) -> tuple[int, float, GangKey]:
 
 def reservations(view: View) -> list[Gang]:
     holders = view.ledger.holders.values()
-    return sorted(
-        (gang for gang in holders if gang.hold and gang.hold.state is State.RESERVED), key=seniority
-    )
+    return sorted((gang for gang in holders if gang.hold and gang.hold.state is State.RESERVED), key=seniority)
 
 
 def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: View) -> bool:
@@ -31,9 +29,7 @@ def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: View) -> bo
         return True
     if gang.queue == holder.queue:
         return False
-    return _within_guarantee(gang, members, view) or view.fullness(holder.queue) > 1 > view.fullness(
-        gang.queue
-    )
+    return _within_guarantee(gang, members, view) or view.fullness(holder.queue) > 1 > view.fullness(gang.queue)
 
 
 def ends_in_time(gang: Gang, members: Sequence[Pod], holder: Gang, view: View) -> bool:

@@ -122,22 +122,15 @@ class Clearing:
     def by_cost(self, within: Mask) -> Iterator[Unit]:
         """Every unit that is allowed, cheapest first. Each is judged when it is reached."""
         entries = [
-            entry
-            for slot, listed in self._quarry.candidates.items()
-            if within[slot]
-            for entry in self._present(listed)
+            entry for slot, listed in self._quarry.candidates.items() if within[slot] for entry in self._present(listed)
         ]
         costed = [
-            (unit.cost, position)
-            for position, entry in enumerate(entries)
-            if (unit := self._quarry.unit(entry, ()))
+            (unit.cost, position) for position, entry in enumerate(entries) if (unit := self._quarry.unit(entry, ()))
         ]
         heapq.heapify(costed)
         while costed:
             cost, position = heapq.heappop(costed)
-            if entries[position].pod.uid in self._ledger.entries and (
-                unit := self._quarry.unit(entries[position], ())
-            ):
+            if entries[position].pod.uid in self._ledger.entries and (unit := self._quarry.unit(entries[position], ())):
                 if unit.cost > cost:
                     heapq.heappush(costed, (unit.cost, position))
                 else:
@@ -185,9 +178,7 @@ class Clearing:
         chosen: dict[str, Entry] = {}
         node, left = self._nodes.name(slot), lacking
         for entry in entries:
-            if entry.pod.uid in chosen or (
-                left is not None and left.keys().isdisjoint(entry.pod.shape.requests)
-            ):
+            if entry.pod.uid in chosen or (left is not None and left.keys().isdisjoint(entry.pod.shape.requests)):
                 continue
             if unit := self._quarry.unit(entry, list(chosen.values())):
                 units.append(unit)
@@ -219,18 +210,14 @@ class Clearing:
         fussy_uids = {pod.uid for pod in fussy}
 
         def fits_beside(unit: Unit) -> bool:
-            neighbours = [
-                pod for node in {entry.node for entry in unit.entries} for pod in on_node.get(node, ())
-            ]
+            neighbours = [pod for node in {entry.node for entry in unit.entries} for pod in on_node.get(node, ())]
             return all(map(self._has_room, neighbours)) and all(
                 self._may_stay(p) for p in neighbours if p.uid in fussy_uids
             )
 
         start = self.checkpoint()
         self.spare(units, fits_beside)
-        if not all(
-            map(self._may_stay, fussy)
-        ):  # The rule reaches across nodes, so every member must be asked.
+        if not all(map(self._may_stay, fussy)):  # The rule reaches across nodes, so every member must be asked.
             self.undo(start)
             self.spare(units, lambda unit: fits_beside(unit) and all(map(self._may_stay, fussy)))
 

@@ -16,9 +16,7 @@ def gang_obstacle(gang: Gang, view: View) -> Refusal | None:
     if gang.group is None and not gang.key.pod_uid:
         return Refusal(rule="no-group", reason=Reason.GANG, text=f"PodGroup {name} does not exist.")
     if gang.group and gang.group.fault:
-        return Refusal(
-            rule="invalid", reason=Reason.INVALID, text=f"PodGroup {name} is invalid: {gang.group.fault}."
-        )
+        return Refusal(rule="invalid", reason=Reason.INVALID, text=f"PodGroup {name} is invalid: {gang.group.fault}.")
     if gang.size > GANG_MEMBERS:
         text = f"PodGroup {name} is past the limit of {GANG_MEMBERS} members."
         return Refusal(rule="invalid", reason=Reason.INVALID, text=text)
@@ -26,9 +24,7 @@ def gang_obstacle(gang: Gang, view: View) -> Refusal | None:
         text = f"Its {asked} needs the network-topology-aware plugin, which is not configured."
         return Refusal(rule="unsupported", reason=Reason.UNSUPPORTED, text=text)
     branch = view.queues.get(gang.queue)
-    rule, text = (
-        _queue_obstacle(branch, gang, view) if branch else ("no-queue", f"Queue {gang.queue} does not exist.")
-    )
+    rule, text = _queue_obstacle(branch, gang, view) if branch else ("no-queue", f"Queue {gang.queue} does not exist.")
     return (
         Refusal(rule=rule, reason=Reason.QUEUE, text=text, queue=gang.queue, cured_by=frozenset({Queue}))
         if rule
@@ -65,10 +61,7 @@ def member_obstacle(pod: Pod) -> Refusal | None:
         )
     if pod.unsupported:
         return Refusal(
-            rule="unsupported",
-            reason=Reason.UNSUPPORTED,
-            text=f"Pod {pod.name} {pod.unsupported}.",
-            member=pod,
+            rule="unsupported", reason=Reason.UNSUPPORTED, text=f"Pod {pod.name} {pod.unsupported}.", member=pod
         )
     if pod.gates and pod.gates != (QUEUE_GATE,):
         text = f"Pod {pod.name} has the scheduling gate {', '.join(pod.gates)}."

@@ -57,9 +57,7 @@ def _renew(session: Session, gang: Gang) -> bool:
         return isinstance(found, Plan)
 
 
-def _of_lower_priority(
-    session: Session, attempt: Attempt, members: Sequence[Pod], refusal: Refusal
-) -> Victims | str:
+def _of_lower_priority(session: Session, attempt: Attempt, members: Sequence[Pod], refusal: Refusal) -> Victims | str:
     queue, priority = attempt.gang.queue, attempt.gang.priority
     running = session.memo(("running", queue), lambda: _running_by_priority(session, queue))
     lower = [gang for level, gangs in running.items() if level < priority for gang in gangs if gang.placed]
@@ -89,12 +87,7 @@ def _of_queues_above_their_share(
 def _make_room(session: Session, action: str, choose: _Choose, cures: set[Cure]) -> Iterator[None]:
     for gang in session.newly_refused(action):
         refusal = gang.refusal
-        if (
-            refusal
-            and refusal.rule in _FOR_WANT_OF_ROOM
-            and gang.admitted is not None
-            and session.may_evict(gang)
-        ):
+        if refusal and refusal.rule in _FOR_WANT_OF_ROOM and gang.admitted is not None and session.may_evict(gang):
             with session.guard(gang):
                 members = Roster(gang, session).next()
                 if isinstance(members, list) and not any(pod.gates for pod in members):
@@ -115,9 +108,7 @@ def _try(
         if isinstance(found, Refusal) or not (found.victims or found.awaited or refusal.rule == CAPABILITY):
             spared = victims.spared(gang.key.namespace)
             cures = refusal.cured_by | {DisruptionBudget} if spared else refusal.cured_by
-            return _noting(
-                replace(refusal, cured_by=cures, retry_at=victims.vetoes_end or refusal.retry_at), spared
-            )
+            return _noting(replace(refusal, cured_by=cures, retry_at=victims.vetoes_end or refusal.retry_at), spared)
         if not session.desk.may_evict:
             return _noting(refusal, _would_evict(session, gang, found))
         _hold(session, attempt, found)
@@ -129,9 +120,7 @@ def _try(
 
 
 def _hold(session: Session, attempt: Attempt, found: Plan) -> None:
-    attempt.hold(
-        found.placement, Hold(State.HELD, review=patience_ends([*found.victims, *found.awaited], session.now))
-    )
+    attempt.hold(found.placement, Hold(State.HELD, review=patience_ends([*found.victims, *found.awaited], session.now)))
     attempt.gang.gained = None
     nodes = {entry.node for entry in found.placement}
     for holder in reservations(session):
@@ -141,14 +130,10 @@ def _hold(session: Session, attempt: Attempt, found: Plan) -> None:
 
 def _would_evict(session: Session, gang: Gang, found: Plan) -> str:
     names = list(
-        dict.fromkeys(
-            owner.name_for(gang.key.namespace) for owner in map(session.gang_of, found.victims) if owner
-        )
+        dict.fromkeys(owner.name_for(gang.key.namespace) for owner in map(session.gang_of, found.victims) if owner)
     )
     listed = ", ".join(names[:_NAMED]) + (", and others" if len(names) > _NAMED else "")
-    return (
-        f"Evictions are turned off. It would evict {len(found.victims)} pods, of {listed}." if names else ""
-    )
+    return f"Evictions are turned off. It would evict {len(found.victims)} pods, of {listed}." if names else ""
 
 
 def _noting(refusal: Refusal, note: str) -> Refusal:

@@ -24,8 +24,7 @@ class Claim:
         self._lacking = [name for name in _lacking(attempt, members, refusal, view) if name in share]
         # As they are before any member is placed in the plan.
         self._claimed = {
-            each.name: {name: view.account(each.name).claimed(name) for name in self._lacking}
-            for each in self._own
+            each.name: {name: view.account(each.name).claimed(name) for name in self._lacking} for each in self._own
         }
         self._could_use = self._waiting_work()
 
@@ -39,9 +38,7 @@ class Claim:
         """The running gangs of the queues that are above their share."""
         view = self._view
         queues = [
-            each
-            for each in view.queues
-            if not each.children and each.name != self._gang.queue and self._is_above(each)
+            each for each in view.queues if not each.children and each.name != self._gang.queue and self._is_above(each)
         ]
         return [gang for each in queues for gang in view.account(each.name).gangs.values() if gang.placed]
 
@@ -81,9 +78,7 @@ class Claim:
 
     def _shortfall(self, resource: str) -> int:
         queue = self._gang.queue
-        return min(
-            self._view.shares[queue][resource] - self._claimed[queue][resource], self._could_use[resource]
-        )
+        return min(self._view.shares[queue][resource] - self._claimed[queue][resource], self._could_use[resource])
 
     def _waiting_work(self) -> Tally:
         gangs = self._view.account(self._gang.queue).gangs.values()
@@ -101,6 +96,4 @@ def _lacking(attempt: Attempt, members: Sequence[Pod], refusal: Refusal, view: V
             room = view.nodes.room(name)[eligible].clip(min=0)
             if (room // min(amount, LARGEST)).sum() < len(run) or view.nodes.total_room(name) < asked[name]:
                 lacking[name] = None
-    return list(lacking) or (
-        [refusal.resource] if refusal.resource else [name for name in asked if name != PODS]
-    )
+    return list(lacking) or ([refusal.resource] if refusal.resource else [name for name in asked if name != PODS])

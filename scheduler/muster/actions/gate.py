@@ -37,9 +37,7 @@ def _spoken_for(session: Session, gang: Gang, branch: Branch, asked: Resources) 
     account = session.account(branch.name)
     seniors = (other for other in account.gangs.values() if seniority(other) < seniority(gang))
     waits = filter(None, (other.refusal for other in seniors))
-    ahead = Tally.of(
-        wait.demand for wait in waits if wait.reason is Reason.UNSCHEDULABLE or wait.rule == _RULE
-    )
+    ahead = Tally.of(wait.demand for wait in waits if wait.reason is Reason.UNSCHEDULABLE or wait.rule == _RULE)
     ahead.add(session.memo((_RULE, gang.key), Tally))
     for name, limit in branch.queue.capability.items():
         if asked[name] > (free := max(limit - account.charged(name) - ahead[name], 0)):

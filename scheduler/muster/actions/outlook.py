@@ -33,10 +33,7 @@ class Lookout:
         def room(resource: str) -> Amounts:
             return nodes.allocatable(resource) - nodes.held(resource) - lasting.of(resource, nodes.width)
 
-        runs = [
-            (fitter.survey(run[0], nodes.usable), len(run))
-            for run in fitter.runs(self._members, nodes.usable)
-        ]
+        runs = [(fitter.survey(run[0], nodes.usable), len(run)) for run in fitter.runs(self._members, nodes.usable)]
         return might_fit(runs, room, when_empty=True)
 
     def within(self, mask: Mask) -> Outlook | None:
@@ -46,9 +43,7 @@ class Lookout:
         found = plan(session, attempt, self._members, Mortals(session, attempt.gang, mask), mask)
         if not isinstance(found, Plan):
             return None
-        start = max(
-            (end_of(entry, session) for entry in (*found.victims, *found.awaited)), default=session.now
-        )
+        start = max((end_of(entry, session) for entry in (*found.victims, *found.awaited)), default=session.now)
         return Outlook(start, sum(session.size(entry.pod.shape.requests) for entry in found.victims), found)
 
     def starting_from(self, held: Mask) -> Outlook | None:
@@ -68,9 +63,7 @@ class Lookout:
         promising = np.zeros(nodes.width, np.bool_)
         for run in fitter.runs(self._members, nodes.usable):
             survey, requests = fitter.survey(run[0], nodes.usable & ~held), run[0].shape.requests
-            parts = [
-                np.clip(nodes.room(name) / min(amount, LARGEST), 0, 1) for name, amount in requests.items()
-            ]
+            parts = [np.clip(nodes.room(name) / min(amount, LARGEST), 0, 1) for name, amount in requests.items()]
             nearness = (np.minimum.reduce(parts) + survey.feasible) * survey.eligible
             best = np.argsort(-nearness, kind="stable")[: 2 * len(run) + 6]
             promising[best[nearness[best] > 0]] = True

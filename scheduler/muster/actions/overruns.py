@@ -10,9 +10,7 @@ from muster.state.gangs import Gang
 
 
 def evict_overrunners(session: Session, holder: Gang, in_the_way: Sequence[Entry]) -> None:
-    if not (
-        in_the_way and session.desk.may_evict and all(_has_overrun(session, entry) for entry in in_the_way)
-    ):
+    if not (in_the_way and session.desk.may_evict and all(_has_overrun(session, entry) for entry in in_the_way)):
         return
     by_gang: dict[Gang, list[Entry]] = {}
     for entry in in_the_way:
@@ -27,9 +25,7 @@ def evict_overrunners(session: Session, holder: Gang, in_the_way: Sequence[Entry
 def _has_overrun(session: Session, entry: Entry) -> bool:
     pod, gang = entry.pod, session.gang_of(entry)
     limit = gang.run_limit(pod) if gang else None
-    return (
-        pod.borrows and limit is not None and pod.started is not None and pod.started + limit <= session.now
-    )
+    return pod.borrows and limit is not None and pod.started is not None and pod.started + limit <= session.now
 
 
 def _leaving_none_broken(gang: Gang, entries: list[Entry]) -> list[Entry]:

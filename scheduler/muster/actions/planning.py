@@ -26,9 +26,7 @@ class Plan(NamedTuple):
     """Pods on the planned nodes that are leaving already."""
 
 
-def plan(
-    session: Session, attempt: Attempt, members: Sequence[Pod], quarry: Quarry, within: Mask
-) -> Plan | Refusal:
+def plan(session: Session, attempt: Attempt, members: Sequence[Pod], quarry: Quarry, within: Mask) -> Plan | Refusal:
     """Terminating pods count as future room first."""
     ledger = session.ledger
     with ledger.transaction():

@@ -62,9 +62,7 @@ def _overdue(session: Session) -> list[list[Gang]]:
     for gang in dict.fromkeys((*session.refused(), *session.waitlist.firsts())):
         if gang.refusal and gang.refusal.rule in _RULES:
             with session.guard(gang):
-                if _is_due(session, gang) and (
-                    gang.queue not in holders or seniority(gang) < holders[gang.queue]
-                ):
+                if _is_due(session, gang) and (gang.queue not in holders or seniority(gang) < holders[gang.queue]):
                     lines[gang.queue].append(gang)
     for line in lines.values():
         line.sort(key=lambda gang: (-gang.priority, gang_rank(gang, session)))
@@ -98,9 +96,7 @@ def _grant(session: Session, gang: Gang) -> None:
             return
         if (outlook := lookout.within(session.nodes.usable)) is None:
             soonest, latest = _AFTER_A_FAILED_PLAN
-            gang.reserve_after = session.now + min(
-                max(session.now - session.overdue_at(gang), soonest), latest
-            )
+            gang.reserve_after = session.now + min(max(session.now - session.overdue_at(gang), soonest), latest)
             return
         gang.gained = gang.gained or session.now
         _hold(session, attempt, outlook)
@@ -158,9 +154,7 @@ def _lift_later(session: Session, attempt: Attempt) -> None:
 def _hold(session: Session, attempt: Attempt, outlook: Outlook) -> None:
     gang = attempt.gang
     start = outlook.start if session.now < outlook.start < inf else None
-    review = min(
-        [(gang.gained or session.now) + STALE, *(end_of(entry, session) for entry in outlook.plan.victims)]
-    )
+    review = min([(gang.gained or session.now) + STALE, *(end_of(entry, session) for entry in outlook.plan.victims)])
     if start and not (gang.hold and gang.hold.start and start <= gang.hold.start):
         session.changes.add(Change.HOLDS)
     attempt.hold(outlook.plan.placement, Hold(State.RESERVED, start, outlook.lacking, review))

@@ -53,9 +53,7 @@ class Roster:
                 break
             self.pass_over(extra, chosen)
         if isinstance(chosen, Refusal):
-            return (
-                self._blocked if self._blocked and len(self._gang.waiting) >= self._gang.short() else chosen
-            )
+            return self._blocked if self._blocked and len(self._gang.waiting) >= self._gang.short() else chosen
         return chosen or self._summary()
 
     def easiest(self, tried: Sequence[Pod]) -> list[Pod] | None:
@@ -67,18 +65,11 @@ class Roster:
         examples = {kinds[pod.uid]: pod for pod in self._candidates}
         if len(examples) == 1:
             return None
-        stuck = {
-            kind: not fitter.survey(pod, view.nodes.usable).feasible.any() for kind, pod in examples.items()
-        }
+        stuck = {kind: not fitter.survey(pod, view.nodes.usable).feasible.any() for kind, pod in examples.items()}
         chosen = self._quorum(
-            [],
-            sorted(self._candidates, key=lambda pod: (stuck[kinds[pod.uid]], view.size(pod.shape.requests))),
+            [], sorted(self._candidates, key=lambda pod: (stuck[kinds[pod.uid]], view.size(pod.shape.requests)))
         )
-        return (
-            None
-            if isinstance(chosen, Refusal) or {p.uid for p in chosen} == {p.uid for p in tried}
-            else chosen
-        )
+        return None if isinstance(chosen, Refusal) or {p.uid for p in chosen} == {p.uid for p in tried} else chosen
 
     def pass_over(self, members: Sequence[Pod], refusal: Refusal) -> None:
         """A member above the minimum was refused. Others of another kind may yet fit."""
@@ -100,9 +91,7 @@ class Roster:
     def _summary(self) -> Refusal:
         if not self.refusals:
             return self._blocked or Refusal(rule="members", reason=Reason.GANG, text="No member is waiting.")
-        return replace(
-            self.refusals[0], cured_by=frozenset().union(*(each.cured_by for each in self.refusals))
-        )
+        return replace(self.refusals[0], cured_by=frozenset().union(*(each.cured_by for each in self.refusals)))
 
     def _quorum(self, chosen: list[Pod], others: Sequence[Pod]) -> list[Pod] | Refusal:
         for plugin in self._view.profile.tiers.quorums:

@@ -71,18 +71,14 @@ class Victims:
     def spared(self, namespace: str) -> str:
         """What was spared, and why, as someone in that namespace may be told."""
         gangs = self._session.ledger.gangs
-        told = list(
-            dict.fromkeys(f"{gangs[key].name_for(namespace)} ({why})" for key, why in self._spared.items())
-        )
+        told = list(dict.fromkeys(f"{gangs[key].name_for(namespace)} ({why})" for key, why in self._spared.items()))
         more = ", and others" if len(told) > _NAMED else ""
         return f"Eviction spared {', '.join(told[:_NAMED])}{more}." if told else ""
 
     def _unit(self, gang: Gang, entry: Entry, siblings: Sequence[Entry]) -> Unit | None:
         going = self._with_subgroup(gang, entry, siblings)
         if going and self._is_surplus(gang, [*siblings, *going]):
-            return Unit(
-                (self._with_kind(gang, whole=False), sum(self._work[e.pod.uid] for e in going)), going
-            )
+            return Unit((self._with_kind(gang, whole=False), sum(self._work[e.pod.uid] for e in going)), going)
         if siblings:
             return self._whole(gang, {each.pod.uid for each in siblings})
         if gang.key not in self._wholes:
@@ -94,9 +90,7 @@ class Victims:
         if not all(entry.pod.uid in self._work for entry in entries):
             return None
         return Unit(
-            (self._with_kind(gang, whole=True), sum(self._work[e.pod.uid] for e in entries)),
-            entries,
-            whole=True,
+            (self._with_kind(gang, whole=True), sum(self._work[e.pod.uid] for e in entries)), entries, whole=True
         )
 
     def _with_subgroup(self, gang: Gang, entry: Entry, siblings: Sequence[Entry]) -> tuple[Entry, ...]:
@@ -111,9 +105,7 @@ class Victims:
         policy, subgroups = policies[key[0]], self._subgroups[gang.key]
         going = tuple(subgroups[key]) if policy.size > 1 else (entry,)
         gone = Counter(subgroup_of(policies, each.pod.labels) for each in (*siblings, *going))
-        left = sum(
-            len(rest) - gone[k] >= policy.size for k, rest in subgroups.items() if k and k[0] == key[0]
-        )
+        left = sum(len(rest) - gone[k] >= policy.size for k, rest in subgroups.items() if k and k[0] == key[0])
         return going if left >= policy.min_groups and all(e.pod.uid in self._work for e in going) else ()
 
     def _is_surplus(self, gang: Gang, going: Sequence[Entry]) -> bool:
@@ -126,11 +118,7 @@ class Victims:
     def _rank(self, gang: Gang) -> tuple[float, ...]:
         """A gang that is already broken is finished before another is touched."""
         orders = self._session.profile.tiers.victim_orders[self._action]
-        return (
-            not gang.short(),
-            gang.priority,
-            *(plugin.victim_rank(gang, self._session) for plugin in orders),
-        )
+        return (not gang.short(), gang.priority, *(plugin.victim_rank(gang, self._session) for plugin in orders))
 
     def _with_kind(self, gang: Gang, whole: bool) -> tuple[float, ...]:
         intact, priority, *by_plugins = self._ranks[gang.key]

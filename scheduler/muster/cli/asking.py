@@ -63,9 +63,7 @@ async def take_snapshot(api: "Api", configmap: str) -> "Snapshot":
 def obtain(file: Path | None, kubeconfig: Path | None, context: str | None, configmap: str) -> "Snapshot":
     from muster.explain.snapshot import Snapshot
 
-    return (
-        Snapshot.load(file) if file else ask(kubeconfig, context, lambda api: take_snapshot(api, configmap))
-    )
+    return Snapshot.load(file) if file else ask(kubeconfig, context, lambda api: take_snapshot(api, configmap))
 
 
 def settings(scheduler_names: list[str] | None) -> "Settings":

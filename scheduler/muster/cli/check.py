@@ -27,12 +27,8 @@ def check(
             help="A file, a folder or -. Repeatable. Default: the cluster.",
         ),
     ] = None,
-    offline: Annotated[
-        bool, Option("--offline", help="Judge the files by themselves, with no cluster.")
-    ] = False,
-    migrate: Annotated[
-        bool, Option("--migrate", help="Plan the move from Volcano, and the way back.")
-    ] = False,
+    offline: Annotated[bool, Option("--offline", help="Judge the files by themselves, with no cluster.")] = False,
+    migrate: Annotated[bool, Option("--migrate", help="Plan the move from Volcano, and the way back.")] = False,
     namespace: Annotated[
         str | None,
         Option("--namespace", "-n", help="For objects that name none. Without -f: judge only this one."),
@@ -46,9 +42,7 @@ def check(
 ) -> None:
     """Judge Queues, Jobs, PodGroups and the scheduler's configuration. Exits with 1 on a fault."""
     if migrate and (filename or offline or snapshot or namespace):
-        raise InputError(
-            "--migrate reads the whole cluster, and goes with none of -f, -n, --offline and --snapshot"
-        )
+        raise InputError("--migrate reads the whole cluster, and goes with none of -f, -n, --offline and --snapshot")
     if offline and (snapshot or not filename):
         raise InputError("--offline needs -f, and does not go with --snapshot")
     from muster.explain.display import terminal
@@ -79,9 +73,7 @@ class _Where(NamedTuple):
         return "snapshot" if self.snapshot else "cluster"
 
 
-def _files(
-    names: list[str], where: _Where | None, namespace: str | None, schedulers: list[str] | None
-) -> "Verdict":
+def _files(names: list[str], where: _Where | None, namespace: str | None, schedulers: list[str] | None) -> "Verdict":
     from muster.explain.check import verdicts
     from muster.explain.check.files import read_documents
     from muster.explain.check.findings import Verdict
@@ -98,9 +90,7 @@ def _files(
     if where and cluster:
         findings = verdicts.of_files(proposal, cluster, settings)
         return Verdict.of(where.against, proposal.checked, findings, notes + cluster.notes)
-    return Verdict.of(
-        "offline", proposal.checked, verdicts.of_files_alone(proposal, time.time(), settings), notes
-    )
+    return Verdict.of("offline", proposal.checked, verdicts.of_files_alone(proposal, time.time(), settings), notes)
 
 
 def _read_for_files(where: _Where) -> tuple["Snapshot", str]:
@@ -124,9 +114,7 @@ def _cluster(where: _Where, namespace: str | None, schedulers: list[str] | None)
         cluster = asking.obtain(*where)
         jobs = cluster.items(JOB)
     else:
-        cluster, jobs = asking.ask(
-            where.kubeconfig, where.context, lambda api: _with_jobs(api, where.configmap)
-        )
+        cluster, jobs = asking.ask(where.kubeconfig, where.context, lambda api: _with_jobs(api, where.configmap))
     findings = verdicts.of_cluster(cluster, jobs, asking.settings(schedulers))
     wanted = (each for each in findings if namespace in (None, each.object.namespace))
     return Verdict.of(where.against, verdicts.count(cluster, namespace), wanted, cluster.notes)
@@ -152,9 +140,7 @@ async def _migration(api: "Api", where: _Where, schedulers: list[str] | None) ->
     configmap = (where.configmap == CONFIGMAP and volcano.mounted_configmap()) or where.configmap
     volcano.configmap = await find(api, path_of("v1", "configmaps", *split_configmap(configmap)))
     cluster, jobs = await _with_jobs(api, configmap)
-    settings = asking.settings(
-        schedulers or [value for name, value in volcano.flags() if name == "scheduler-name"]
-    )
+    settings = asking.settings(schedulers or [value for name, value in volcano.flags() if name == "scheduler-name"])
     findings = [*verdicts.of_cluster(cluster, jobs, settings), *obstacles(volcano, cluster, settings)]
     verdict = Verdict.of("cluster", verdicts.count(cluster), findings, cluster.notes + volcano.notes())
     choice = [f"--{flag}={value}" for flag in ("kubeconfig", "context") if (value := getattr(where, flag))]

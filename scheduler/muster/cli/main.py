@@ -15,9 +15,7 @@ A module may also have `arguments`, which rewrites the words of the command line
 
 
 def main() -> None:
-    app = typer.Typer(
-        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-    )
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(help="A batch and gang scheduler for Kubernetes.")(lambda: None)
     words = sys.argv[1:]
     chosen = [name for name in words[:1] if name in COMMANDS]

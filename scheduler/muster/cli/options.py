@@ -17,9 +17,7 @@ Context = Annotated[str | None, typer.Option("--context", help="The kubeconfig c
 CONFIGMAP = "volcano-system/volcano-scheduler-configmap"
 ConfigMap = Annotated[
     str,
-    typer.Option(
-        "--configmap", metavar="[NAMESPACE/]NAME", help="The ConfigMap that holds the configuration."
-    ),
+    typer.Option("--configmap", metavar="[NAMESPACE/]NAME", help="The ConfigMap that holds the configuration."),
 ]
 SchedulerNames = Annotated[
     list[str] | None,

@@ -127,9 +127,7 @@ def run(
     leader_elect_renew_deadline: Annotated[
         str, _option("How long a leader writes without renewing.", _REPLICAS, "DURATION")
     ] = "10s",
-    leader_elect_retry_period: Annotated[
-        str, _option("The time between renewals.", _REPLICAS, "DURATION")
-    ] = "2s",
+    leader_elect_retry_period: Annotated[str, _option("The time between renewals.", _REPLICAS, "DURATION")] = "2s",
     listen_address: Annotated[
         str, _option("Where /healthz, /readyz and /metrics are served.", _SERVING, "[HOST]:PORT")
     ] = ":8080",
@@ -157,9 +155,7 @@ def run(
         _duration("--leader-elect-retry-period", leader_elect_retry_period),
     )
     if not timing.duration > timing.renew_deadline > timing.retry_period > 0:
-        raise InputError(
-            "the lease duration must be above the renew deadline, and that above the retry period"
-        )
+        raise InputError("the lease duration must be above the renew deadline, and that above the retry period")
     options = Options(
         cluster=Cluster(kubeconfig, context, master),
         settings=Settings(

@@ -10,9 +10,7 @@ from muster.model.errors import InputError
 
 
 def simulate(
-    workload: Annotated[
-        Path | None, Argument(help="A workload file: nodes, queues and jobs, in YAML.")
-    ] = None,
+    workload: Annotated[Path | None, Argument(help="A workload file: nodes, queues and jobs, in YAML.")] = None,
     nodes: Annotated[Path | None, Option(help="The nodes of a trace in the openb format (CSV).")] = None,
     pods: Annotated[Path | None, Option(help="The pods of that trace (CSV).")] = None,
     snapshot: Annotated[Path | None, Option(help="A file from muster snapshot.")] = None,
@@ -25,9 +23,7 @@ def simulate(
             help="A configuration to try, or 'default'. Repeat it to compare.",
         ),
     ] = None,
-    no_departures: Annotated[
-        bool, Option("--no-departures", help="No job ends, so the cluster fills.")
-    ] = False,
+    no_departures: Annotated[bool, Option("--no-departures", help="No job ends, so the cluster fills.")] = False,
     output: Output = Format.TEXT,
     report: Annotated[Path | None, Option(help="Also write an HTML page with charts to this file.")] = None,
 ) -> None:

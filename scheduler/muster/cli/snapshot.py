@@ -36,8 +36,6 @@ def snapshot(
             {"file": str(file), "time": spell_time(taken.time), "objects": +counts, "notes": taken.notes}
         )
     else:
-        some = ", ".join(
-            terminal.counted(counts[kind], kind) for kind in ("Node", "Pod", "PodGroup", "Queue")
-        )
+        some = ", ".join(terminal.counted(counts[kind], kind) for kind in ("Node", "Pod", "PodGroup", "Queue"))
         saved = terminal.plain(f"Saved {counts.total():,} objects to {file}, among them {some}.")
         terminal.show([saved, *terminal.notes(taken.notes)])

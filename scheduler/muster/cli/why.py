@@ -18,9 +18,7 @@ def why(
     namespace: Annotated[
         str | None, Option("--namespace", "-n", help="Where it is. Default: the context's namespace.")
     ] = None,
-    all_namespaces: Annotated[
-        bool, Option("--all-namespaces", "-A", help="Look in every namespace.")
-    ] = False,
+    all_namespaces: Annotated[bool, Option("--all-namespaces", "-A", help="Look in every namespace.")] = False,
     output: Output = Format.TEXT,
     snapshot: SnapshotFile = None,
     configmap: ConfigMap = CONFIGMAP,
@@ -51,9 +49,7 @@ def why(
         terminal.show(render(answer))
 
 
-async def _read(
-    api: "Api", configmap: str, namespace: str | None, everywhere: bool
-) -> tuple["Snapshot", str, bool]:
+async def _read(api: "Api", configmap: str, namespace: str | None, everywhere: bool) -> tuple["Snapshot", str, bool]:
     """The snapshot, the namespace that is meant, and whether the snapshot is of the whole cluster."""
     from muster.explain.reading import read_namespace
     from muster.kube.api import ApiError
@@ -66,7 +62,5 @@ async def _read(
             raise
         refused = error.reply.failure().get("details", {}).get("kind", "everything")
     part = await read_namespace(api, namespace)
-    part.notes.append(
-        f"You may not list {refused} across the cluster, so this is what the scheduler last wrote."
-    )
+    part.notes.append(f"You may not list {refused} across the cluster, so this is what the scheduler last wrote.")
     return part, namespace, False

@@ -13,9 +13,7 @@ from muster.model.objects import Labels, intern
 
 def decode_node(body: Json) -> Node:
     spec, status = body.get("spec") or EMPTY, body.get("status") or EMPTY
-    taints = (
-        Taint(each["key"], each.get("value") or "", each["effect"]) for each in spec.get("taints") or ()
-    )
+    taints = (Taint(each["key"], each.get("value") or "", each["effect"]) for each in spec.get("taints") or ())
     images = (
         intern((name, image.get("sizeBytes") or 0))
         for image in status.get("images") or ()
@@ -72,8 +70,6 @@ def decode_disruption_budget(body: Json) -> DisruptionBudget:
 def decode_quota(body: Json) -> Quota:
     spec, status = body.get("spec") or EMPTY, body.get("status") or EMPTY
     if spec.get("scopes") or spec.get("scopeSelector"):
-        return Quota(
-            **identity(body)
-        )  # It covers only some pods, and a group does not say which it will make.
+        return Quota(**identity(body))  # It covers only some pods, and a group does not say which it will make.
     hard = parse_room("spec.hard", status.get("hard") or spec.get("hard"))
     return Quota(**identity(body), hard=hard, used=parse_room("status.used", status.get("used")))

@@ -70,8 +70,7 @@ def _needs(spec: Json) -> Json:
         "min_resources": Resources({name: amount for name, amount in room.items() if amount}),
         "topology": decode_topology("spec.networkTopology", spec.get("networkTopology")),
         "subgroups": tuple(
-            _subgroup(f"spec.subGroupPolicy[{i}]", each)
-            for i, each in enumerate(spec.get("subGroupPolicy") or ())
+            _subgroup(f"spec.subGroupPolicy[{i}]", each) for i, each in enumerate(spec.get("subGroupPolicy") or ())
         ),
     }
 
@@ -115,16 +114,13 @@ def decode_topology(field: str, limit: Json | None) -> TopologyLimit | None:
 
 def _status(status: Json) -> GroupStatus:
     # Volcano never clears a condition, so the latest one speaks.
-    latest = max(
-        status.get("conditions") or (), key=lambda each: each.get("lastTransitionTime") or "", default=None
-    )
+    latest = max(status.get("conditions") or (), key=lambda each: each.get("lastTransitionTime") or "", default=None)
     return GroupStatus(
         _PHASES.get(status.get("phase", "")),
         status.get("running") or 0,
         status.get("succeeded") or 0,
         status.get("failed") or 0,
-        latest
-        and GroupCondition(latest.get("type", ""), latest.get("reason", ""), latest.get("message", "")),
+        latest and GroupCondition(latest.get("type", ""), latest.get("reason", ""), latest.get("message", "")),
     )
 
 
@@ -167,9 +163,7 @@ def encode_status(group: PodGroup, now: Time) -> Json:
     if group.dialect == SCHEDULER_PLUGINS:
         ended = "Finished" if status.succeeded >= group.min_member else "Failed"
         return body | {
-            "phase": {GroupPhase.INQUEUE: "Scheduling", GroupPhase.COMPLETED: ended}.get(
-                body["phase"], body["phase"]
-            )
+            "phase": {GroupPhase.INQUEUE: "Scheduling", GroupPhase.COMPLETED: ended}.get(body["phase"], body["phase"])
         }
     if status.condition is None:
         return body | {"conditions": None}

@@ -68,10 +68,7 @@ def _status(status: Json) -> Json:
     if phase is PodPhase.FAILED:
         fields["failure"] = status.get("reason") or ""
         # A kubelet that rejects a pod gives a reason, and starts no container.
-        states = (
-            each.get("state", EMPTY).get("terminated", EMPTY)
-            for each in status.get("containerStatuses") or ()
-        )
+        states = (each.get("state", EMPTY).get("terminated", EMPTY) for each in status.get("containerStatuses") or ())
         fields["has_run"] = not fields["failure"] or any(state.get("startedAt") for state in states)
     else:
         fields["has_run"] = phase is not PodPhase.PENDING
@@ -110,9 +107,7 @@ def _owner(meta: Json) -> Ref | None:
     for owner in meta.get("ownerReferences") or ():
         if owner.get("controller") and (owner["apiVersion"], owner["kind"]) in Owner.KINDS:
             return intern(
-                Ref(
-                    owner["apiVersion"], owner["kind"], meta.get("namespace", ""), owner["name"], owner["uid"]
-                )
+                Ref(owner["apiVersion"], owner["kind"], meta.get("namespace", ""), owner["name"], owner["uid"])
             )
     return None
 

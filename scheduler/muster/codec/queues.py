@@ -24,9 +24,7 @@ def decode_queue(body: Json) -> Queue:
         fields |= _policy(spec, annotations)
     except InputError as error:
         fields["fault"] = str(error)
-    ignored = [
-        f"spec.{name}" for name in ("extendClusters", "type") if spec.get(name) not in (None, [], "", "kube")
-    ]
+    ignored = [f"spec.{name}" for name in ("extendClusters", "type") if spec.get(name) not in (None, [], "", "kube")]
     if spec.get("dequeueStrategy") == "fifo":
         ignored.append("spec.dequeueStrategy: fifo")
     if keys.DRF_HIERARCHY in annotations:
@@ -49,13 +47,9 @@ def _policy(spec: Json, annotations: Json) -> Json:
         "weight": max(whole("spec.weight", spec.get("weight"), 1), 1),
         "priority": whole("spec.priority", spec.get("priority"), 0),
         # Volcano reads no cpu or no memory as no limit.
-        "capability": Resources(
-            {name: n for name, n in capability.items() if n or name not in (CPU, MEMORY)}
-        ),
+        "capability": Resources({name: n for name, n in capability.items() if n or name not in (CPU, MEMORY)}),
         "deserved": parse_resources("spec.deserved", spec.get("deserved")),
-        "guarantee": parse_resources(
-            "spec.guarantee.resource", (spec.get("guarantee") or EMPTY).get("resource")
-        ),
+        "guarantee": parse_resources("spec.guarantee.resource", (spec.get("guarantee") or EMPTY).get("resource")),
         "affinity": _node_groups(affinity.get("nodeGroupAffinity")),
         "anti_affinity": _node_groups(affinity.get("nodeGroupAntiAffinity")),
         "node_group_limits": _node_group_limits(annotations.get(keys.NODE_GROUP_LIMITS)),
@@ -78,9 +72,7 @@ def _node_group_limits(text: str | None) -> tuple[tuple[str, Resources], ...]:
         limits = msgspec.json.decode(text or "{}", type=dict[str, dict[str, str | float | int]])
     except msgspec.DecodeError as error:
         raise InputError(f"{keys.NODE_GROUP_LIMITS}: {error}") from None
-    return tuple(
-        (name, parse_resources(f"{keys.NODE_GROUP_LIMITS}.{name}", each)) for name, each in limits.items()
-    )
+    return tuple((name, parse_resources(f"{keys.NODE_GROUP_LIMITS}.{name}", each)) for name, each in limits.items())
 
 
 def _allocated(status: Json) -> Resources:
@@ -91,9 +83,7 @@ def _allocated(status: Json) -> Resources:
 
 def encode_status(queue: Queue, status: QueueStatus, stale: frozenset[str]) -> Json:
     """A merge patch, which zeroes the `stale` resources that the queue no longer uses."""
-    amounts = {
-        name: spell(name, status.allocated[name]) for name in (CPU, MEMORY, *sorted(stale), *status.allocated)
-    }
+    amounts = {name: spell(name, status.allocated[name]) for name in (CPU, MEMORY, *sorted(stale), *status.allocated)}
     body: Json = {"allocated": amounts} | {name: getattr(status, name) for name in _COUNTS}
     if queue.state:
         return {"status": body}

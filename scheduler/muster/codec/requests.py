@@ -23,9 +23,7 @@ def effective_requests(spec: Json, status: Json = EMPTY) -> Resources:
     _raise_to(total, peak)
     if "resources" in spec:
         pod_level = parse_exact("resources.requests", (spec["resources"] or EMPTY).get("requests"))
-        total |= {
-            name: n for name, n in pod_level.items() if name in (CPU, MEMORY) or name.startswith("hugepages-")
-        }
+        total |= {name: n for name, n in pod_level.items() if name in (CPU, MEMORY) or name.startswith("hugepages-")}
     if "overhead" in spec:
         _add(total, parse_exact("overhead", spec["overhead"]))
     return Resources({name: rounded(name, nanos) for name, nanos in total.items() if nanos} | {PODS: 1})
@@ -52,8 +50,7 @@ def _container(container: Json, actual: dict[str, Json], status: Json) -> Nanos:
     _raise_to(has, parse_exact("status.allocatedResources", reported.get("allocatedResources")))
     asked = _requests(container)
     if any(
-        c.get("type") == "PodResizePending" and c.get("reason") == "Infeasible"
-        for c in status.get("conditions") or ()
+        c.get("type") == "PodResizePending" and c.get("reason") == "Infeasible" for c in status.get("conditions") or ()
     ):
         return asked | has
     return _raise_to(has, asked)

@@ -33,12 +33,7 @@ def decode_rules(body: Json) -> Rules:
         images.append(container.get("image") or "")
         if container.get("restartPolicy") == "Always":
             ports += _host_ports(container)
-    disks = [
-        lock
-        for volume in spec.get("volumes") or ()
-        if not _DISKS.isdisjoint(volume)
-        for lock in _disks(volume)
-    ]
+    disks = [lock for volume in spec.get("volumes") or () if not _DISKS.isdisjoint(volume) for lock in _disks(volume)]
     tolerations = [
         (
             each.get("key"),
@@ -58,15 +53,11 @@ def decode_rules(body: Json) -> Rules:
     if not (selects or ports or disks):
         return rules
     locks = tuple(lock for port in ports for lock in _port_locks(port))
-    return intern(
-        replace(rules, ports=locks, disks=tuple(disks), **(_selecting(selects) if selects else EMPTY))
-    )
+    return intern(replace(rules, ports=locks, disks=tuple(disks), **(_selecting(selects) if selects else EMPTY)))
 
 
 @functools.lru_cache(maxsize=4096)
-def _common(
-    images: tuple[str, ...], tolerations: tuple[tuple[str | None, str | None, str | None], ...]
-) -> Rules:
+def _common(images: tuple[str, ...], tolerations: tuple[tuple[str | None, str | None, str | None], ...]) -> Rules:
     """The part that every pod has, found by plain tuples because most pods have nothing else."""
     return Rules(
         images=tuple(image if image.rfind(":") > image.rfind("/") else f"{image}:latest" for image in images),
@@ -81,9 +72,7 @@ def _host_ports(container: Json) -> list[Json]:
 def _port_locks(port: Json) -> tuple[Lock, ...]:
     """A port on one address shares its number with other addresses, but not with one on every address."""
     number, address = f"{port.get('protocol') or 'TCP'}/{port['hostPort']}", port.get("hostIP") or "0.0.0.0"
-    return (
-        (Lock(number),) if address == "0.0.0.0" else (Lock(number, shared=True), Lock(f"{number}@{address}"))
-    )
+    return (Lock(number),) if address == "0.0.0.0" else (Lock(number, shared=True), Lock(f"{number}@{address}"))
 
 
 def _disks(volume: Json) -> Iterator[Lock]:
@@ -105,12 +94,8 @@ def _selecting_parts(body: Json) -> bytes:
     if not (selector or affinity or spread):
         return b""
     labels = meta.get("labels") or EMPTY
-    own = {
-        key: labels[key] for each in spread or () for key in each.get("matchLabelKeys") or () if key in labels
-    }
-    return msgspec.json.encode(
-        (selector or EMPTY, affinity or EMPTY, spread or (), meta.get("namespace", ""), own)
-    )
+    own = {key: labels[key] for each in spread or () for key in each.get("matchLabelKeys") or () if key in labels}
+    return msgspec.json.encode((selector or EMPTY, affinity or EMPTY, spread or (), meta.get("namespace", ""), own))
 
 
 @functools.lru_cache(maxsize=256)
@@ -124,9 +109,7 @@ def _count_terms(part: object) -> int:
     if isinstance(part, list):
         return sum(max(_count_terms(each), 1) for each in part if isinstance(each, dict))
     if isinstance(part, dict):
-        return sum(
-            len(each or ()) if key in _LISTS_OF_TERMS else _count_terms(each) for key, each in part.items()
-        )
+        return sum(len(each or ()) if key in _LISTS_OF_TERMS else _count_terms(each) for key, each in part.items())
     return 0
 
 

@@ -28,9 +28,7 @@ _MIGRATED = (
     ("gcePersistentDisk", "pdName", "kubernetes.io/gce-pd", "pd.csi.storage.gke.io"),
     ("portworxVolume", "volumeID", "kubernetes.io/portworx-volume", "pxd.portworx.com"),
 )
-_DRIVERS = {provisioner: driver for _, _, provisioner, driver in _MIGRATED} | {
-    "kubernetes.io/no-provisioner": ""
-}
+_DRIVERS = {provisioner: driver for _, _, provisioner, driver in _MIGRATED} | {"kubernetes.io/no-provisioner": ""}
 
 
 def decode_pod_volumes(body: Json) -> tuple[PodVolume, ...]:
@@ -59,9 +57,7 @@ def decode_claim(body: Json) -> Claim:
         bound=bool(spec.get("volumeName")) and _BIND_COMPLETED in annotations,
         lost=(body.get("status") or EMPTY).get("phase") == "Lost",
         selected_node=annotations.get(SELECTED_NODE, ""),
-        owner_uid=next(
-            (each["uid"] for each in meta.get("ownerReferences") or () if each.get("controller")), ""
-        ),
+        owner_uid=next((each["uid"] for each in meta.get("ownerReferences") or () if each.get("controller")), ""),
     )
 
 
@@ -107,9 +103,7 @@ def _terms(body: Json) -> Json:
 def _source(spec: Json) -> tuple[str, str]:
     if csi := spec.get("csi"):
         return csi["driver"], csi["volumeHandle"]
-    return next(
-        ((driver, spec[field][disk]) for field, disk, _, driver in _MIGRATED if field in spec), ("", "")
-    )
+    return next(((driver, spec[field][disk]) for field, disk, _, driver in _MIGRATED if field in spec), ("", ""))
 
 
 def _size(field: str, quantity: object) -> int:
@@ -118,11 +112,7 @@ def _size(field: str, quantity: object) -> int:
 
 def decode_storage_class(body: Json) -> StorageClass:
     topologies = (
-        {
-            "matchExpressions": [
-                each | {"operator": "In"} for each in topology.get("matchLabelExpressions") or ()
-            ]
-        }
+        {"matchExpressions": [each | {"operator": "In"} for each in topology.get("matchLabelExpressions") or ()]}
         for topology in body.get("allowedTopologies") or ()
     )
     provisioner = body.get("provisioner") or ""
@@ -141,9 +131,7 @@ def decode_csi_node(body: Json) -> CSINode:
 
 
 def decode_csi_driver(body: Json) -> CSIDriver:
-    return CSIDriver(
-        **identity(body), reports_capacity=bool((body.get("spec") or EMPTY).get("storageCapacity"))
-    )
+    return CSIDriver(**identity(body), reports_capacity=bool((body.get("spec") or EMPTY).get("storageCapacity")))
 
 
 def decode_storage_capacity(body: Json) -> StorageCapacity:

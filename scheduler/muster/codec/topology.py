@@ -18,9 +18,7 @@ def decode_hypernode(body: Json) -> HyperNode:
             **common,
             tier=whole("spec.tier", spec.get("tier"), 0),
             tier_name=spec.get("tierName") or "",
-            members=tuple(
-                _member(f"spec.members[{i}]", each) for i, each in enumerate(spec.get("members") or ())
-            ),
+            members=tuple(_member(f"spec.members[{i}]", each) for i, each in enumerate(spec.get("members") or ())),
         )
     except InputError as error:
         return HyperNode(**common, fault=str(error))
@@ -35,6 +33,4 @@ def _member(field: str, member: Json) -> Member:
             return Member(is_node, pattern=pattern)
         case {"labelMatch": dict(labels), **rest} if not rest:
             return Member(is_node, selector=decode_selector(f"{field}.selector.labelMatch", labels))
-    raise InputError(
-        f"{field}.selector: needs exactly one of exactMatch.name, regexMatch.pattern and labelMatch"
-    )
+    raise InputError(f"{field}.selector: needs exactly one of exactMatch.name, regexMatch.pattern and labelMatch")

@@ -40,9 +40,7 @@ def _totals(engine: Engine) -> Iterator[Metric]:
     # A counter's name must end in _total, and Volcano's does not.
     yield gauge("volcano_total_preemption_attempts", "Plans to evict.", stats.counts["eviction_plans"])
     yield gauge("volcano_pod_preemption_victims", "Victims of the latest plan.", stats.last_victims)
-    held = {
-        name: amount / 1000 if name == CPU else amount for name, amount in overview.broken(engine).items()
-    }
+    held = {name: amount / 1000 if name == CPU else amount for name, amount in overview.broken(engine).items()}
     yield gauge("muster_broken_gang_resources", "Held by gangs short of their minimum.", held, "resource")
 
 
@@ -59,9 +57,7 @@ def _queues(queues: list[QueueOverview]) -> Iterator[Metric]:
         "overused": {name: each.fullness > 1 for name, each in named.items()},
     }
     for phase in GroupPhase:
-        figures[f"pod_group_{phase.lower()}_count"] = {
-            name: each.groups[phase] for name, each in named.items()
-        }
+        figures[f"pod_group_{phase.lower()}_count"] = {name: each.groups[phase] for name, each in named.items()}
     for what, values in figures.items():
         yield gauge(f"volcano_queue_{what}", f"A queue's {what.replace('_', ' ')}.", values, "queue_name")
 
@@ -97,7 +93,5 @@ async def _waiting(engine: Engine) -> list[Metric]:
         gauge("muster_waiting_gangs", "Gangs that wait, a lone pod being one.", reasons, "reason"),
         gauge("volcano_unschedule_job_count", "Gangs that wait.", reasons.total()),
         gauge("volcano_unschedule_task_count", "Waiting pods of a PodGroup.", pods, "job_id"),
-        gauge(
-            "volcano_e2e_job_scheduling_duration", "A waiting PodGroup's age in milliseconds.", ages, *labels
-        ),
+        gauge("volcano_e2e_job_scheduling_duration", "A waiting PodGroup's age in milliseconds.", ages, *labels),
     ]

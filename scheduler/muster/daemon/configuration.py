@@ -191,10 +191,6 @@ class FromConfigMap(Configuration):
             path, name = saved.watch.collection.path, saved.ref.name
             call = Call("POST", path, {"metadata": {"name": name}, "data": data})
             if saved.data is not None:
-                call = Call(
-                    "PATCH", f"{path}/{name}", {"data": dict.fromkeys(saved.data) | data}, MERGE_PATCH
-                )
+                call = Call("PATCH", f"{path}/{name}", {"data": dict.fromkeys(saved.data) | data}, MERGE_PATCH)
             done = expect_success("cannot save the configuration")
-            writer.submit(
-                Write(Urgency.SCHEDULING, saved.ref.namespace, term, lambda: call, done, saved.ref.name)
-            )
+            writer.submit(Write(Urgency.SCHEDULING, saved.ref.namespace, term, lambda: call, done, saved.ref.name))

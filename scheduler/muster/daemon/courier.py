@@ -46,9 +46,7 @@ class Courier:
             case Bind(pod):
                 if not intent.dry_run:
                     self._writer.withdraw((Explain, pod.uid))
-                write = self._request(
-                    intent, pod, term, partial(calls.bind, intent), self._bound, _bind_again
-                )
+                write = self._request(intent, pod, term, partial(calls.bind, intent), self._bound, _bind_again)
                 write.fallback = partial(calls.bind, intent, calls.SLOW_BIND_TIMEOUT_S)
                 return write
             case Notify(target):
@@ -61,9 +59,7 @@ class Courier:
                 call, key = partial(calls.patch, intent), (Publish, target.uid, intent.subresource)
                 return Write(Urgency.STATUS, target.namespace, term, call, _reported, key)
             case Evict(pod):
-                return self._request(
-                    intent, pod, term, partial(calls.evict, intent), self._answered, _not_a_budget
-                )
+                return self._request(intent, pod, term, partial(calls.evict, intent), self._answered, _not_a_budget)
             case Read(target):
                 return self._request(intent, target, term, partial(calls.read, intent), self._read)
             case Patch(target):
@@ -125,9 +121,7 @@ class Shadow(Courier):
             case Evict(pod):
                 log.info("would evict", pod=f"{pod.namespace}/{pod.name}")
             case Explain(pod):
-                log.info(
-                    "would wait", pod=f"{pod.namespace}/{pod.name}", reason=intent.reason, why=intent.message
-                )
+                log.info("would wait", pod=f"{pod.namespace}/{pod.name}", reason=intent.reason, why=intent.message)
             case Patch(target) | Publish(target):
                 log.debug("would patch", object=str(target), patch=intent.body)
             case Notify(target):

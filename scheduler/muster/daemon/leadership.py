@@ -70,9 +70,7 @@ class Unopposed:
 
 
 class Leadership:
-    def __init__(
-        self, role: str, lease: Lease | Unopposed, bell: Bell, volcano: Volcano | None, app: str
-    ) -> None:
+    def __init__(self, role: str, lease: Lease | Unopposed, bell: Bell, volcano: Volcano | None, app: str) -> None:
         self.role = role
         self._lease = lease
         self._bell = bell
@@ -97,9 +95,7 @@ class Leadership:
         """Whether the first campaign is over, one way or the other."""
         return self._lease.tried or bool(self.rival)
 
-    async def terms(
-        self, view: View, writer: Writer, written: Callable[[Collection], bool]
-    ) -> AsyncIterator[Term]:
+    async def terms(self, view: View, writer: Writer, written: Callable[[Collection], bool]) -> AsyncIterator[Term]:
         """Each term, once `view` shows all that earlier leaders, we among them, wrote to those collections."""
         settled = 0.0
         while True:

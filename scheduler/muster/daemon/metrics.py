@@ -58,13 +58,9 @@ class Metrics:
         yield gauge("muster_configuration_valid", "Whether the latest configuration is in use.", valid)
         waited = scheduler.view.oldest_event()
         yield gauge("muster_oldest_event_seconds", "The age of the oldest unprocessed watch event.", waited)
-        yield gauge(
-            "muster_loop_stall_seconds", "The longest stall in the last minute.", self._pulse.longest_stall
-        )
+        yield gauge("muster_loop_stall_seconds", "The longest stall in the last minute.", self._pulse.longest_stall)
         yield counter("muster_audits", "Recounts of the ledger.", scheduler.audits)
-        yield counter(
-            "muster_audit_differences", "Differences found and repaired.", scheduler.audit_differences
-        )
+        yield counter("muster_audit_differences", "Differences found and repaired.", scheduler.audit_differences)
         yield counter("muster_internal_errors", "Exceptions that were survived.", failures, "doing")
 
     def _traffic(self) -> Iterator[Metric]:
@@ -74,12 +70,8 @@ class Metrics:
             listings[watch.collection.plural] += watch.listings
         yield counter("muster_listings", "Complete listings.", listings, "resource")
         intents = daemon.scheduler.courier.intents
-        yield counter(
-            "muster_intents", "What the scheduler did, or in shadow would have done.", intents, "intent"
-        )
-        replies = {
-            (urgency.name.lower(), str(code)): count for (urgency, code), count in writer.replies.items()
-        }
+        yield counter("muster_intents", "What the scheduler did, or in shadow would have done.", intents, "intent")
+        replies = {(urgency.name.lower(), str(code)): count for (urgency, code), count in writer.replies.items()}
         yield counter("muster_requests", "Requests by their answer; 0 is none.", replies, "urgency", "code")
         backlog = {urgency.name.lower(): writer.backlog(urgency) for urgency in Urgency}
         yield gauge("muster_requests_pending", "Requests waiting or in flight.", backlog, "urgency")

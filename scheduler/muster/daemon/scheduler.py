@@ -91,9 +91,7 @@ class Scheduler:
         self._apply(Gone(Ref(kind.api_version, kind.name, identity.namespace, identity.name, identity.uid)))
 
     async def follow_leadership(self) -> None:
-        async for term in self._leadership.terms(
-            self.view, self._writer, lambda each: each.plural in _WRITTEN
-        ):
+        async for term in self._leadership.terms(self.view, self._writer, lambda each: each.plural in _WRITTEN):
             self._begin(term)
             await self._bell.until(lambda: not self.term)
 

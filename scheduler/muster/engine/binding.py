@@ -21,9 +21,7 @@ LONGEST_BACKOFF = 300.0
 
 _BORROWING = Labels(OUR_MARK | {BORROWS: "true"})
 _RECENT_WAITS = 10_000
-_REHEARSING = Refusal(
-    rule="dry-run", reason=Reason.GANG, text="A bind was refused before, so a dry run goes first."
-)
+_REHEARSING = Refusal(rule="dry-run", reason=Reason.GANG, text="A bind was refused before, so a dry run goes first.")
 
 
 @dataclass(eq=False)
@@ -71,12 +69,7 @@ class Binder:
 
     def awaited(self, gang: Gang) -> dict[str, Refusal]:
         """Why each member that has a node is not bound to it yet."""
-        return {
-            uid: each.awaited
-            for each in self._commits.get(gang.key, ())
-            if each.awaited
-            for uid in each.members
-        }
+        return {uid: each.awaited for each in self._commits.get(gang.key, ()) if each.awaited for uid in each.members}
 
     def answer(self, answer: Answer) -> None:
         match answer.request:
@@ -96,26 +89,20 @@ class Binder:
 
     def reset(self) -> None:
         """Whatever has not been seen on a node by the time that we lead again was not bound."""
-        self._ledger.put_all(
-            entry.waiting() for entry in self._ledger.entries.values() if entry.state is State.ASSUMED
-        )
+        self._ledger.put_all(entry.waiting() for entry in self._ledger.entries.values() if entry.state is State.ASSUMED)
         for books in self._commits, self._failures, self._refused, self._in_doubt:
             books.clear()
 
     def _advance(self, commit: _Commit, prepare: bool = False) -> None:
         context, entries = self._context, self._assumed(commit.members)
-        if len(entries) < len(commit.members) or (
-            not prepare and not self._still_stands(commit.gang, entries)
-        ):
+        if len(entries) < len(commit.members) or (not prepare and not self._still_stands(commit.gang, entries)):
             self._abandon(commit, None)
             return
         try:
             commit.awaited = self._unready(commit, entries, prepare)
         except Exception as error:
             context.emit(Log("error", f"preparing {commit.gang.key} failed", {"exception": repr(error)}))
-            commit.awaited = Refusal(
-                rule="error", reason=Reason.ERROR, text=f"Preparing it failed: {error!r}"
-            )
+            commit.awaited = Refusal(rule="error", reason=Reason.ERROR, text=f"Preparing it failed: {error!r}")
         if commit.awaited and (not commit.awaited.cured_by or context.now >= commit.deadline):
             self._abandon(commit, commit.awaited)
         elif commit.awaited:
@@ -135,9 +122,7 @@ class Binder:
         view, preparers = self._context.view(), self._context.profile.tiers.preparers
         waits = [wait for entry in granted for each in preparers if (wait := each.unready(entry, view))]
         if (prepare or commit.conflicted) and all(wait.cured_by for wait in waits):
-            for patch in (
-                patch for entry in granted for each in preparers for patch in each.prepare(entry, view)
-            ):
+            for patch in (patch for entry in granted for each in preparers for patch in each.prepare(entry, view)):
                 uid = patch.target.uid
                 if (prepare or uid in commit.conflicted) and commit.patched.get(uid) != patch:
                     commit.patched[uid] = patch
@@ -146,9 +131,7 @@ class Binder:
         return min(waits, key=lambda wait: bool(wait.cured_by), default=None)
 
     def _unprepared(self, target: Ref, answer: Answer) -> None:
-        for commit in [
-            each for commits in self._commits.values() for each in commits if target.uid in each.patched
-        ]:
+        for commit in [each for commits in self._commits.values() for each in commits if target.uid in each.patched]:
             if answer.status == 409:
                 commit.conflicted.add(target.uid)
                 self._context.change(commit.gang)
@@ -200,8 +183,7 @@ class Binder:
     def _give_back(self, gang: Gang, entries: list[Entry], why: Refusal | None) -> None:
         context = self._context
         self._ledger.put_all(
-            entry.waiting() if entry.pod.deleted_by is None else Entry(entry.pod, State.FINISHED)
-            for entry in entries
+            entry.waiting() if entry.pod.deleted_by is None else Entry(entry.pod, State.FINISHED) for entry in entries
         )
         context.desk.changes.add(Change.ROOM)
         gang.revision += 1
@@ -226,9 +208,7 @@ class Binder:
         if answer.ok:
             context.emit(
                 Notify(
-                    bind.pod,
-                    "Scheduled",
-                    f"Successfully assigned {bind.pod.namespace}/{bind.pod.name} to {bind.node}",
+                    bind.pod, "Scheduled", f"Successfully assigned {bind.pod.namespace}/{bind.pod.name} to {bind.node}"
                 )
             )
         elif answer.status in (404, 409):
@@ -245,11 +225,7 @@ class Binder:
     def _read(self, uid: str, conflict: str) -> None:
         self._fail(
             uid,
-            Refusal(
-                rule="conflict",
-                reason=Reason.GANG,
-                text=f"A bind failed, and will be tried again: {conflict}",
-            ),
+            Refusal(rule="conflict", reason=Reason.GANG, text=f"A bind failed, and will be tried again: {conflict}"),
         )
 
     def _fail(self, uid: str, why: Refusal) -> Gang | None:
@@ -261,9 +237,7 @@ class Binder:
         return gang
 
     def _assumed(self, uids: Iterable[str]) -> list[Entry]:
-        return [
-            entry for entry in map(self._ledger.entries.get, uids) if entry and entry.state is State.ASSUMED
-        ]
+        return [entry for entry in map(self._ledger.entries.get, uids) if entry and entry.state is State.ASSUMED]
 
 
 def _refusal(bind: Bind, answer: Answer) -> Refusal:

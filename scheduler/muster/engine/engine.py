@@ -34,10 +34,7 @@ class Engine:
         settings = settings or Settings()
         self.ledger = Ledger(Nodes(settings.node_selector))
         desk = Desk(
-            self.ledger,
-            may_evict=settings.evict,
-            may_reserve=settings.reserve,
-            patience_floor=settings.patience_floor,
+            self.ledger, may_evict=settings.evict, may_reserve=settings.reserve, patience_floor=settings.patience_floor
         )
         self.context = context = Context(settings, desk, self._forget)
         self.stats = context.stats
@@ -122,11 +119,7 @@ class Engine:
         for difference in audit(self.ledger):
             if difference:
                 self.context.desk.changes.add(Change.ROOM)
-            yield (
-                [Log("error", "the audit repaired the ledger", {"difference": difference})]
-                if difference
-                else []
-            )
+            yield ([Log("error", "the audit repaired the ledger", {"difference": difference})] if difference else [])
 
     def _work(self) -> Generator[None, None, None]:
         context, desk = self.context, self.context.desk
@@ -134,9 +127,7 @@ class Engine:
         for key in context.timers.due(context.now):
             context.change(self.ledger.gangs[key])
         self._rebuild_queues()
-        self._binder.review(
-            self._binder.pending() if self._intake.cluster_changed or desk.changes else context.changed
-        )
+        self._binder.review(self._binder.pending() if self._intake.cluster_changed or desk.changes else context.changed)
         yield from self._review_gangs()
         desk.waitlist.wake_on(desk.changes)
         desk.changes.clear()
@@ -199,9 +190,7 @@ class Engine:
 
     def _answer(self, answer: Answer) -> None:
         request = answer.request
-        if isinstance(request, Read) and (
-            answer.status == 404 or self._intake.filing.is_owner_missing(request.target)
-        ):
+        if isinstance(request, Read) and (answer.status == 404 or self._intake.filing.is_owner_missing(request.target)):
             self._intake.gone(request.target)
         self._binder.answer(answer)
         self._evictions.answer(answer)
@@ -211,9 +200,7 @@ class Engine:
             return
         self._intake.queues_changed = False
         desk, before = self.context.desk, self.context.desk.queues
-        desk.queues = QueueTree(
-            desk.catalog.all(Queue), self.ledger.nodes.total, self.context.profile.tiers.nested
-        )
+        desk.queues = QueueTree(desk.catalog.all(Queue), self.ledger.nodes.total, self.context.profile.tiers.nested)
         for name in dict.fromkeys(each.name for tree in (before, desk.queues) for each in tree):
             if before.lineage(name) != desk.queues.lineage(name):
                 self._intake.stale_queues.update(before.lineage(name), desk.queues.lineage(name))

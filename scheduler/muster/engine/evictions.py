@@ -72,14 +72,10 @@ class Evictions:
         context, left = self._context, list(gang.placed.values())
         if any(entry.state is State.ASSUMED for entry in left):
             return  # Replacements are being bound, and may yet make it whole.
-        if not (
-            gang.short() and context.settings.evict and any(entry.pod.created <= marked for entry in left)
-        ):
+        if not (gang.short() and context.settings.evict and any(entry.pod.created <= marked for entry in left)):
             self._unmarking.add(gang.group.uid)
             context.emit(_mark(gang.group.ref, None))
-        elif Budgets(context.view()).objection(left) or not context.desk.obstinate.keys().isdisjoint(
-            gang.placed
-        ):
+        elif Budgets(context.view()).objection(left) or not context.desk.obstinate.keys().isdisjoint(gang.placed):
             context.timers.set(gang.key, context.now + 2 * RETRY)
         else:
             self.release(gang, left, "the rest of its gang had been evicted")
@@ -95,10 +91,7 @@ class Evictions:
                 self._context.stats.counts["evictions"] += 1
                 self._context.emit(
                     Notify(
-                        request.pod,
-                        "Evicted",
-                        f"Evicted through the Eviction API, because {order.why}.",
-                        warning=True,
+                        request.pod, "Evicted", f"Evicted through the Eviction API, because {order.why}.", warning=True
                     )
                 )
             if answer.ok or answer.status in (404, 409):
@@ -135,12 +128,7 @@ class Evictions:
         context = self._context
         deadline = context.now + max(entry.pod.grace for entry in victims) + OUTSTAY
         order = _Order(
-            gang,
-            why,
-            beneficiary,
-            len(victims) > 1 and not gang.placed,
-            deadline,
-            {e.pod.uid for e in victims},
+            gang, why, beneficiary, len(victims) > 1 and not gang.placed, deadline, {e.pod.uid for e in victims}
         )
         order.begun = beneficiary is None
         self._orders |= dict.fromkeys(order.pods, order)
@@ -149,10 +137,7 @@ class Evictions:
         if gang.group and beneficiary:
             context.emit(
                 Notify(
-                    gang.group.ref,
-                    "Evicted",
-                    f"{len(victims)} of its pods are evicted, because {why}.",
-                    warning=True,
+                    gang.group.ref, "Evicted", f"{len(victims)} of its pods are evicted, because {why}.", warning=True
                 )
             )
         if order.whole and gang.group and gang.group.uid not in self._marking:
@@ -173,9 +158,7 @@ class Evictions:
         order.refused.add(request.pod.uid)
         if not order.reported:
             order.reported = True
-            message = (
-                f"Its eviction, because {order.why}, was refused, and will be tried again: {answer.message}"
-            )
+            message = f"Its eviction, because {order.why}, was refused, and will be tried again: {answer.message}"
             self._context.emit(Notify(request.pod, "EvictionRefused", message, warning=True))
             if order.beneficiary and (ref := order.beneficiary.ref):
                 message = f"An eviction from {order.gang.name_for(ref.namespace)} was refused, and will be tried again."
@@ -213,6 +196,5 @@ _CLAIMS = {
 
 def _mark(ref: Ref, time: Time | None) -> Patch:
     return Patch(
-        ref,
-        {"metadata": {"uid": ref.uid, "annotations": {EVICTED: None if time is None else spell_time(time)}}},
+        ref, {"metadata": {"uid": ref.uid, "annotations": {EVICTED: None if time is None else spell_time(time)}}}
     )

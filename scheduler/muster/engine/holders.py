@@ -24,9 +24,7 @@ def with_holders(refusal: Refusal, gang: Gang, view: View, named: int = NAMED) -
         return refusal
     ranked = view.memo(("holders", scope, gang.key.namespace), lambda: _ranked(held, gang.key.namespace))
     own = gang.key.name
-    return replace(
-        refusal, holders=tuple(holder for holder in ranked[: named + 1] if holder.name != own)[:named]
-    )
+    return replace(refusal, holders=tuple(holder for holder in ranked[: named + 1] if holder.name != own)[:named])
 
 
 def held_by(refusal: Refusal, gang: Gang, view: View) -> tuple[Hashable, _Held]:
@@ -69,12 +67,6 @@ def _ranked(held: _Held, namespace: str) -> list[Holder]:
     totals: Counter[str] = Counter()
     for gang, amount in held.items():
         totals[
-            FOREIGN
-            if gang is None
-            else gang.key.name
-            if gang.key.namespace == namespace
-            else f"queue {gang.queue}"
+            FOREIGN if gang is None else gang.key.name if gang.key.namespace == namespace else f"queue {gang.queue}"
         ] += amount
-    return [
-        Holder(name, amount) for name, amount in sorted(totals.items(), key=lambda each: (-each[1], each[0]))
-    ]
+    return [Holder(name, amount) for name, amount in sorted(totals.items(), key=lambda each: (-each[1], each[0]))]

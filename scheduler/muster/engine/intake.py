@@ -33,11 +33,7 @@ _OF_NO_CONSEQUENCE: dict[type[Object], tuple[str, ...]] = {
 class Intake:
     def __init__(self, context: Context, is_chosen: Callable[[str], bool]) -> None:
         self._context, self._is_chosen = context, is_chosen
-        self._ledger, self._catalog, self._changes = (
-            context.desk.ledger,
-            context.desk.catalog,
-            context.desk.changes,
-        )
+        self._ledger, self._catalog, self._changes = (context.desk.ledger, context.desk.catalog, context.desk.changes)
         self._tombstones: OrderedDict[str, Time] = OrderedDict()
         self.filing = Filing(context, self._tombstones)
         self.queues_changed = self.cluster_changed = True
@@ -95,9 +91,7 @@ class Intake:
     def _put(self, uid: str, before: Entry | None, entry: Entry | None) -> None:
         self._ledger.put(uid, entry)
         same_place = (
-            before
-            and entry
-            and (before.state, before.node, before.gang) == (entry.state, entry.node, entry.gang)
+            before and entry and (before.state, before.node, before.gang) == (entry.state, entry.node, entry.gang)
         )
         if before and entry and same_place and not _matters(before.pod, entry.pod):
             if entry.gang:
@@ -181,8 +175,4 @@ def _presence(entry: Entry | None) -> tuple[object, ...] | None:
 
 
 def _demand(entry: Entry | None) -> tuple[object, ...] | None:
-    return (
-        (entry.gang, entry.pod.shape.requests)
-        if entry and entry.gang and entry.state <= State.BOUND
-        else None
-    )
+    return (entry.gang, entry.pod.shape.requests) if entry and entry.gang and entry.state <= State.BOUND else None

@@ -50,11 +50,7 @@ class Lifecycle:
         gang.last_active = max((entry.pod.created for entry in gang.members()), default=0.0)
         if group := gang.group:
             gang.started = gang.started or group.started
-            gang.was_scheduled = group.status.phase in (
-                GroupPhase.RUNNING,
-                GroupPhase.UNKNOWN,
-                GroupPhase.COMPLETED,
-            )
+            gang.was_scheduled = group.status.phase in (GroupPhase.RUNNING, GroupPhase.UNKNOWN, GroupPhase.COMPLETED)
             gang.admitted = (group.admitted or group.created) if group.status.phase in _ADMITTED else None
         subject = gang.group or gang.only_pod
         if subject and subject.hold and gang.waiting and not gang.hold:
@@ -65,9 +61,7 @@ class Lifecycle:
         if record.kind == "reservation":
             gang.gained = min(record.gained, self._context.now)
         if record.kind == "eviction" or record.nodes:
-            gang.hold = Hold(
-                State.HELD if record.kind == "eviction" else State.RESERVED, recorded=record.nodes
-            )
+            gang.hold = Hold(State.HELD if record.kind == "eviction" else State.RESERVED, recorded=record.nodes)
             self._ledger.holders[gang.key] = gang
 
     def _update_standing(self, gang: Gang) -> None:
@@ -84,8 +78,7 @@ class Lifecycle:
     def _update_pause(self, gang: Gang) -> None:
         pause = gang.pause
         if pause and (
-            pause.rule == AWAITING_OWNER
-            or (pause.retry_at is not None and pause.retry_at <= self._context.now)
+            pause.rule == AWAITING_OWNER or (pause.retry_at is not None and pause.retry_at <= self._context.now)
         ):
             gang.pause = None
         gang.pause = gang.pause or self._filing.owner_obstacle(gang)

@@ -44,14 +44,10 @@ def queues(engine: Engine, now: Time) -> Iterator[QueueOverview]:
         reach = {}
         for name, total in view.nodes.total.items():
             others = view.queues.root.promised(name) - max(
-                (each.promised(name) for each in list(branch.lineage())[:-1]),
-                default=view.queues.root.promised(name),
+                (each.promised(name) for each in list(branch.lineage())[:-1]), default=view.queues.root.promised(name)
             )
             reach[name] = min(
-                [
-                    total - others,
-                    *(each.queue.capability.get(name, total) for each in view.queues.limited(branch.name)),
-                ]
+                [total - others, *(each.queue.capability.get(name, total) for each in view.queues.limited(branch.name))]
             )
         yield QueueOverview(
             queue=branch.queue,

@@ -18,13 +18,7 @@ INTERVAL = 1.0
 NUMBERS_INTERVAL = 30.0
 
 _NUMBERS = re.compile(r"\b[0-9][0-9.]*[a-zA-Z]{0,2}\b")
-_COUNTED = (
-    GroupPhase.PENDING,
-    GroupPhase.INQUEUE,
-    GroupPhase.RUNNING,
-    GroupPhase.UNKNOWN,
-    GroupPhase.COMPLETED,
-)
+_COUNTED = (GroupPhase.PENDING, GroupPhase.INQUEUE, GroupPhase.RUNNING, GroupPhase.UNKNOWN, GroupPhase.COMPLETED)
 
 
 class QueueReports:
@@ -89,29 +83,18 @@ class QueueReports:
 
     def _publish(self, queue: Queue) -> None:
         account, counts = self._context.desk.ledger.accounts[queue.name], self.counts(queue.name)
-        status = QueueStatus(
-            Resources(account.used.plus(account.leaving)), *(counts[phase] for phase in _COUNTED)
-        )
-        if (status != queue.status or not queue.state) and self._sent.get(queue.name) != (
-            queue.version,
-            status,
-        ):
+        status = QueueStatus(Resources(account.used.plus(account.leaving)), *(counts[phase] for phase in _COUNTED))
+        if (status != queue.status or not queue.state) and self._sent.get(queue.name) != (queue.version, status):
             self._sent[queue.name] = queue.version, status
             self._context.emit(
-                Publish(
-                    queue.ref,
-                    encode_status(queue, status, frozenset(queue.status.allocated)),
-                    subresource=True,
-                )
+                Publish(queue.ref, encode_status(queue, status, frozenset(queue.status.allocated)), subresource=True)
             )
 
     def _inspect(self) -> None:
         said, self._said = self._said, {}
         for finding in findings(self._context):
             if finding.status is not None:
-                self._context.emit(
-                    Publish(finding.target, {"status": dict(finding.status)}, subresource=True)
-                )
+                self._context.emit(Publish(finding.target, {"status": dict(finding.status)}, subresource=True))
             if finding.problem:
                 self._say(finding.target, finding.problem, said)
 
@@ -128,18 +111,12 @@ class QueueReports:
 def findings(context: Context) -> list[Finding]:
     """What is wrong with the queues, and with whatever else the plugins read."""
     branches = [each for each in context.desk.queues if each.queue.uid and context.settings.owns_queues]
-    found = [
-        Finding(each.queue.ref, text) for each in branches for text in (each.problem, *each.warnings) if text
-    ]
+    found = [Finding(each.queue.ref, text) for each in branches for text in (each.problem, *each.warnings) if text]
     for plugin in context.profile.tiers.inspectors:
         try:
             found += plugin.inspect(context.view())
         except Exception as error:
             context.emit(
-                Log(
-                    "error",
-                    f"{type(plugin).__name__} failed to inspect the cluster",
-                    {"exception": repr(error)},
-                )
+                Log("error", f"{type(plugin).__name__} failed to inspect the cluster", {"exception": repr(error)})
             )
     return found

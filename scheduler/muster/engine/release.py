@@ -55,31 +55,20 @@ class Release:
         if not gang.started:
             return 0.0 if gang.pause and gang.pause.reason is Reason.BIND_REFUSED else UNSTARTED_LIMIT
         branch = self._context.desk.queues.get(gang.queue)
-        limits = (
-            gang.group.short_limit,
-            *(each.queue.short_limit for each in (branch.lineage() if branch else ())),
-        )
+        limits = (gang.group.short_limit, *(each.queue.short_limit for each in (branch.lineage() if branch else ())))
         return next((limit for limit in limits if limit is not None), None)
 
     def _release(self, gang: Gang) -> None:
         context, victims = self._context, list(gang.placed.values())
         why = f"it has {len(victims) + gang.succeeded} of the {gang.min_member} members that it needs{_loss(gang)}"
-        obstacle = (
-            Budgets(context.view()).objection(victims)
-            if context.settings.evict
-            else "evictions are turned off"
-        )
+        obstacle = Budgets(context.view()).objection(victims) if context.settings.evict else "evictions are turned off"
         if obstacle:
             context.timers.set(gang.key, context.now + _RETRY)
             self._report(
-                gang,
-                "ReleaseBlocked",
-                f"The gang should be released, since {why}. It is not, because {obstacle}.",
+                gang, "ReleaseBlocked", f"The gang should be released, since {why}. It is not, because {obstacle}."
             )
             return
-        self._report(
-            gang, "Released", f"The gang is released, and its other members are evicted, since {why}."
-        )
+        self._report(gang, "Released", f"The gang is released, and its other members are evicted, since {why}.")
         context.stats.counts["releases"] += 1
         self._evictions.release(gang, victims, f"its gang was released, since {why}")
         self.forget(gang.key)

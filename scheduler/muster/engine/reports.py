@@ -178,9 +178,7 @@ class Reports:
         status = {"status": encode_status(desired, context.now)} if desired.status != group.status else {}
         if group.dialect == SCHEDULER_PLUGINS:
             context.emit(Publish(group.ref, records))
-            context.emit(
-                Publish(group.ref, {"status": encode_status(desired, context.now)}, subresource=True)
-            )
+            context.emit(Publish(group.ref, {"status": encode_status(desired, context.now)}, subresource=True))
         else:
             context.emit(Publish(group.ref, records | status))
 
@@ -189,9 +187,7 @@ class Reports:
         if group.priority_class and not self._context.desk.catalog.get(PriorityClass, group.priority_class):
             warning = f"spec.priorityClassName: {group.priority_class} does not exist, and has no effect."
         elif group.topology and not group.topology.binding and not self._context.profile.tiers.keeps_close:
-            warning = (
-                "Its soft networkTopology needs the network-topology-aware plugin, which is not configured."
-            )
+            warning = "Its soft networkTopology needs the network-topology-aware plugin, which is not configured."
         if warning and warning != told.warned:
             self._context.emit(Notify(group.ref, "Ignored", warning, warning=True))
         told.warned = warning

@@ -34,11 +34,7 @@ def hold_record(gang: Gang) -> HoldRecord | None:
     nodes = tuple(sorted({entry.node for entry in gang.held_entries()})) if gang.hold else ()
     if gang.hold and gang.hold.state is State.HELD:
         return HoldRecord("eviction", nodes if len(nodes) <= RECORDED_NODES else ())
-    return (
-        None
-        if gang.gained is None
-        else HoldRecord("reservation", nodes[:RECORDED_NODES], float(int(gang.gained)))
-    )
+    return None if gang.gained is None else HoldRecord("reservation", nodes[:RECORDED_NODES], float(int(gang.gained)))
 
 
 def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message: str) -> PodGroup:

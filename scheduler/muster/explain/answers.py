@@ -128,9 +128,7 @@ def _locate(subject: Subject, snapshot: Snapshot, engine: Engine) -> tuple[Entry
         return None, ledger.gangs.get(GangKey(ref.namespace, next(owned, f"{ref.name}-{ref.uid}")))
     pods = [subject] if ref.kind == "Pod" else owned_by(ref, snapshot, [POD])
     entries = filter(None, (ledger.entries.get(each.ref.uid) for each in pods))
-    entry = min(
-        entries, key=lambda each: (each.pod.finished, bool(each.pod.node), each.pod.name), default=None
-    )
+    entry = min(entries, key=lambda each: (each.pod.finished, bool(each.pod.node), each.pod.name), default=None)
     return entry, ledger.gangs[entry.gang] if entry and entry.gang else None
 
 
@@ -191,9 +189,7 @@ def _run_engine(answer: Answer, pod: Pod | None, gang: Gang, engine: Engine, now
     if standing is None:
         exist = len(gang.placed) + gang.succeeded
         answer.state = NO_PODS
-        answer.message = (
-            f"It is admitted, and waits for its controller: {exist} of {gang.min_member} pods exist."
-        )
+        answer.message = f"It is admitted, and waits for its controller: {exist} of {gang.min_member} pods exist."
         return
     own = member_obstacle(pod) if pod else None
     refusal = own or standing.refusal
@@ -205,9 +201,7 @@ def _run_engine(answer: Answer, pod: Pod | None, gang: Gang, engine: Engine, now
     answer.rule, answer.reason = refusal.rule, refusal.reason
     answer.message = replace(refusal, holders=()).message() + nearest_name(refusal, gang, engine)
     if standing.placement:
-        answer.message = (
-            f"{len(standing.placement)} of its pods would be placed now. For the rest: {answer.message}"
-        )
+        answer.message = f"{len(standing.placement)} of its pods would be placed now. For the rest: {answer.message}"
     if not own:
         _add_numbers(answer, standing, refusal)
         answer.suggestions = search.remedies(verdict)

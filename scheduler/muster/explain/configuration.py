@@ -53,9 +53,7 @@ def without_credentials(text: str) -> str:
     holders: list[tuple[Json, str]] = [(document, "metrics")] if isinstance(document, dict) else []
     for plugins in _tiers(document):
         holders += [
-            (each, "arguments")
-            for each in plugins
-            if isinstance(each, dict) and _name(each) not in installed()
+            (each, "arguments") for each in plugins if isinstance(each, dict) and _name(each) not in installed()
         ]
     for holder, key in holders:
         if key in holder:

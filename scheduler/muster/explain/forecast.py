@@ -134,11 +134,7 @@ def _order(gang: Gang, view: View) -> tuple[object, ...]:
 
 
 def _is_in_line(gang: Gang) -> bool:
-    return (
-        gang.refusal is not None
-        and gang.refusal.reason not in _NOT_IN_LINE
-        and gang.refusal.rule != "no-queue"
-    )
+    return gang.refusal is not None and gang.refusal.reason not in _NOT_IN_LINE and gang.refusal.rule != "no-queue"
 
 
 def _placement(gang: Gang) -> dict[str, str]:
@@ -149,9 +145,7 @@ def _is_supposed(gang: Gang) -> bool:
     """Whether it owes its place, or its admission, to the rehearsal."""
     if gang.placed:
         return any(entry.state is State.ASSUMED for entry in gang.placed.values())
-    return gang.admitted is not None and bool(
-        gang.group and gang.group.status.phase in (None, GroupPhase.PENDING)
-    )
+    return gang.admitted is not None and bool(gang.group and gang.group.status.phase in (None, GroupPhase.PENDING))
 
 
 def _outcome(gang: Gang, refusal: Refusal | None, view: View) -> Outcome:
@@ -204,9 +198,7 @@ def _holders(refusal: Refusal, gang: Gang, view: View) -> tuple[Part, ...]:
     def largest() -> list[Part]:
         ranked = sorted(held.items(), key=lambda each: (-each[1], each[0].key if each[0] else ()))
         return [
-            Part(holder.key, holder.queue, amount, _is_supposed(holder))
-            if holder
-            else Part(None, "", amount, False)
+            Part(holder.key, holder.queue, amount, _is_supposed(holder)) if holder else Part(None, "", amount, False)
             for holder, amount in ranked[: NAMED + 1]
         ]
 

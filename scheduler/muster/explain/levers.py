@@ -68,9 +68,7 @@ class MoreNodes(Lever):
 
     def change(self, size: int) -> Change:
         has = self._like.allocatable
-        shown = Resources(
-            {name: n for name, n in has.items() if n and (name in (CPU, MEMORY) or "/" in name)}
-        )
+        shown = Resources({name: n for name, n in has.items() if n and (name in (CPU, MEMORY) or "/" in name)})
         text = f"add {size} {'node' if size == 1 else 'nodes'} like {self._like.name} ({shown})"
         return Change("nodes", self._like.name, "", str(size), text)
 

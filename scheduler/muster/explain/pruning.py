@@ -89,9 +89,7 @@ _POD_STATUS = _texts("phase reason startTime") | {
     "initContainerStatuses": [_CONTAINER_STATUS],
 }
 _VOLUME_TERMS = _texts("storageClassName volumeMode volumeAttributesClassName") | {"accessModes": [str]}
-_TASK = (
-    _texts("name topologyPolicy") | _numbers("replicas minAvailable") | _whole("dependsOn partitionPolicy")
-)
+_TASK = _texts("name topologyPolicy") | _numbers("replicas minAvailable") | _whole("dependsOn partitionPolicy")
 
 _FIELDS: dict[str | KindName, Json] = {
     "Node": {

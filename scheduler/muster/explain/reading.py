@@ -40,9 +40,7 @@ async def together(work: Iterable[Awaitable[_T]]) -> list[_T]:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def read_cluster(
-    api: Api, namespace: str, configmap: str, progress: Progress = lambda _: None
-) -> Snapshot:
+async def read_cluster(api: Api, namespace: str, configmap: str, progress: Progress = lambda _: None) -> Snapshot:
     snapshot = Snapshot(time.time(), {kind: [] for kind in PLURALS})
     listings = [_read_kind(api, kind, "", snapshot, progress) for kind in PLURALS]
     await together([*listings, _read_configuration(api, namespace, configmap, snapshot)])

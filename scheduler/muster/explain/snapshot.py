@@ -107,9 +107,7 @@ class Snapshot:
 
     @classmethod
     def _from(cls, file: _File) -> Self:
-        snapshot = cls(
-            parse_time(file.time) or 0.0, {}, file.configuration, file.last_good_configuration, file.notes
-        )
+        snapshot = cls(parse_time(file.time) or 0.0, {}, file.configuration, file.last_good_configuration, file.notes)
         for listing in file.objects:
             if (kind := (listing.api_version, listing.kind)) in PLURALS:
                 snapshot.bodies.setdefault(kind, []).extend(_checked(kind, each) for each in listing.items)
@@ -120,9 +118,7 @@ def _read(document: object) -> _File:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError("is not a snapshot; `muster snapshot FILE` makes one")
     if isinstance(version := document.get("version"), int) and version > VERSION:
-        raise InputError(
-            f"is a snapshot of format {version}, and this muster reads up to {VERSION}: upgrade it"
-        )
+        raise InputError(f"is a snapshot of format {version}, and this muster reads up to {VERSION}: upgrade it")
     return msgspec.convert(document, _File)
 
 

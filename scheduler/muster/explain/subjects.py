@@ -56,9 +56,7 @@ def subjects(snapshot: Snapshot, kinds: list[KindName]) -> Iterator[Subject]:
 
 def owned_by(owner: Ref, snapshot: Snapshot, kinds: list[KindName]) -> Iterator[Subject]:
     for subject in subjects(snapshot, kinds):
-        if any(
-            each.get("uid") == owner.uid for each in subject.body["metadata"].get("ownerReferences") or ()
-        ):
+        if any(each.get("uid") == owner.uid for each in subject.body["metadata"].get("ownerReferences") or ()):
             yield subject
 
 
@@ -68,9 +66,7 @@ def find(snapshot: Snapshot, query: Query, namespace: str | None) -> Subject:
     named = [each for each in everything if each.ref.name == query.name]
     spaces = sorted({each.ref.namespace for each in named})
     if namespace is None and len(spaces) > 1:
-        raise MusterError(
-            f"{query.name} is in several namespaces ({', '.join(spaces[:10])}): choose one with -n"
-        )
+        raise MusterError(f"{query.name} is in several namespaces ({', '.join(spaces[:10])}): choose one with -n")
     if found := next((each for each in named if namespace in (None, each.ref.namespace)), None):
         return found
     *others, last = dict.fromkeys(kind for _, kind in query.kinds)

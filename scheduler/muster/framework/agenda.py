@@ -111,11 +111,7 @@ class Agenda:
         if session.queues.get(queue) is None:
             return queue != _INCOMPLETE, [], queue
         try:
-            return (
-                True,
-                [plugin.queue_rank(queue, session) for plugin in session.profile.tiers.queue_orders],
-                queue,
-            )
+            return (True, [plugin.queue_rank(queue, session) for plugin in session.profile.tiers.queue_orders], queue)
         except Exception as error:
             session.complain(f"ranking queue {queue} failed", error)
             return True, [], queue

@@ -27,13 +27,7 @@ def gang_likeness(gang: Gang, view: View) -> Hashable:
         return gang.key
     group = gang.group
     standing = gang.key.namespace, gang.queue, gang.priority, gang.admitted is None
-    needs = group and (
-        group.min_member,
-        group.min_roles,
-        group.min_resources,
-        group.topology,
-        group.subgroups,
-    )
+    needs = group and (group.min_member, group.min_roles, group.min_resources, group.topology, group.subgroups)
     wishes = group and (group.run_estimate, group.patience, group.priority_class)
     members = Counter(_as_member(entry.pod, gang, view) for entry in gang.waiting.values())
     return standing, needs, wishes, frozenset(members.items())

@@ -54,15 +54,11 @@ class Attempt:
         return refusal
 
     def limit(self, asked: Resources) -> Refusal | None:
-        refusals = (
-            plugin.limit(self.gang, asked, self._session) for plugin in self._session.profile.tiers.limits
-        )
+        refusals = (plugin.limit(self.gang, asked, self._session) for plugin in self._session.profile.tiers.limits)
         return next(filter(None, refusals), None)
 
     def keep(self, asked: Resources) -> Refusal | None:
-        refusals = (
-            plugin.keep(self.gang, asked, self._session) for plugin in self._session.profile.tiers.keepers
-        )
+        refusals = (plugin.keep(self.gang, asked, self._session) for plugin in self._session.profile.tiers.keepers)
         return next(filter(None, refusals), None)
 
     def arrange(self, members: Sequence[Pod], placer: Placer, within: Mask) -> Refusal | None:

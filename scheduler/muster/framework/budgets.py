@@ -16,9 +16,7 @@ class Budgets:
         self._spent: Counter[str] = Counter()
         for entry in view.ledger.leaving.values():
             if entry.pod.deleted_by is None:  # Chosen, but not evicted yet.
-                self._spent.update(
-                    each.uid for each in self._of(entry.pod) if entry.pod.name not in each.counted
-                )
+                self._spent.update(each.uid for each in self._of(entry.pod) if entry.pod.name not in each.counted)
 
     def spend(self, victims: Iterable[Entry], sign: int = 1) -> None:
         for entry in victims:
@@ -40,14 +38,8 @@ class Budgets:
 
     def _of(self, pod: Pod) -> list[DisruptionBudget]:
         if pod.uid not in self._matches:
-            budgets = (
-                self._catalog.all(DisruptionBudget, pod.namespace)
-                if pod.phase is not PodPhase.PENDING
-                else ()
-            )
-            matching = [
-                each for each in budgets if each.selector is not None and each.selector.matches(pod.labels)
-            ]
+            budgets = self._catalog.all(DisruptionBudget, pod.namespace) if pod.phase is not PodPhase.PENDING else ()
+            matching = [each for each in budgets if each.selector is not None and each.selector.matches(pod.labels)]
             self._matches[pod.uid] = [
                 each for each in matching if len(matching) > 1 or pod.ready or each.spares_unready
             ]

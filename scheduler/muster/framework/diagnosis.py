@@ -27,9 +27,7 @@ class Miss(NamedTuple):
     @classmethod
     def of(cls, survey: Survey, copies: Amounts, view: View) -> "Miss":
         requests = survey.pod.shape.requests
-        causes, short = survey.causes(
-            lambda name: view.nodes.room(name) - copies * min(requests[name], LARGEST)
-        )
+        causes, short = survey.causes(lambda name: view.nodes.room(name) - copies * min(requests[name], LARGEST))
         return cls(survey, int(copies.sum()), causes, short)
 
 
@@ -46,9 +44,7 @@ def might_fit(runs: Surveyed, room: Room, when_empty: bool = False) -> bool:
     if any(survey.most(room, mask) < count for (survey, count), mask in zip(runs, masks, strict=True)):
         return False
     anywhere = np.logical_or.reduce(masks)
-    return len(runs) == 1 or all(
-        _sum(room(name), anywhere) >= amount for name, amount in demand(runs).items()
-    )
+    return len(runs) == 1 or all(_sum(room(name), anywhere) >= amount for name, amount in demand(runs).items())
 
 
 def diagnose(miss: Miss, placed: int, runs: Surveyed, view: View) -> Refusal:
@@ -56,11 +52,7 @@ def diagnose(miss: Miss, placed: int, runs: Surveyed, view: View) -> Refusal:
     if might_fit(runs, nodes.allocatable, when_empty=True):
         rule = NO_ROOM
     else:
-        rule = (
-            TOO_LARGE
-            if all(survey.most(nodes.allocatable, survey.eligible) for survey, _ in runs)
-            else NO_NODE
-        )
+        rule = TOO_LARGE if all(survey.most(nodes.allocatable, survey.eligible) for survey, _ in runs) else NO_NODE
     members = sum(count for _, count in runs)
     counted = sorted(f"{count} {cause}" for cause, count in miss.causes.items())
     text = f"0/{np.count_nonzero(miss.survey.within)} nodes are available"
@@ -92,20 +84,14 @@ def _amounts(survey: Survey, resource: str, asked: Resources, free: int, rule: s
     largest = int(allocatable[survey.eligible].max(initial=0))
     each, total = spell(resource, one), spell(resource, asked[resource])
     if one > largest:
-        return (
-            f"One pod asks for {each} {resource}, and its largest usable node has {spell(resource, largest)}."
-        )
+        return f"One pod asks for {each} {resource}, and its largest usable node has {spell(resource, largest)}."
     who = "It" if asked[PODS] == 1 else "The gang"
     text = f"{who} asks for {total} {resource}, and the nodes that it may use have"
     if rule != NO_ROOM:
         whole = spell(resource, _sum(allocatable, survey.eligible))
         return f"{text} {whole} in all: it would not fit even if they were empty."
     lacks_only_room = np.array_equal(survey.allowed, survey.eligible)
-    pieces = (
-        ""
-        if free < asked[resource] or not lacks_only_room
-        else f", in pieces that do not suit pods of {each}"
-    )
+    pieces = "" if free < asked[resource] or not lacks_only_room else f", in pieces that do not suit pods of {each}"
     return f"{text} {spell(resource, free)} free{pieces}."
 
 

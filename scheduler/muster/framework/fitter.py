@@ -79,9 +79,7 @@ class Fitter:
         if particular:
             chosen = (plugin.grant(pod, slot, self._view) for plugin in self._view.profile.tiers.preparers)
             grants = tuple(grant for grant in chosen if grant is not None)
-        self._ledger.put(
-            pod.uid, Entry(pod, State.ASSUMED, self._view.nodes.name(slot), self._gang.key, grants)
-        )
+        self._ledger.put(pod.uid, Entry(pod, State.ASSUMED, self._view.nodes.name(slot), self._gang.key, grants))
 
     def runs(self, members: Sequence[Pod], within: Mask) -> list[Run]:
         """Hardest first: those with the fewest nodes to choose from, and then the largest."""

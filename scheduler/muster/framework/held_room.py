@@ -22,16 +22,12 @@ _NODES_FOR_ONE_POD = 32
 class HeldRoom:
     """For members that were refused with every hold in place. Holds are lifted only where that could help."""
 
-    def __init__(
-        self, session: "Session", attempt: "Attempt", members: Sequence[Pod], refusal: Refusal
-    ) -> None:
+    def __init__(self, session: "Session", attempt: "Attempt", members: Sequence[Pod], refusal: Refusal) -> None:
         self._session, self._attempt, self._members, self._refusal = session, attempt, members, refusal
         self._gang = attempt.gang
         self._useful = session.nodes.usable if refusal.rule == GUARANTEE else self._could_take_one()
         alone = len(members) == 1 and not self._gang.placed
-        self._any_node_will_do = (
-            alone and refusal.rule == NO_ROOM and not attempt.fitter.particular(members[0])
-        )
+        self._any_node_will_do = alone and refusal.rule == NO_ROOM and not attempt.fitter.particular(members[0])
 
     def place(self, may_take: Callable[[Gang], bool]) -> Refusal | None:
         if not self._useful.any():
@@ -59,9 +55,7 @@ class HeldRoom:
 
     def _lift(self, holders: list[Gang]) -> list[Entry]:
         slot_of = self._session.nodes.slot
-        entries = [
-            entry for gang in holders for entry in gang.held_entries() if self._useful[slot_of(entry.node)]
-        ]
+        entries = [entry for gang in holders for entry in gang.held_entries() if self._useful[slot_of(entry.node)]]
         if self._any_node_will_do:
             some = set(list(dict.fromkeys(entry.node for entry in entries))[:_NODES_FOR_ONE_POD])
             entries = [entry for entry in entries if entry.node in some]

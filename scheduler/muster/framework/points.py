@@ -203,9 +203,7 @@ class Placer(Protocol):
 
 @runtime_checkable
 class Arranger(Protocol):
-    def arrange(
-        self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View
-    ) -> Refusal | None:
+    def arrange(self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View) -> Refusal | None:
         """Offers `placer` a sequence of masks, or of parts of the gang. With no opinion, it passes the call on."""
 
 

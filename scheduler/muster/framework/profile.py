@@ -20,9 +20,7 @@ class Seat:
 class Tiers:
     def __init__(self, tiers: Sequence[Sequence[Seat]]) -> None:
         self.seats = [seat for tier in tiers for seat in tier]
-        self.nested = any(
-            seat.name == "capacity" and seat.switches.get("enableHierarchy") for seat in self.seats
-        )
+        self.nested = any(seat.name == "capacity" and seat.switches.get("enableHierarchy") for seat in self.seats)
         self.admission: list[list[points.Admission]] = [
             _at(tier, points.Admission, "enableJobEnqueued") for tier in tiers
         ]
@@ -35,17 +33,14 @@ class Tiers:
         self.member_orders: list[points.MemberOrder] = _at(seats, points.MemberOrder, "enableTaskOrder")
         self.sharers: list[points.Sharer] = _at(seats, points.Sharer)
         self.quorums: list[points.Quorum] = _at(gang_first, points.Quorum, "enableJobReady")
-        self.all_or_nothing = any(
-            seat.name == "gang" and seat.plugin in list[object](self.quorums) for seat in seats
-        )
+        self.all_or_nothing = any(seat.name == "gang" and seat.plugin in list[object](self.quorums) for seat in seats)
         self.patiences: list[points.Patience] = _at(seats, points.Patience)
         self.limits: list[points.Limit] = _at(seats, points.Limit, "enabledAllocatable")
         self.keepers: list[points.Keeper] = _at(seats, points.Keeper, "enabledAllocatable")
         self.filters: list[points.Filter] = _at(seats, points.Filter, "enablePredicate")
         self.arrangers: list[points.Arranger] = _at(predicates_last, points.Arranger, "enablePredicate")
         self.keeps_close = any(
-            seat.name == "network-topology-aware" and seat.plugin in list[object](self.arrangers)
-            for seat in seats
+            seat.name == "network-topology-aware" and seat.plugin in list[object](self.arrangers) for seat in seats
         )
         self.preparers: list[points.Preparer] = _at(seats, points.Preparer, "enablePredicate")
         self.particulars: list[points.Particular] = _at(seats, points.Particular)
@@ -66,9 +61,7 @@ class Tiers:
 
 
 def _at(seats: Sequence[Seat], point: type, switch: str = "") -> list[Any]:
-    return [
-        seat.plugin for seat in seats if isinstance(seat.plugin, point) and seat.switches.get(switch, True)
-    ]
+    return [seat.plugin for seat in seats if isinstance(seat.plugin, point) and seat.switches.get(switch, True)]
 
 
 @dataclass(frozen=True)

@@ -91,9 +91,7 @@ class _Search:
         """The tightest fit first, and only one of the nodes that are interchangeable."""
         rooms = {name: self._nodes.room(name)[slots] for name in self._asked}
         spare = sum(
-            rooms[name] / min(amount, LARGEST)
-            for name, amount in survey.pod.shape.requests.items()
-            if name != "pods"
+            rooms[name] / min(amount, LARGEST) for name, amount in survey.pod.shape.requests.items() if name != "pods"
         )
         columns = [np.minimum(rooms[name], min(amount, LARGEST)) for name, amount in self._asked.items()]
         features = np.stack([*columns, self._traits[slots]], axis=1)

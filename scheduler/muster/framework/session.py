@@ -94,10 +94,7 @@ class Session(View):
         self.complain(f"scheduling {gang.key} failed", error)
         text = f"The scheduler failed on this gang, and will try again: {type(error).__name__}: {error}"
         self.drop_hold(gang)
-        self.park(
-            gang,
-            Refusal(rule="error", reason=Reason.ERROR, text=text, retry_at=self.now + _RETRY_AFTER_ERROR),
-        )
+        self.park(gang, Refusal(rule="error", reason=Reason.ERROR, text=text, retry_at=self.now + _RETRY_AFTER_ERROR))
 
     def complain(self, what: str, error: Exception) -> None:
         self.decide(Log("error", what, {"exception": "".join(traceback.format_exception(error))}))

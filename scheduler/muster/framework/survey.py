@@ -88,14 +88,9 @@ class Survey:
         """How many nodes fail for each cause, and for each resource, in the order that kube-scheduler asks."""
         causes: dict[str, int] = {}
         left = self._count_failures(causes, self.within, late=False)
-        short = {
-            name: left & (room(name) < min(amount, LARGEST))
-            for name, amount in self.pod.shape.requests.items()
-        }
+        short = {name: left & (room(name) < min(amount, LARGEST)) for name, amount in self.pod.shape.requests.items()}
         resources = {name: count for name, nodes in short.items() if (count := int(np.count_nonzero(nodes)))}
-        causes |= {
-            "Too many pods" if name == PODS else f"Insufficient {name}": n for name, n in resources.items()
-        }
+        causes |= {"Too many pods" if name == PODS else f"Insufficient {name}": n for name, n in resources.items()}
         self._count_failures(causes, left & ~np.logical_or.reduce(list(short.values())), late=True)
         return causes, resources
 

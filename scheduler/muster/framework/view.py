@@ -25,9 +25,7 @@ _T = TypeVar("_T")
 class View:
     """It is live: it shows each member of the gang in hand as soon as that is placed. Plugins only read it."""
 
-    def __init__(
-        self, ledger: Ledger, catalog: Catalog, queues: QueueTree, profile: "Profile", now: Time
-    ) -> None:
+    def __init__(self, ledger: Ledger, catalog: Catalog, queues: QueueTree, profile: "Profile", now: Time) -> None:
         self.now = now
         self.nodes = ledger.nodes
         self.catalog = catalog
@@ -53,9 +51,7 @@ class View:
     def may_evict(self, gang: Gang) -> bool:
         """False if its class, or a waiting member, has `preemptionPolicy: Never`."""
         named = self.catalog.get(PriorityClass, gang.group.priority_class) if gang.group else None
-        return (named is None or named.may_evict) and all(
-            entry.pod.may_evict for entry in gang.waiting.values()
-        )
+        return (named is None or named.may_evict) and all(entry.pod.may_evict for entry in gang.waiting.values())
 
     def veto(self, victim: Entry, action: str) -> Veto | None:
         """Why `preempt` or `reclaim` must spare a pod."""
@@ -63,8 +59,7 @@ class View:
         if not victim.pod.preemptable or (gang and gang.group and not gang.group.preemptable):
             return Veto("it is marked as not preemptable")
         return next(
-            filter(None, (plugin.protect(victim, self) for plugin in self.profile.tiers.protectors[action])),
-            None,
+            filter(None, (plugin.protect(victim, self) for plugin in self.profile.tiers.protectors[action])), None
         )
 
     def memo(self, key: Hashable, compute: Callable[[], _T]) -> _T:
@@ -88,6 +83,5 @@ class View:
         """The largest part of the cluster that these amounts are."""
         total = self.nodes.total
         return max(
-            (amount / total[name] for name, amount in amounts.items() if name != PODS and total[name]),
-            default=0.0,
+            (amount / total[name] for name, amount in amounts.items() if name != PODS and total[name]), default=0.0
         )

@@ -152,9 +152,7 @@ def get(ref: Ref) -> Request:
 
 def create(body: Json, *, dry_run: bool = False, urgency: Urgency = Urgency.PODS) -> Request:
     ref = ref_of(body)
-    return Request(
-        "POST", _collection(ref) + ("?dryRun=All" if dry_run else ""), body, ref.namespace, urgency
-    )
+    return Request("POST", _collection(ref) + ("?dryRun=All" if dry_run else ""), body, ref.namespace, urgency)
 
 
 def patch(ref: Ref, change: Json, subresource: str = "") -> Request:

@@ -84,9 +84,7 @@ def create_pods(mirror: Mirror, job: Job, maker: PodMaker, wanted: Iterable[tupl
 def delete_pods(mirror: Mirror, record: Record, pods: Iterable[JobPod]) -> Steps[None]:
     for batch in _batches(pods):
         unmarked = [pod for pod in batch if machine.needs_mark(record.status, pod)]
-        answers = yield from api.send_all(
-            api.annotate(pod.ref, names.OUT_OF_SYNC, "true") for pod in unmarked
-        )
+        answers = yield from api.send_all(api.annotate(pod.ref, names.OUT_OF_SYNC, "true") for pod in unmarked)
         for pod, answer in zip(unmarked, answers, strict=True):
             if answer.ok:
                 mirror.answered(answer.body)
@@ -113,9 +111,7 @@ def ensure_claims(mirror: Mirror, record: Record, job: Job) -> Steps[None]:
         if answer.missing:
             answer = yield from api.send(api.create(claim))
         answer.expect(f"{field}.volumeClaim")
-        made |= (
-            volume.volume_claim is not None and f"volume-pvc-{name}" not in record.status.controlled_resources
-        )
+        made |= volume.volume_claim is not None and f"volume-pvc-{name}" not in record.status.controlled_resources
     if made and not record.pods:
         # Volcano's controller looks in the spec for the names, and would otherwise make the claims again.
         volumes = {"volumes": msgspec.to_builtins(job.spec.volumes)}
@@ -127,9 +123,7 @@ def create_group(mirror: Mirror, owner: Ref, body: Json) -> Steps[None]:
     yield from _adopt(mirror, owner, body, (yield from api.send(api.create(body))), "its PodGroup")
 
 
-def update_group(
-    mirror: Mirror, group: Group, spec: Json, fields: Collection[str], annotations: Json
-) -> Steps[None]:
+def update_group(mirror: Mirror, group: Group, spec: Json, fields: Collection[str], annotations: Json) -> Steps[None]:
     """Patches those fields of the spec, and the annotations that a scheduler reads, if any differs."""
     old, new = ({key: each[key] for key in fields if each.get(key)} for each in (group.spec, spec))
     if _same_room(old.get("minResources"), new.get("minResources")):

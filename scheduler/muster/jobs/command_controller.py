@@ -85,9 +85,7 @@ class CommandController:
             if answer.ok and target:
                 self._hand_over(command, api.ref_of(target))
             elif answer.ok:
-                self._runner.report(
-                    command.ref, "CommandIgnored", refusal or f"target: there is no {command.target}"
-                )
+                self._runner.report(command.ref, "CommandIgnored", refusal or f"target: there is no {command.target}")
 
     def _refusal(self, command: _Command) -> str:
         target = command.target

@@ -24,9 +24,7 @@ def minimums(job: Job) -> tuple[int, dict[str, int]]:
 def members(job: Job, priorities: Mapping[str, int]) -> list[tuple[Task, int]]:
     """The pods behind `minResources`: by priority, and each task's minimum first if all of those fit."""
     left, least = minimums(job)
-    tasks = sorted(
-        job.spec.tasks, key=lambda task: -priorities.get(task.pod_spec.get("priorityClassName", ""), 0)
-    )
+    tasks = sorted(job.spec.tasks, key=lambda task: -priorities.get(task.pod_spec.get("priorityClassName", ""), 0))
     if sum(least.values()) > left:
         least = dict.fromkeys(least, 0)
     left -= sum(least.values())

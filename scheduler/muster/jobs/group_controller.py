@@ -109,11 +109,7 @@ class GroupController:
         if pod["spec"].get("schedulerName") not in self._schedulers:
             return None
         meta, owner = pod["metadata"], api.controller_of(pod)
-        if (
-            not owner
-            or (owner["apiVersion"], owner["kind"]) not in Owner.KINDS
-            or "deletionTimestamp" in meta
-        ):
+        if not owner or (owner["apiVersion"], owner["kind"]) not in Owner.KINDS or "deletionTimestamp" in meta:
             return None
         uid: str = owner["uid"]
         group = (meta.get("annotations") or EMPTY).get(keys.GROUP)

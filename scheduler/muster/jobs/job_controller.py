@@ -75,9 +75,7 @@ class JobController:
         seen, setback = self._situation(record, job, record.status), None
         resources = seen.status.controlled_resources
         try:
-            resources = yield from (self._build if seen.status.phase in ACTIVE else self._dismantle)(
-                record, seen
-            )
+            resources = yield from (self._build if seen.status.phase in ACTIVE else self._dismantle)(record, seen)
         except RetryError as error:
             setback = error
         if _stage(record.status) != _stage(seen.status) or record.job is not job:
@@ -99,9 +97,7 @@ class JobController:
         }
         while record.commands and not machine.allows(status.phase, record.commands[0].action):
             command = record.commands.popleft()
-            message = (
-                f"{command.cause}: {command.action} has no effect on a Job that is {status.phase or 'new'}"
-            )
+            message = f"{command.cause}: {command.action} has no effect on a Job that is {status.phase or 'new'}"
             self._runner.report(record.ref, "CommandIgnored", message)
         return Situation(
             job,
@@ -126,9 +122,7 @@ class JobController:
         if _but_for_counts(status) == _but_for_counts(before) and now < record.next_counts:
             return record.next_counts
         record.written = status
-        answer = yield from api.send(
-            api.replace_status(record.ref, record.version, msgspec.to_builtins(status))
-        )
+        answer = yield from api.send(api.replace_status(record.ref, record.version, msgspec.to_builtins(status)))
         if answer.conflict or answer.missing:
             yield from self._mirror.read(record.ref)
         try:
@@ -170,14 +164,10 @@ class JobController:
     def _refuse(self, record: Record) -> Steps[None]:
         """A Job that has never had a usable spec makes nothing, and any pods that it has are left alone."""
         while record.commands:
-            self._runner.report(
-                record.ref, "CommandIgnored", f"{record.commands.popleft().cause}: {record.fault}"
-            )
+            self._runner.report(record.ref, "CommandIgnored", f"{record.commands.popleft().cause}: {record.fault}")
         if record.group and not record.pods:
             yield from self._mirror.delete(record.group.ref)
-        status = (
-            record.status if record.status.phase else record.status.enter(Phase.PENDING, self._runner.now)
-        )
+        status = record.status if record.status.phase else record.status.enter(Phase.PENDING, self._runner.now)
         yield from self._commit(record, Decision(self._explained(record, status, None)))
 
     def _find_missed_evictions(self, record: Record, job: Job) -> Steps[None]:

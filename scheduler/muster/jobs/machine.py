@@ -66,9 +66,7 @@ def decide(seen: Situation, now: Time) -> Decision:
     if status.phase not in ACTIVE:
         return Decision(_wind_down(seen, status, now), None, seen.clocks)
     asked = triggers(job, status, seen.pods, seen.evicted, seen.group_phase or "")
-    due, clocks, wake_at = _time(
-        (each for each in asked if allows(status.phase, each.action)), seen.clocks, now
-    )
+    due, clocks, wake_at = _time((each for each in asked if allows(status.phase, each.action)), seen.clocks, now)
     if due:
         return Decision(_act(job, status, due, now), due[0], clocks)
     return Decision(_progress(job, status, now), None, clocks, wake_at)
@@ -120,9 +118,7 @@ def _stop(job: Job, status: Status, phase: Phase, now: Time, reason: str = "", m
 
 
 def _restart_over(status: Status) -> Status:
-    return replace(
-        status, controlled_resources={k: v for k, v in status.controlled_resources.items() if k != RESTART}
-    )
+    return replace(status, controlled_resources={k: v for k, v in status.controlled_resources.items() if k != RESTART})
 
 
 def _progress(job: Job, status: Status, now: Time) -> Status:
@@ -135,10 +131,7 @@ def _progress(job: Job, status: Status, now: Time) -> Status:
         return status
     if job.spec.min_success and status.succeeded >= job.spec.min_success:
         return _stop(job, status, Phase.COMPLETED, now)
-    if all(
-        status.count(t.name, "Succeeded") + status.count(t.name, "Failed") >= t.replicas
-        for t in job.spec.tasks
-    ):
+    if all(status.count(t.name, "Succeeded") + status.count(t.name, "Failed") >= t.replicas for t in job.spec.tasks):
         if shortfall := next(_shortfalls(job, status), ""):
             return _stop(job, status, Phase.FAILED, now, "TooFewSucceeded", shortfall)
         return _stop(job, status, Phase.COMPLETED, now)
@@ -166,9 +159,7 @@ def _wind_down(seen: Situation, status: Status, now: Time) -> Status:
     if status.phase is not Phase.RESTARTING:
         return status
     if status.retry_count >= job.spec.max_retry:
-        message = f"maxRetry of {job.spec.max_retry} is reached" + (
-            state.message and f", after {state.message}"
-        )
+        message = f"maxRetry of {job.spec.max_retry} is reached" + (state.message and f", after {state.message}")
         return _stop(job, status, Phase.FAILED, now, "RetryLimit", message)
     cleared = not any(unwanted(seen)) and not (
         is_dissolved(seen) and (seen.group_phase is not None or has_plugins(status))
@@ -217,9 +208,7 @@ def unwanted(seen: Situation) -> Iterator[JobPod]:
             continue  # Our view of the Job is behind.
         if going_on:
             surplus = pod.task not in job.tasks or pod.index >= job.tasks[pod.task].replicas
-            straggler = (
-                pod.version < status.version and not pod.finished and status.phase is not Phase.RUNNING
-            )
+            straggler = pod.version < status.version and not pod.finished and status.phase is not Phase.RUNNING
             goes = surplus or straggler or pod.dismissed or is_replaced(job, status, replaced, pod)
         else:
             goes = not pod.finished

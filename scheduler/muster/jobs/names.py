@@ -35,6 +35,4 @@ def require_subdomain(field: str, text: str) -> None:
 def require_label(field: str, text: str) -> None:
     """Whatever reaches a host file, an ssh configuration or a command has passed through here."""
     if len(text) > LONGEST_LABEL or not _DNS_LABEL.fullmatch(text):
-        raise InputError(
-            f"{field}: {text!r:.80} is not a DNS label: up to {LONGEST_LABEL} of a-z, 0-9 and '-'"
-        )
+        raise InputError(f"{field}: {text!r:.80} is not a DNS label: up to {LONGEST_LABEL} of a-z, 0-9 and '-'")

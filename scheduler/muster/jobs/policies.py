@@ -40,9 +40,7 @@ def scopes(task: Task, index: int) -> dict[Action, str]:
 def is_current(job: Job, status: Status, pod: JobPod) -> bool:
     """Whether the pod's fate is news, and not the result of what a controller has already decided."""
     task = job.tasks.get(pod.task)
-    return (
-        task is not None and pod.index < task.replicas and pod.version >= status.version and not pod.dismissed
-    )
+    return task is not None and pod.index < task.replicas and pod.version >= status.version and not pod.dismissed
 
 
 def triggers(
@@ -67,9 +65,7 @@ def matching(policies: Iterable[Policy], event: Event, exit_code: int = 0) -> Po
         if event is Event.POD_FAILED and policy.exit_code == exit_code:
             return policy
         # Every pod is pending at first, so that is an event only once it has lasted.
-        if not policy.all_events.isdisjoint((event, Event.ANY)) and (
-            policy.timeout or event is not Event.POD_PENDING
-        ):
+        if not policy.all_events.isdisjoint((event, Event.ANY)) and (policy.timeout or event is not Event.POD_PENDING):
             return policy
     return None
 

@@ -152,9 +152,7 @@ class QueueController:
         if action == CLOSE_QUEUE and queue.ref.name == ROOT:
             self._runner.report(queue.ref, action, "the root queue cannot be closed")
         elif action == OPEN_QUEUE and parent and parent.closed:
-            self._runner.report(
-                queue.ref, action, f"its parent {queue.parent} is closed, and must be opened first"
-            )
+            self._runner.report(queue.ref, action, f"its parent {queue.parent} is closed, and must be opened first")
         else:
             yield from self._open(queue) if action == OPEN_QUEUE else self._close(queue, by_parent=False)
 

@@ -62,9 +62,7 @@ def _fill_in_task(task: Task, index: int) -> None:
     task.max_retry = task.max_retry or DEFAULT_RETRIES
     if task.min_available == UNSET:
         partitions = task.partition_policy
-        task.min_available = (
-            partitions and partitions.min_partitions * partitions.partition_size
-        ) or task.replicas
+        task.min_available = (partitions and partitions.min_partitions * partitions.partition_size) or task.replicas
     pod = task.template.get("spec")
     if isinstance(pod, dict) and pod.get("hostNetwork") and not pod.get("dnsPolicy"):
         pod["dnsPolicy"] = "ClusterFirstWithHostNet"

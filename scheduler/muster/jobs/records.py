@@ -176,9 +176,7 @@ def _accept(record: Record, body: Json) -> None:
 
 def read_group(body: Json) -> Group:
     meta, status = body["metadata"], body.get("status") or EMPTY
-    latest = max(
-        status.get("conditions") or (), key=lambda c: c.get("lastTransitionTime") or "", default=EMPTY
-    )
+    latest = max(status.get("conditions") or (), key=lambda c: c.get("lastTransitionTime") or "", default=EMPTY)
     return Group(
         Ref(*POD_GROUP, meta["namespace"], meta["name"], meta["uid"]),
         status.get("phase") or "",
@@ -208,9 +206,7 @@ def _read_pod(body: Json) -> JobPod | None:
         created=parse_time(meta.get("creationTimestamp")) or 0.0,
         phase=_POD_PHASES.get(status.get("phase", "Pending"), "Unknown"),
         ready=all(each.get("ready") for each in containers),
-        restarts=sum(
-            c.get("restartCount", 0) for c in (*containers, *(status.get("initContainerStatuses") or ()))
-        ),
+        restarts=sum(c.get("restartCount", 0) for c in (*containers, *(status.get("initContainerStatuses") or ()))),
         exit_code=ended.get("exitCode", 0),
         leaving="deletionTimestamp" in meta,
         dismissed=names.OUT_OF_SYNC in marks,

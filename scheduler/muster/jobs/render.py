@@ -46,15 +46,11 @@ def pod_group(job: Job, priorities: Mapping[str, int]) -> Json:
     spec = {
         "minMember": min_member,
         "minTaskMember": min_task_member,
-        "minResources": min_resources(
-            (task.pod_spec, count) for task, count in gang.members(job, priorities)
-        ),
+        "minResources": min_resources((task.pod_spec, count) for task, count in gang.members(job, priorities)),
         "queue": job.spec.queue,
         "priorityClassName": job.spec.priority_class_name,
         "networkTopology": _topology(job.spec.network_topology),
-        "subGroupPolicy": [
-            _subgroups(task, task.partition_policy) for task in job.spec.tasks if task.partition_policy
-        ],
+        "subGroupPolicy": [_subgroups(task, task.partition_policy) for task in job.spec.tasks if task.partition_policy],
     }
     head = child(job.ref, POD_GROUP, group_name(job), labels=job.labels, annotations=annotations)
     return head | {"spec": {key: value for key, value in spec.items() if value}}

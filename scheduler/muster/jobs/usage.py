@@ -27,8 +27,5 @@ def min_resources(counted: Iterable[tuple[Json, int]]) -> dict[str, str]:
 def _limits_only(holder: Json) -> Json:
     """A pod's spec, or a container, that asks for its limits."""
     limits = (holder.get("resources") or EMPTY).get("limits")
-    parts = {
-        key: [_limits_only(each) for each in holder.get(key) or ()]
-        for key in ("containers", "initContainers")
-    }
+    parts = {key: [_limits_only(each) for each in holder.get(key) or ()] for key in ("containers", "initContainers")}
     return parts | {"restartPolicy": holder.get("restartPolicy"), "resources": {"requests": limits}}

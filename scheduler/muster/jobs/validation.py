@@ -78,9 +78,7 @@ def _check_size(job: Job) -> None:
     for index, task in enumerate(job.spec.tasks):
         total += task.replicas
         if total > GANG_MEMBERS:
-            raise InputError(
-                f"spec.tasks[{index}].replicas: {job.replicas} in all is past the limit of {GANG_MEMBERS}"
-            )
+            raise InputError(f"spec.tasks[{index}].replicas: {job.replicas} in all is past the limit of {GANG_MEMBERS}")
 
 
 def _check_task(job: Job, field: str, task: Task) -> None:
@@ -91,9 +89,7 @@ def _check_task(job: Job, field: str, task: Task) -> None:
         raise InputError(f"{field}.name: the pod name {last} is longer than {LONGEST_LABEL} characters")
     _check_partitions(f"{field}.partitionPolicy", task)
     if task.min_available > task.replicas:
-        raise InputError(
-            f"{field}.minAvailable: {task.min_available} is more than the {task.replicas} replicas"
-        )
+        raise InputError(f"{field}.minAvailable: {task.min_available} is more than the {task.replicas} replicas")
     for name in task.depends_on.name:
         if name not in job.tasks:
             raise InputError(f"{field}.dependsOn.name: there is no task {name!r:.80}")
@@ -109,9 +105,7 @@ def _check_partitions(field: str, task: Task) -> None:
     if (policy := task.partition_policy) is None:
         return
     if (size := policy.total_partitions * policy.partition_size) != task.replicas:
-        raise InputError(
-            f"{field}: totalPartitions times partitionSize is {size}, but replicas is {task.replicas}"
-        )
+        raise InputError(f"{field}: totalPartitions times partitionSize is {size}, but replicas is {task.replicas}")
     if (least := policy.min_partitions * policy.partition_size) not in (0, task.min_available):
         raise InputError(
             f"{field}: minPartitions times partitionSize is {least}, but minAvailable is {task.min_available}"
@@ -174,9 +168,7 @@ def check_edit(before: Job, after: Job) -> None:
     """Raises `InputError` if more has changed than a Job with pods can follow."""
     old, new = (msgspec.to_builtins(job.spec) for job in (before, after))
     if field := _difference("spec", old, new):
-        raise InputError(
-            f"{field}: only replicas, minAvailable and priorityClassName may change once there are pods"
-        )
+        raise InputError(f"{field}: only replicas, minAvailable and priorityClassName may change once there are pods")
 
 
 def _difference(field: str, old: Any, new: Any) -> str:
@@ -184,9 +176,7 @@ def _difference(field: str, old: Any, new: Any) -> str:
     if isinstance(old or {}, dict) and isinstance(new or {}, dict):
         old, new = old or {}, new or {}
         keys = sorted((old.keys() | new.keys()) - (set() if ".template" in field else _MUTABLE))
-        return next(
-            filter(None, (_difference(f"{field}.{key}", old.get(key), new.get(key)) for key in keys)), ""
-        )
+        return next(filter(None, (_difference(f"{field}.{key}", old.get(key), new.get(key)) for key in keys)), "")
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         pairs = enumerate(zip(old, new, strict=True))
         return next(filter(None, (_difference(f"{field}[{index}]", *pair) for index, pair in pairs)), "")

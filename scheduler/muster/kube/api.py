@@ -166,9 +166,7 @@ class Api:
             raise ApiError(self.server, path, reply)
         return reply
 
-    async def _request(
-        self, method: str, path: str, data: bytes | None, content_type: str
-    ) -> aiohttp.ClientResponse:
+    async def _request(self, method: str, path: str, data: bytes | None, content_type: str) -> aiohttp.ClientResponse:
         if time.monotonic() > self._read_at + _TOKEN_CHECK_S and not self._reading.locked():
             await self._refresh(rejected=False)
         used = self._credentials

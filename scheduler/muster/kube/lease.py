@@ -126,9 +126,7 @@ class Lease:
         metadata = self._record.get("metadata", self._metadata)
         body = {"metadata": metadata, "spec": self._record.get("spec", {}) | spec}
         exists = "resourceVersion" in metadata
-        reply = await self._send(
-            "PUT" if exists else "POST", self._path if exists else self._collection, body
-        )
+        reply = await self._send("PUT" if exists else "POST", self._path if exists else self._collection, body)
         if reply.status == 409 or (exists and reply.status == 404):
             return False
         self._observe(self._api.checked(self._path, reply).json())

@@ -36,9 +36,7 @@ _read_line = msgspec.json.Decoder(_Line).decode
 class Follower:
     """kopf keeps order only within an object, so it gets a batch at a time, which is then sorted."""
 
-    def __init__(
-        self, api: Api, collection: Collection, mirror: Mirror, set_synced: Callable[[bool], None]
-    ) -> None:
+    def __init__(self, api: Api, collection: Collection, mirror: Mirror, set_synced: Callable[[bool], None]) -> None:
         self.busy_since: float | None = None
         """When the batch that kopf is working through was read."""
         self._api = api

@@ -105,9 +105,7 @@ class _Lane:
         """One whose requests hang may fill the lane, so there are as many places again for those with none."""
         if self.flying >= 2 * self.width:
             return None
-        return next(
-            (each for each in self._turns if self.flying < self.width or each not in self._busy), None
-        )
+        return next((each for each in self._turns if self.flying < self.width or each not in self._busy), None)
 
     def count(self, namespace: str, flying: int) -> None:
         self.flying += flying

@@ -32,9 +32,7 @@ class Resources(dict[str, int]):
         return Resources({name: left for name, own in self.items() if (left := own - other.get(name, 0)) > 0})
 
     def __str__(self) -> str:
-        return (
-            ", ".join(f"{spell(name, amount)} {name}" for name, amount in sorted(self.items())) or "nothing"
-        )
+        return ", ".join(f"{spell(name, amount)} {name}" for name, amount in sorted(self.items())) or "nothing"
 
 
 class Tally(Resources):

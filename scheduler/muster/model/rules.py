@@ -13,11 +13,7 @@ class Toleration(Struct, frozen=True, gc=False):
     effect: str = ""
 
     def tolerates(self, taint: Taint) -> bool:
-        return (
-            self.key in ("", taint.key)
-            and self.value in (None, taint.value)
-            and self.effect in ("", taint.effect)
-        )
+        return self.key in ("", taint.key) and self.value in (None, taint.value) and self.effect in ("", taint.effect)
 
 
 class NodeChoice(Struct, frozen=True, cache_hash=True, gc=False):

@@ -42,8 +42,6 @@ def subgroup_of(policies: Sequence[SubGroupPolicy], labels: Labels) -> SubGroupK
     """A pod falls under the first policy that selects it and whose keys it has."""
     for position, policy in enumerate(policies):
         keys = policy.match_label_keys
-        if (policy.selector is None or policy.selector.matches(labels)) and all(
-            key in labels for key in keys
-        ):
+        if (policy.selector is None or policy.selector.matches(labels)) and all(key in labels for key in keys):
             return position, tuple(labels[key] for key in keys)
     return None

@@ -20,9 +20,7 @@ def load(text: str) -> Any:
     return documents[0] if documents else None
 
 
-def load_all(
-    text: str | bytes, most_values: int, loader: Any = yaml.SafeLoader, deepest: int = _DEEPEST
-) -> list[Any]:
+def load_all(text: str | bytes, most_values: int, loader: Any = yaml.SafeLoader, deepest: int = _DEEPEST) -> list[Any]:
     """The documents that are not empty."""
     try:
         _measure(yaml.parse(text, loader), most_values, deepest)

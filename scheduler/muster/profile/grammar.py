@@ -55,13 +55,9 @@ class _Parser:
     def profile(self, document: object) -> Profile:
         fields = self._mapping("the configuration", document, words.KEYS, words.UNIMPLEMENTED_KEYS)
         actions = self._actions(fields.get("actions"))
-        tiers = Tiers(
-            [self._tier(f"tiers[{i}]", tier) for i, tier in enumerate(_listed("tiers", fields.get("tiers")))]
-        )
+        tiers = Tiers([self._tier(f"tiers[{i}]", tier) for i, tier in enumerate(_listed("tiers", fields.get("tiers")))])
         if tiers.has("proportion") and tiers.has("capacity"):
-            self._warnings.append(
-                "proportion and capacity are both configured, and the first of them sets the shares."
-            )
+            self._warnings.append("proportion and capacity are both configured, and the first of them sets the shares.")
         for name, consequence in words.CONSEQUENCES_OF_ABSENCE.items():
             if not tiers.has(name):
                 self._warnings.append(f"The plugin {name} is not configured, so {consequence}.")
@@ -71,14 +67,10 @@ class _Parser:
         if not isinstance(value, str | list):
             raise InputError('actions: must be a string such as "enqueue, allocate, backfill"')
         names = [
-            name
-            for each in (value.split(",") if isinstance(value, str) else value)
-            if (name := str(each).strip())
+            name for each in (value.split(",") if isinstance(value, str) else value) if (name := str(each).strip())
         ]
         known = [
-            name
-            for name in names
-            if self._knows("actions", "action", name, words.ACTIONS, words.UNIMPLEMENTED_ACTIONS)
+            name for name in names if self._knows("actions", "action", name, words.ACTIONS, words.UNIMPLEMENTED_ACTIONS)
         ]
         if "allocate" not in known:
             raise InputError("actions: must include allocate, without which nothing would be bound")
@@ -95,24 +87,18 @@ class _Parser:
         if not self._knows(where, "plugin", name := name.strip(), installed(), words.UNIMPLEMENTED_PLUGINS):
             return None
         if name in self._seated:
-            self._warnings.append(
-                f"{where}: the plugin {name} is listed again, and only the first has an effect."
-            )
+            self._warnings.append(f"{where}: the plugin {name} is listed again, and only the first has an effect.")
             return None
         self._seated.add(name)
         where = f"plugin {name}"
-        switches = self._mapping(
-            where, entry, words.SWITCHES | {"name", "arguments"}, words.UNIMPLEMENTED_SWITCHES
-        )
+        switches = self._mapping(where, entry, words.SWITCHES | {"name", "arguments"}, words.UNIMPLEMENTED_SWITCHES)
         arguments = switches.pop("arguments", None) or {}
         del switches["name"]
         for switch, value in switches.items():
             if not isinstance(value, bool):
                 raise InputError(f"{where}: {switch}: {value!r:.60} is neither true nor false")
         if switches.get("enableHierarchy") and name != "capacity":
-            self._warnings.append(
-                f"{where}: enableHierarchy is implemented only for capacity, and has no effect here."
-            )
+            self._warnings.append(f"{where}: enableHierarchy is implemented only for capacity, and has no effect here.")
         return Seat(name, self._plugin(where, installed()[name], arguments), switches)
 
     def _plugin(self, where: str, point: EntryPoint, values: object) -> Plugin:
@@ -133,21 +119,13 @@ class _Parser:
     ) -> dict[str, Any]:
         if not isinstance(value, dict):
             raise InputError(f"{where}: must be a mapping")
-        return {
-            key: each
-            for key, each in value.items()
-            if self._knows(where, "key", str(key), known, unimplemented)
-        }
+        return {key: each for key, each in value.items() if self._knows(where, "key", str(key), known, unimplemented)}
 
-    def _knows(
-        self, where: str, what: str, word: str, known: Collection[str], unimplemented: Collection[str]
-    ) -> bool:
+    def _knows(self, where: str, what: str, word: str, known: Collection[str], unimplemented: Collection[str]) -> bool:
         if word in known:
             return True
         if word not in unimplemented:
-            raise InputError(
-                f"{where}: there is no {what} {word!r:.80}.{suggestion(word, [*known, *unimplemented])}"
-            )
+            raise InputError(f"{where}: there is no {what} {word!r:.80}.{suggestion(word, [*known, *unimplemented])}")
         self._warnings.append(f"{where}: the {what} {word} is not implemented, and has no effect.")
         return False
 

@@ -95,9 +95,7 @@ class Api:
     async def patch(self, kind: str, name: str, changes: Json, namespace: str = "default") -> Json:
         return await self.request("PATCH", (await self.resource(kind)).path(name, namespace), changes)
 
-    async def delete(
-        self, kind: str, name: str, namespace: str = "default", grace: int | None = None
-    ) -> None:
+    async def delete(self, kind: str, name: str, namespace: str = "default", grace: int | None = None) -> None:
         path = (await self.resource(kind)).path(name, namespace)
         await self.request("DELETE", path, {"gracePeriodSeconds": grace, "propagationPolicy": "Background"})
 

@@ -107,9 +107,7 @@ class Cluster(Api):
             "--leader-elect=false",
             f"--controllers={','.join(names)}",
         ]
-        return await self._start(
-            "kube-controller-manager", *flags, "--kube-api-qps=1000", "--kube-api-burst=1000"
-        )
+        return await self._start("kube-controller-manager", *flags, "--kube-api-qps=1000", "--kube-api-burst=1000")
 
     async def start_kube_scheduler(self, name: str = "default-scheduler") -> Process:
         """Runs Kubernetes' own scheduler under that name, with no limit on its rate."""
@@ -172,9 +170,7 @@ class Cluster(Api):
 
     async def events(self, name: str) -> list[Json]:
         """The Events about any object of that name, in their core/v1 form."""
-        return list(
-            (await self.request("GET", f"/api/v1/events?fieldSelector=involvedObject.name={name}"))["items"]
-        )
+        return list((await self.request("GET", f"/api/v1/events?fieldSelector=involvedObject.name={name}"))["items"])
 
     async def until_said(self, name: str, *words: str) -> str:
         """Waits for an Event about `name`, or a condition of its pods, with all the words, and returns it."""

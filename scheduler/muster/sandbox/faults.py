@@ -18,10 +18,7 @@ async def churn(cluster: Cluster) -> str:
     await eventually(lambda: cluster.running("slow") == 6, what="the first pods to run")
     await side_by_side(cluster.delete("Pod", name) for name in cluster.placement("slow"))
     sizes = ("1500m", "2750m", "5100m")
-    jobs = [
-        gang(f"job-{index}", 2, cpu=sizes[index % 3], run_for=0.1, labels={"app": "churn"})
-        for index in range(75)
-    ]
+    jobs = [gang(f"job-{index}", 2, cpu=sizes[index % 3], run_for=0.1, labels={"app": "churn"}) for index in range(75)]
     await cluster.create(chain.from_iterable(jobs))
     done, rejections = cluster.kubelets.succeeded, cluster.kubelets.rejections
     await eventually(lambda: done["churn"] == 150 or rejections, within=90, what="every job to finish")
@@ -60,9 +57,7 @@ async def impossible_guarantee(cluster: Cluster) -> str:
     await cluster.create(nodes(4, cpu=41), queue("greedy", guarantee={"resource": {"cpu": 10000}}))
     await cluster.create(gang("theirs", 2, queue="greedy", cpu=1), gang("ours", 2, cpu=1))
     message = await cluster.until_said("greedy", "guarantee", "164")
-    await eventually(
-        lambda: cluster.running("theirs") + cluster.running("ours") == 4, what="both gangs to run"
-    )
+    await eventually(lambda: cluster.running("theirs") + cluster.running("ours") == 4, what="both gangs to run")
     return f'both queues run work. The Queue was told: "{message}"'
 
 

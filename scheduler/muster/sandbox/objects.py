@@ -46,9 +46,7 @@ def node(name: str, *, labels: Mapping[str, str] = {}, spec: Mapping[str, Any] =
     allocatable = amounts(cpu=4, memory="64Gi", pods=110) | amounts(**room)
     ready = {"type": "Ready", "status": "True"}
     status = {"allocatable": allocatable, "capacity": dict(allocatable), "conditions": [ready]}
-    return manifest(
-        "v1", "Node", name, {"labels": {HOSTNAME: name, **labels}}, spec=dict(spec), status=status
-    )
+    return manifest("v1", "Node", name, {"labels": {HOSTNAME: name, **labels}}, spec=dict(spec), status=status)
 
 
 def nodes(count: int, name: str = "node", **options: Any) -> list[Json]:
@@ -56,9 +54,7 @@ def nodes(count: int, name: str = "node", **options: Any) -> list[Json]:
 
 
 def pod_group(name: str, min_member: int = 1, *, namespace: str = "default", **spec: Any) -> Json:
-    return manifest(
-        SCHEDULING, "PodGroup", name, {"namespace": namespace}, spec={"minMember": min_member} | spec
-    )
+    return manifest(SCHEDULING, "PodGroup", name, {"namespace": namespace}, spec={"minMember": min_member} | spec)
 
 
 def pod(
@@ -83,8 +79,7 @@ def pod(
     metadata = {
         "namespace": namespace,
         "labels": {APP: group or name, **labels},
-        "annotations": {key: str(value) for key, value in marks.items() if value is not None}
-        | {**annotations},
+        "annotations": {key: str(value) for key, value in marks.items() if value is not None} | {**annotations},
     }
     usual = {
         "schedulerName": scheduler,

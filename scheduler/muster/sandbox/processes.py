@@ -62,9 +62,7 @@ class Workspace:
         self.folder = Path(tempfile.mkdtemp(prefix="muster-"))
         self.processes: list[Process] = []
         self._started: Counter[str] = Counter()
-        self._keeper = subprocess.Popen(
-            ["sh", "-c", _KEEPER, self.folder], stdin=subprocess.PIPE, process_group=0
-        )
+        self._keeper = subprocess.Popen(["sh", "-c", _KEEPER, self.folder], stdin=subprocess.PIPE, process_group=0)
 
     def spawn(self, name: str, *command: str | Path, environment: Mapping[str, str] = {}) -> Process:
         self._started[name] += 1

@@ -27,9 +27,7 @@ class Replica:
     async def metric(self, name: str, **labels: str) -> float:
         """The sum of the series with that name and those labels."""
         samples = await self.samples()
-        return sum(
-            each.value for each in samples if each.name == name and labels.items() <= each.labels.items()
-        )
+        return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
 
     async def ready(self) -> bool:
         self.process.require_alive()

@@ -20,9 +20,7 @@ def main(
     counts: Counter[str] = Counter()
     failed, began, console = 0, time.process_time(), Console(stderr=True)
     shown = console.is_terminal and not trace
-    for done, seed in enumerate(
-        track(range(first, first + seeds), "Seeds", console=console, disable=not shown), 1
-    ):
+    for done, seed in enumerate(track(range(first, first + seeds), "Seeds", console=console, disable=not shown), 1):
         try:
             counts += Simulation(seed, print if trace else None).run()
         except Exception as error:

@@ -58,9 +58,7 @@ def _nodes(ledger: Ledger) -> Iterator[str | None]:
     nodes = ledger.nodes
     for slots in _strides(range(nodes.width), 100):
         for slot in slots:
-            strays = [
-                entry for entry in nodes.entries(slot) if ledger.entries.get(entry.pod.uid) is not entry
-            ]
+            strays = [entry for entry in nodes.entries(slot) if ledger.entries.get(entry.pod.uid) is not entry]
             for stray in strays:
                 nodes.count(stray, -1)
             if not nodes.recount(slot) or strays:

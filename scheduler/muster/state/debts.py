@@ -24,20 +24,14 @@ def settle(ledger: Ledger, gang: Gang, now: Time) -> bool:
 
 
 def lapses_at(gang: Gang) -> Time | None:
-    if gang.admitted is None or (
-        gang.waiting and not (gang.refusal and gang.refusal.reason in _CANNOT_USE_IT)
-    ):
+    if gang.admitted is None or (gang.waiting and not (gang.refusal and gang.refusal.reason in _CANNOT_USE_IT)):
         return None
     return max(gang.admitted, gang.last_active) + LAPSE
 
 
 def _owed(gang: Gang, now: Time) -> Resources:
     lapse = lapses_at(gang)
-    if (
-        gang.admitted is None
-        or (lapse is not None and lapse <= now)
-        or (gang.refusal and gang.refusal.rule == NO_NODE)
-    ):
+    if gang.admitted is None or (lapse is not None and lapse <= now) or (gang.refusal and gang.refusal.rule == NO_NODE):
         return NOTHING
     ended = (entry.pod.shape.requests for entry in gang.ended.values())
     return gang.min_resources.beyond(Tally.of(chain([gang.used], ended)))

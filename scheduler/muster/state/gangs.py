@@ -41,9 +41,7 @@ class Account:
         return self.used[resource] + self.held[resource]
 
     def owes(self, resource: str, at_least: int | None = None) -> int:
-        return sum(
-            owed[resource] for priority, owed in self.owed.items() if at_least is None or priority >= at_least
-        )
+        return sum(owed[resource] for priority, owed in self.owed.items() if at_least is None or priority >= at_least)
 
 
 @dataclass(eq=False, slots=True)

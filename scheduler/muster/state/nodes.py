@@ -42,9 +42,7 @@ class Nodes:
         self._nodes: list[Node | None] = []
         self._entries: list[dict[str, Entry]] = []
         self._rows: dict[str, int] = {}
-        self._allocatable, self._used, self._leaving, self._held = (
-            np.zeros((0, 0), np.int64) for _ in range(4)
-        )
+        self._allocatable, self._used, self._leaving, self._held = (np.zeros((0, 0), np.int64) for _ in range(4))
         self._holds = 0
         self._cache: dict[Hashable, Any] = {}
 
@@ -68,9 +66,7 @@ class Nodes:
         return self._entries[slot].values()
 
     def lists(self, entry: Entry) -> bool:
-        return (
-            entry.node in self._slots and self._entries[self._slots[entry.node]].get(entry.pod.uid) is entry
-        )
+        return entry.node in self._slots and self._entries[self._slots[entry.node]].get(entry.pod.uid) is entry
 
     def named(self, names: Iterable[str]) -> Mask:
         mask = np.zeros(self.width, np.bool_)

@@ -38,14 +38,10 @@ class Branch:
 class QueueTree:
     """Unless it is `nested`, every queue is a child of the root, which then limits nothing."""
 
-    def __init__(
-        self, queues: Iterable[Queue] = (), total: Resources = NOTHING, nested: bool = False
-    ) -> None:
+    def __init__(self, queues: Iterable[Queue] = (), total: Resources = NOTHING, nested: bool = False) -> None:
         self.nested = nested
         self._total = total
-        self._branches = {
-            queue.name: Branch(queue) for queue in sorted(queues, key=lambda q: (q.created, q.name))
-        }
+        self._branches = {queue.name: Branch(queue) for queue in sorted(queues, key=lambda q: (q.created, q.name))}
         self.root = self._branches.setdefault(ROOT, Branch(Queue(name=ROOT, parent="")))
         for branch in self:
             self._attach(branch)
@@ -117,11 +113,7 @@ class QueueTree:
 
     def _whole(self, branch: Branch, resource: str) -> tuple[int, str]:
         """The tightest limit above a queue, and whose it is."""
-        above = [
-            (self._limit(each, resource), f"queue {each.name}")
-            for each in branch.lineage()
-            if each is not branch
-        ]
+        above = [(self._limit(each, resource), f"queue {each.name}") for each in branch.lineage() if each is not branch]
         return min([(self._total[resource], "the cluster"), *above], key=lambda limit: limit[0])
 
     def _limit(self, branch: Branch, resource: str) -> int:

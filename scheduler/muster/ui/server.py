@@ -69,9 +69,7 @@ def application(pictures: Callable[[], AsyncGenerator[bytes, None]]) -> web.Appl
     async def asset(request: web.Request) -> web.Response:
         if (name := request.match_info["name"] or "index.html") not in assets:
             raise web.HTTPNotFound
-        return web.Response(
-            body=assets[name], content_type=_TYPES.get(PurePath(name).suffix), charset="utf-8"
-        )
+        return web.Response(body=assets[name], content_type=_TYPES.get(PurePath(name).suffix), charset="utf-8")
 
     async def events(request: web.Request) -> web.StreamResponse:
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})

@@ -35,16 +35,10 @@ def awaited(entry: Entry, view: View) -> Refusal | None:
     for wanted in pod.volumes:
         claim, choice = view.catalog.get(Claim, wanted.claim, pod.namespace), choices.get(wanted.claim)
         subject = f'persistentvolumeclaim "{wanted.claim}"'
-        if problem := unusable(claim, wanted, pod) or (
-            claim and _gone_wrong(claim, choice, entry.node, view)
-        ):
+        if problem := unusable(claim, wanted, pod) or (claim and _gone_wrong(claim, choice, entry.node, view)):
             return waiting(f"{subject} {problem}.", cured_by=frozenset())
         if choice and claim and not (claim.bound and volume_of(claim, view)):
-            goal = (
-                f'bound to persistentvolume "{choice.volume}"'
-                if choice.volume
-                else f"provisioned for {choice.node}"
-            )
+            goal = f'bound to persistentvolume "{choice.volume}"' if choice.volume else f"provisioned for {choice.node}"
             first = first or waiting(f"Waiting for {subject} to be {goal}.")
     return first
 

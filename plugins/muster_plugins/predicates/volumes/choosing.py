@@ -17,9 +17,7 @@ from muster_plugins.predicates.volumes.stock import Stock, kept_for
 from muster_plugins.predicates.volumes.usage import Choice, Choices, Usage
 from muster_plugins.shared import masks
 
-_CURES: frozenset[Cure] = frozenset(
-    {Node, Claim, Volume, StorageClass, CSIDriver, StorageCapacity, Change.ROOM}
-)
+_CURES: frozenset[Cure] = frozenset({Node, Claim, Volume, StorageClass, CSIDriver, StorageCapacity, Change.ROOM})
 _MANY_NODES = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 
 
@@ -53,9 +51,7 @@ def checks(claims: Sequence[Claim], view: View) -> Iterator[Check]:
         cause = f"node(s) didn't find available persistent volumes to bind (claim {claim.name})"
         yield Check(cause, found | offer.provisioned, _CURES, late=True)
         roomy = reach.with_capacity(offer.storage_class, claim.size, view)
-        yield Check(
-            f"node(s) did not have enough free storage (claim {claim.name})", found | roomy, _CURES, late=True
-        )
+        yield Check(f"node(s) did not have enough free storage (claim {claim.name})", found | roomy, _CURES, late=True)
 
 
 def choose(pod: Pod, slot: int, view: View) -> Choices:
@@ -75,9 +71,7 @@ def _offers(claims: Sequence[Claim], view: View) -> Iterator[Offer]:
             stock = Stock.of(storage_class.name, view)
             picks = stock.smallest(claim, view.index(Usage).taken, earlier[storage_class.name])
             earlier[storage_class.name].append(picks)
-            offer = Offer(
-                claim, storage_class, stock.volumes, picks, reach.provisionable(view.nodes, storage_class)
-            )
+            offer = Offer(claim, storage_class, stock.volumes, picks, reach.provisionable(view.nodes, storage_class))
         yield offer
 
 

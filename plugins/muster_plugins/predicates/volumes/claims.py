@@ -32,9 +32,7 @@ def obstacle(pod: Pod, view: View, *, binding: bool) -> Refusal | None:
             return waiting(f'persistentvolumeclaim "{wanted.claim}" {problem}.')
         exclusive = claim is not None and "ReadWriteOncePod" in claim.access_modes
         if exclusive and (pod.namespace, wanted.claim) in view.index(Usage).users:
-            text = (
-                f'persistentvolumeclaim "{wanted.claim}" is ReadWriteOncePod, and is in use by another pod.'
-            )
+            text = f'persistentvolumeclaim "{wanted.claim}" is ReadWriteOncePod, and is in use by another pod.'
             return waiting(text, frozenset({Claim, Change.ROOM}))
     return None
 
@@ -55,11 +53,7 @@ def unusable(claim: Claim | None, wanted: PodVolume, pod: Pod) -> str:
 
 def _unbindable(claim: Claim, view: View) -> str:
     if claim.bound:
-        return (
-            ""
-            if volume_of(claim, view)
-            else f'is bound to the non-existent persistentvolume "{claim.volume}"'
-        )
+        return "" if volume_of(claim, view) else f'is bound to the non-existent persistentvolume "{claim.volume}"'
     storage_class = class_of(claim, view)
     if storage_class is None and claim.traits.storage_class and not claim.volume:
         return f'is unbound, and its StorageClass "{claim.traits.storage_class}" does not exist'

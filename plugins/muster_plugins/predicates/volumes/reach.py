@@ -22,22 +22,16 @@ def in_zone(nodes: Nodes, volume: Volume) -> Mask:
     for key, successor in _SUCCESSORS.items():
         zones = frozenset(volume.labels.get(key, "").split("__"))
         if "" not in zones:
-            by_key, by_successor = (
-                masks.meeting(nodes, Requirement(k, Operator.IN, zones)) for k in (key, successor)
-            )
+            by_key, by_successor = (masks.meeting(nodes, Requirement(k, Operator.IN, zones)) for k in (key, successor))
             mask &= np.where(nodes.label(key).codes >= 0, by_key, by_successor)
-    zoneless: Mask = nodes.cached(
-        in_zone, lambda: nodes.where(lambda node: node.labels.keys().isdisjoint(_SUCCESSORS))
-    )
+    zoneless: Mask = nodes.cached(in_zone, lambda: nodes.where(lambda node: node.labels.keys().isdisjoint(_SUCCESSORS)))
     return mask | zoneless
 
 
 def provisionable(nodes: Nodes, storage_class: StorageClass) -> Mask:
     if not storage_class.driver:
         return np.zeros(nodes.width, np.bool_)
-    return nodes.cached(
-        (provisionable, storage_class.nodes), lambda: masks.matching_any(nodes, storage_class.nodes)
-    )
+    return nodes.cached((provisionable, storage_class.nodes), lambda: masks.matching_any(nodes, storage_class.nodes))
 
 
 def with_capacity(storage_class: StorageClass, size: int, view: View) -> Mask:
@@ -53,6 +47,4 @@ def with_capacity(storage_class: StorageClass, size: int, view: View) -> Mask:
                 mask |= masks.selected(nodes, each.nodes)
         return mask
 
-    return nodes.cached(
-        (StorageCapacity, catalog.version(StorageCapacity), storage_class.name, size), compute
-    )
+    return nodes.cached((StorageCapacity, catalog.version(StorageCapacity), storage_class.name, size), compute)

@@ -54,9 +54,7 @@ class Stock:
         key = claim.traits, claim.access_modes, claim.size, claim.selector
         if key not in self._suitable:
             verdicts = [
-                holds(each, claim)
-                and claim.access_modes <= each.access_modes
-                and claim.selector.matches(each.labels)
+                holds(each, claim) and claim.access_modes <= each.access_modes and claim.selector.matches(each.labels)
                 for each in self.volumes
             ]
             self._suitable[key] = np.array(verdicts, np.bool_)
@@ -70,9 +68,7 @@ def _unclaimed(volume: Volume) -> bool:
 def _reaches(sites: Sequence[NodeTerms | None], nodes: Nodes) -> tuple[Slots, Slots]:
     """Each pair of a site and a node that can reach it, as two columns."""
     slots = [masks.matching_any(nodes, terms).nonzero()[0] for terms in sites]
-    return np.repeat(np.arange(len(sites)), list(map(len, slots))), np.concatenate(
-        [np.zeros(0, np.intp), *slots]
-    )
+    return np.repeat(np.arange(len(sites)), list(map(len, slots))), np.concatenate([np.zeros(0, np.intp), *slots])
 
 
 def holds(volume: Volume, claim: Claim) -> bool:

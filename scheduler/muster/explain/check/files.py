@@ -30,9 +30,7 @@ class _Loader(yaml.CSafeLoader):
         seen = set()
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE):
             if key.value in seen and not hasattr(node, "merged"):
-                raise yaml.MarkedYAMLError(
-                    problem=f"{key.value:.80} is there twice", problem_mark=key.start_mark
-                )
+                raise yaml.MarkedYAMLError(problem=f"{key.value:.80} is there twice", problem_mark=key.start_mark)
             seen.add(key.value)
         return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
 
@@ -80,9 +78,7 @@ def _read(name: str) -> Iterator[Document]:
             content = file.read(MOST_BYTES + 1)
         if len(content) > MOST_BYTES:
             raise InputError(f"it is past the limit of {MOST_BYTES} bytes")
-        documents = (
-            _json(content) if name.endswith(".json") else load_all(content, MOST_VALUES, _Loader, _DEEPEST)
-        )
+        documents = _json(content) if name.endswith(".json") else load_all(content, MOST_VALUES, _Loader, _DEEPEST)
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}") from None
     except InputError as error:

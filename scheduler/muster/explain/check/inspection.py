@@ -46,9 +46,7 @@ class Inspection:
     def _queue(self, branch: Branch) -> Iterator[Finding]:
         queue, target, queues = branch.queue, target_of(branch.queue.ref), self._session.queues
         orphan = queue.parent and not queues.get(queue.parent)
-        hint = (
-            suggestion(queue.parent, (each.name for each in queues if each is not branch)) if orphan else ""
-        )
+        hint = suggestion(queue.parent, (each.name for each in queues if each is not branch)) if orphan else ""
         if branch.problem:
             yield fault(target, branch.problem + hint)
         for text in branch.warnings:
@@ -63,9 +61,7 @@ class Inspection:
 
     def _resource_names(self, target: Target, names: Iterable[str]) -> Iterator[Finding]:
         for name in sorted(set(names).difference(self._resources)):
-            hint = suggestion(name, self._resources) or (
-                f" Did you mean {GPU}?" if name.lower() == "gpu" else ""
-            )
+            hint = suggestion(name, self._resources) or (f" Did you mean {GPU}?" if name.lower() == "gpu" else "")
             if not self._offline:
                 yield warning(target, f"No node has the resource {name}.{hint}")
             elif hint and name.partition("/")[0] in (name, GPU.partition("/")[0]):
@@ -76,9 +72,7 @@ class Inspection:
         session = self._session
         pods = [entry.pod for entry in gang.waiting.values()]
         yield from self._priority_classes(gang, target, pods)
-        yield from self._resource_names(
-            target, {*gang.min_resources, *(n for p in pods for n in p.shape.requests)}
-        )
+        yield from self._resource_names(target, {*gang.min_resources, *(n for p in pods for n in p.shape.requests)})
         obstacle = gang_obstacle(gang, session) or next(
             (each for each in map(member_obstacle, pods) if each and each.reason is not Reason.GANG), None
         )

@@ -32,9 +32,7 @@ def obstacles(volcano: Installation, cluster: Snapshot, settings: Settings) -> I
 
 def _in_use(volcano: Installation, cluster: Snapshot, settings: Settings) -> Iterator[Finding]:
     for body in filter(is_live, volcano.unimplemented):
-        yield fault(
-            Target.of(body), f"muster has no controller for a {body['kind']}: it would make no more Jobs"
-        )
+        yield fault(Target.of(body), f"muster has no controller for a {body['kind']}: it would make no more Jobs")
     users: dict[tuple[bool, str], list[Target]] = {}
     for ref, body in subjects(cluster, [JOB, *GROUPS, POD]):
         target, marks = (
@@ -42,13 +40,9 @@ def _in_use(volcano: Installation, cluster: Snapshot, settings: Settings) -> Ite
             body["metadata"].get("annotations") or EMPTY,
         )
         for key in filter(marks.__contains__, UNIMPLEMENTED_ANNOTATIONS):
-            users.setdefault(
-                (False, f"The annotation {key} is not implemented, and has no effect."), []
-            ).append(target)
+            users.setdefault((False, f"The annotation {key} is not implemented, and has no effect."), []).append(target)
         if ref.kind == "Pod" and (lack := _unsupported(body, settings)):
-            users.setdefault(
-                (True, f"It {lack}. It keeps running, but no pod like it would start."), []
-            ).append(target)
+            users.setdefault((True, f"It {lack}. It keeps running, but no pod like it would start."), []).append(target)
     for (is_fault, text), (first, *others) in users.items():
         more = f" The same goes for {len(others):,} more." if others else ""
         yield (fault if is_fault else warning)(first, text + more)
@@ -72,16 +66,12 @@ def _of_deployments(volcano: Installation) -> Iterator[Finding]:
         lease = " It takes no Lease, so only that keeps the two from binding at once." if no_lease else ""
         yield warning(Target.of(each), f"It is running, and muster stands by until it is scaled to 0.{lease}")
     for each in filter(is_running, volcano.of(CONTROLLER)):
-        yield warning(
-            Target.of(each), "It is running, and muster's controllers stand by until it is scaled to 0."
-        )
+        yield warning(Target.of(each), "It is running, and muster's controllers stand by until it is scaled to 0.")
 
 
 def _of_webhooks(volcano: Installation) -> Iterator[Finding]:
     closed = [
-        each
-        for each in volcano.webhooks
-        if any(one.get("failurePolicy") != "Ignore" for one in each["webhooks"])
+        each for each in volcano.webhooks if any(one.get("failurePolicy") != "Ignore" for one in each["webhooks"])
     ]
     if not closed:
         return
@@ -89,9 +79,7 @@ def _of_webhooks(volcano: Installation) -> Iterator[Finding]:
     if any(map(is_running, volcano.of(ADMISSION))):
         yield warning(Target.of(closed[0]), f"{which} closed: once {ADMISSION} is gone, new work is refused.")
     else:
-        yield fault(
-            Target.of(closed[0]), f"{which} closed, and {ADMISSION} is not running: new work is refused."
-        )
+        yield fault(Target.of(closed[0]), f"{which} closed, and {ADMISSION} is not running: new work is refused.")
 
 
 def _of_helm(volcano: Installation) -> Iterator[Finding]:

@@ -50,9 +50,7 @@ class Proposal:
     def over(self, snapshot: Snapshot) -> Snapshot:
         """An object that exists keeps its age and its status, as it would when it is applied."""
         bodies = {
-            kind: {
-                (each["metadata"].get("namespace") or "", each["metadata"]["name"]): each for each in items
-            }
+            kind: {(each["metadata"].get("namespace") or "", each["metadata"]["name"]): each for each in items}
             for kind, items in snapshot.bodies.items()
         }
         for index, ((kind, namespace, name), body) in enumerate(self.bodies.items()):
@@ -62,9 +60,7 @@ class Proposal:
             status = before.get("status") or body.get("status")
             bodies[kind][namespace, name] = body | {"metadata": body["metadata"] | kept, "status": status}
         text = snapshot.configuration if self.configuration is None else self.configuration
-        return replace(
-            snapshot, bodies={kind: list(of.values()) for kind, of in bodies.items()}, configuration=text
-        )
+        return replace(snapshot, bodies={kind: list(of.values()) for kind, of in bodies.items()}, configuration=text)
 
     def _judge(self, body: Any, file: str) -> Iterator[Finding]:
         match body:
@@ -77,9 +73,7 @@ class Proposal:
             case dict() if body.keys().isdisjoint(("apiVersion", "kind", "metadata", "spec")):
                 yield from self._configure(CONFIGURATION, yaml.safe_dump(body, sort_keys=False))
             case dict():
-                lacks = next(
-                    (key for key in ("apiVersion", "kind") if not isinstance(body.get(key), str)), ""
-                )
+                lacks = next((key for key in ("apiVersion", "kind") if not isinstance(body.get(key), str)), "")
                 yield fault(_DOCUMENT, f"{lacks or 'metadata.name'}: is required, as text")
             case _:
                 yield fault(_DOCUMENT, "It is neither a Kubernetes object nor a scheduler's configuration")
@@ -153,9 +147,7 @@ class Proposal:
 
     def _unknown(self, target: Target, kind: KindName) -> Iterator[Finding]:
         group = kind[0].partition("/")[0]
-        known = [
-            f"{api_version} {name}" for api_version, name in self.schemas.by_kind if "volcano" in api_version
-        ]
+        known = [f"{api_version} {name}" for api_version, name in self.schemas.by_kind if "volcano" in api_version]
         near = difflib.get_close_matches(" ".join(kind)[:200], known, n=1, cutoff=0.85)
         if near and kind[1] != "CronJob":
             yield fault(target, f"There is no kind {kind[1]} in {kind[0]}. Did you mean {near[0]}?")
@@ -175,8 +167,6 @@ def judge_configuration(target: Target, text: str) -> list[Finding]:
 def _misspelt_annotations(target: Target, annotations: object) -> Iterator[Finding]:
     for key in annotations if isinstance(annotations, dict) else ():
         if key == _NOT_MEMBERSHIP and "scheduling.k8s.io/group-name" not in annotations:  # type: ignore[operator]
-            yield warning(
-                target, f"The annotation {key} joins no group. Did you mean scheduling.k8s.io/group-name?"
-            )
+            yield warning(target, f"The annotation {key} joins no group. Did you mean scheduling.k8s.io/group-name?")
         elif key not in ANNOTATIONS and difflib.get_close_matches(key[:100], ANNOTATIONS, cutoff=0.93):
             yield warning(target, f"The annotation {key} has no effect.{suggestion(key, ANNOTATIONS)}")

@@ -54,29 +54,19 @@ def _mistakes(field: str, value: Any, schema: Json) -> Iterator[str]:
 
 def _of_mapping(prefix: str, value: Json, schema: Json) -> Iterator[str]:
     known = schema.get("properties")
-    yield from (
-        f"{prefix}{name}: is required" for name in schema.get("required", ()) if value.get(name) is None
-    )
+    yield from (f"{prefix}{name}: is required" for name in schema.get("required", ()) if value.get(name) is None)
     for name, each in value.items():
         if known is None:
             yield from _mistakes(f"{prefix}{name:.80}", each, schema.get("additionalProperties", {}))
         elif name in known:
-            is_open = (
-                name in _OPEN_FIELDS
-                and known[name].get("type") == "object"
-                and "properties" not in known[name]
-            )
-            yield from _mistakes(
-                f"{prefix}{name}", each, {_MODEL: _OPEN_FIELDS[name]} if is_open else known[name]
-            )
+            is_open = name in _OPEN_FIELDS and known[name].get("type") == "object" and "properties" not in known[name]
+            yield from _mistakes(f"{prefix}{name}", each, {_MODEL: _OPEN_FIELDS[name]} if is_open else known[name])
         elif not schema.get("x-kubernetes-preserve-unknown-fields"):
             yield f"{prefix}{name:.80}: there is no such field, so it would have no effect.{suggestion(name, known)}"
 
 
 def _complaint(value: Any, schema: Json) -> str:
-    shown = (
-        "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else f"{value!r:.60}"
-    )
+    shown = "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else f"{value!r:.60}"
     types, wanted = _TYPES.get(schema.get("type", ""), ((type(value),), ""))
     if schema.get("x-kubernetes-int-or-string"):
         types, wanted = (int, str), "a whole number or text"

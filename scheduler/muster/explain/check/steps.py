@@ -28,9 +28,7 @@ class Route:
     def __init__(self, volcano: Installation, configmap: str | None, cluster: list[str]) -> None:
         """`configmap` is None for the usual one. `cluster` holds the flags that choose the cluster."""
         self._volcano, self._cluster = volcano, cluster
-        self._flags = [
-            f"--{name}={value}" for name, value in volcano.flags() if name in _CARRIED_FLAGS and value
-        ]
+        self._flags = [f"--{name}={value}" for name, value in volcano.flags() if name in _CARRIED_FLAGS and value]
         self._flags += [f"--configmap={configmap}"] if configmap else []
         self._webhooks = [f"{each['kind'].lower()}/{each['metadata']['name']}" for each in volcano.webhooks]
         self._deciders = [*volcano.of(CONTROLLER), *volcano.of(SCHEDULER)]
@@ -64,9 +62,7 @@ class Route:
         yield from self._retire()
 
     def _save(self) -> Iterator[Step]:
-        commands = [
-            self._kubectl("get", "queues.scheduling.volcano.sh", "-o", "yaml") + " > volcano-queues.yaml"
-        ]
+        commands = [self._kubectl("get", "queues.scheduling.volcano.sh", "-o", "yaml") + " > volcano-queues.yaml"]
         text = "For the way back."
         if self._webhooks:
             commands.append(f"{self._kubectl('get', *self._webhooks, '-o', 'yaml')} > {_WEBHOOKS_FILE}")
@@ -75,9 +71,7 @@ class Route:
             commands.append(self._kubectl("get", *where, "-o", "yaml") + " > volcano-configmap.yaml")
             if release_of(configmap):
                 text += " The annotation keeps Helm from deleting the ConfigMap when Volcano's scheduler is disabled."
-                commands.append(
-                    self._kubectl("annotate", "--overwrite", *where, "helm.sh/resource-policy=keep")
-                )
+                commands.append(self._kubectl("annotate", "--overwrite", *where, "helm.sh/resource-policy=keep"))
         yield Step("Save what you have", text, commands)
 
     def _retire(self) -> Iterator[Step]:
@@ -108,9 +102,7 @@ class Route:
             "Run this check again on the day, for the commands.",
             list(filter(None, patches)),
         )
-        stopped = [
-            self._scale(each, each["spec"].get("replicas") or 1) for each in self._volcano.of(ADMISSION)
-        ]
+        stopped = [self._scale(each, each["spec"].get("replicas") or 1) for each in self._volcano.of(ADMISSION)]
         if stopped:
             yield Step(
                 "Restore the webhooks, if you removed them",
@@ -147,9 +139,7 @@ class Route:
 
     def _scale(self, deployment: Json, replicas: int) -> str:
         meta = deployment["metadata"]
-        return self._kubectl(
-            "scale", "-n", meta["namespace"], f"deployment/{meta['name']}", f"--replicas={replicas}"
-        )
+        return self._kubectl("scale", "-n", meta["namespace"], f"deployment/{meta['name']}", f"--replicas={replicas}")
 
     def _kubectl(self, *words: str) -> str:
         return shlex.join(["kubectl", *self._cluster, *words])

@@ -52,17 +52,13 @@ def of_files_alone(proposal: Proposal, now: Time, settings: Settings) -> Iterato
             loaded.engine.apply(Seen(Queue(name=queue.parent, uid=f"queue/{queue.parent}")), now)
             if hint := suggestion(queue.parent, queues.keys() - {queue.name}):
                 target, file = proposal.origins[target_of(queue.ref)]
-                yield replace(
-                    warning(target, f"Its parent {queue.parent} is not in these files.{hint}"), file=file
-                )
+                yield replace(warning(target, f"Its parent {queue.parent} is not in these files.{hint}"), file=file)
     boundless = Resources({name: LARGEST - 1 for queue in queues.values() for name in queue.guarantee})
     loaded.engine.apply(Seen(Node(name="any", uid="node/any", allocatable=boundless)), now)
     yield from _of_proposed(proposal, loaded, Inspection(loaded.engine, now, offline=True), set())
 
 
-def _of_proposed(
-    proposal: Proposal, loaded: Loaded, inspection: Inspection, known: set[Finding]
-) -> Iterator[Finding]:
+def _of_proposed(proposal: Proposal, loaded: Loaded, inspection: Inspection, known: set[Finding]) -> Iterator[Finding]:
     for each in inspection.of_queues():
         if origin := proposal.origins.get(each.object):
             yield replace(each, file=origin[1])
@@ -72,9 +68,7 @@ def _of_proposed(
         parts = (gang.group, *(entry.pod for entry in gang.waiting.values()))
         origins = (proposal.origins.get(target_of(each.ref)) for each in parts if each)
         if origin := next(filter(None, origins), None):
-            yield from (
-                replace(each, file=origin[1]) for each in inspection.of_gang(gang, origin[0], is_new=True)
-            )
+            yield from (replace(each, file=origin[1]) for each in inspection.of_gang(gang, origin[0], is_new=True))
 
 
 def of_cluster(cluster: Snapshot, jobs: list[Json], settings: Settings) -> Iterator[Finding]:
@@ -97,9 +91,7 @@ def of_cluster(cluster: Snapshot, jobs: list[Json], settings: Settings) -> Itera
 
 def count(cluster: Snapshot, namespace: str | None = None) -> int:
     """How many objects `of_cluster` judges."""
-    kinds = [
-        kind for kind in cluster.bodies if kind[1] in ("Queue", "PodGroup", "Pod", "HyperNode") or kind == JOB
-    ]
+    kinds = [kind for kind in cluster.bodies if kind[1] in ("Queue", "PodGroup", "Pod", "HyperNode") or kind == JOB]
     return sum(namespace in (None, each.ref.namespace) for each in subjects(cluster, kinds))
 
 

@@ -47,9 +47,7 @@ class Installation:
     def flags(self) -> list[tuple[str, str]]:
         """Those of the scheduler, as names and values. Its chart may have a shell split them."""
         containers = (one for each in self.of(SCHEDULER) for one in _pod_spec(each)["containers"])
-        line = " ".join(
-            word for each in containers for word in (*each.get("command", ()), *each.get("args", ()))
-        )
+        line = " ".join(word for each in containers for word in (*each.get("command", ()), *each.get("args", ())))
         return re.findall(r"(?<!\S)--?([a-z][\w-]*)(?:[= ]([^-\s]\S*))?", line)
 
     def mounted_configmap(self) -> str | None:

@@ -14,9 +14,7 @@ _AGAINST = {"cluster": "against the cluster", "snapshot": "against the snapshot"
 
 
 def render(verdict: Verdict) -> Iterator[RenderableType]:
-    for (file, target), findings in itertools.groupby(
-        verdict.findings, lambda each: (each.file, each.object)
-    ):
+    for (file, target), findings in itertools.groupby(verdict.findings, lambda each: (each.file, each.object)):
         yield plain(str(target), "bold") + plain(f"  {file}" if file else "", "dim")
         rows = ([plain(each.level.ljust(7), _LEVELS[each.level]), plain(each.message)] for each in findings)
         yield grid(*rows, indent=2)

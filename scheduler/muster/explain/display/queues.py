@@ -71,9 +71,7 @@ def _cells(row: QueueRow, stem: tuple[str, str]) -> Iterator[tuple[list[Text], t
             continue
         resource, of = shown[index]
         stated = [None if each == "0" else each for each in (of.used, of.waiting, of.guarantee, of.share)]
-        figures = (
-            plain(roughly(resource, each)) if each else plain("-", "dim") for each in (*stated, of.capability)
-        )
+        figures = (plain(roughly(resource, each)) if each else plain("-", "dim") for each in (*stated, of.capability))
         yield [label, plain(resource), *figures], shown[index]
 
 

@@ -39,9 +39,7 @@ def check(job: Job) -> Iterator[str]:
             cause = "is not implemented" if name in _NOT_IMPLEMENTED else "is not a job plugin"
             raise InputError(f"spec.plugins: {name!r:.80} {cause}; there are {', '.join(PLUGINS)}")
         plugin, ignored = _configure(name, arguments)
-        yield from (
-            f"spec.plugins.{name}: {flag!r:.80} is not one of its flags, and is ignored" for flag in ignored
-        )
+        yield from (f"spec.plugins.{name}: {flag!r:.80} is not one of its flags, and is ignored" for flag in ignored)
         yield from plugin.check(job)
 
 

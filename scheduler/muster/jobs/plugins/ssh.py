@@ -41,24 +41,18 @@ class Ssh(Plugin):
 
     def _config(self, job: Job) -> str:
         hosts = (host for task in job.spec.tasks for host in job.hosts(task))
-        entries = (
-            f"Host {host.partition('.')[0]}\n  HostName {host}\n  Port {self.ssh_port}\n" for host in hosts
-        )
+        entries = (f"Host {host.partition('.')[0]}\n  HostName {host}\n  Port {self.ssh_port}\n" for host in hosts)
         return "StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n" + "".join(entries)
 
     def _keys(self) -> dict[str, str]:
-        private, public = (
-            (self.ssh_private_key, self.ssh_public_key) if self.ssh_private_key else new_key_pair()
-        )
+        private, public = (self.ssh_private_key, self.ssh_public_key) if self.ssh_private_key else new_key_pair()
         return _encoded({"id_rsa": private, "id_rsa.pub": public, "authorized_keys": public})
 
 
 def new_key_pair() -> tuple[str, str]:
     key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
     private = key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption())
-    return private.decode(), key.public_key().public_bytes(
-        Encoding.OpenSSH, PublicFormat.OpenSSH
-    ).decode() + "\n"
+    return private.decode(), key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode() + "\n"
 
 
 def _encoded(files: dict[str, str]) -> dict[str, str]:

@@ -37,9 +37,7 @@ class Svc(Plugin):
                 "ingress": [{"from": [{"podSelector": peers}]}],
                 "policyTypes": ["Ingress"],
             }
-            yield Companion(
-                child(job.ref, ("networking.k8s.io/v1", "NetworkPolicy"), name) | {"spec": policy}
-            )
+            yield Companion(child(job.ref, ("networking.k8s.io/v1", "NetworkPolicy"), name) | {"spec": policy})
 
     def dress(self, pod: PodDraft) -> None:
         job, files = pod.job, f"{pod.job.ref.name}-svc"
@@ -47,9 +45,7 @@ class Svc(Plugin):
         pod.fall_back("subdomain", job.ref.name)
         if self.inject_hosts_env:
             keys = (key for task in job.spec.tasks for key in _variables(task))
-            variables = [
-                {"name": key, "valueFrom": {"configMapKeyRef": {"name": files, "key": key}}} for key in keys
-            ]
+            variables = [{"name": key, "valueFrom": {"configMapKeyRef": {"name": files, "key": key}}} for key in keys]
             pod.add_env(pod.all_containers, variables)
         pod.add_volume(files, configMap={"name": files})
         pod.mount(pod.all_containers, name=files, mountPath="/etc/volcano")

@@ -77,9 +77,7 @@ class Decisions:
         members = self._placed([*self._before.members(job), *self.told.members(job)])
         placed = list({pod.uid: pod for pod in members if pod.counts}.values())
         if not job.is_met_by(placed):
-            raise BrokenPromiseError(
-                "all or nothing", f"{job.name} has places only for", *(p.name for p in placed)
-            )
+            raise BrokenPromiseError("all or nothing", f"{job.name} has places only for", *(p.name for p in placed))
 
     def _judge_eviction(self, name: str, why: str) -> None:
         history = self._history
@@ -92,10 +90,7 @@ class Decisions:
         history.evicted_for(beneficiary)
         if not victim.preemptable and not why.endswith("(backfill)"):
             raise BrokenPromiseError("only rightful victims", f"{name} is not preemptable, but {why}")
-        lower = (
-            victim.queue == beneficiary.queue
-            and PRIORITIES[victim.priority] < PRIORITIES[beneficiary.priority]
-        )
+        lower = victim.queue == beneficiary.queue and PRIORITIES[victim.priority] < PRIORITIES[beneficiary.priority]
         if (why.endswith("(preempt)") and not lower) or (
             why.endswith("(reclaim)") and victim.queue == beneficiary.queue
         ):
@@ -111,9 +106,7 @@ class Decisions:
         whole, in_doubt = order.fields["pods"] >= len(live), live & self._chosen
         self._chosen |= live if whole or in_doubt else sent
         if not (whole or in_doubt or job.is_met_by([pod for pod in members if pod.uid not in sent])):
-            raise BrokenPromiseError(
-                "no gang is left broken by an eviction", job.name, "loses", *sorted(sent)
-            )
+            raise BrokenPromiseError("no gang is left broken by an eviction", job.name, "loses", *sorted(sent))
 
     def _judge_release(self, job: Job, why: str) -> None:
         group, standing = self.told.named(Group, job.name), self._history.standings[job.name]

@@ -59,16 +59,12 @@ class History:
         if self.standings[job.name].bound_at >= since:
             self.counts["evictions that started their gang"] += 1
         elif self._server.disturbed_at < since - _NEWS:
-            raise BrokenPromiseError(
-                "no eviction without benefit", f"{job.name} did not start in {_TO_BENEFIT} s"
-            )
+            raise BrokenPromiseError("no eviction without benefit", f"{job.name} did not start in {_TO_BENEFIT} s")
 
     def _notice(self, change: Change) -> None:
         before, obj = change.before, change.after
         if isinstance(obj, Queue):
-            self._capabilities[obj.name] = max(
-                self._capabilities.get(obj.name, 0), obj.capability or float("inf")
-            )
+            self._capabilities[obj.name] = max(self._capabilities.get(obj.name, 0), obj.capability or float("inf"))
         if not isinstance(obj, Pod) or obj.job.foreign:
             return
         standing = self.standings[obj.job.name]

@@ -243,9 +243,7 @@ class Pod(Stored, frozen=True, kw_only=True):
         return {
             "schedulerName": "default-scheduler" if job.foreign else "volcano",
             "nodeName": self.node,
-            "containers": [
-                {"name": "main", "resources": {"requests": self.task.asks._replace(pods=0).spelled()}}
-            ],
+            "containers": [{"name": "main", "resources": {"requests": self.task.asks._replace(pods=0).spelled()}}],
             "priority": PRIORITIES[job.priority],
             "restartPolicy": "Always" if job.duration is None and job.on_loss != "nothing" else "Never",
             "activeDeadlineSeconds": job.deadline,
@@ -259,9 +257,7 @@ class Pod(Stored, frozen=True, kw_only=True):
         conditions = [{"type": "Ready", "status": str(self.phase == "Running")}]
         if self.waits_for:
             reason, message = self.waits_for
-            conditions.append(
-                {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
-            )
+            conditions.append({"type": "PodScheduled", "status": "False", "reason": reason, "message": message})
         started = self.started and spell_time(self.started)
         return {"phase": self.phase, "reason": self.failure, "startTime": started, "conditions": conditions}
 

@@ -31,9 +31,7 @@ _IDLE_STEPS = 30
 
 
 class Replica:
-    def __init__(
-        self, server: Server, history: History, profile: Profile, ambush: Callable[[], None]
-    ) -> None:
+    def __init__(self, server: Server, history: History, profile: Profile, ambush: Callable[[], None]) -> None:
         self._server, self._clock, self._dice, self._weather = (
             server,
             server.clock,
@@ -92,9 +90,7 @@ class Replica:
         if listing is not self._listing:
             return
         self._watches[kind] = self._clock.now
-        for uid in dict.fromkeys(
-            obj.uid for obj in (*self._server.all(kind), *self._decisions.told.all(kind))
-        ):
+        for uid in dict.fromkeys(obj.uid for obj in (*self._server.all(kind), *self._decisions.told.all(kind))):
             self._deliver(listing, self._server.latest[uid])
         if len(self._watches) == len(KINDS):
             self._clock.note("in sync, and leading" if lead or self.leads else "in sync")
@@ -209,9 +205,7 @@ class Replica:
             self._clock.note("timed out:", request)
             self._clock.after(LANDING, self._land, term, request)
             return
-        found = (
-            self._server.latest[request.target.uid] if isinstance(request, Read) and status == 200 else None
-        )
+        found = self._server.latest[request.target.uid] if isinstance(request, Read) and status == 200 else None
         self._later(partial(self._answer, Answer(request, status, message), found))
 
     def _serve(self, request: Request) -> Reply:

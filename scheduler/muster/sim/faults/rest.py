@@ -76,9 +76,7 @@ def _check_group(server: Server, group: Group) -> None:
     job, status = group.job, group.status
     members = server.members(job)
     phases = [pod.phase for pod in members]
-    counted = all(
-        status.get(phase.lower()) == phases.count(phase) for phase in ("Running", "Succeeded", "Failed")
-    )
+    counted = all(status.get(phase.lower()) == phases.count(phase) for phase in ("Running", "Succeeded", "Failed"))
     whole = job.is_met_by([pod for pod in members if pod.counts])
     if not counted or (whole and "Running" in phases and status.get("phase") != "Running"):
         raise BrokenPromiseError("status is true", status, *members)
@@ -141,9 +139,7 @@ def _allowed_cpu(server: Server, job: Job, free: int) -> int:
 def _next_steps(job: Job, placed: list[Pod], waiting: list[Pod]) -> Iterator[Sequence[Pod]]:
     """The smallest sets of waiting members that could be bound."""
     for size in range(1, len(waiting) + 1):
-        if sets := [
-            each for each in itertools.combinations(waiting, size) if job.is_met_by([*placed, *each])
-        ]:
+        if sets := [each for each in itertools.combinations(waiting, size) if job.is_met_by([*placed, *each])]:
             yield from sets
             return
 

@@ -82,9 +82,7 @@ class Server(Store):
         if pod.node or pod.gated:
             return 409, "already assigned, or gated"
         if not request.dry_run:
-            self.update(
-                pod, node=request.node, waits_for=None, annotations=pod.annotations | request.annotations
-            )
+            self.update(pod, node=request.node, waits_for=None, annotations=pod.annotations | request.annotations)
         return _OK
 
     def evict(self, request: Evict) -> Reply:
@@ -139,7 +137,6 @@ class Server(Store):
 
 def _merged(body: Json, patch: Json) -> Json:
     merged = body | {
-        key: _merged(body.get(key, {}), value) if isinstance(value, dict) else value
-        for key, value in patch.items()
+        key: _merged(body.get(key, {}), value) if isinstance(value, dict) else value for key, value in patch.items()
     }
     return {key: value for key, value in merged.items() if value is not None}

@@ -24,9 +24,7 @@ _NEVER = 6 * 3600.0
 
 
 class Simulation:
-    def __init__(
-        self, seed: int, trace: Callable[[str], None] | None = None, weather: Weather | None = None
-    ) -> None:
+    def __init__(self, seed: int, trace: Callable[[str], None] | None = None, weather: Weather | None = None) -> None:
         self._clock, self._dice = Clock(trace), Dice(seed)
         self._weather = weather or Weather.of(self._dice)
         self._server = Server(self._clock, self._dice, self._weather)

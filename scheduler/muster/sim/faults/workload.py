@@ -60,9 +60,7 @@ class Workload:
             return
         self._add_queues()
         for _ in range(dice.randint(1, 3)):
-            self._clock.after(
-                dice.choice((0, 10)) * dice.random(), self._controllers.submit, self._job(early=True)
-            )
+            self._clock.after(dice.choice((0, 10)) * dice.random(), self._controllers.submit, self._job(early=True))
         for _ in range(dice.randint(1, 3)):
             self._clock.after(dice.uniform(0, STORM - 20), self._controllers.submit, self._job(early=False))
         for _ in range(self._server.weather.churn):
@@ -136,9 +134,7 @@ class Workload:
 
     def _asks(self) -> Amounts:
         dice = self._dice
-        return Amounts(
-            dice.choice((0, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3)), dice.choice((0, 0, 1, 2)) * self._has_gpus, 1
-        )
+        return Amounts(dice.choice((0, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3)), dice.choice((0, 0, 1, 2)) * self._has_gpus, 1)
 
     def meddle(self) -> None:
         dice, server = self._dice, self._server

@@ -16,9 +16,7 @@ LARGEST_NUMBER = 10**12
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 20
 _PLAIN = re.compile(r"\+?[0-9]{1,20}([.,][0-9]{1,2}|([.,][0-9]{1,20})?[eE]\+?[0-9]{1,2})?")
-_GROUPED = re.compile(
-    r"[1-9][0-9]{0,2}(?P<mark>[,.'\u2019\s])[0-9]{3}((?P=mark)[0-9]{3}){0,5}(?=([.,]00?)?$)"
-)
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?P<mark>[,.'\u2019\s])[0-9]{3}((?P=mark)[0-9]{3}){0,5}(?=([.,]00?)?$)")
 
 
 @dataclass(frozen=True)
@@ -95,6 +93,4 @@ def _find_header(path: Path, lines: Sequence[str], columns: Sequence[str]) -> tu
             if not (missing := [column for column in columns if column not in names]):
                 return index, delimiter
             nearest = min(nearest, missing, key=len)
-    raise InputError(
-        f"{path}: it has no header with the column{'s' * (len(nearest) > 1)} {', '.join(nearest)}"
-    )
+    raise InputError(f"{path}: it has no header with the column{'s' * (len(nearest) > 1)} {', '.join(nearest)}")

@@ -69,9 +69,7 @@ def _level(label: str, level: Level, style: str) -> dict[str, str]:
     return {name: format(value, style) for name, value in parts.items() if value is not None}
 
 
-def _waits(
-    title: str, what: str, runs: Sequence[Figures], part: Callable[[Figures], dict[str, Waits]]
-) -> Table:
+def _waits(title: str, what: str, runs: Sequence[Figures], part: Callable[[Figures], dict[str, Waits]]) -> Table:
     rows = [[what, "Configuration", "Started", "Never", "Median", "95%", "Worst"]]
     for name in part(runs[0]):
         for run in runs:
