@@ -45,6 +45,8 @@ class Decisions:
                 self._binding.pop(pod.uid, None)
             case Read(pod):
                 self._binding.pop(pod.uid, None)
+                if answer.status == 404 and (known := self.told.get(Pod, pod.uid)):
+                    self.tell(Change(known, known, gone=True))
 
     def judge(self, intents: Sequence[Intent]) -> None:
         binds = [each for each in intents if isinstance(each, Bind) and not each.dry_run]
