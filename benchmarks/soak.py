@@ -16,56 +16,67 @@ from muster.sandbox.waiting import UnmetError, eventually
 
 MARK = "passing"
 """In the name of every object that comes and goes."""
-_GANG = 4
+_GANG = 20
+_PODS = "/api/v1/namespaces/default/pods"
+_CREATED_QUEUES = 2
 
 
 def soak(
     pods: Annotated[int, typer.Option(min=1, help="How many pods come and go.")] = 100_000,
-    wave: Annotated[int, typer.Option(min=_GANG, help="How many exist at a time.")] = 1000,
+    wave: Annotated[int, typer.Option(min=2 * _GANG, help="How many exist at a time.")] = 1000,
     growth: Annotated[float, typer.Option(help="Percent by which memory may grow after the first fifth.")] = 10,
 ) -> None:
-    """Exit with 1 if memory grew, a metric series outlived its object, or a kubelet rejected a pod."""
+    """Exit with 1 if memory grew, or a metric series outlived its object."""
     if not asyncio.run(_soak(max(5, pods // wave), wave // _GANG, growth)):
         raise typer.Exit(1)
 
 
 async def _soak(waves: int, gangs: int, growth: float) -> bool:
-    async with Cluster.fresh() as (cluster, _):
+    async with Cluster.fresh(kubelets=False) as (cluster, _):
         daemon = await cluster.start_muster(*UNLIMITED)
         memory = []
         for number in range(1, waves + 1):
-            await _wave(cluster, number, gangs)
+            await _wave(cluster, daemon, number, gangs)
             memory.append(resident(daemon.process))
             typer.echo(f"{number * gangs * _GANG:,} pods: {memory[-1]:.1f} MiB", err=True)
         early, grown = memory[waves // 5 - 1], 100 * (memory[-1] / memory[waves // 5 - 1] - 1)
-        stale, rejections = await _stale_series(daemon), cluster.kubelets.rejections
+        stale = await _stale_series(daemon)
         print(
-            f"{waves * gangs * _GANG:,} pods came and went. Memory went from {early:.1f} MiB after"
-            f" the first fifth to {memory[-1]:.1f} MiB ({grown:+.1f}%). {len(stale)} metric series outlived"
-            f" their objects, and the kubelets rejected {len(rejections)} pods.",
+            f"{waves * gangs * _GANG:,} pods came and went. Memory went from {early:.1f} MiB after the first fifth"
+            f" to {memory[-1]:.1f} MiB ({grown:+.1f}%). {len(stale)} metric series outlived their objects.",
             *stale[:10],
-            *rejections[:10],
             sep="\n",
         )
-        return grown <= growth and not stale and not rejections
+        return grown <= growth and not stale
 
 
-async def _wave(cluster: Cluster, number: int, count: int) -> None:
+async def _wave(cluster: Cluster, daemon: Replica, number: int, count: int) -> None:
     """Nodes, a queue, gangs and shapes that were never seen before, and all gone afterwards."""
     name = f"{MARK}-{number}"
-    # There is room for about half, so that the rest wait, and are told why.
-    stage: list[Json] = [queue(name), *nodes(count // 8 + 1, name, cpu=16)]
-    gangs = [
-        gang(f"{name}-{index}", _GANG, queue=name, cpu=1, memory=f"{number * 1000 + index % 50}Ki", run_for=0.5)
-        for index in range(count)
-    ]
+    # There is room for all but one gang, which waits, and is told why, until the first has succeeded.
+    stage: list[Json] = [queue(name), *nodes(count - 1, name, cpu=_GANG)]
+    gangs = [gang(f"{name}-{i}", _GANG, queue=name, cpu=1, memory=f"{number * 1000 + i}Ki") for i in range(count)]
     await cluster.create(stage)
-    await submit(cluster, gangs)
-    done, kubelets = number * count * _GANG, cluster.kubelets
-    await eventually(lambda: kubelets.succeeded.total() + len(kubelets.rejections) >= done, within=300)
-    for batch in ([body for each in gangs for body in each], stage):
+    await submit(cluster, gangs[:1])
+    await _until_bound(daemon, ((number - 1) * count + 1) * _GANG)
+    await submit(cluster, gangs[1:])
+    await _until_bound(daemon, (number * count - 1) * _GANG)
+    finished = {"status": {"phase": "Succeeded"}}
+    await side_by_side(
+        cluster.request("PATCH", f"{_PODS}/{pod['metadata']['name']}/status", finished) for pod in gangs[0][1:]
+    )
+    await _until_bound(daemon, number * count * _GANG)
+    await cluster.request("DELETE", _PODS, {"gracePeriodSeconds": 0})
+    for batch in [each[0] for each in gangs], stage:
         await side_by_side(cluster.delete(body["kind"], body["metadata"]["name"]) for body in batch)
-    await eventually(lambda: not kubelets.pods, within=300)
+
+
+async def _until_bound(daemon: Replica, pods: int) -> None:
+    async def bound() -> bool:
+        await asyncio.sleep(0.2)
+        return await daemon.metric("muster_requests_total", urgency="scheduling", code="201") >= pods + _CREATED_QUEUES
+
+    await eventually(bound, within=300, what=f"{pods} pods to have been bound")
 
 
 async def _stale_series(daemon: Replica) -> list[str]:
