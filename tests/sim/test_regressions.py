@@ -56,6 +56,20 @@ def test_a_member_is_not_bound_after_a_dry_run_during_which_its_gang_fell_short(
     assert world.bound("g") == 0
 
 
+def test_a_pod_is_not_bound_to_a_node_that_was_cordoned_during_its_dry_run():
+    def refuse(request):
+        if isinstance(request, Bind) and request.dry_run:
+            rehearsed.append(request)
+            world._write(world.get("Node", "n"), {"spec": {"unschedulable": True}})
+        return DENIED if isinstance(request, Bind) and not rehearsed else None
+
+    rehearsed = []
+    world = World(node("n"))
+    world.refuse = refuse
+    assert world.add(pod("p", cpu=1)).wait(10).bound("p") == 0
+    assert (len(rehearsed), world.reason("p")) == (1, "Unschedulable")
+
+
 def test_a_gated_pod_is_told_what_it_asks_for_and_what_is_spoken_for():
     world = World(node("n"), queue("q", capability={"cpu": "10"}), gang("ahead", 1, queue="q", cpu=8))
     world.add(gang("gated", 1, queue="q", cpu=4, spec=GATED))

@@ -34,6 +34,8 @@ class _Commit:
     deadline: Time
     is_minimum: bool
     awaited: Refusal | None = None
+    nodes: list[object] = field(default_factory=list)
+    """What the rules read of each member's node, when the wait began."""
     rehearsing: set[str] | None = None
     patched: dict[str, Patch] = field(default_factory=dict)
     conflicted: set[str] = field(default_factory=set)
@@ -95,7 +97,7 @@ class Binder:
 
     def _advance(self, commit: _Commit, prepare: bool = False) -> None:
         context, entries = self._context, self._assumed(commit.members)
-        if len(entries) < len(commit.members) or (not prepare and not self._still_stands(commit.gang, entries)):
+        if len(entries) < len(commit.members) or (not prepare and not self._still_stands(commit, entries)):
             self._abandon(commit, None)
             return
         try:
@@ -139,10 +141,14 @@ class Binder:
                 text = f"{target.kind} {target.name} could not be prepared: {answer.message}"
                 self._abandon(commit, Refusal(rule="prepare", reason=Reason.VOLUME, text=text))
 
-    def _still_stands(self, gang: Gang, entries: list[Entry]) -> bool:
-        """The members that made up the rest of its minimum may have been lost since."""
-        short = self._context.profile.tiers.all_or_nothing and gang.short()
-        return not short and all(map(self._is_intact, entries))
+    def _still_stands(self, commit: _Commit, entries: list[Entry]) -> bool:
+        """The rest of its minimum may have been lost since, or a node cordoned, tainted or relabelled."""
+        short = self._context.profile.tiers.all_or_nothing and commit.gang.short()
+        return not short and commit.nodes == self._nodes_of(entries) and all(map(self._is_intact, entries))
+
+    def _nodes_of(self, entries: list[Entry]) -> list[object]:
+        nodes = (self._ledger.nodes.get(entry.node) for entry in entries)
+        return [node and (node.labels, node.taints, node.cordoned) for node in nodes]
 
     def _is_intact(self, entry: Entry) -> bool:
         """While a gang waits for its volumes, a member may be deleted, and its node may go or fill up."""
@@ -154,6 +160,7 @@ class Binder:
 
     def _pause(self, commit: _Commit, why: Refusal) -> None:
         gang = commit.gang
+        commit.nodes = self._nodes_of(self._assumed(commit.members))
         if commit.is_minimum:
             gang.pause = replace(why, cured_by=frozenset(), retry_at=None)
         self._context.timers.set(gang.key, commit.deadline)
