@@ -3,11 +3,13 @@
 import contextlib
 from collections.abc import Iterator
 
+from muster.model.errors import MusterError
 from muster.sandbox.api import Api, ApiError, Json, Resource, side_by_side
 
 # What the control plane itself keeps up.
 _SPARED_KINDS = {"APIService", "IPAddress", "ServiceCIDR"}
 _SPARED_NAMESPACES = {"kube-public", "kube-node-lease", "local-path-storage"}
+_ROUNDS = 30
 _METADATA = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
 
 
@@ -28,8 +30,14 @@ async def inventory(api: Api) -> dict[str, tuple[Resource, Json]]:
 
 async def wipe(api: Api, keep: set[str]) -> None:
     """Removes every object whose uid is not in `keep`, whatever its finalizers."""
-    while extra := [each for uid, each in (await inventory(api)).items() if uid not in keep]:
-        await side_by_side(_remove(api, resource, metadata) for resource, metadata in extra)
+    for _ in range(_ROUNDS):
+        extra = [each for uid, each in (await inventory(api)).items() if uid not in keep]
+        # Namespaces go last: once one is gone, what is left in it can no longer lose its finalizers.
+        inside = [(resource, metadata) for resource, metadata in extra if resource.kind != "Namespace"]
+        await side_by_side(_remove(api, resource, metadata) for resource, metadata in inside or extra)
+        if not extra:
+            return
+    raise MusterError(f"{extra[0][0].kind} {extra[0][1]['name']} keeps coming back, or cannot be deleted")
 
 
 async def _remove(api: Api, resource: Resource, metadata: Json) -> None:
