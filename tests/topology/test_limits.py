@@ -156,7 +156,7 @@ def test_a_label_cannot_be_two_tiers():
     [
         close("g", 2, hard(1)),
         gang("g", 2, gpu=8, annotations=ANNOTATED),
-        partitioned("g", "00", None, size=2),
+        partitioned("g", "00", hard(1), size=2),
     ],
 )
 def test_without_the_plugin_a_hard_constraint_holds_the_gang(work):
@@ -171,3 +171,7 @@ def test_without_the_plugin_a_soft_limit_is_a_warning():
     world = fabric(racks(a=2), close("g", 2, SOFT), config="")
     assert world.bound("g") == 2
     assert "network-topology-aware" in world.events("g")[0]
+
+
+def test_subgroups_with_no_limit_need_no_plugin():
+    assert fabric(racks(a=2), partitioned("g", "00", None, size=2), config="").bound("g") == 2

@@ -11,7 +11,6 @@ from muster_plugins.topology.arranging import Arrangement
 from muster_plugins.topology.confining import Site
 from muster_plugins.topology.fabric import Fabric, from_labels
 from muster_plugins.topology.hypernodes import Wiring
-from muster_plugins.topology.subgroups import Selection
 
 _LABELS = "hypernode.labels"
 _MOST_LABELS = 16
@@ -23,14 +22,6 @@ class NetworkTopology(Plugin):
         self._plans = max(int(arguments.number("hypernode.gradient.evict.max-hypernodes", 8)), 1)
         if len(set(self._labels)) < len(self._labels) or len(self._labels) > _MOST_LABELS:
             raise InputError(f"{_LABELS}: must be at most {_MOST_LABELS} label keys, each given once")
-
-    def quorum(self, gang: Gang, chosen: list[Pod], others: Sequence[Pod], view: View) -> list[Pod] | Refusal:
-        if not (chosen and gang.group and gang.group.subgroups):
-            return chosen
-        selection = Selection(gang, gang.group.subgroups, others)
-        if view.profile.tiers.all_or_nothing and gang.short():
-            return selection.minimum()
-        return selection.around(chosen[0])
 
     def arrange(self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View) -> Refusal | None:
         group = gang.group

@@ -8,9 +8,9 @@ from muster.framework import Mask
 from muster.model.groups import TopologyLimit
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
+from muster_plugins.shared.subgroups import SubGroups
 from muster_plugins.topology.confining import Confinement, Site
 from muster_plugins.topology.party import Party
-from muster_plugins.topology.subgroups import SubGroups
 
 
 class Arrangement:

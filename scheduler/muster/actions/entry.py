@@ -34,7 +34,7 @@ def gang_obstacle(gang: Gang, view: View) -> Refusal | None:
 
 def _hard_topology(gang: Gang) -> str:
     group = gang.group
-    if group and group.subgroups:
+    if group and any(policy.topology and policy.topology.binding for policy in group.subgroups):
         return "subGroupPolicy"
     if group and group.topology:
         return "hard networkTopology" if group.topology.binding else ""
