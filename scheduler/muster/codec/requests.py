@@ -1,12 +1,29 @@
 """What a pod takes from its node, as the kubelet counts it."""
 
+import functools
+
+import msgspec
+
 from muster.codec.fields import EMPTY, Json
 from muster.codec.quantities import Nanos, parse_exact, rounded
 from muster.model.resources import CPU, MEMORY, PODS, Resources
 
+_ASKS_FOR_MORE = frozenset({"initContainers", "resources", "overhead"})
+
 
 def effective_requests(spec: Json, status: Json = EMPTY) -> Resources:
     """Takes a pod's spec, or a template's, in which a limit stands for a missing request."""
+    if _ASKS_FOR_MORE.isdisjoint(spec) and not _actual_requests(status):  # Most pods, and most of those are alike.
+        return _of_containers(msgspec.json.encode([each.get("resources") for each in spec.get("containers") or ()]))
+    return _count(spec, status)
+
+
+@functools.lru_cache(maxsize=1024)
+def _of_containers(resources: bytes) -> Resources:
+    return _count({"containers": [{"resources": each} for each in msgspec.json.decode(resources)]}, EMPTY)
+
+
+def _count(spec: Json, status: Json) -> Resources:
     actual = _actual_requests(status)
     total: Nanos = {}
     for container in spec.get("containers") or ():

@@ -9,7 +9,7 @@ from muster.model.groups import PodGroup
 from muster.model.objects import Ref
 from muster.model.pods import Pod
 from muster.model.refusals import Change, Reason, Refusal
-from muster.state.entries import Entry, GangKey, State
+from muster.state.entries import HELD, Entry, GangKey
 from muster.state.gangs import Gang
 
 AWAITING_OWNER = "owner"
@@ -44,9 +44,9 @@ class Filing:
             self._owned.setdefault(entry.pod.owner.uid, set()).add(entry.pod.uid)
         for key in dict.fromkeys(each.gang for each in (before, entry) if each and each.gang):
             gang = self._ledger.gangs[key]
-            if any(each and each.state <= State.HELD for each in (before, entry)):
+            if any(each and each.state <= HELD for each in (before, entry)):
                 gang.revision += 1
-            if before and (entry is None or before.state <= State.HELD):
+            if before and (entry is None or before.state <= HELD):
                 gang.last_active = self._context.now
             self._changed(gang, file=not gang.accounts)
 

@@ -16,7 +16,7 @@ from muster.model.pods import Pod
 from muster.model.queues import Queue
 from muster.model.refusals import Change
 from muster.model.topology import HyperNode
-from muster.state.entries import Entry, GangKey, State
+from muster.state.entries import ASSUMED, BOUND, FINISHED, LEAVING, WAITING, Entry, GangKey
 
 TOMBSTONE_SECONDS = 600.0
 TOMBSTONES = 20_000
@@ -75,18 +75,18 @@ class Intake:
     def _entry(self, pod: Pod, before: Entry | None) -> Entry | None:
         gang = self.filing.key_of(pod)
         if pod.finished:
-            return Entry(pod, State.FINISHED, pod.node, gang)
+            return Entry(pod, FINISHED, pod.node, gang)
         if pod.node:
             leaving = pod.deleted_by is not None or self._is_chosen(pod.uid)
-            return Entry(pod, State.LEAVING if leaving else State.BOUND, pod.node, gang)
-        if before is not None and before.state is State.ASSUMED:
+            return Entry(pod, LEAVING if leaving else BOUND, pod.node, gang)
+        if before is not None and before.state is ASSUMED:
             # This may be an echo from before the bind. Only its definite failure frees the room.
-            return Entry(pod, State.ASSUMED, before.node, before.gang, before.grants)
+            return Entry(pod, ASSUMED, before.node, before.gang, before.grants)
         if pod.deleted_by is not None or gang is None:
-            return Entry(pod, State.FINISHED)
+            return Entry(pod, FINISHED)
         if before is not None and before.holds_room and before.gang == gang:
             return Entry(pod, before.state, before.node, gang, before.grants)
-        return Entry(pod, State.WAITING, "", gang)
+        return Entry(pod, WAITING, "", gang)
 
     def _put(self, uid: str, before: Entry | None, entry: Entry | None) -> None:
         self._ledger.put(uid, entry)
@@ -168,11 +168,11 @@ def _matters(before: Object, after: Object, *also: str) -> bool:
 
 def _presence(entry: Entry | None) -> tuple[object, ...] | None:
     """What other pods can tell of this one."""
-    if entry is None or not State.WAITING < entry.state < State.FINISHED:
+    if entry is None or not WAITING < entry.state < FINISHED:
         return None
-    state = State.BOUND if entry.state is State.ASSUMED else entry.state
+    state = BOUND if entry.state is ASSUMED else entry.state
     return state, entry.node, entry.pod.shape, entry.pod.labels, entry.gang
 
 
 def _demand(entry: Entry | None) -> tuple[object, ...] | None:
-    return (entry.gang, entry.pod.shape.requests) if entry and entry.gang and entry.state <= State.BOUND else None
+    return (entry.gang, entry.pod.shape.requests) if entry and entry.gang and entry.state <= BOUND else None

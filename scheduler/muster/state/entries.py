@@ -23,6 +23,10 @@ class State(IntEnum):
     FINISHED = 6
 
 
+# Reading a member through its Enum costs ten times as much, and the ledger does so dozens of times for each pod.
+WAITING, RESERVED, HELD, ASSUMED, BOUND, LEAVING, FINISHED = State
+
+
 class GangKey(NamedTuple):
     namespace: str
     name: str
@@ -44,14 +48,14 @@ class Entry(Struct, frozen=True, gc=False):
 
     @property
     def takes_room(self) -> bool:
-        return State.ASSUMED <= self.state <= State.LEAVING
+        return ASSUMED <= self.state <= LEAVING
 
     @property
     def holds_room(self) -> bool:
-        return State.RESERVED <= self.state <= State.HELD
+        return RESERVED <= self.state <= HELD
 
     def waiting(self) -> "Entry":
-        return Entry(self.pod, State.WAITING, "", self.gang)
+        return Entry(self.pod, WAITING, "", self.gang)
 
     def moved_to(self, state: State) -> "Entry":
         return Entry(self.pod, state, self.node, self.gang, self.grants)

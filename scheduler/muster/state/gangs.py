@@ -10,7 +10,7 @@ from muster.model.objects import Ref, Time
 from muster.model.pods import Pod, PodPhase
 from muster.model.refusals import Refusal
 from muster.model.resources import NOTHING, Resources, Tally
-from muster.state.entries import Entry, GangKey, State
+from muster.state.entries import ASSUMED, BOUND, HELD, LEAVING, Entry, GangKey, State
 
 
 @dataclass(eq=False, slots=True)
@@ -27,10 +27,10 @@ class Account:
 
     def count(self, entry: Entry, sign: int) -> None:
         requests, state = entry.pod.shape.requests, entry.state
-        if state <= State.HELD:
-            (self.held if state is State.HELD else self.waiting).add(requests, sign)
-        elif state <= State.LEAVING:
-            (self.leaving if state is State.LEAVING else self.used).add(requests, sign)
+        if state <= HELD:
+            (self.held if state is HELD else self.waiting).add(requests, sign)
+        elif state <= LEAVING:
+            (self.leaving if state is LEAVING else self.used).add(requests, sign)
 
     def charged(self, resource: str) -> int:
         """What counts against a capability: the larger of what it takes now and what it soon will."""
@@ -100,11 +100,11 @@ class Gang:
 
     def count(self, entry: Entry, sign: int) -> None:
         pod, state = entry.pod, entry.state
-        if state <= State.HELD:
+        if state <= HELD:
             members = self.waiting
             if pod.topology and pod.topology.binding:
                 self.confined += sign
-        elif state <= State.BOUND:
+        elif state <= BOUND:
             members = self.placed
             self.used.add(pod.shape.requests, sign)
         else:
@@ -182,7 +182,7 @@ class Gang:
 
     def unbound(self) -> list[Entry]:
         """Members that are placed, and whose bind may yet be refused. No eviction may count on them."""
-        return [entry for entry in self.placed.values() if entry.state is State.ASSUMED]
+        return [entry for entry in self.placed.values() if entry.state is ASSUMED]
 
     def held_entries(self) -> list[Entry]:
         return [entry for entry in self.waiting.values() if entry.holds_room]

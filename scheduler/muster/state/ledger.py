@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar, cast
 
 from muster.model.resources import NOTHING, Resources, Tally
-from muster.state.entries import Entry, GangKey, State
+from muster.state.entries import FINISHED, LEAVING, WAITING, Entry, GangKey
 from muster.state.gangs import Account, Gang
 from muster.state.indexes import Index
 from muster.state.nodes import Nodes
@@ -51,9 +51,9 @@ class Ledger:
             self.foreign.count(entry, sign)
         else:
             self.gang(entry.gang).count(entry, sign)
-        if State.WAITING < entry.state < State.FINISHED:
+        if WAITING < entry.state < FINISHED:
             self.nodes.count(entry, sign)
-            if entry.state is State.LEAVING:
+            if entry.state is LEAVING:
                 if sign > 0:
                     self.leaving[entry.pod.uid] = entry
                 else:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from muster.model.nodes import Node
 from muster.model.resources import Resources, Tally
-from muster.state.entries import Entry, State
+from muster.state.entries import LEAVING, Entry
 
 Mask = NDArray[np.bool_]
 Amounts = NDArray[np.int64]
@@ -174,7 +174,7 @@ class Nodes:
         if entry.holds_room:
             tables: tuple[Amounts, ...] = (self._held,)
         else:
-            tables = (self._used, self._leaving) if entry.state is State.LEAVING else (self._used,)
+            tables = (self._used, self._leaving) if entry.state is LEAVING else (self._used,)
         for resource, amount in requests.items():
             # Only nodes add rows, so made-up resource names cost nothing.
             if (row := self._rows.get(resource)) is not None:
