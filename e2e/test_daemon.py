@@ -149,10 +149,15 @@ async def test_shadow_needs_only_to_read_and_says_what_it_would_do(cluster):
     assert {each["level"] for each in lines} == {"info"}
 
 
-async def test_it_stands_by_and_frees_the_lease_until_volcanos_last_pod_has_gone(cluster, muster):
+def volcano_scheduler(*flags):
     rival = deployment("volcano-scheduler", namespace=SYSTEM)
     rival["metadata"]["labels"] = {"app": "volcano-scheduler"}
-    await cluster.create(nodes(1), rival)
+    rival["spec"]["template"]["spec"]["containers"][0]["args"] = flags
+    return rival
+
+
+async def test_it_stands_by_and_frees_the_lease_until_volcanos_last_pod_has_gone(cluster, muster):
+    await cluster.create(nodes(1), volcano_scheduler())
     status = f"/apis/apps/v1/namespaces/{SYSTEM}/deployments/volcano-scheduler/status"
     await cluster.request("PATCH", status, {"status": {"replicas": 1}})
 
@@ -169,3 +174,37 @@ async def test_it_stands_by_and_frees_the_lease_until_volcanos_last_pod_has_gone
     await eventually(lambda: cluster.bound("train"))
     muster.process.send(signal.SIGINT)
     await eventually(lambda: muster.process.status == 0)
+
+
+async def test_beside_volcano_it_serves_only_the_names_that_volcano_does_not(cluster):
+    await cluster.create(nodes(1, cpu=8), volcano_scheduler("--scheduler-name=volcano", "--scheduler-name", "batch"))
+    await cluster.start_muster("--scheduler-name=volcano,batch,muster")
+
+    async def submit(*names):
+        for name in names:
+            await cluster.create(gang(name, 1, scheduler=name.partition("-")[0], cpu=1))
+
+    async def scale(replicas):
+        await cluster.patch("Deployment", "volcano-scheduler", {"spec": {"replicas": replicas}}, SYSTEM)
+
+    async def leases_are(*names):
+        held = {
+            each["metadata"]["name"] for each in await cluster.items("Lease", SYSTEM) if each["spec"]["holderIdentity"]
+        }
+        return held == {*names, "vc-controller-manager"}
+
+    await submit("volcano-1", "batch-1", "muster-1")
+    await cluster.until_phase("muster-1", "Running")
+    assert await leases_are("muster")
+    assert [cluster.bound("volcano-1"), cluster.bound("batch-1")] == [0, 0]
+    assert await cluster.phase("volcano-1") == ""
+
+    await scale(0)
+    await eventually(lambda: cluster.bound("volcano-1") and cluster.bound("batch-1"))
+    assert await leases_are("volcano")
+
+    await scale(1)
+    await eventually(lambda: leases_are("muster"))
+    await submit("volcano-2", "muster-2")
+    await eventually(lambda: cluster.bound("muster-2"))
+    await consistently(lambda: not cluster.bound("volcano-2"))

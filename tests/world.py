@@ -6,7 +6,7 @@ import itertools
 from muster.codec.fields import spell_time
 from muster.codec.kinds import BY_NAME
 from muster.engine.engine import Engine
-from muster.engine.events import Answer, Configured, Gone, Leading, Seen, Synced
+from muster.engine.events import Answer, Configured, Gone, Leading, Seen, Serving, Synced
 from muster.engine.settings import Settings
 from muster.framework.intents import Bind, Evict, Explain, Log, Notify, Patch, Publish, Read, WakeAt
 from muster.profile import parse
@@ -62,6 +62,12 @@ class World:
             self.engine.apply(event, self.now)
         if settle:
             self.settle()
+
+    def serve(self, *names):
+        """The same replica leads again, for these scheduler names."""
+        for event in Leading(False), Serving(frozenset(names)), Leading(True):
+            self.engine.apply(event, self.now)
+        return self.settle()
 
     def configure(self, text):
         self._profile = parse(text)

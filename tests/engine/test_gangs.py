@@ -1,6 +1,6 @@
 import pytest
 
-from muster.framework.intents import Bind, Evict
+from muster.framework.intents import Bind, Evict, Notify, Publish
 from muster.model.limits import GANG_MEMBERS
 from muster.sandbox.objects import gang, manifest, node, nodes, one_to_a_node, pod, pod_group, pods, priority_class
 from tests.world import World
@@ -55,6 +55,16 @@ def test_pods_wait_for_the_group_that_they_name():
 def test_only_our_scheduler_names_are_served():
     world = World(nodes(1), pod("a", cpu=1), pod("b", cpu=1, scheduler="muster"), pod("c", cpu=1, scheduler="other"))
     assert world.bound("a", "b", "c") == (1, 1, 0)
+
+
+def test_a_name_is_taken_up_and_given_back_with_the_room_of_its_pods_still_counted():
+    world = World(nodes(1, cpu=4), gang("a", 2, cpu=1), scheduler_names=frozenset({"muster"}))
+    assert (world.bound("a"), world.phase("a")) == (0, None)
+    assert (world.serve("muster", "volcano").bound("a"), world.phase("a")) == (2, "Running")
+    world.add(gang("b", 2, cpu=2), pod("c", cpu=3, scheduler="muster")).wait().serve("muster").intents.clear()
+    assert world.bound("b", "c") == (0, 0)
+    assert world.finish("a").wait().bound("b", "c") == (0, 1)
+    assert [each for each in world.intents if isinstance(each, Publish | Notify) and each.target.name != "c"] == []
 
 
 def test_role_minimums_hold():

@@ -13,7 +13,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from muster.codec.fields import named
-from muster.explain.configuration import runnable, text_of
+from muster.codec.volcano import configuration_in
+from muster.explain.configuration import runnable
 from muster.explain.snapshot import Snapshot
 from muster.framework.profile import Profile
 from muster.model.errors import InputError, MusterError, printable
@@ -62,7 +63,7 @@ def read_profiles(files: Sequence[str], taken: Collection[str]) -> dict[str, Pro
 def _profile(text: str) -> Profile:
     """The text may be the configuration, or the ConfigMap that holds it."""
     match load(text):
-        case {"kind": "ConfigMap", "data": dict(data)} if isinstance(inner := text_of(data), str):
+        case {"kind": "ConfigMap", "data": dict(data)} if isinstance(inner := configuration_in(data), str):
             return parse(inner)
     return parse(text)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import structlog
 
+from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
 from muster.daemon.bell import Bell
 from muster.daemon.courier import expect_success
 from muster.daemon.logs import survive
@@ -26,7 +27,6 @@ from muster.profile import parse
 
 log = structlog.get_logger()
 
-KEYS = ("volcano-scheduler.conf", "kube-batch.conf")
 _FILE_POLL_S = 2.0
 
 
@@ -115,7 +115,7 @@ class _ConfigMap:
 
     def changed(self, body: Json) -> None:
         self.ref = Ref("v1", "ConfigMap", self.ref.namespace, self.ref.name, body["metadata"]["uid"])
-        self.data = {key: text if key in KEYS else "" for key, text in (body.get("data") or {}).items()}
+        self.data = {key: text if key in CONFIGURATION_KEYS else "" for key, text in (body.get("data") or {}).items()}
         self._changed()
 
     def deleted(self, _: Identity) -> None:
@@ -124,11 +124,10 @@ class _ConfigMap:
 
     def text(self) -> str:
         data = self.data or {}
-        for key in KEYS:
-            if key in data:
-                return data[key]
+        if (text := configuration_in(data)) is not None:
+            return text
         others = f" (it has {', '.join(sorted(data))[:200]})" if data else ""
-        raise InputError(f"data has no key {KEYS[0]}{others}")
+        raise InputError(f"data has no key {CONFIGURATION_KEYS[0]}{others}")
 
 
 class FromConfigMap(Configuration):
@@ -182,7 +181,7 @@ class FromConfigMap(Configuration):
             self._save(term, writer)
 
     def _save(self, term: Term, writer: Writer) -> None:
-        saved, data = self._saved, {KEYS[0]: self._text}
+        saved, data = self._saved, {CONFIGURATION_KEYS[0]: self._text}
         state = term, data, saved.data
         if saved.data == data:
             self._saving = None

@@ -10,7 +10,7 @@ from muster.daemon.bell import Bell
 from muster.daemon.configuration import FromConfigMap, FromFile
 from muster.daemon.controllers import ControllerHost
 from muster.daemon.feeds import Feeds
-from muster.daemon.leadership import CONTROLLER, SCHEDULER, Leadership, Unopposed, Volcano
+from muster.daemon.leadership import CONTROLLERS_LEASE, Election, Leadership, Names, Unopposed, Volcano
 from muster.daemon.options import Options
 from muster.daemon.scheduler import Scheduler
 from muster.kube.api import Api
@@ -20,7 +20,6 @@ from muster.kube.writer import Urgency, Writer
 
 log = structlog.get_logger()
 
-CONTROLLERS_LEASE = "vc-controller-manager"
 _FINISH_BINDS_S = 18.0
 _FINISH_REPORTS_S = 1.0
 _RELEASE_S = 4.0
@@ -42,14 +41,13 @@ class Daemon:
             if options.configuration_file
             else FromConfigMap(api, options.namespace, options.configmap, bell)
         )
-        rival = SCHEDULER if options.settings.owns_queues else ""
-        leadership = self._leadership("scheduler", options.lease_name, rival)
+        leadership = self._leadership("scheduler", options.settings.scheduler_names)
         self.scheduler = Scheduler(
             options, feeds, self._rivals, self.configuration, leadership, self.writer, bell, self._identity
         )
         self._controllers = None
         if options.controllers and not options.shadow:
-            leadership = self._leadership("controllers", CONTROLLERS_LEASE, CONTROLLER)
+            leadership = self._leadership("controllers", frozenset({CONTROLLERS_LEASE}))
             self._controllers = ControllerHost(options, feeds, self._rivals, leadership, self.writer, bell)
 
     @property
@@ -87,13 +85,15 @@ class Daemon:
         await self.writer.drain(Urgency.SCHEDULING, _FINISH_BINDS_S)
         await self.writer.drain(Urgency.EVENTS, _FINISH_REPORTS_S)
 
-    def _leadership(self, role: str, lease_name: str, rival: str) -> Leadership:
-        timing, ring = self.options.election, self._bell.ring
-        lease: Lease | Unopposed = Unopposed(ring)
-        if timing and not self.options.shadow:
-            lease = Lease(self._api, self.options.lease_namespace, lease_name, self._identity, timing, ring)
-        self.leaderships.append(Leadership(role, lease, self._bell, self._volcano, rival))
+    def _leadership(self, role: str, names: Names) -> Leadership:
+        self.leaderships.append(Leadership(role, names, self._election, self._volcano, self._bell))
         return self.leaderships[-1]
+
+    def _election(self, lease: str) -> Election:
+        timing, ring = self.options.election, self._bell.ring
+        if not timing or self.options.shadow:
+            return Unopposed(ring)
+        return Lease(self._api, self.options.lease_namespace, lease, self._identity, timing, ring)
 
 
 def _cancel(tasks: list[asyncio.Task[None]]) -> None:

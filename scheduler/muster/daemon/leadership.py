@@ -1,4 +1,4 @@
-"""Who may write: the holder of a Lease, while Volcano's own Deployment for that work is not running."""
+"""Who may write: the holder of a Lease, but never for work that Volcano's own Deployment is doing."""
 
 import asyncio
 import time
@@ -6,8 +6,10 @@ from collections.abc import AsyncIterator, Callable
 
 import structlog
 
+from muster.codec.volcano import CONTROLLER, SCHEDULER, flags_of, is_running
 from muster.daemon.bell import Bell
 from muster.daemon.feeds import View
+from muster.engine.settings import VOLCANOS_NAME
 from muster.kube.api import Api, Json
 from muster.kube.lease import Lease, Term
 from muster.kube.mirror import Identity
@@ -17,8 +19,10 @@ from muster.kube.writer import Writer
 
 log = structlog.get_logger()
 
-SCHEDULER = "volcano-scheduler"
-CONTROLLER = "volcano-controller"
+CONTROLLERS_LEASE = "vc-controller-manager"
+
+Names = frozenset[str]
+"""A share of the work: scheduler names, or the controllers' Lease, which stands for all that they do."""
 
 
 class Volcano:
@@ -28,20 +32,20 @@ class Volcano:
         selectors = {"labelSelector": f"app in ({SCHEDULER},{CONTROLLER})"}
         self.watch = Watch(api, Collection("apps/v1", "deployments", selectors=selectors), self, bell.ring)
         self._bell = bell
-        self._running: dict[str, tuple[str, str]] = {}
+        self._running: dict[str, tuple[str, Names]] = {}
 
-    def running(self, app: str) -> str:
-        """The name of a running Deployment with that label, if there is one."""
-        return next((name for label, name in self._running.values() if label == app), "")
+    def serving(self, names: Names) -> dict[str, str]:
+        """For each of those names that a running Deployment serves, that Deployment."""
+        return {name: deployment for deployment, served in self._running.values() for name in sorted(names & served)}
 
     def changed(self, body: Json) -> None:
         metadata = body["metadata"]
         self._running.pop(metadata["uid"], None)
-        if body["spec"].get("replicas") or body.get("status", {}).get("replicas"):
-            self._running[metadata["uid"]] = (
-                metadata["labels"]["app"],
-                "{namespace}/{name}".format(**metadata),
-            )
+        if is_running(body):
+            served = {CONTROLLERS_LEASE}
+            if metadata["labels"]["app"] == SCHEDULER:
+                served = {VOLCANOS_NAME, *(value for flag, value in flags_of(body) if flag == "scheduler-name")}
+            self._running[metadata["uid"]] = "{namespace}/{name}".format(**metadata), frozenset(served)
         self._bell.ring()
 
     def deleted(self, identity: Identity) -> None:
@@ -69,31 +73,42 @@ class Unopposed:
         self._changed()
 
 
+Election = Lease | Unopposed
+
+
 class Leadership:
-    def __init__(self, role: str, lease: Lease | Unopposed, bell: Bell, volcano: Volcano | None, app: str) -> None:
+    """Campaigns for those of `names` that Volcano does not serve. `elect` makes the election for a Lease."""
+
+    def __init__(
+        self, role: str, names: Names, elect: Callable[[str], Election], volcano: Volcano | None, bell: Bell
+    ) -> None:
         self.role = role
-        self._lease = lease
-        self._bell = bell
+        self.names: Names = frozenset()
+        """Those that a term covers."""
+        self._wanted = names
+        self._elect = elect
         self._volcano = volcano
-        self._app = app
+        self._bell = bell
+        self._election: Election | None = None
 
     @property
     def term(self) -> Term | None:
-        return self._lease.term
+        return self._election.term if self._election else None
 
     @property
-    def rival(self) -> str:
-        return self._volcano.running(self._app) if self._volcano else ""
+    def rivals(self) -> dict[str, str]:
+        """The names that we stand by for, and the Deployment that serves each."""
+        return self._volcano.serving(self._wanted) if self._volcano else {}
 
     @property
     def trouble(self) -> str:
         """Why we could not lead if it came to that."""
-        return "" if self.term else self._lease.trouble
+        return self._election.trouble if self._election and not self.term else ""
 
     @property
     def decided(self) -> bool:
         """Whether the first campaign is over, one way or the other."""
-        return self._lease.tried or bool(self.rival)
+        return bool(self._election and self._election.tried) or not self._free()
 
     async def terms(self, view: View, writer: Writer, written: Callable[[Collection], bool]) -> AsyncIterator[Term]:
         """Each term, once `view` shows all that earlier leaders, we among them, wrote to those collections."""
@@ -115,16 +130,25 @@ class Leadership:
     async def run(self) -> None:
         while True:
             await self._bell.until(lambda: not self._volcano or self._volcano.watch.synced)
-            if self.rival:
+            self.names = self._free()
+            for name, deployment in self.rivals.items():
                 log.warning(
-                    f"standing by: Volcano's Deployment {self.rival} is running; scale it to 0 to hand over",
+                    f"standing by: Volcano's Deployment {deployment} is running; scale it to 0 to hand over",
                     role=self.role,
+                    name=name,
                 )
-                await self._bell.until(lambda: not self.rival)
-                continue
-            campaign = asyncio.create_task(self._lease.run())
-            try:
-                await self._bell.until(lambda: self.rival)
-            finally:
-                campaign.cancel()
-                await self._lease.release()
+            await (self._campaign() if self.names else self._bell.until(self._free))
+
+    def _free(self) -> Names:
+        return self._wanted.difference(self.rivals)
+
+    async def _campaign(self) -> None:
+        # Volcano takes a lone name as its Lease, and its own for several. Beside it, that one is not ours to take.
+        several = len(self.names) > 1 and self.names == self._wanted
+        self._election = election = self._elect(VOLCANOS_NAME if several else min(self.names))
+        campaign = asyncio.create_task(election.run())
+        try:
+            await self._bell.until(lambda: self._free() != self.names)
+        finally:
+            campaign.cancel()
+            await election.release()

@@ -51,7 +51,7 @@ class Metrics:
         daemon, scheduler = self._daemon, self._daemon.scheduler
         leading = {each.role: bool(each.term) for each in daemon.leaderships}
         yield gauge("muster_leading", "Whether this replica may write.", leading, "role")
-        rivals = {each.role: bool(each.rival) for each in daemon.leaderships}
+        rivals = {each.role: bool(each.rivals) for each in daemon.leaderships}
         yield gauge("muster_volcano_running", "Whether we stand by for Volcano's Deployment.", rivals, "role")
         yield gauge("muster_synced", "Whether every watch is listed and live.", scheduler.view.synced)
         valid = bool(daemon.configuration.profile) and not daemon.configuration.mistake

@@ -24,9 +24,3 @@ class Options:
     controllers: bool
     command_namespaces: frozenset[str]
     shadow: bool
-
-    @property
-    def lease_name(self) -> str:
-        """The Lease that Volcano would take."""
-        names = self.settings.scheduler_names
-        return next(iter(names)) if len(names) == 1 else "volcano"

@@ -17,7 +17,7 @@ from muster.daemon.logs import survive
 from muster.daemon.options import Options
 from muster.daemon.timings import Timings
 from muster.engine.engine import Engine
-from muster.engine.events import Configured, Event, Gone, Leading, Seen, Synced, Tick
+from muster.engine.events import Configured, Event, Gone, Leading, Seen, Serving, Synced, Tick
 from muster.framework.intents import Intent, Log, Notify, WakeAt
 from muster.framework.profile import Profile
 from muster.kube.api import Json
@@ -175,6 +175,7 @@ class Scheduler:
 
     def _begin(self, term: Term) -> None:
         self.term = term
+        self._apply(Serving(self._leadership.names))
         self._apply(Leading(True))
         if not self._options.shadow:
             self._create_missing_queues(term)

@@ -6,7 +6,7 @@ from contextlib import closing
 from muster import actions
 from muster.engine.binding import Binder
 from muster.engine.context import UNCONFIGURED, Context
-from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Synced
+from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Serving, Synced
 from muster.engine.evictions import Evictions
 from muster.engine.intake import Intake
 from muster.engine.lifecycle import Lifecycle
@@ -85,6 +85,8 @@ class Engine:
                 self._start_over()
                 if not value:
                     self._stand_by()
+            case Serving(names):
+                self._intake.serve(names)
 
     def pending(self, now: Time) -> bool:
         """Whether a step has anything to do."""

@@ -47,8 +47,14 @@ class Leading(Struct, frozen=True):
     value: bool
 
 
+class Serving(Struct, frozen=True):
+    """The scheduler names whose pods are ours. They may change only while we do not lead."""
+
+    names: frozenset[str]
+
+
 class Tick(Struct, frozen=True):
     """Time has passed."""
 
 
-Event = Seen | Gone | Answer | Configured | Synced | Leading | Tick
+Event = Seen | Gone | Answer | Configured | Synced | Leading | Serving | Tick

@@ -59,6 +59,14 @@ class Intake:
             self._object(obj, obj, matters=True)
         self._regroup(ref.uid)
 
+    def serve(self, names: frozenset[str]) -> None:
+        context = self._context
+        if changed := names ^ context.settings.scheduler_names:
+            context.settings = replace(context.settings, scheduler_names=names)
+            self.cluster_changed = True
+            for pod in [entry.pod for entry in self._ledger.entries.values() if entry.pod.scheduler in changed]:
+                self._pod(pod)
+
     def _bury(self, uid: str) -> None:
         """A late event for a deleted object must not bring it back."""
         tombstones, now = self._tombstones, self._context.now

@@ -1,10 +1,12 @@
-"""What the operator chooses with flags, for the life of the process."""
+"""What the operator chooses with flags."""
 
 from msgspec import Struct
 
+VOLCANOS_NAME = "volcano"
+
 
 class Settings(Struct, frozen=True, kw_only=True):
-    scheduler_names: frozenset[str] = frozenset({"volcano", "muster"})
+    scheduler_names: frozenset[str] = frozenset({VOLCANOS_NAME, "muster"})
     default_queue: str = "default"
     node_selector: tuple[tuple[str, str], ...] = ()
     """If there are any, only nodes that have one of these labels are used."""
@@ -19,4 +21,4 @@ class Settings(Struct, frozen=True, kw_only=True):
     @property
     def owns_queues(self) -> bool:
         """Beside Volcano, under another name, the Queues' status and its groups are not ours to write."""
-        return "volcano" in self.scheduler_names
+        return VOLCANOS_NAME in self.scheduler_names

@@ -1,7 +1,7 @@
 """The scheduler's configuration, as far as we can run it. It may have been written for Volcano."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
@@ -13,13 +13,6 @@ from muster.profile import parse
 from muster.profile.documents import load
 from muster.profile.grammar import installed
 from muster.profile.vocabulary import UNIMPLEMENTED_PLUGINS
-
-KEYS = ("volcano-scheduler.conf", "kube-batch.conf")
-
-
-def text_of(data: Mapping[str, str]) -> str | None:
-    """The configuration in a ConfigMap's data."""
-    return next((data[key] for key in KEYS if key in data), None)
 
 
 def runnable(text: str, last_good: str | None = None) -> tuple[Profile, list[str]]:

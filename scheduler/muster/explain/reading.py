@@ -10,8 +10,8 @@ import msgspec
 
 from muster.codec.fields import Json
 from muster.codec.kinds import BY_NAME
+from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
 from muster.explain import pruning
-from muster.explain.configuration import KEYS, text_of
 from muster.explain.pruning import PLURALS, KindName
 from muster.explain.snapshot import Snapshot
 from muster.kube.api import Api, ApiError
@@ -93,10 +93,10 @@ async def _read_configuration(api: Api, namespace: str, name: str, into: Snapsho
         into.notes.append(f"You may not read the {source}, so the default configuration is assumed.")
         return
     saved = await api.send("GET", path_of("v1", "configmaps", namespace, f"{name}-last-good"))
-    into.last_good_configuration = text_of(saved.json().get("data") or {}) if saved.ok else None
-    text = text_of(edited or {})
+    into.last_good_configuration = configuration_in(saved.json().get("data") or {}) if saved.ok else None
+    text = configuration_in(edited or {})
     into.configuration = (into.last_good_configuration or "") if text is None else text
     if text is None:
-        lack = "does not exist" if edited is None else f"has no key {KEYS[0]}"
+        lack = "does not exist" if edited is None else f"has no key {CONFIGURATION_KEYS[0]}"
         used = "last good" if into.last_good_configuration else "default"
         into.notes.append(f"The {source} {lack}, so the {used} configuration is assumed.")

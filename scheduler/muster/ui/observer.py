@@ -9,13 +9,14 @@ import msgspec
 
 from muster.codec.fields import Json
 from muster.codec.kinds import KINDS, Kind
+from muster.codec.volcano import configuration_in
 from muster.daemon.bell import Bell
 from muster.daemon.feeds import Feeds, View
 from muster.daemon.logs import survive
 from muster.engine.engine import Engine
 from muster.engine.events import Configured, Event, Gone, Seen, Synced
 from muster.engine.settings import Settings
-from muster.explain.configuration import runnable, text_of
+from muster.explain.configuration import runnable
 from muster.explain.loading import Loaded
 from muster.kube.api import Api
 from muster.kube.mirror import Identity
@@ -39,7 +40,7 @@ class _Text:
         self.watch = Watch(api, only, self, lambda: None, optional=True)
 
     def changed(self, body: Json) -> None:
-        self.value = text_of(body.get("data") or {})
+        self.value = configuration_in(body.get("data") or {})
 
     def deleted(self, identity: Identity) -> None:
         self.value = None

@@ -4,18 +4,11 @@ from collections.abc import Iterator
 
 from muster.codec.fields import EMPTY, Json
 from muster.codec.kinds import BY_NAME
+from muster.codec.volcano import ADMISSION, CONTROLLER, SCHEDULER, is_running
 from muster.engine.settings import Settings
 from muster.explain.check.findings import Finding, Target, fault, warning
 from muster.explain.check.verdicts import is_live
-from muster.explain.check.volcano import (
-    ADMISSION,
-    CONTROLLER,
-    CRDS,
-    SCHEDULER,
-    Installation,
-    is_running,
-    release_of,
-)
+from muster.explain.check.volcano import CRDS, Installation, release_of
 from muster.explain.pruning import JOB, UNIMPLEMENTED_ANNOTATIONS
 from muster.explain.snapshot import Snapshot
 from muster.explain.subjects import GROUPS, POD, subjects

@@ -10,10 +10,10 @@ import yaml
 
 from muster.codec.fields import Json, spell_time
 from muster.codec.kinds import BY_NAME
+from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
 from muster.explain.check.files import Document
 from muster.explain.check.findings import Finding, Target, fault, warning
 from muster.explain.check.schemas import Schemas
-from muster.explain.configuration import KEYS, text_of
 from muster.explain.pruning import ANNOTATIONS, JOB, PLURALS, KindName, prune
 from muster.explain.snapshot import Snapshot
 from muster.framework.plugin import suggestion
@@ -84,14 +84,14 @@ class Proposal:
 
     def _configmap(self, body: Json) -> Iterator[Finding]:
         data = body["data"] if isinstance(body.get("data"), dict) else {}
-        target, text = Target("ConfigMap", self._namespace_of(body), body["metadata"]["name"]), text_of(data)
-        near = [key for key in data if difflib.get_close_matches(key[:100], KEYS, cutoff=0.85)]
+        target, text = Target("ConfigMap", self._namespace_of(body), body["metadata"]["name"]), configuration_in(data)
+        near = [key for key in data if difflib.get_close_matches(key[:100], CONFIGURATION_KEYS, cutoff=0.85)]
         if isinstance(text, str):
             yield from self._configure(target, text)
         elif text is not None:
-            yield fault(target, f"data: the configuration must be text: write `{KEYS[0]}: |`")
+            yield fault(target, f"data: the configuration must be text: write `{CONFIGURATION_KEYS[0]}: |`")
         elif near or target.name.endswith("scheduler-configmap"):
-            yield fault(target, f"data: has no key {KEYS[0]}" + (f", but has {near[0]}" if near else ""))
+            yield fault(target, f"data: has no key {CONFIGURATION_KEYS[0]}" + (f", but has {near[0]}" if near else ""))
         else:
             self._pass_over("ConfigMap")
 

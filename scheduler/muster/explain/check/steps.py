@@ -7,16 +7,10 @@ from collections.abc import Iterator
 import msgspec
 
 from muster.codec.fields import Json
+from muster.codec.volcano import ADMISSION, CONTROLLER, SCHEDULER, is_running
 from muster.explain.check.findings import Step
 from muster.explain.check.verdicts import is_live
-from muster.explain.check.volcano import (
-    ADMISSION,
-    CONTROLLER,
-    SCHEDULER,
-    Installation,
-    is_running,
-    release_of,
-)
+from muster.explain.check.volcano import Installation, release_of
 from muster.jobs import read_job
 from muster.model.errors import InputError
 

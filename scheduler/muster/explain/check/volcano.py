@@ -1,13 +1,12 @@
 """How Volcano is installed, as far as leaving it depends on that."""
 
-import re
 from dataclasses import dataclass, field
 
 from muster.codec.fields import EMPTY, Json
+from muster.codec.volcano import ADMISSION, CONTROLLER, SCHEDULER, flags_of, pod_spec_of
 from muster.explain.reading import find, path_of, together
 from muster.kube.api import Api, ApiError
 
-SCHEDULER, CONTROLLER, ADMISSION = "volcano-scheduler", "volcano-controller", "volcano-admission"
 CRDS = (
     "jobs.batch.volcano.sh",
     "podgroups.scheduling.volcano.sh",
@@ -45,27 +44,16 @@ class Installation:
         return notes
 
     def flags(self) -> list[tuple[str, str]]:
-        """Those of the scheduler, as names and values. Its chart may have a shell split them."""
-        containers = (one for each in self.of(SCHEDULER) for one in _pod_spec(each)["containers"])
-        line = " ".join(word for each in containers for word in (*each.get("command", ()), *each.get("args", ())))
-        return re.findall(r"(?<!\S)--?([a-z][\w-]*)(?:[= ]([^-\s]\S*))?", line)
+        """Those of the scheduler, as names and values."""
+        return [flag for each in self.of(SCHEDULER) for flag in flags_of(each)]
 
     def mounted_configmap(self) -> str | None:
         """Helm names it after the release."""
         for each in self.of(SCHEDULER):
-            for volume in _pod_spec(each).get("volumes", ()):
+            for volume in pod_spec_of(each).get("volumes", ()):
                 if (name := volume.get("configMap", EMPTY).get("name", "")).endswith("scheduler-configmap"):
                     return f"{each['metadata']['namespace']}/{name}"
         return None
-
-
-def _pod_spec(deployment: Json) -> Json:
-    spec: Json = deployment["spec"]["template"]["spec"]
-    return spec
-
-
-def is_running(deployment: Json) -> bool:
-    return bool(deployment["spec"].get("replicas") or deployment.get("status", EMPTY).get("replicas"))
 
 
 def release_of(body: Json) -> tuple[str, str] | None:
