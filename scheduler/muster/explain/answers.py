@@ -30,7 +30,7 @@ PLACED, FINISHED, NO_PODS, NOT_OURS = "placed", "finished", "no-pods", "other-sc
 _ENDED_JOBS = ("Completed", "Failed", "Terminated", "Aborted")
 _WOULD = {
     Outcome.PLACED: "Nothing blocks it: muster would place it now.",
-    Outcome.ADMITTED: "Nothing blocks it: muster would admit it now, and its controller would then make its pods.",
+    Outcome.ADMITTED: "muster would admit it now. Its controller would then make its pods, which must still find room.",
     Outcome.EVICTS: "muster would evict other work to make room for it.",
 }
 
