@@ -1,6 +1,7 @@
 """Objects as Volcano's own programs leave them, and what muster does differently once it takes over."""
 
 from e2e.test_jobs import RESTART, pods_of, until_status
+from muster.sandbox import shipped
 from muster.sandbox.objects import nodes, pod, pod_group, queue
 from muster.sandbox.waiting import consistently, eventually
 from tests.jobs.builders import command, job, task
@@ -76,3 +77,16 @@ async def test_a_lone_pod_keeps_the_group_that_volcano_made_and_its_status_becom
         return (await cluster.get("Queue", "default"))["status"]["running"] == 1
 
     await eventually(ours)
+
+
+async def test_a_new_queue_can_be_closed_under_the_crd_of_v1_7_which_requires_allocated(cluster, plane):
+    [definition] = [each for each in shipped.crds() if each["spec"]["names"]["kind"] == "Queue"]
+    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["required"] = ["allocated"]
+    await cluster.apply(definition)
+    await cluster.create(queue("q"), command("CloseQueue", "q"))
+    await cluster.start_muster("--scheduler-name=muster")  # So that only the controllers write its status.
+
+    async def closed():
+        return (await cluster.get("Queue", "q"))["status"]["state"] == "Closed"
+
+    await eventually(closed, within=10)

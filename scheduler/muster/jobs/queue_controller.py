@@ -173,7 +173,8 @@ class QueueController:
 
     def _set_state(self, queue: _Queue, state: str) -> Steps[None]:
         if queue.state != state:
-            answer = yield from api.send(api.patch(queue.ref, {"status": {"state": state}}, "/status"))
+            status = {"state": state, "allocated": {}}  # Older CRDs require it. Merging leaves what is there.
+            answer = yield from api.send(api.patch(queue.ref, {"status": status}, "/status"))
             self._mirror.answered(answer.expect(str(queue.ref)))
             reason = OPEN_QUEUE if state == OPEN else CLOSE_QUEUE
             self._runner.report(queue.ref, reason, f"the queue is {state}", warning=False)
