@@ -36,6 +36,7 @@ log = structlog.get_logger()
 AUDIT_S = 300.0
 _WRITTEN = frozenset({"pods", "podgroups", "persistentvolumeclaims", "persistentvolumes"})
 _SLICE_S = 0.01
+_BREATH_S = 0.001
 _INTAKE_S = 0.05
 """Between two slices of a session, how long watch events may go on being applied."""
 _AFTER_FAILURE_S = 1.0
@@ -99,6 +100,7 @@ class Scheduler:
         asyncio.get_running_loop().call_later(AUDIT_S, self._ask_for_audit)
         while True:
             await self._work.wait()
+            await self._let_others_run(pause=0)
             self._work.clear()
             try:
                 async with self.turn:
@@ -116,7 +118,6 @@ class Scheduler:
         if self.engine.pending(time.time()):
             await self._in_slices(self.timings.of(self.engine.step(time.time())))
             self._work.set()
-            await self._let_others_run()
 
     async def _in_slices(self, work: Iterable[Sequence[Intent]]) -> int:
         """Returns how many intents there were."""
@@ -125,16 +126,16 @@ class Scheduler:
             count += len(intents)
             self._carry_out(intents)
             if time.monotonic() > until:
-                await self._let_others_run()
+                await self._let_others_run(pause=_BREATH_S)
                 until = time.monotonic() + _SLICE_S
         return count
 
-    async def _let_others_run(self) -> None:
+    async def _let_others_run(self, pause: float) -> None:
         """kopf hands over one event for each turn of the loop, and a request takes several turns."""
-        await asyncio.sleep(0.001)
+        await asyncio.sleep(pause)
         until = time.monotonic() + _INTAKE_S
         while self.view.oldest_event() and time.monotonic() < until:
-            await asyncio.sleep(0.001)
+            await asyncio.sleep(pause)
         while self._writer.backlog(Urgency.SCHEDULING) > BACKLOG:
             await asyncio.sleep(_INTAKE_S)
 
