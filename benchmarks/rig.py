@@ -34,8 +34,9 @@ class Rig:
             meta |= {"resourceVersion": str(next(self._versions)), "creationTimestamp": spell_time(NOW)}
             meta.setdefault("uid", f"{body['kind']}-{meta['name']}")
             # From the wire, no two objects share a string.
-            body = msgspec.json.decode(msgspec.json.encode(body))
+            start, body = time.process_time(), msgspec.json.decode(msgspec.json.encode(body))
             self.engine.apply(Seen(BY_NAME[body["apiVersion"], body["kind"]].decode(body)), self.now)
+            self._paused_since(start)
 
     def delete(self, body: Json) -> None:
         self.engine.apply(Gone(BY_NAME[body["apiVersion"], body["kind"]].ref(body)), self.now)
@@ -58,9 +59,12 @@ class Rig:
         everything, last = [], time.process_time()
         for part in steps:
             everything += part
-            self.longest_pause = max(self.longest_pause, time.process_time() - last)
+            self._paused_since(last)
             last = time.process_time()
         return everything
+
+    def _paused_since(self, start: float) -> None:
+        self.longest_pause = max(self.longest_pause, time.process_time() - start)
 
 
 def running(body: Json, node: str) -> Json:

@@ -2,9 +2,12 @@
 
 import gc
 
-_THRESHOLDS = 20_000, 3, 3
-"""Events make many short-lived objects and few cycles, so Python's default of 700 would collect in vain."""
-_WORTH_FREEZING = 100_000
+_THRESHOLDS = 10_000, 1, 2
+"""Events make many short-lived objects and few cycles, so Python's default of 700 would collect in vain.
+
+A full collection walks what these let pile up, and what is not yet frozen: together, about 100,000 objects.
+"""
+_WORTH_FREEZING = 40_000
 
 
 def tame_collector() -> None:
