@@ -26,10 +26,14 @@ def compare(
     if unknown := set(chosen) - set(NAMES):
         raise typer.BadParameter(f"there is no workload {', '.join(sorted(unknown))}")
     rows: dict[str, dict[str, float]] = {}
+    stalls = []
     for name in filter(WORKLOADS.__contains__, chosen):
-        rows |= _measure(name, WORKLOADS[name].scaled(scale), runs)
+        results = _measure(name, WORKLOADS[name].scaled(scale), runs)
+        rows |= _rows(name, results)
+        stalls.append(f"{name} {max(each.stall for each in results[MUSTER]):.0f}")
     if rows:
         print(_table(rows))
+        print(f"\nThe longest stall of muster's loop in any run, in ms: {', '.join(stalls)}.")
         chart.parent.mkdir(parents=True, exist_ok=True)
         chart.write_text(bar_chart(rows))
         typer.echo(f"The chart is in {chart}", err=True)
@@ -38,15 +42,22 @@ def compare(
         print(asyncio.run(at_rest(AT_REST.scaled(scale), rest_seconds)))
 
 
-def _measure(name: str, workload: Workload, runs: int) -> dict[str, dict[str, float]]:
-    unit = "ms to bind a gang (less is better)" if workload.in_turn else "pods/s"
+def _unit(name: str) -> str:
+    return "ms to bind a gang (less is better)" if WORKLOADS[name].in_turn else "pods/s"
+
+
+def _measure(name: str, workload: Workload, runs: int) -> dict[str, list[Result]]:
     results: dict[str, list[Result]] = {scheduler: [] for scheduler in SCHEDULERS}
     # The schedulers take turns, so that a slow spell of the machine falls on all of them.
     for run in range(1, runs + 1):
         for scheduler, so_far in results.items():
             so_far.append(asyncio.run(trial(workload, scheduler)))
-            typer.echo(f"{name}, run {run} of {runs}, {scheduler}: {so_far[-1].figure:,.0f} {unit}", err=True)
-    rows = {f"{name}, {unit}": {who: statistics.median(r.figure for r in results[who]) for who in SCHEDULERS}}
+            typer.echo(f"{name}, run {run} of {runs}, {scheduler}: {so_far[-1].figure:,.0f} {_unit(name)}", err=True)
+    return results
+
+
+def _rows(name: str, results: dict[str, list[Result]]) -> dict[str, dict[str, float]]:
+    rows = {f"{name}, {_unit(name)}": {who: statistics.median(r.figure for r in results[who]) for who in SCHEDULERS}}
     if name == "wide":
         memory = {who: statistics.median(r.mebibytes for r in results[who]) for who in (MUSTER, KUBE_SCHEDULER)}
         rows[f"{name}, MiB resident (less is better)"] = memory

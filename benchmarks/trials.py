@@ -15,6 +15,7 @@ from muster.model.errors import MusterError
 from muster.sandbox.api import Json, side_by_side
 from muster.sandbox.cluster import Cluster
 from muster.sandbox.processes import Process
+from muster.sandbox.replica import Replica
 from muster.sandbox.waiting import eventually
 
 MUSTER, KUBE_SCHEDULER, CEILING = SCHEDULERS = ("muster", "kube-scheduler", "ceiling")
@@ -28,6 +29,8 @@ class Result:
     figure: float
     """Pods a second, or the median milliseconds from a gang's submission to its last bind."""
     mebibytes: float = 0
+    stall: float = 0
+    """muster's own count of the longest that its loop was kept waiting, in milliseconds."""
 
 
 def resident(process: Process) -> float:
@@ -76,7 +79,7 @@ async def trial(workload: Workload, scheduler: str) -> Result:
             await binds.reach(total * workload.size)
 
         began = time.monotonic()
-        process = await _start(cluster, scheduler)
+        process, replica = await _start(cluster, scheduler)
         if workload.in_turn:
             waits = []
             for number, gang in enumerate(gangs, 1):
@@ -90,14 +93,19 @@ async def trial(workload: Workload, scheduler: str) -> Result:
             await until_bound(gangs, len(gangs))
             figure = len(gangs) * workload.size / (time.monotonic() - began)
         following.cancel()
-        return Result(figure, resident(process) if process else 0)
+        return Result(figure, resident(process) if process else 0, await _stall(replica) if replica else 0)
 
 
-async def _start(cluster: Cluster, scheduler: str) -> Process | None:
+async def _start(cluster: Cluster, scheduler: str) -> tuple[Process | None, Replica | None]:
     if scheduler == MUSTER:
         # As the administrator, like the other two, so that the API server treats all three alike.
-        return (await cluster.start_muster(f"--kubeconfig={cluster.kubeconfig}", *UNLIMITED, wait=False)).process
-    return await cluster.start_kube_scheduler("volcano") if scheduler == KUBE_SCHEDULER else None
+        replica = await cluster.start_muster(f"--kubeconfig={cluster.kubeconfig}", *UNLIMITED, wait=False)
+        return replica.process, replica
+    return await cluster.start_kube_scheduler("volcano") if scheduler == KUBE_SCHEDULER else None, None
+
+
+async def _stall(replica: Replica) -> float:
+    return 1000 * await replica.metric("muster_loop_stall_seconds")
 
 
 async def _bind_blindly(cluster: Cluster, workload: Workload, gangs: list[list[Json]]) -> None:
@@ -114,7 +122,8 @@ async def at_rest(workload: Workload, seconds: float) -> str:
     """What muster spends while only node heartbeats arrive."""
     async with Cluster.fresh(kubelets=False) as (cluster, _):
         await workload.set_stage(cluster)
-        daemon = (await cluster.start_muster(*UNLIMITED)).process
+        replica = await cluster.start_muster(*UNLIMITED)
+        daemon = replica.process
 
         async def settled() -> bool:
             before = await _writes(cluster)
@@ -134,7 +143,7 @@ async def at_rest(workload: Workload, seconds: float) -> str:
         return (
             f"At rest for {seconds:g} s, with {workload.nodes:,} nodes, {workload.running:,} running pods,"
             f" {workload.hopeless:,} gangs that cannot fit and {beats:,} node heartbeats:"
-            f" {percent:.1f}% of a core, {resident(daemon):.0f} MiB,"
+            f" {percent:.1f}% of a core, {resident(daemon):.0f} MiB, a stall of {await _stall(replica):.0f} ms,"
             f" and {written.total()} writes but for the Leases. {dict(written) or ''}"
         )
 

@@ -1,5 +1,6 @@
 """`muster run`: its flags, its configuration, its health, and its manners beside Volcano."""
 
+import asyncio
 import json
 import re
 import signal
@@ -9,7 +10,7 @@ import yaml
 
 from e2e.proxy import Proxy
 from muster.sandbox import shipped
-from muster.sandbox.cluster import CONFIGMAP, SYSTEM
+from muster.sandbox.cluster import CONFIGMAP, MUSTER, SYSTEM
 from muster.sandbox.objects import deployment, gang, manifest, node, nodes, pod, pod_group
 from muster.sandbox.waiting import consistently, eventually
 
@@ -208,3 +209,22 @@ async def test_beside_volcano_it_serves_only_the_names_that_volcano_does_not(clu
     await submit("volcano-2", "muster-2")
     await eventually(lambda: cluster.bound("muster-2"))
     await consistently(lambda: not cluster.bound("volcano-2"))
+
+
+async def test_the_ledger_is_audited_after_changes_and_not_at_rest(cluster, monkeypatch):
+    *python, start = MUSTER
+    hasty = f"import muster.daemon.scheduler as scheduler; scheduler.AUDIT_S = 0.2; {start}"
+    monkeypatch.setattr("muster.sandbox.cluster.MUSTER", (*python, hasty))
+    await cluster.create(nodes(1), gang("train", 2, cpu=1))
+    muster = await cluster.start_muster()
+    await cluster.until_phase("train", "Running")
+
+    async def audits_once_they_stop():
+        before = await muster.metric("muster_audits_total")
+        await asyncio.sleep(1)
+        return before == await muster.metric("muster_audits_total") and before
+
+    at_rest = await eventually(audits_once_they_stop)
+    await cluster.finish("train")
+    assert await eventually(audits_once_they_stop) > at_rest
+    assert await muster.metric("muster_audit_differences_total") == 0

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from muster.actions.capability import crowded_out
 from muster.actions.claims import seniority
 from muster.framework.attempt import Attempt, requests_of
 from muster.framework.intents import Patch
 from muster.framework.session import Session
 from muster.model.pods import Pod
 from muster.model.queues import Queue
-from muster.model.refusals import CAPABILITY, Change, Reason, Refusal
-from muster.model.resources import Resources, Tally, spell
+from muster.model.refusals import Change, Reason, Refusal
+from muster.model.resources import Resources, Tally
 from muster.state.gangs import Gang
 from muster.state.tree import Branch
 
@@ -39,18 +42,9 @@ def _spoken_for(session: Session, gang: Gang, branch: Branch, asked: Resources) 
     waits = filter(None, (other.refusal for other in seniors))
     ahead = Tally.of(wait.demand for wait in waits if wait.reason is Reason.UNSCHEDULABLE or wait.rule == _RULE)
     ahead.add(session.memo((_RULE, gang.key), Tally))
-    for name, limit in branch.queue.capability.items():
-        if asked[name] > (free := max(limit - account.charged(name) - ahead[name], 0)):
-            return Refusal(
-                rule=CAPABILITY,
-                reason=Reason.QUEUE,
-                text=f"Queue {branch.name} has a capability of {spell(name, limit)} {name}. This asks for "
-                f"{spell(name, asked[name])}, and {spell(name, free)} is left beside the "
-                f"{spell(name, ahead[name])} that is awaiting nodes, so its queue-allocation gate stays.",
-                cured_by=frozenset({Queue, Change.ROOM, Change.DEMAND}),
-                resource=name,
-                asked=asked[name],
-                free=free,
-                queue=branch.name,
-            )
-    return None
+    refusal = crowded_out(branch, asked, ahead, session)
+    return refusal and replace(
+        refusal,
+        text=f"{refusal.text} So its queue-allocation gate stays.",
+        cured_by=frozenset({Queue, Change.ROOM, Change.DEMAND}),
+    )

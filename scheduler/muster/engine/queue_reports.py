@@ -16,6 +16,7 @@ from muster.state.entries import GangKey
 
 INTERVAL = 1.0
 NUMBERS_INTERVAL = 30.0
+"""A message in which only the numbers have changed is written no more often than this."""
 
 _NUMBERS = re.compile(r"\b[0-9][0-9.]*[a-zA-Z]{0,2}\b")
 _COUNTED = (GroupPhase.PENDING, GroupPhase.INQUEUE, GroupPhase.RUNNING, GroupPhase.UNKNOWN, GroupPhase.COMPLETED)

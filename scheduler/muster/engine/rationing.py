@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
+from muster.actions.capability import crowded_out
 from muster.framework.agenda import gang_rank
 from muster.framework.view import View
-from muster.model.refusals import CAPABILITY, Blame, Reason, Refusal
-from muster.model.resources import Tally, spell
+from muster.model.refusals import Blame, Reason, Refusal
+from muster.model.resources import Tally
 from muster.state.gangs import Gang
 from muster.state.tree import Branch
 
@@ -26,28 +29,8 @@ def ration(top: Branch, view: View) -> Iterator[tuple[Gang, Refusal | None]]:
     for gang in sorted(asking, key=lambda gang: gang_rank(gang, view)):
         limited = view.queues.limited(gang.queue)
         demand = gang.refusal.demand if gang.refusal else Tally()
-        refusals = (_beyond(each, demand, ahead.setdefault(each.name, Tally()), view) for each in limited)
+        refusals = (crowded_out(each, demand, ahead.setdefault(each.name, Tally()), view) for each in limited)
         refusal = next(filter(None, refusals), None)
         for each in () if refusal else limited:
             ahead[each.name].add(demand)
-        yield gang, refusal
-
-
-def _beyond(branch: Branch, demand: dict[str, int], ahead: Tally, view: View) -> Refusal | None:
-    account = view.account(branch.name)
-    for resource, limit in branch.queue.capability.items():
-        asked, free = demand.get(resource, 0), max(limit - account.charged(resource) - ahead[resource], 0)
-        if ahead[resource] and asked > free:
-            return Refusal(
-                rule=CAPABILITY,
-                reason=Reason.QUEUE,
-                text=f"Queue {branch.name} has a capability of {spell(resource, limit)} {resource}. This asks for "
-                f"{spell(resource, asked)}, and {spell(resource, free)} is left beside the "
-                f"{spell(resource, ahead[resource])} for which gangs ahead of it are awaiting nodes.",
-                resource=resource,
-                asked=asked,
-                free=free,
-                queue=branch.name,
-                blame=Blame.USERS,
-            )
-    return None
+        yield gang, refusal and replace(refusal, blame=Blame.USERS)

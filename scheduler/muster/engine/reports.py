@@ -11,7 +11,7 @@ from muster.codec.groups import encode_hold, encode_records, encode_status
 from muster.engine.binding import Binder
 from muster.engine.context import Context
 from muster.engine.holders import with_holders
-from muster.engine.queue_reports import QueueReports
+from muster.engine.queue_reports import NUMBERS_INTERVAL, QueueReports
 from muster.engine.rationing import outermost_limit, ration
 from muster.engine.status import desired_group, hold_record
 from muster.framework.intents import Explain, Log, Notify, Publish
@@ -29,7 +29,6 @@ BEAT = 0.25
 """Reports go out together on this beat, so that a burst of changes is one write."""
 NEW_CAUSE_DELAY = 0.75
 """A wait that ends sooner than this, as while a gang's pods are being made, is never written."""
-NUMBERS_INTERVAL = 30.0
 PODS_NOTIFIED = 32
 
 _STRIDE = 100
