@@ -75,6 +75,14 @@ def test_beside_volcano_its_groups_and_the_queues_are_left_untouched():
     assert {each.target.name for each in world.intents if isinstance(each, Publish)} == {"ours"}
 
 
+def test_beside_volcano_a_status_that_it_overwrites_is_written_again_only_for_news():
+    world = World(nodes(1), gang("g", 2, cpu=1, scheduler="muster"), scheduler_names=frozenset({"muster"})).wait()
+    world.intents.clear()
+    theirs = {"type": "Scheduled", "status": "True", "reason": "tasks in gang are ready to be scheduled"}
+    assert not writes(world.patch("PodGroup", "g", {"status": {"conditions": [theirs]}}).wait())
+    assert world.finish("g").phase("g") == "Completed"
+
+
 def test_a_late_echo_of_an_unbound_pod_frees_no_room():
     world = World(pod("first", cpu=4))
     unbound = world.engine.ledger.entries[world.get("Pod", "first")["metadata"]["uid"]].pod

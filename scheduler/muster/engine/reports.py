@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
+from msgspec.structs import replace
+
 from muster.actions.entry import member_obstacle
 from muster.codec.annotations import HOLD
 from muster.codec.groups import encode_hold, encode_records, encode_status
@@ -170,7 +172,9 @@ class Reports:
         self._queues.count(gang.key, gang.queue, desired.status.phase)
         self._warn(group, told)
         worded = told.waiting_since is None or told.refusal is not None
-        if desired == group or desired == told.group or (not worded and group.status.condition):
+        if desired == group:
+            told.group = group
+        if self._was_said(desired, told.group) or (not worded and group.status.condition):
             return
         told.group = desired
         records = {"metadata": {"uid": group.uid, "annotations": encode_records(desired)}}
@@ -180,6 +184,12 @@ class Reports:
             context.emit(Publish(group.ref, {"status": encode_status(desired, context.now)}, subresource=True))
         else:
             context.emit(Publish(group.ref, records | status))
+
+    def _was_said(self, desired: PodGroup, said: PodGroup | None) -> bool:
+        """Volcano rewrites the status of groups that are not its own too. Beside it, putting that right never ends."""
+        if said and not self._context.settings.owns_queues:
+            said = replace(said, version=desired.version)
+        return desired == said
 
     def _warn(self, group: PodGroup, told: _Told) -> None:
         warning = ""
