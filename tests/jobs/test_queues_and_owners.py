@@ -5,7 +5,7 @@ import pytest
 from muster.jobs.api import owner_reference, ref_of
 from muster.sandbox.objects import manifest, pod, pod_group, queue
 from tests.jobs.builders import job
-from tests.jobs.world import running
+from tests.jobs.world import World, running
 
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 GROUP = "scheduling.k8s.io/group-name"
@@ -17,6 +17,17 @@ def states(world):
 
 def tree():
     return queue("team"), queue("a", parent="team"), queue("b", parent="team"), queue("deep", parent="a")
+
+
+def test_a_new_queue_is_opened_unless_it_was_closed_meanwhile():
+    world = World()
+    _, late = world.create(queue("new")), world.create(queue("late"))
+    world.deliver()
+    world.patch(late, {"status": {"state": "Closed"}})
+    while requests := world.controllers.step(world.now):
+        for request in requests:
+            world.send(request)
+    assert [body["status"]["state"] for body in world.settle().all("Queue").values()] == ["Open", "Closed"]
 
 
 def test_a_queue_is_closing_while_it_has_groups():

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from muster.codec.fields import Json, identity
 from muster.codec.kinds import BY_NAME, Kind
+from muster.engine.settings import VOLCANOS_NAME
 from muster.jobs.api import COMMAND, JOB, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, Answer, Request
 from muster.jobs.command_controller import CommandController
 from muster.jobs.group_controller import GroupController
@@ -31,7 +32,7 @@ class Controllers:
         """Pods of these schedulers get automatic PodGroups, and only these namespaces command Queues."""
         runner = self._runner = Runner()
         mirror = self._mirror = Mirror(runner)
-        queues = QueueController(runner, mirror)
+        queues = QueueController(runner, mirror, opens_new=VOLCANOS_NAME in scheduler_names)
         jobs = JobController(runner, mirror, queues)
         commands = CommandController(runner, mirror, jobs, queues, frozenset(command_namespaces))
         groups = GroupController(runner, mirror, frozenset(scheduler_names))

@@ -23,6 +23,8 @@ class _Queue:
     parent: str
     state: str
     closed_by_parent: bool
+    unopened_at: str
+    """Its version, while it has no state."""
 
     @property
     def closed(self) -> bool:
@@ -30,8 +32,8 @@ class _Queue:
 
 
 class QueueController:
-    def __init__(self, runner: Runner, mirror: Mirror) -> None:
-        self._runner, self._mirror = runner, mirror
+    def __init__(self, runner: Runner, mirror: Mirror, opens_new: bool) -> None:
+        self._runner, self._mirror, self._opens_new = runner, mirror, opens_new
         self._queues: dict[str, _Queue] = {}
         self._names: dict[str, str] = {}
         self._children: dict[str, set[str]] = defaultdict(set)
@@ -74,11 +76,13 @@ class QueueController:
     def _see_queue(self, body: Json) -> bool:
         meta = body["metadata"]
         name, before = meta["name"], self._queues.get(meta["name"])
+        state = (body.get("status") or EMPTY).get("state") or ""
         queue = _Queue(
             Ref(*QUEUE, "", name, meta["uid"]),
             "" if name == ROOT else (body.get("spec") or EMPTY).get("parent") or ROOT,
-            (body.get("status") or EMPTY).get("state") or "",
+            state,
             (meta.get("annotations") or EMPTY).get(CLOSED_BY_PARENT) == "true",
+            "" if state else meta["resourceVersion"],
         )
         if queue != before:
             if before:
@@ -146,6 +150,11 @@ class QueueController:
             yield from self._open(queue)
         elif queue.state == _CLOSING:
             yield from self._close(queue, by_parent=queue.closed_by_parent)
+        elif queue.unopened_at and self._opens_new:
+            # Volcano's webhook takes no Job for a queue without a state, and its scheduler writes none.
+            answer = yield from api.send(_write_state(queue, OPEN, resourceVersion=queue.unopened_at))
+            if not (answer.conflict or answer.missing):
+                self._mirror.answered(answer.expect(str(queue.ref)))
 
     def _obey(self, queue: _Queue, action: str) -> Steps[None]:
         parent = self._queues.get(queue.parent)
@@ -173,8 +182,12 @@ class QueueController:
 
     def _set_state(self, queue: _Queue, state: str) -> Steps[None]:
         if queue.state != state:
-            status = {"state": state, "allocated": {}}  # Older CRDs require it. Merging leaves what is there.
-            answer = yield from api.send(api.patch(queue.ref, {"status": status}, "/status"))
+            answer = yield from api.send(_write_state(queue, state))
             self._mirror.answered(answer.expect(str(queue.ref)))
             reason = OPEN_QUEUE if state == OPEN else CLOSE_QUEUE
             self._runner.report(queue.ref, reason, f"the queue is {state}", warning=False)
+
+
+def _write_state(queue: _Queue, state: str, **metadata: str) -> api.Request:
+    status = {"state": state, "allocated": {}}  # Older CRDs require that. Merging leaves what is there.
+    return api.patch(queue.ref, {"metadata": metadata, "status": status}, "/status")
