@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from muster.codec.annotations import STARTED
+from muster.codec.annotations import EVICTED, STARTED
 from muster.engine.events import Answer
 from muster.framework.intents import Bind, Evict, Intent, Log, Read
 from muster.sim.faults.history import History
@@ -112,7 +112,8 @@ class Decisions:
 
     def _judge_release(self, job: Job, why: str) -> None:
         group, standing = self.told.named(Group, job.name), self._history.standings[job.name]
-        recorded = group and STARTED in group.annotations and standing.started
+        # Once a leader has marked it for eviction, the next cannot tell a lost member from an evicted one.
+        recorded = group and STARTED in group.annotations and EVICTED not in group.annotations and standing.started
         whole = job.is_met_by([pod for pod in self.told.members(job) if pod.counts])
         if (whole or recorded) and not standing.was_evicted:
             raise BrokenPromiseError("no healthy job is stopped", f"{job.name} is evicted because {why}")
