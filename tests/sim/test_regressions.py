@@ -73,7 +73,9 @@ def test_a_pod_is_not_bound_to_a_node_that_was_cordoned_during_its_dry_run():
 def test_a_gated_pod_is_told_what_it_asks_for_and_what_is_spoken_for():
     world = World(node("n"), queue("q", capability={"cpu": "10"}), gang("ahead", 1, queue="q", cpu=8))
     world.add(gang("gated", 1, queue="q", cpu=4, spec=GATED))
-    assert "asks for 4, and 2 is left beside the 8 that is awaiting nodes" in world.message("gated")
+    assert "asks for 4, and 2 is left beside the 8 for which gangs ahead of it are awaiting nodes" in world.message(
+        "gated"
+    )
 
 
 def test_a_gate_does_not_stay_for_the_sake_of_work_of_lower_priority():
@@ -111,3 +113,17 @@ def test_room_held_for_a_gang_that_restarts_does_not_count_against_its_admission
     world.add(gang("low", 1, queue="q", cpu=1), gang("g", 1, cpu=2, **options)).wait()
     world.terminate("g-0").add(pod("g-1", group="g", priority="high", cpu=2)).wait().reap()
     assert world.bound("g") == 1
+
+
+def test_a_pod_placed_elsewhere_can_make_its_queue_s_other_pods_reclaimable():
+    def in_zone(name):
+        return {"spec": {"nodeSelector": {"zone": name}}}
+
+    world = World(
+        [node("a", labels={"zone": "a"}), node("b", labels={"zone": "b"}), queue("red")],
+        gang("first", 1, cpu=4, **in_zone("a")),
+        gang("second", 1, cpu=4, spec={"schedulingGates": [{"name": "example.com/wait"}]}),
+        config=configuration("reclaim"),
+    )
+    assert world.add(gang("claimant", 1, cpu=4, queue="red", **in_zone("a"))).wait().evicted() == []
+    assert world.patch("Pod", "second-0", {"spec": {"schedulingGates": None}}).wait().evicted() == ["first-0"]

@@ -30,7 +30,8 @@ def preempt(session: Session) -> Iterator[None]:
 
 
 def reclaim(session: Session) -> Iterator[None]:
-    return _make_room(session, "reclaim", _of_queues_above_their_share, {Change.DEMAND})
+    """A pod that starts anywhere may take its queue above its share, or give its gang a member to spare."""
+    return _make_room(session, "reclaim", _of_queues_above_their_share, {Change.DEMAND, Change.PODS})
 
 
 def renew_evictions(session: Session) -> Iterator[None]:
@@ -107,7 +108,7 @@ def _try(
         found = plan(session, attempt, members, victims, session.nodes.usable)
         if isinstance(found, Refusal) or not (found.victims or found.awaited or refusal.rule == CAPABILITY):
             spared = victims.spared(gang.key.namespace)
-            cures = refusal.cured_by | {DisruptionBudget} if spared else refusal.cured_by
+            cures = refusal.cured_by | {DisruptionBudget, Change.PODS} if spared else refusal.cured_by
             return _noting(replace(refusal, cured_by=cures, retry_at=victims.vetoes_end or refusal.retry_at), spared)
         if not session.desk.may_evict:
             return _noting(refusal, _would_evict(session, gang, found))
