@@ -20,6 +20,7 @@ from muster.sandbox.objects import manifest
 from muster.sandbox.waiting import consistently, eventually
 
 MAPS = Collection("v1", "configmaps", "default", {"labelSelector": "watched"})
+ONLY_KOPF = pytest.mark.parametrize("reader", ["by kopf"], indirect=True)
 LIST, STREAM = r"configmaps\?limit=(?!1$)", r"configmaps\?watch"
 
 
@@ -38,6 +39,11 @@ class Record:
     def deleted(self, identity):
         self.log.append(("deleted", identity.name, None))
         assert self.objects.pop(identity.name)["metadata"]["uid"] == identity.uid
+
+
+@pytest.fixture(autouse=True, params=["by kopf", "plainly"])
+def reader(request, monkeypatch):
+    monkeypatch.setattr(stream, "BY_KOPF", {"configmaps", "widgets"} if request.param == "by kopf" else set())
 
 
 @pytest.fixture
@@ -153,6 +159,7 @@ async def test_a_watch_that_cannot_be_opened_is_not_synced_and_is_tried_again(pr
     await eventually(lambda: watch.synced and not watch.trouble)
 
 
+@ONLY_KOPF
 async def test_kopfs_exit_cancels_no_task_of_ours_and_leaves_none_of_its_own(cluster, watching, monkeypatch):
     watch, record = await watching()
     bystander = asyncio.create_task(asyncio.sleep(60))
@@ -171,6 +178,7 @@ async def test_kopfs_exit_cancels_no_task_of_ours_and_leaves_none_of_its_own(clu
     bystander.cancel()
 
 
+@ONLY_KOPF
 async def test_sigterm_stays_ours_after_kopf_has_started(watching):
     stop = signals.termination()
     watch, _ = await watching()
@@ -179,6 +187,7 @@ async def test_sigterm_stays_ours_after_kopf_has_started(watching):
     await consistently(lambda: watch.synced, seconds=0.2)
 
 
+@ONLY_KOPF
 async def test_kopf_neither_writes_to_objects_nor_remembers_them(cluster, proxy, watching):
     _, record = await watching()
     finalizers = ["kopf.zalando.org/KopfFinalizerMarker"]

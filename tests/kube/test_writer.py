@@ -180,3 +180,15 @@ async def test_a_full_backlog_drops_only_the_events_of_the_namespace_that_filled
     line.submit("modest", Urgency.EVENTS, "modest")
     await line.drain()
     assert (line.sent.count("flood"), line.sent.count("modest"), line.writer.dropped_events) == (20, 1, 30)
+
+
+@pytest.mark.parametrize(("last_work_ago", "widest"), [(10, 1), (1.5 * 0.2, 4)])
+async def test_reports_go_one_at_a_time_only_where_work_comes_now_and_then(line, monkeypatch, last_work_ago, widest):
+    for name, seconds in {"_HUSH_S": 0.2, "_GENTLE_S": 60, "_GENTLE_GAP_S": 60}.items():
+        monkeypatch.setattr(writing, name, seconds)
+    line.writer._hushed_until = time.monotonic() - last_work_ago
+    line.writer.hush()
+    for _ in range(20):
+        line.submit("status", Urgency.STATUS)
+    await line.drain()
+    assert (len(line.sent), line.widest) == (20, widest)

@@ -33,7 +33,8 @@ class Daemon:
         self._api = api
         self._identity = f"{socket.gethostname()}_{secrets.token_hex(6)}"
         self._bell = bell = Bell()
-        self._feeds = feeds = Feeds(api, bell)
+        # While binds are queued, a pod that is heard of later is bound no later.
+        self._feeds = feeds = Feeds(api, bell, can_wait=lambda: self.writer.backlog(Urgency.SCHEDULING) > 0)
         self._volcano = None if options.shadow else Volcano(api, bell)
         self._rivals = [self._volcano.watch] if self._volcano else []
         self.configuration = (

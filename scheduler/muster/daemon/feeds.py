@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from muster.codec.kinds import Kind
@@ -68,8 +68,9 @@ class View:
 
 
 class Feeds:
-    def __init__(self, api: Api, bell: Bell) -> None:
+    def __init__(self, api: Api, bell: Bell, can_wait: Callable[[], bool] = lambda: True) -> None:
         self._api = api
+        self._can_wait = can_wait
         self._bell = bell
         self._feeds: dict[tuple[str, str], tuple[Watch, _Fan]] = {}
 
@@ -80,7 +81,7 @@ class Feeds:
             if key not in self._feeds:
                 fan = _Fan(kind)
                 self._feeds[key] = (
-                    Watch(self._api, Collection(*key), fan, self._bell.ring, kind.optional),
+                    Watch(self._api, Collection(*key), fan, self._bell.ring, kind.optional, self._can_wait),
                     fan,
                 )
             watch, fan = self._feeds[key]

@@ -27,8 +27,8 @@ from muster.kube.mirror import Identity
 from muster.kube.watch import Watch
 from muster.kube.writer import BACKLOG, Call, Urgency, Write, Writer
 from muster.model.errors import InputError
-from muster.model.groups import VOLCANO
-from muster.model.objects import Ref
+from muster.model.groups import VOLCANO, PodGroup
+from muster.model.objects import Object, Ref
 from muster.model.pods import Pod
 
 log = structlog.get_logger()
@@ -84,7 +84,7 @@ class Scheduler:
             complain(f"{target} {error.line()}", ("invalid", kind.name))
             self._carry_out([Notify(target, "Invalid", f"{target} {error}", warning=True)])
             return
-        if self.term and isinstance(seen, Pod) and not seen.node and not seen.waits_for:
+        if self.term and _is_new_work(seen):
             self._writer.hush()
         self._apply(Seen(seen))
 
@@ -215,3 +215,9 @@ class Scheduler:
         self._audited = self.engine.changes
         self.audit_differences += await self._in_slices(self.engine.audit())
         self.audits += 1
+
+
+def _is_new_work(seen: Object) -> bool:
+    if isinstance(seen, PodGroup):
+        return seen.status.phase is None
+    return isinstance(seen, Pod) and not seen.node and not seen.waits_for

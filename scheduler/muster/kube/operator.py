@@ -5,7 +5,7 @@ answers discovery and the listing from what we already know, and tells us when a
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -62,6 +62,11 @@ async def follow(
         registry=registry, settings=_settings(), memories=_NoMemories(), standalone=True, clusterwide=True
     )
     signals.reclaim()
+    await run_until(tasks, until)
+
+
+async def run_until(tasks: Iterable[asyncio.Task[Any]], until: Awaitable[Any]) -> None:
+    """Ends all the tasks when one of them ends, or `until` is done."""
     try:
         await asyncio.wait([*tasks, asyncio.ensure_future(until)], return_when=asyncio.FIRST_COMPLETED)
     finally:

@@ -3,7 +3,8 @@
 import asyncio
 import random
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from typing import Any
 from urllib.parse import urlencode
 
@@ -19,6 +20,8 @@ STREAM_S = 600
 """How long the server is asked to keep a stream open, give or take a quarter."""
 SLOW_S = 1.0
 """A listing or a reconnection that took longer is followed by a wait for the stream to catch up."""
+BY_KOPF = frozenset({"pods", "podgroups", "queues"})
+"""The rest are read plainly: each would cost an operator at the start, and kopf's work for every node heartbeat."""
 _QUIET_S = 0.15
 _FLOOD_READS = 32
 _GATHER_S = 0.04
@@ -36,12 +39,20 @@ _read_line = msgspec.json.Decoder(_Line).decode
 class Follower:
     """kopf keeps order only within an object, so it gets a batch at a time, which is then sorted."""
 
-    def __init__(self, api: Api, collection: Collection, mirror: Mirror, set_synced: Callable[[bool], None]) -> None:
+    def __init__(
+        self,
+        api: Api,
+        collection: Collection,
+        mirror: Mirror,
+        set_synced: Callable[[bool], None],
+        can_wait: Callable[[], bool],
+    ) -> None:
         self.busy_since: float | None = None
         """When the batch that kopf is working through was read."""
         self._api = api
         self._collection = collection
         self._set_synced = set_synced
+        self._can_wait = can_wait
         self._mirror = mirror
         self._over: asyncio.Future[ApiError | None] = asyncio.get_running_loop().create_future()
         self._lagging = False
@@ -56,7 +67,10 @@ class Follower:
         self._version, self._lagging = int(version), lagging
         started = time.monotonic()
         try:
-            await operator.follow(self._collection, version, self._stream, self._take, self._over)
+            if self._collection.plural in BY_KOPF:
+                await operator.follow(self._collection, version, self._stream, self._take, self._over)
+            else:
+                await operator.run_until([asyncio.create_task(self._read_plainly(version))], self._over)
         finally:
             self.stop()
         if error := self._over.result():
@@ -75,12 +89,21 @@ class Follower:
             self._catching_up.cancel()
         self._set_synced(False)
 
+    async def _read_plainly(self, version: str) -> None:
+        while True:
+            async with aclosing(self._stream(version)) as stream:
+                async for lines in stream:
+                    for event in map(msgspec.json.decode, filter(None, lines.split(b"\n"))):
+                        version = event["object"]["metadata"]["resourceVersion"]
+                        if event["type"] != "BOOKMARK":
+                            self._take(event)
+
     def _take(self, event: Any) -> None:
         self._batch.append(event)
         if len(self._batch) == self._expected:
             self._handled.set()
 
-    async def _stream(self, version: str) -> AsyncIterator[bytes]:
+    async def _stream(self, version: str) -> AsyncGenerator[bytes, None]:
         seconds = round(STREAM_S * random.uniform(0.75, 1.25))
         try:
             async with await self._open(version, seconds) as response:
@@ -144,7 +167,7 @@ class Follower:
         """In a flood, lets events pile up for a moment: a batch costs less than its events one by one."""
         now = time.monotonic()
         self._streak = self._streak + 1 if now - self._last_read < _GATHER_S / 2 else 0
-        if self._streak > _FLOOD_READS and self._expected < _FLOOD_READS:
+        if self._streak > _FLOOD_READS and self._expected < _FLOOD_READS and self._can_wait():
             await asyncio.sleep(_GATHER_S)
         self._last_read = time.monotonic()
 

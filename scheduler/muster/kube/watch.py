@@ -27,8 +27,15 @@ class Watch:
     """
 
     def __init__(
-        self, api: Api, collection: Collection, sink: Sink, notify: Callable[[], None], optional: bool = False
+        self,
+        api: Api,
+        collection: Collection,
+        sink: Sink,
+        notify: Callable[[], None],
+        optional: bool = False,
+        can_wait: Callable[[], bool] = lambda: True,
     ) -> None:
+        """`can_wait` says whether the events of a flood may be left to pile up for a moment."""
         self.collection = collection
         self.synced = False
         self.trouble = ""
@@ -37,6 +44,7 @@ class Watch:
         self._mirror = Mirror(sink)
         self._notify = notify
         self._optional = optional
+        self._can_wait = can_wait
         self._listed_at = float("inf")
         self._absent = False
         self._follower: Follower | None = None
@@ -78,7 +86,7 @@ class Watch:
             self._notify()
 
     async def _list_and_follow(self) -> None:
-        self._follower = follower = Follower(self._api, self.collection, self._mirror, self._set_synced)
+        self._follower = follower = Follower(self._api, self.collection, self._mirror, self._set_synced, self._can_wait)
         self._listed_at = time.monotonic()
         try:
             version = await self._list()

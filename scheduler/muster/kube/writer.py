@@ -25,6 +25,9 @@ _TRICKLE = 100
 _TRICKLE_S = 1.0
 """A lane that waits behind another gets one turn in that many, or after that long."""
 _HUSH_S = 0.06
+_GENTLE_S = 2.0
+_GENTLE_GAP_S = 0.03
+"""While gentle, a report waits this long for the answer to the one before it."""
 _BACKOFF_S = 0.1, 10.0
 _OUTAGE_PAUSE_S = 0.25
 _LONGEST_RETRY_AFTER_S = 60.0
@@ -151,7 +154,7 @@ class Writer:
         self._lanes = [_Lane(urgency) for urgency in Urgency]
         self._slots: dict[Hashable, _Slot] = {}
         self._flying: dict[asyncio.Task[None], Term] = {}
-        self._paused_until = self._hushed_until = 0.0
+        self._paused_until = self._hushed_until = self._gentle_until = 0.0
         self._pump_soon = self._pump_later = False
         self._loop = asyncio.get_running_loop()
 
@@ -173,9 +176,14 @@ class Writer:
             slot.write = None
 
     def hush(self) -> None:
-        """Binds are coming: leaves the API server to them for a moment, but never for over half the time."""
+        """Binds are coming: leaves the API server to them for a moment, but never for over half the time.
+
+        Where work comes now and then, reports go gently after that, so that the next finds the server free.
+        Where it comes all the time, they must keep up.
+        """
         now = time.monotonic()
-        if now > self._hushed_until + _HUSH_S:
+        if (gap := now - self._hushed_until) > _HUSH_S:
+            self._gentle_until = now + _GENTLE_S if gap > 2 * _HUSH_S else 0.0
             self._hushed_until = now + _HUSH_S
 
     def backlog(self, urgency: Urgency) -> int:
@@ -236,7 +244,11 @@ class Writer:
                 if not lane.flying and (lane.passed_over >= _TRICKLE or now > lane.last_sent + self._trickle):
                     return lane
                 first = first or lane
-        return None if first and first.patient and now < max(first.opens, self._hushed_until) else first
+        return None if first and first.patient and self._gives_way(first, now) else first
+
+    def _gives_way(self, lane: _Lane, now: float) -> bool:
+        gentle = lane.flying > 0 and now < min(self._gentle_until, lane.last_sent + _GENTLE_GAP_S)
+        return gentle or now < max(lane.opens, self._hushed_until)
 
     async def _send(self, slot: _Slot, write: Write, lane: _Lane) -> None:
         try:
