@@ -83,7 +83,8 @@ async def test_a_new_queue_can_be_closed_under_the_crd_of_v1_7_which_requires_al
     [definition] = [each for each in shipped.crds() if each["spec"]["names"]["kind"] == "Queue"]
     definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["required"] = ["allocated"]
     await cluster.apply(definition)
-    await cluster.create(queue("q"), command("CloseQueue", "q"))
+    await eventually(lambda: cluster.create(queue("q")))  # The server answers 503 while it swaps the CRD.
+    await cluster.create(command("CloseQueue", "q"))
     await cluster.start_muster("--scheduler-name=muster")  # So that only the controllers write its status.
 
     async def closed():
