@@ -1,17 +1,16 @@
 """Objects as Volcano's own programs leave them, and what muster does differently once it takes over."""
 
 from e2e.test_jobs import RESTART, pods_of, until_status
+from muster.codec.annotations import GROUP
+from muster.jobs.api import owner_reference, ref_of
 from muster.sandbox import shipped
 from muster.sandbox.objects import nodes, pod, pod_group, queue
 from muster.sandbox.waiting import consistently, eventually
 from tests.jobs.builders import command, job, task
 
-GROUP = "scheduling.k8s.io/group-name"
-
 
 def owned(body, owner):
-    ref = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True}
-    body["metadata"]["ownerReferences"] = [ref | {key: owner["metadata"][key] for key in ("name", "uid")}]
+    body["metadata"]["ownerReferences"] = [owner_reference(ref_of(owner))]
     return body
 
 
