@@ -1,10 +1,12 @@
 """Faults that the simulation found, each as the shortest story that shows it."""
 
+import pytest
+
 from muster.engine.events import Answer
 from muster.engine.evictions import RETRY
 from muster.framework.intents import Bind, Evict
 from muster.model.pods import QUEUE_GATE
-from muster.sandbox.objects import gang, node, nodes, pod, priority_class, queue
+from muster.sandbox.objects import gang, node, nodes, pod, pod_group, pods, priority_class, queue
 from tests.world import World, configuration
 
 PREEMPT = configuration("preempt")
@@ -127,3 +129,41 @@ def test_a_pod_placed_elsewhere_can_make_its_queue_s_other_pods_reclaimable():
     )
     assert world.add(gang("claimant", 1, cpu=4, queue="red", **in_zone("a"))).wait().evicted() == []
     assert world.patch("Pod", "second-0", {"spec": {"schedulingGates": None}}).wait().evicted() == ["first-0"]
+
+
+def elastic(**more):
+    """Three of its five members are enough, and the first asks for a GPU."""
+    return pod_group("g", 3, **more), pod("a", group="g", cpu=2, gpu=1, **more), pods("w", 4, group="g", cpu=2, **more)
+
+
+def test_a_member_that_fits_no_node_does_not_keep_the_others_from_room_that_frees_up():
+    world = World(nodes(2), pods("old", 2, cpu=4)).add(*elastic())
+    assert "The cpu is held by old-0 (4), old-1 (4)" in world.message("g")
+    assert world.delete("old").bound("a", "g") == (0, 4)
+
+
+def test_a_member_that_fits_no_node_does_not_keep_the_others_from_preempting():
+    world = World(HIGH, nodes(2), pods("old", 2, cpu=4), config=PREEMPT).add(*elastic(priority="high"))
+    assert world.reap().bound("a", "g") == (0, 4)
+
+
+def test_a_member_that_fits_no_node_does_not_keep_the_others_from_a_reservation():
+    world = World(nodes(2), pods("old", 2, cpu=4)).add(*elastic()).wait(301)
+    assert world.delete("old-0").add(pod("small", cpu=1)).bound("small") == 0
+    assert world.delete("old-1").bound("g") >= 3
+
+
+@pytest.mark.parametrize(
+    ("members", "lack"),
+    [
+        ([pod("a", group="g", cpu=3), pod("b", group="g", cpu=1, gpu=3)], "One pod asks for 3 nvidia.com/gpu"),
+        (
+            pods("a", 3, group="g", cpu=1, gpu=2),
+            "asks for 6 nvidia.com/gpu, and the nodes that it may use have 4 in all:",
+        ),
+        (pods("a", 3, group="g", cpu=2.5), "have 8 in all, in pieces that do not suit pods of 2500m:"),
+    ],
+)
+def test_a_gang_that_is_too_large_is_told_what_empty_nodes_lack_and_not_what_is_merely_in_use(members, lack):
+    world = World(nodes(2, gpu=2), pods("old", 2, cpu=4)).add(pod_group("g", len(members)), members)
+    assert lack in world.message("g")

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from msgspec.structs import replace
-
 from muster.actions.claims import outranks
 from muster.actions.executors import executors_obstacle
 from muster.actions.gate import open_queue_gates
@@ -11,7 +9,7 @@ from muster.actions.roster import Roster
 from muster.framework.session import Session
 from muster.framework.view import View
 from muster.model.pods import Pod
-from muster.model.refusals import Reason, Refusal, freeing
+from muster.model.refusals import Reason, Refusal, freeing, nearest
 from muster.state.entries import GangKey, State
 from muster.state.gangs import Gang
 
@@ -65,7 +63,7 @@ def _take_turn(session: Session, gang: Gang, roster: Roster, lends: Lends | None
     refusal = _place(session, gang, members, lends)
     if refusal and (easier := roster.easiest(members)):
         second = _place(session, gang, easier, lends)
-        refusal = second and replace(second, cured_by=second.cured_by | refusal.cured_by)
+        refusal = second and nearest([second, refusal])
     if refusal is None:
         session.unpark(gang)
         return bool(gang.waiting)

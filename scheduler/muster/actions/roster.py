@@ -1,14 +1,15 @@
 """Which members of a gang to place next: its minimum, and after that one at a time."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Hashable, Sequence
 
 from msgspec.structs import replace
 
 from muster.actions.entry import gang_obstacle, member_obstacle
 from muster.framework.alike import likeness
-from muster.framework.fitter import Fitter
+from muster.framework.diagnosis import might_fit
+from muster.framework.survey import Survey
 from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.refusals import Reason, Refusal
@@ -34,6 +35,8 @@ class Roster:
                 self._blocked = self._blocked or obstacle
             else:
                 self._candidates.append(entry.pod)
+        if len(self._candidates) > 1 and not self.at_minimum and len(self._candidates) > gang.short():
+            self._avoid_the_impossible()
 
     @property
     def at_minimum(self) -> bool:
@@ -60,12 +63,12 @@ class Roster:
         """Another minimum, of the smallest members that have a node, if the gang has members to spare."""
         if self.at_minimum or len(self._candidates) <= len(tried):
             return None
-        fitter, view = Fitter(self._gang, self._view), self._view
+        view = self._view
         kinds = {pod.uid: likeness(pod, self._gang, view) for pod in self._candidates}
         examples = {kinds[pod.uid]: pod for pod in self._candidates}
         if len(examples) == 1:
             return None
-        stuck = {kind: not fitter.survey(pod, view.nodes.usable).feasible.any() for kind, pod in examples.items()}
+        stuck = {kind: not self._survey(pod).feasible.any() for kind, pod in examples.items()}
         chosen = self._quorum(
             [], sorted(self._candidates, key=lambda pod: (stuck[kinds[pod.uid]], view.size(pod.shape.requests)))
         )
@@ -80,6 +83,24 @@ class Roster:
         self._passed_over.add(likeness(members[0], self._gang, self._view))
         if refusal.resource and len(refusal.causes) <= 1:
             self._passed_over.add(members[0].shape)
+
+    def _avoid_the_impossible(self) -> None:
+        """No wait, eviction or reservation helps a minimum that empty nodes would not hold. Smaller members may do."""
+        examples = {pod.shape: pod for pod in self._candidates}
+        if len(examples) == 1 or isinstance(first := self._quorum([], self._candidates), Refusal):
+            return
+        view, empty = self._view, self._view.nodes.allocatable
+        surveys = {shape: self._survey(pod) for shape, pod in examples.items()}
+        runs = [(surveys[shape], count) for shape, count in Counter(pod.shape for pod in first).items()]
+        if runs and not might_fit(runs, empty, when_empty=True):
+            ease = {
+                shape: (not survey.most(empty, survey.eligible), view.size(shape.requests))
+                for shape, survey in surveys.items()
+            }
+            self._candidates = deque(sorted(self._candidates, key=lambda pod: ease[pod.shape]))
+
+    def _survey(self, pod: Pod) -> Survey:
+        return Survey(pod, self._gang, self._view.nodes.usable, self._view)
 
     def _is_open(self, pod: Pod) -> bool:
         if pod.uid not in self._gang.waiting:

@@ -14,6 +14,8 @@ from muster.state.nodes import LARGEST, Amounts, Mask
 Surveyed = Sequence[tuple[Survey, int]]
 """For each run of members: its survey before any was placed, and its length."""
 
+_EVEN_IF_EMPTY = "It would not fit even if the nodes were empty."
+
 
 class Miss(NamedTuple):
     """The member that found no node."""
@@ -48,21 +50,24 @@ def might_fit(runs: Surveyed, room: Room, when_empty: bool = False) -> bool:
 
 
 def diagnose(miss: Miss, placed: int, runs: Surveyed, view: View) -> Refusal:
-    nodes, asked = view.nodes, demand(runs)
-    if might_fit(runs, nodes.allocatable, when_empty=True):
-        rule = NO_ROOM
-    else:
-        rule = TOO_LARGE if all(survey.most(nodes.allocatable, survey.eligible) for survey, _ in runs) else NO_NODE
+    nodes, asked, rule = view.nodes, demand(runs), NO_ROOM
+    if not might_fit(runs, nodes.allocatable, when_empty=True):
+        misfits = [survey for survey, _ in runs if not survey.most(nodes.allocatable, survey.eligible)]
+        rule = NO_NODE if misfits else TOO_LARGE
+        if misfits and all(survey.pod.shape != miss.survey.pod.shape for survey in misfits):
+            miss = Miss.of(misfits[0], np.zeros_like(nodes.room(PODS)), view)
     members = sum(count for _, count in runs)
     counted = sorted(f"{count} {cause}" for cause, count in miss.causes.items())
     text = f"0/{np.count_nonzero(miss.survey.within)} nodes are available"
     text += f": {', '.join(counted)}." if counted else "."
     if members > 1:
         text = f"{placed} of the {members} members that must start together fit. For the next, {text}"
-    resource, free = max(miss.short, key=miss.short.__getitem__, default=""), 0
-    if resource:
-        free = _sum(nodes.room(resource), miss.survey.eligible)
-        text += f" {_amounts(miss.survey, resource, asked, free, rule, view)}"
+    resource = max(miss.short, key=miss.short.__getitem__, default="")
+    if resource and rule == NO_ROOM:
+        text += f" {_lack_now(miss.survey, resource, asked, view)}"
+    elif resource:
+        resource, lack = _lack_when_empty(runs, asked, view) or (resource, _EVEN_IF_EMPTY)
+        text += f" {lack}"
     return Refusal(
         rule=rule,
         reason=Reason.UNSCHEDULABLE,
@@ -70,7 +75,7 @@ def diagnose(miss: Miss, placed: int, runs: Surveyed, view: View) -> Refusal:
         cured_by=frozenset().union(*(survey.cures(rule == NO_ROOM) for survey, _ in runs)),
         resource=resource,
         asked=asked[resource],
-        free=free,
+        free=_sum(nodes.room(resource), miss.survey.eligible) if resource else 0,
         demand=asked,
         causes=tuple(miss.causes.items()),
         placed=placed,
@@ -79,20 +84,42 @@ def diagnose(miss: Miss, placed: int, runs: Surveyed, view: View) -> Refusal:
     )
 
 
-def _amounts(survey: Survey, resource: str, asked: Resources, free: int, rule: str, view: View) -> str:
-    allocatable, one = view.nodes.allocatable(resource), survey.pod.shape.requests[resource]
-    largest = int(allocatable[survey.eligible].max(initial=0))
-    each, total = spell(resource, one), spell(resource, asked[resource])
-    if one > largest:
-        return f"One pod asks for {each} {resource}, and its largest usable node has {spell(resource, largest)}."
+def _lack_now(survey: Survey, resource: str, asked: Resources, view: View) -> str:
+    free = _sum(view.nodes.room(resource), survey.eligible)
+    in_pieces = free >= asked[resource] and np.array_equal(survey.allowed, survey.eligible)
+    return f"{_asks(resource, asked)} {spell(resource, free)} free{_pieces(survey, resource) if in_pieces else ''}."
+
+
+def _lack_when_empty(runs: Surveyed, asked: Resources, view: View) -> tuple[str, str] | None:
+    """The resource that empty nodes would lack, and how. Others may be short now, but freeing them would not help."""
+    allocatable = view.nodes.allocatable
+    needs = [
+        (survey, count, name, one)
+        for survey, count in runs
+        if survey.eligible.any()
+        for name, one in survey.pod.shape.requests.items()
+    ]
+    for survey, _, name, one in needs:
+        if one > (largest := int(allocatable(name)[survey.eligible].max())):
+            each, most = spell(name, one), spell(name, largest)
+            return name, f"One pod asks for {each} {name}, and its largest usable node has {most}."
+    for survey, count, name, one in needs:
+        usable = np.logical_or.reduce([each.eligible for each, _ in runs if each.pod.shape.requests[name]])
+        whole = _sum(allocatable(name), usable)
+        if whole < asked[name] or _sum(allocatable(name) // one, survey.eligible) < count:
+            pieces = "" if whole < asked[name] else _pieces(survey, name)
+            have = f"{_asks(name, asked)} {spell(name, whole)} in all{pieces}"
+            return name, f"{have}: it would not fit even if they were empty."
+    return None
+
+
+def _asks(resource: str, asked: Resources) -> str:
     who = "It" if asked[PODS] == 1 else "The gang"
-    text = f"{who} asks for {total} {resource}, and the nodes that it may use have"
-    if rule != NO_ROOM:
-        whole = spell(resource, _sum(allocatable, survey.eligible))
-        return f"{text} {whole} in all: it would not fit even if they were empty."
-    lacks_only_room = np.array_equal(survey.allowed, survey.eligible)
-    pieces = "" if free < asked[resource] or not lacks_only_room else f", in pieces that do not suit pods of {each}"
-    return f"{text} {spell(resource, free)} free{pieces}."
+    return f"{who} asks for {spell(resource, asked[resource])} {resource}, and the nodes that it may use have"
+
+
+def _pieces(survey: Survey, resource: str) -> str:
+    return f", in pieces that do not suit pods of {spell(resource, survey.pod.shape.requests[resource])}"
 
 
 def _sum(amounts: Amounts, among: Mask) -> int:
