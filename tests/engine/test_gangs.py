@@ -152,6 +152,44 @@ def test_a_started_gang_that_loses_a_pod_is_left_to_its_controller_even_by_a_new
     assert world.wait(3600).evicted() == []
 
 
+def crash_after_binding(world, name, *bodies):
+    """Of all that the leader decides about these objects, only that one bind lands."""
+    carry_out = world._carry_out
+    world._carry_out = lambda sent: isinstance(sent, Bind) and sent.pod.name == name and carry_out(sent)
+    world.add(*bodies)
+    world._carry_out = carry_out
+
+
+def test_a_restarted_gang_that_a_crash_left_half_bound_is_not_spared_by_the_record_of_its_last_start():
+    world = World(nodes(2), gang("g", 2, cpu=4)).wait().delete("g")
+    crash_after_binding(world, "again-0", pods("again", 2, group="g", cpu=4))
+    assert "muster/started" in world.get("PodGroup", "g")["metadata"]["annotations"]
+    world._remove(world.get("Node", "node-1"))
+    world.restart()
+    assert world.wait(29).evicted() == []
+    assert world.wait(2).evicted() == ["again-0"]
+
+
+def test_a_gang_that_has_started_again_is_left_to_its_controller_even_by_a_new_leader():
+    world = World(nodes(2), gang("g", 2, cpu=4)).delete("g").add(pods("again", 2, group="g", cpu=4))
+    world.wait().delete("again-0").restart()
+    assert world.wait(3600).evicted() == []
+
+
+def test_a_gang_that_is_placed_anew_while_its_old_pods_terminate_must_start_anew():
+    world = World(nodes(4), gang("g", 2, cpu=4)).wait().terminate("g").wait()
+    world.refuse = lambda sent: isinstance(sent, Bind) and sent.pod.name == "again-1" and (422, "vetoed by policy")
+    assert world.add(pods("again", 2, group="g", cpu=4)).evicted() == ["again-0"]
+
+
+def test_a_gang_whose_members_were_replaced_one_by_one_has_still_started_for_a_new_leader():
+    world = World(nodes(2), gang("g", 2, cpu=4)).wait()
+    for index in range(2):
+        world.delete(f"g-{index}").add(pod(f"new-{index}", group="g", cpu=4)).wait()
+    world.delete("new-0").restart()
+    assert world.wait(3600).evicted() == []
+
+
 def test_a_queue_can_limit_how_long_a_started_gang_stays_short():
     world = World(nodes(1), gang("g", 3, cpu=1)).wait()
     world.patch("Queue", "default", {"metadata": {"annotations": {"muster/short-of-members-limit": "2m"}}})

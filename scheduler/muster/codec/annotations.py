@@ -21,6 +21,7 @@ SHORT_LIMIT = "muster/short-of-members-limit"
 
 BOUND_BY = "muster/bound-by"
 BORROWS = "muster/borrows-reserved-room"
+SUPERSEDES = "muster/supersedes-start"
 ADMITTED = "muster/admitted"
 STARTED = "muster/started"
 HOLD = "muster/hold"

@@ -30,6 +30,7 @@ _PHASES |= {
     "Finished": GroupPhase.COMPLETED,
     "Failed": GroupPhase.COMPLETED,
 }
+_YEAR_3000 = 32_503_680_000
 
 
 def decode_group(body: Json) -> PodGroup:
@@ -47,11 +48,11 @@ def decode_group(body: Json) -> PodGroup:
         priority_class=str(spec.get("priorityClassName") or ""),
         preemptable=flag(marks(body), keys.PREEMPTABLE, default=True),
         status=_status(body.get("status") or EMPTY),
-        admitted=_recorded_time(annotations, keys.ADMITTED),
-        started=keys.STARTED in annotations,
+        admitted=recorded_time(annotations, keys.ADMITTED),
+        started=recorded_time(annotations, keys.STARTED),
         hold=decode_hold(annotations),
-        estimated_start=_recorded_time(annotations, keys.ESTIMATED_START),
-        evicted=_recorded_time(annotations, keys.EVICTED),
+        estimated_start=recorded_time(annotations, keys.ESTIMATED_START),
+        evicted=recorded_time(annotations, keys.EVICTED),
     )
 
 
@@ -136,9 +137,11 @@ def encode_hold(hold: HoldRecord | None) -> str | None:
     return msgspec.json.encode(hold).decode() if hold else None
 
 
-def _recorded_time(annotations: Json, key: str) -> Time | None:
+def recorded_time(annotations: Json, key: str) -> Time | None:
+    """In whole seconds, as it would be written again. An absurd time is as good as none."""
     with contextlib.suppress(InputError):
-        return parse_time(annotations.get(key))
+        time = parse_time(annotations.get(key))
+        return time // 1 if time and 0 < time < _YEAR_3000 else None
     return None
 
 
@@ -174,6 +177,6 @@ def encode_status(group: PodGroup, now: Time) -> Json:
 
 def encode_records(group: PodGroup) -> Json:
     """Our own annotations, as a merge patch that also removes those that no longer hold."""
-    times = {keys.ADMITTED: group.admitted, keys.ESTIMATED_START: group.estimated_start}
+    times = {keys.ADMITTED: group.admitted, keys.STARTED: group.started, keys.ESTIMATED_START: group.estimated_start}
     records: Json = {key: None if time is None else spell_time(time) for key, time in times.items()}
-    return records | {keys.STARTED: "true" if group.started else None, keys.HOLD: encode_hold(group.hold)}
+    return records | {keys.HOLD: encode_hold(group.hold)}

@@ -4,7 +4,7 @@ import sys
 
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, duration, flag, identity, parse_time
-from muster.codec.groups import decode_hold, decode_topology
+from muster.codec.groups import decode_hold, decode_topology, recorded_time
 from muster.codec.requests import effective_requests
 from muster.codec.rules import decode_rules
 from muster.codec.storage import decode_pod_volumes
@@ -57,6 +57,7 @@ def decode_pod(body: Json) -> Pod:
         restarts_always=spec.get("restartPolicy", "Always") == "Always",
         bound_by_us=keys.BOUND_BY in annotations,
         borrows=keys.BORROWS in annotations,
+        supersedes=recorded_time(annotations, keys.SUPERSEDES) if keys.SUPERSEDES in annotations else None,
         grace=spec.get("terminationGracePeriodSeconds", 30),
         deleted_by=parse_time(meta.get("deletionTimestamp")),
     )

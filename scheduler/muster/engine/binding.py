@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from muster.codec.annotations import BORROWS
+from muster.codec.annotations import BORROWS, SUPERSEDES
+from muster.codec.fields import spell_time
 from muster.engine.context import Context
 from muster.engine.events import Answer
 from muster.framework.decisions import Placed
@@ -19,7 +20,6 @@ PREPARE_LIMIT = 600.0
 FIRST_BACKOFF = 5.0
 LONGEST_BACKOFF = 300.0
 
-_BORROWING = Labels(OUR_MARK | {BORROWS: "true"})
 _RECENT_WAITS = 10_000
 _REHEARSING = Refusal(rule="dry-run", reason=Reason.GANG, text="A bind was refused before, so a dry run goes first.")
 
@@ -54,6 +54,7 @@ class Binder:
         gang, context = placed.gang, self._context
         context.stats.counts["placements"] += len(placed.members)
         context.desk.changes.add(Change.PODS)
+        gang.started = gang.started and gang.has_bound_member  # Else this is a new run, though the last may linger.
         is_minimum = len(gang.placed) - len(placed.members) + gang.succeeded < gang.min_member
         if is_minimum and len(context.stats.waits) < _RECENT_WAITS:
             context.stats.waits.append(context.now - gang.created)
@@ -167,7 +168,7 @@ class Binder:
         self._context.stale[gang.key] = gang
 
     def _bind(self, commit: _Commit, entries: list[Entry], dry_run: bool) -> None:
-        marks = _BORROWING if commit.borrows else OUR_MARK
+        marks = _marks(commit)
         self._context.outbox += (Bind(entry.pod.ref, entry.node, dry_run, marks) for entry in entries)
         if not dry_run:
             self._failures.pop(commit.gang.key, None)
@@ -245,6 +246,14 @@ class Binder:
 
     def _assumed(self, uids: Iterable[str]) -> list[Entry]:
         return [entry for entry in map(self._ledger.entries.get, uids) if entry and entry.state is State.ASSUMED]
+
+
+def _marks(commit: _Commit) -> Labels:
+    """They land with the bind itself, so no crash can leave a bound pod without them."""
+    gang, marks = commit.gang, {BORROWS: "true"} if commit.borrows else {}
+    if gang.last_start and not gang.started:
+        marks[SUPERSEDES] = spell_time(gang.last_start)
+    return Labels(OUR_MARK | marks) if marks else OUR_MARK
 
 
 def _refusal(bind: Bind, answer: Answer) -> Refusal:

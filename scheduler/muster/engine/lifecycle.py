@@ -49,7 +49,10 @@ class Lifecycle:
         gang.adopted = True
         gang.last_active = max((entry.pod.created for entry in gang.members()), default=0.0)
         if group := gang.group:
-            gang.started = gang.started or group.started
+            # The record may be of an earlier run: a leader can crash between its binds and its report.
+            superseded = max((entry.pod.supersedes or 0.0 for entry in gang.placed.values()), default=0.0)
+            gang.started = (group.started or 0.0) > superseded
+            gang.last_start = max(gang.last_start, group.started or 0.0, superseded)
             gang.was_scheduled = group.status.phase in (GroupPhase.RUNNING, GroupPhase.UNKNOWN, GroupPhase.COMPLETED)
             gang.admitted = (group.admitted or group.created) if group.status.phase in _ADMITTED else None
         subject = gang.group or gang.only_pod
@@ -67,7 +70,10 @@ class Lifecycle:
     def _update_standing(self, gang: Gang) -> None:
         if gang.placed:
             gang.admitted = gang.admitted or self._context.now
-            gang.started = gang.started or _has_started(gang)
+            if not gang.has_bound_member:
+                gang.started = False
+            elif not gang.started and _has_started(gang):
+                gang.started, gang.last_start = True, max(self._context.now // 1, gang.last_start + 1)
             gang.was_scheduled = gang.was_scheduled or not gang.short()
         elif not any(entry.state is State.LEAVING for entry in gang.ended.values()):
             # No member is live. Whatever comes next is a new run, and is admitted anew.

@@ -50,7 +50,7 @@ def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message:
         group,
         status=as_stored(group.dialect, status),
         admitted=_whole_seconds(gang.admitted) if group.min_resources else None,
-        started=gang.started,
+        started=gang.last_start if gang.started else None,
         hold=hold_record(gang),
         estimated_start=_whole_seconds(gang.hold.start if gang.hold else None),
     )

@@ -87,7 +87,7 @@ class PodGroup(Object, frozen=True, kw_only=True, gc=False):
 
     status: GroupStatus = GroupStatus()
     admitted: Time | None = None
-    started: bool = False
+    started: Time | None = None
     hold: HoldRecord | None = None
     estimated_start: Time | None = None
     evicted: Time | None = None

@@ -70,6 +70,8 @@ class Pod(Object, frozen=True, kw_only=True, gc=False):
     bound_by_us: bool = False
     borrows: bool = False
     """It was lent reserved room, on the promise that it ends in time."""
+    supersedes: Time | None = None
+    """It was bound to begin its gang anew, after the run that started then."""
     started: Time | None = None
     grace: float = 30.0
     deleted_by: Time | None = None

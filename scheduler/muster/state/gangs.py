@@ -85,6 +85,8 @@ class Gang:
     was_scheduled: bool = False
     """Its minimum has had nodes, and some member is still live."""
     started: bool = False
+    last_start: Time = 0.0
+    """When it last started, in whole seconds. No two of its runs have the same."""
     owed: Resources = NOTHING
     owed_placed: bool = False
     last_active: Time = 0.0
@@ -171,6 +173,10 @@ class Gang:
     def incomplete(self) -> bool:
         """It has members on nodes, too few, and waiting members that would complete it."""
         return bool(self.placed) and 0 < self.short() <= len(self.waiting)
+
+    @property
+    def has_bound_member(self) -> bool:
+        return any(entry.state is BOUND for entry in self.placed.values())
 
     @property
     def waiting_since(self) -> Time:

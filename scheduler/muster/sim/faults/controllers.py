@@ -29,6 +29,10 @@ class Controllers:
             self._server.remove(group)
         self._clock.after(self._dice.choice((0, 2)), self._delete_pods, job)
 
+    def restart(self, job: Job) -> None:
+        self._server.disturb(job.name, "restarts")
+        self._delete_pods(job)
+
     def _notice(self, change: Change) -> None:
         before, obj = change.before, change.after
         if isinstance(obj, Group) and obj.name in self._unadmitted and obj.status.get("phase") == "Inqueue":
@@ -60,8 +64,7 @@ class Controllers:
     def _repair(self, lost: Pod) -> None:
         if failed := self._server.get(Pod, lost.uid):
             if lost.job.on_loss == "restart":
-                self._server.disturb(lost.job.name, "restarts")
-                self._delete_pods(lost.job)
+                self.restart(lost.job)
             else:
                 self._server.remove(failed)
         else:

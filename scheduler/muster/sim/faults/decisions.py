@@ -55,6 +55,7 @@ class Decisions:
             if pod := self.told.get(Pod, bind.pod.uid):
                 self._judge_node(pod, bind.node)
                 self._judge_gang(pod.job)
+                self._note_replacement(pod)
         for intent in intents:
             if isinstance(intent, Log) and intent.event == "evicting":
                 self._judge_eviction(intent.fields["gang"].partition("/")[2], intent.fields["because"])
@@ -80,6 +81,13 @@ class Decisions:
         placed = list({pod.uid: pod for pod in members if pod.counts}.values())
         if not job.is_met_by(placed):
             raise BrokenPromiseError("all or nothing", f"{job.name} has places only for", *(p.name for p in placed))
+
+    def _note_replacement(self, pod: Pod) -> None:
+        """The member beside which it is bound may have gone already. No leader can tell that from losing it later."""
+        veterans = self._history.standings[pod.job.name].veterans
+        known = *self._before.members(pod.job), *self.told.members(pod.job)
+        if any(each.is_live and each.uid in veterans for each in known):
+            veterans.add(pod.uid)
 
     def _judge_eviction(self, name: str, why: str) -> None:
         history = self._history

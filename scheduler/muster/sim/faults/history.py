@@ -20,8 +20,10 @@ class Standing:
     job: Job | None = None
     bound_at: float = 0.0
     ran: set[str] = field(default_factory=set)
-    """The members that have run, since a moment when none was on a node."""
+    """The members that have run, since it last began anew."""
     started: bool = False
+    veterans: set[str] = field(default_factory=set)
+    """By uid: the members of a run that had started, and those bound by a leader that still saw one of them live."""
     was_evicted: bool = False
     had_bad_luck: bool = False
     """It has lost a member to something other than an eviction."""
@@ -82,10 +84,13 @@ class History:
         if obj.phase == "Running":
             standing.ran.add(obj.name)
         members = self._server.members(obj.job)
-        if any(pod.takes_room for pod in members):
-            standing.started |= len(standing.ran) >= obj.job.minimum
-        else:
-            standing.ran, standing.started = {pod.name for pod in members if pod.counts}, False
+        live = {pod.uid for pod in members if pod.is_live}
+        begins_anew = not before.node and live == {obj.uid}
+        if begins_anew or not any(pod.takes_room for pod in members):
+            standing.ran, standing.started = {pod.name for pod in members if pod.phase == "Succeeded"}, False
+        elif len(standing.ran) >= obj.job.minimum:
+            standing.started = True
+            standing.veterans |= live
 
     def _check_node(self, pod: Pod) -> None:
         """Another scheduler's pod may land on room that ours was given a moment ago, so only ours are counted."""

@@ -66,7 +66,7 @@ def _check_whole(server: Server, job: Job, standing: Standing) -> None:
     if job.budget is not None:
         return  # Disruption budgets "win over promises 2 and 6".
     # A started gang that loses a pod "belongs to its controller".
-    if not standing.started:
+    if not (standing.started or any(pod.is_live and pod.uid in standing.veterans for pod in members)):
         raise BrokenPromiseError("no half-bound gang is left", *members)
     if not standing.had_bad_luck:
         raise BrokenPromiseError("no gang is left broken by an eviction", *members)

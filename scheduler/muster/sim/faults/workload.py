@@ -17,7 +17,7 @@ STORM = 120.0
 _ACTIONS = ("", "preempt,", "reclaim,", "preempt, reclaim,", "preempt, reclaim,", "reclaim, preempt,")
 _SHARES = ("proportion", "proportion", "capacity", "capacity, enableHierarchy: true")
 _TO_PODS = ("delete", "delete", "fail")
-_TO_THE_REST = ("add", "remove", "cordon", "limits", "cancel", "intrude")
+_TO_THE_REST = ("restart", "add", "remove", "cordon", "limits", "cancel", "intrude")
 
 
 @functools.cache
@@ -147,6 +147,8 @@ class Workload:
             server.update(dice.choice(server.all(Queue)), **self._limits())
         elif what == "cancel" and self._controllers.jobs:
             self._controllers.cancel(dice.choice(list(self._controllers.jobs.values())))
+        elif what == "restart" and self._controllers.jobs:
+            self._controllers.restart(dice.choice(list(self._controllers.jobs.values())))
         elif what == "delete" and (pods := server.all(Pod)):
             server.delete(dice.choice(pods))
         elif what == "fail" and (pods := [pod for pod in server.all(Pod) if pod.phase == "Running"]):
