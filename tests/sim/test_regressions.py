@@ -167,3 +167,9 @@ def test_a_member_that_fits_no_node_does_not_keep_the_others_from_a_reservation(
 def test_a_gang_that_is_too_large_is_told_what_empty_nodes_lack_and_not_what_is_merely_in_use(members, lack):
     world = World(nodes(2, gpu=2), pods("old", 2, cpu=4)).add(pod_group("g", len(members)), members)
     assert lack in world.message("g")
+
+
+def test_an_elastic_gang_starts_with_members_that_are_larger_but_ask_for_less_of_what_is_short():
+    world = World(nodes(4, gpu=1), queue("q", capability={"cpu": "2"}))
+    world.add(pod_group("g", 1, queue="q"), pod("a", group="g", cpu=3), pod("b", group="g", cpu=1, gpu=1))
+    assert world.bound("a", "b") == (0, 1)

@@ -61,9 +61,10 @@ def _take_turn(session: Session, gang: Gang, roster: Roster, lends: Lends | None
         session.park(gang, _as_holder(gang, members))
         return False
     refusal = _place(session, gang, members, lends)
-    if refusal and (easier := roster.easiest(members)):
-        second = _place(session, gang, easier, lends)
-        refusal = second and nearest([second, refusal])
+    for others in roster.alternatives(members) if refusal else ():
+        again = _place(session, gang, others, lends)
+        if (refusal := again and refusal and nearest([again, refusal])) is None:
+            break
     if refusal is None:
         session.unpark(gang)
         return bool(gang.waiting)

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from muster.state.entries import Entry
 from muster.state.gangs import Gang
 
 _INDEX = re.compile(r"[0-9]{1,9}$")
+_SHAPES_PUT_LAST = 3
 
 
 class Roster:
@@ -59,20 +61,16 @@ class Roster:
             return self._blocked if self._blocked and len(self._gang.waiting) >= self._gang.short() else chosen
         return chosen or self._summary()
 
-    def easiest(self, tried: Sequence[Pod]) -> list[Pod] | None:
-        """Another minimum, of the smallest members that have a node, if the gang has members to spare."""
+    def alternatives(self, tried: Sequence[Pod]) -> Iterator[list[Pod]]:
+        """Other minimums, if the gang has members to spare."""
         if self.at_minimum or len(self._candidates) <= len(tried):
-            return None
-        view = self._view
-        kinds = {pod.uid: likeness(pod, self._gang, view) for pod in self._candidates}
-        examples = {kinds[pod.uid]: pod for pod in self._candidates}
-        if len(examples) == 1:
-            return None
-        stuck = {kind: not self._survey(pod).feasible.any() for kind, pod in examples.items()}
-        chosen = self._quorum(
-            [], sorted(self._candidates, key=lambda pod: (stuck[kinds[pod.uid]], view.size(pod.shape.requests)))
-        )
-        return None if isinstance(chosen, Refusal) or {p.uid for p in chosen} == {p.uid for p in tried} else chosen
+            return
+        seen = [{pod.uid for pod in tried}]
+        for order in self._other_orders(tried):
+            chosen = self._quorum([], order)
+            if isinstance(chosen, list) and (uids := {pod.uid for pod in chosen}) not in seen:
+                seen.append(uids)
+                yield chosen
 
     def pass_over(self, members: Sequence[Pod], refusal: Refusal) -> None:
         """A member above the minimum was refused. Others of another kind may yet fit."""
@@ -83,6 +81,19 @@ class Roster:
         self._passed_over.add(likeness(members[0], self._gang, self._view))
         if refusal.resource and len(refusal.causes) <= 1:
             self._passed_over.add(members[0].shape)
+
+    def _other_orders(self, tried: Sequence[Pod]) -> Iterator[list[Pod]]:
+        """The smallest that have a node come first. Size is a poor guide, so each shape is then put last in turn."""
+        view = self._view
+        kinds = {pod.uid: likeness(pod, self._gang, view) for pod in self._candidates}
+        examples = {kinds[pod.uid]: pod for pod in self._candidates}
+        if len(examples) == 1:
+            return
+        stuck = {kind: not self._survey(pod).feasible.any() for kind, pod in examples.items()}
+        easiest = sorted(self._candidates, key=lambda pod: (stuck[kinds[pod.uid]], view.size(pod.shape.requests)))
+        yield easiest
+        for shape in islice(dict.fromkeys(pod.shape for pod in (*tried, *easiest)), _SHAPES_PUT_LAST):
+            yield sorted(easiest, key=lambda pod: pod.shape == shape)
 
     def _avoid_the_impossible(self) -> None:
         """No wait, eviction or reservation helps a minimum that empty nodes would not hold. Smaller members may do."""

@@ -34,7 +34,7 @@ def check_rest(server: Server, history: History) -> None:
     check_lull(server, history)
     for job, standing in _jobs(server, history):
         _check_whole(server, job, standing)
-    if _holds(server, "eviction") or any(map(_backs_off, server.all(Pod))):
+    if _holds(server, "eviction") or any(map(_backs_off, (*server.all(Pod), *server.all(Group)))):
         raise BrokenPromiseError("never idle for no reason", "a hold or a back-off has outlived its cause")
 
 
@@ -54,9 +54,12 @@ def _jobs(server: Server, history: History) -> Iterator[tuple[Job, Standing]]:
             yield job, standing
 
 
-def _backs_off(pod: Pod) -> bool:
-    reason, message = pod.waits_for or ("", "")
-    return reason == "BindRefused" or message.startswith("A bind failed")
+def _backs_off(subject: Pod | Group) -> bool:
+    if isinstance(subject, Pod):
+        said = [subject.waits_for] if subject.waits_for else []
+    else:
+        said = [(each["reason"], each["message"]) for each in subject.status.get("conditions", ())]
+    return any(reason == "BindRefused" or message.startswith("A bind failed") for reason, message in said)
 
 
 def _check_whole(server: Server, job: Job, standing: Standing) -> None:
@@ -87,7 +90,8 @@ def _check_group(server: Server, group: Group) -> None:
 def _check_idle(server: Server, job: Job) -> None:
     members = server.members(job)
     placed, waiting = [pod for pod in members if pod.counts], [pod for pod in members if not pod.node]
-    if not waiting or any(map(_backs_off, waiting)) or _may_wait_for_its_minimum_resources(server, job):
+    subjects = *waiting, *filter(None, [server.named(Group, job.name)])  # A gated pod has no condition of ours.
+    if not waiting or any(map(_backs_off, subjects)) or _may_wait_for_its_minimum_resources(server, job):
         return
     if any(server.condemned.get(pod.uid, 0) > server.clock.now - _RETRIED_WITHIN for pod in placed):
         return  # "Terminating pods and chosen victims are not bound."
