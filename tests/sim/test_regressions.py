@@ -173,3 +173,16 @@ def test_an_elastic_gang_starts_with_members_that_are_larger_but_ask_for_less_of
     world = World(nodes(4, gpu=1), queue("q", capability={"cpu": "2"}))
     world.add(pod_group("g", 1, queue="q"), pod("a", group="g", cpu=3), pod("b", group="g", cpu=1, gpu=1))
     assert world.bound("a", "b") == (0, 1)
+
+
+def test_a_reservation_behind_a_pod_that_has_not_begun_does_not_keep_the_engine_busy():
+    pulling = pod("pulling", node="b", cpu=2, spec={"activeDeadlineSeconds": 900}) | {"status": {"phase": "Pending"}}
+    world = World(node("a"), node("b", cpu=2), queue("q"), pod("running", node="a", cpu=2), pulling)
+    world.add(gang("first", 1, cpu=4)).wait(301).add(gang("second", 1, queue="q", cpu=2)).wait(301)
+    assert "held for first" in world.message("second")
+    assert "it should start by" in world.message("second")
+    world._create(node("c", cpu=1))
+    for _ in range(10):
+        world.now += 0.001
+        list(world.engine.step(world.now))
+    assert not world.engine.pending(world.now)

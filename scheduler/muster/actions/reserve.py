@@ -26,6 +26,8 @@ _RULES = (NO_ROOM, HELD, GUARANTEE)
 _FAILED_PLANS_PER_SESSION = 4
 _AFTER_A_FAILED_PLAN = 30.0, 300.0
 """A plan is costly, so one that keeps failing is tried less and less often."""
+_DRIFT = 10.0
+"""The end of a pod that has not begun moves with the clock. If each move were news, sessions would never stop."""
 
 
 def renew_reservations(session: Session) -> Iterator[None]:
@@ -154,8 +156,11 @@ def _lift_later(session: Session, attempt: Attempt) -> None:
 def _hold(session: Session, attempt: Attempt, outlook: Outlook) -> None:
     gang = attempt.gang
     start = outlook.start if session.now < outlook.start < inf else None
+    before = gang.hold.start if gang.hold else None
+    if start and before and session.now < before < start < before + _DRIFT:
+        start = before
     review = min([(gang.gained or session.now) + STALE, *(end_of(entry, session) for entry in outlook.plan.victims)])
-    if start and not (gang.hold and gang.hold.start and start <= gang.hold.start):
+    if start and start > (before or 0):
         session.changes.add(Change.HOLDS)
     attempt.hold(outlook.plan.placement, Hold(State.RESERVED, start, outlook.lacking, review))
 
