@@ -14,8 +14,6 @@ from muster.model.objects import Ref
 
 BIND_TIMEOUT_S = 5
 """The server gives a bind up after this long: no longer than a new leader waits after our last write."""
-SLOW_BIND_TIMEOUT_S = 34
-"""For a second try, since the first may have been waiting for an admission webhook. It outlasts any."""
 _NOTE_BYTES = 1024
 
 

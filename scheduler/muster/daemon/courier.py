@@ -18,6 +18,8 @@ from muster.model.objects import Ref
 log = structlog.get_logger()
 
 _WEBHOOK_TRIES = 6
+_SLOW_BIND_S = 12, 34
+"""These outlast an admission webhook's default time limit, and the longest that it may have."""
 
 Deliverable = Request | Report | Notify
 
@@ -46,8 +48,9 @@ class Courier:
             case Bind(pod):
                 if not intent.dry_run:
                     self._writer.withdraw((Explain, pod.uid))
-                write = self._request(intent, pod, term, partial(calls.bind, intent), self._bound, _bind_again)
-                write.fallback = partial(calls.bind, intent, calls.SLOW_BIND_TIMEOUT_S)
+                write: Write = self._request(
+                    intent, pod, term, lambda: calls.bind(intent, _time_to_bind(write)), self._bound, _bind_again
+                )
                 return write
             case Notify(target):
                 call = partial(calls.notify, intent, self._stamps.next(), self._reporter)
@@ -138,6 +141,14 @@ def expect_success(failure: str) -> Callable[[Write, Reply], None]:
             complain(f"{failure}: {reply.message()}")
 
     return done
+
+
+def _time_to_bind(write: Write) -> int:
+    """A try that ran out of time may have been waiting for a webhook, so the next gets more."""
+    usual, (slow, slowest) = calls.BIND_TIMEOUT_S, _SLOW_BIND_S
+    if write.slowest < usual - 1:
+        return usual
+    return max(usual, int(write.term.allow(slow if write.slowest < slow - 1 else slowest)))
 
 
 def _bind_again(write: Write, reply: Reply) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,13 +30,26 @@ class Term:
     """One unbroken spell as leader, on the monotonic clock. Once over, it never holds again."""
 
     began: float
-    ends: float = float("inf")
+    ends: float = math.inf
+    exclusive_until: float = math.inf
+    """No other replica can begin before this."""
+    needed_until: float = 0.0
 
     def holds(self) -> bool:
         return time.monotonic() < self.ends
 
     def end(self) -> None:
         self.ends = 0.0
+
+    def allow(self, seconds: float) -> float:
+        """How much of that time a request may take, and still not land in another's term.
+
+        If that is less than all, the next renewal makes the others wait longer, so that a later try may have all.
+        """
+        now = time.monotonic()
+        if now + seconds > self.exclusive_until:
+            self.needed_until = max(self.needed_until, now + 2 * seconds)
+        return min(seconds, self.exclusive_until - now)
 
 
 class Lease:
@@ -112,14 +126,15 @@ class Lease:
     async def _claim(self) -> bool:
         asked = time.monotonic()
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        duration = max(1, round(self._timing.duration))
+        needed = self.term.needed_until - asked if self.term else 0
+        duration = max(1, round(self._timing.duration), math.ceil(needed))
         spec = {"holderIdentity": self._identity, "leaseDurationSeconds": duration, "renewTime": now}
         if self.holder != self._identity:
             transitions = self._record.get("spec", {}).get("leaseTransitions", -1) + 1
             spec |= {"acquireTime": now, "leaseTransitions": transitions}
         won = await self._write(spec)
         if won:
-            self._extend(asked + self._timing.renew_deadline)
+            self._extend(asked + self._timing.renew_deadline, asked + duration)
         return won
 
     async def _write(self, spec: Json) -> bool:
@@ -143,16 +158,16 @@ class Lease:
         if self.holder not in (before, self._identity, ""):
             log.info("standing by: another replica leads", lease=self._metadata["name"], leader=self.holder)
 
-    def _extend(self, until: float) -> None:
+    def _extend(self, until: float, exclusive_until: float) -> None:
         if self.term and not self.term.holds():
             self._step_down()
         if self._expiry:
             self._expiry.cancel()
         self._expiry = asyncio.get_running_loop().call_later(until - time.monotonic(), self._step_down)
         if self.term:
-            self.term.ends = until
+            self.term.ends, self.term.exclusive_until = until, exclusive_until
         else:
-            self.term = Term(time.monotonic(), until)
+            self.term = Term(time.monotonic(), until, exclusive_until)
             log.info("leading", lease=self._metadata["name"], identity=self._identity)
             self._changed()
 

@@ -69,9 +69,9 @@ class Write:
     key: Hashable = None
     """Writes with one key go one at a time, and a later one replaces one that is unsent."""
     retry: Callable[["Write", Reply], bool] = transient
-    fallback: Callable[[], Call] | None = None
-    """Takes the place of `call` once the server has answered 5xx."""
     failures: int = 0
+    slowest: float = 0.0
+    """How long its longest failed try took."""
 
 
 class _Slot:
@@ -251,6 +251,7 @@ class Writer:
         return gentle or now < max(lane.opens, self._hushed_until)
 
     async def _send(self, slot: _Slot, write: Write, lane: _Lane) -> None:
+        began = time.monotonic()
         try:
             call = write.call()
             # The last look at the clock: this task may have waited behind a long one.
@@ -265,6 +266,7 @@ class Writer:
             error = ApiError(self._api.server, call.path, reply)
             complain(error.line(), error.topic, will="retry")
             lane.resting += 1
+            write.slowest = max(write.slowest, time.monotonic() - began)
             self._loop.call_later(self._back_off(write, reply), self._resume, slot, write)
             return
         if slot.write is write or slot.write is None:
@@ -279,8 +281,6 @@ class Writer:
         asked = min(reply.retry_after, _LONGEST_RETRY_AFTER_S)
         if reply.status in (NO_ANSWER, 401, 429):
             self._paused_until = max(self._paused_until, time.monotonic() + (asked or _OUTAGE_PAUSE_S))
-        if reply.status >= 500 and write.fallback:
-            write.call = write.fallback
         write.failures += 1
         delay: float = min(_BACKOFF_S[0] * 2 ** min(write.failures, 16), _BACKOFF_S[1])
         return max(asked, delay * random.uniform(0.5, 1))
