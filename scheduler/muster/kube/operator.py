@@ -4,8 +4,7 @@ kopf follows the stream, tracks its version and resumes it. It asks its question
 answers discovery and the listing from what we already know, and tells us when a stream opens and ends.
 """
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -15,6 +14,7 @@ from yarl import URL
 
 from muster.kube import signals
 from muster.kube.api import Json
+from muster.kube.tasks import run_until
 
 Stream = Callable[[str], AsyncIterator[bytes]]
 """Given a resourceVersion, the events that follow it, as lines of JSON."""
@@ -63,16 +63,6 @@ async def follow(
     )
     signals.reclaim()
     await run_until(tasks, until)
-
-
-async def run_until(tasks: Iterable[asyncio.Task[Any]], until: Awaitable[Any]) -> None:
-    """Ends all the tasks when one of them ends, or `until` is done."""
-    try:
-        await asyncio.wait([*tasks, asyncio.ensure_future(until)], return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _settings() -> kopf.OperatorSettings:

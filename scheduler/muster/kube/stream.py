@@ -15,6 +15,7 @@ from muster.kube import operator
 from muster.kube.api import Api, ApiError, Json
 from muster.kube.mirror import Mirror
 from muster.kube.operator import Collection
+from muster.kube.tasks import run_until
 
 STREAM_S = 600
 """How long the server is asked to keep a stream open, give or take a quarter."""
@@ -70,7 +71,7 @@ class Follower:
             if self._collection.plural in BY_KOPF:
                 await operator.follow(self._collection, version, self._stream, self._take, self._over)
             else:
-                await operator.run_until([asyncio.create_task(self._read_plainly(version))], self._over)
+                await run_until([asyncio.create_task(self._read_plainly(version))], self._over)
         finally:
             self.stop()
         if error := self._over.result():

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from muster.codec.annotations import HOLD
 from muster.codec.fields import Json
 from muster.sim.faults.history import History, Standing
-from muster.sim.faults.objects import Amounts, BrokenPromiseError, Group, Job, Node, Pod, Queue, total
+from muster.sim.faults.objects import Amounts, BrokenPromiseError, Group, Job, Node, Pod, Queue, Stored, total
 from muster.sim.faults.server import Server
 from muster.sim.faults.store import asked_by
 
@@ -54,7 +54,7 @@ def _jobs(server: Server, history: History) -> Iterator[tuple[Job, Standing]]:
             yield job, standing
 
 
-def _backs_off(subject: Pod | Group) -> bool:
+def _backs_off(subject: Stored) -> bool:
     if isinstance(subject, Pod):
         said = [subject.waits_for] if subject.waits_for else []
     else:
