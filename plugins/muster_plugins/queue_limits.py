@@ -3,12 +3,10 @@
 from collections.abc import Callable
 
 from muster.framework import Branch, Gang, Plugin, Rank, View
-from muster.model.nodes import Node
 from muster.model.queues import Queue
-from muster.model.refusals import CAPABILITY, GUARANTEE, Blame, Change, Reason, Refusal
+from muster.model.refusals import CAPABILITY, Blame, Change, Reason, Refusal
 from muster.model.resources import Resources, spell
-
-_NAMED = 3
+from muster_plugins.guarantees import beyond_guarantees
 
 
 class QueueLimits(Plugin):
@@ -34,8 +32,7 @@ class QueueLimits(Plugin):
 
     def keep(self, gang: Gang, asked: Resources, view: View) -> Refusal | None:
         for resource in filter(view.queues.promised.__contains__, asked):
-            kept = _Kept(view.queues.root, gang.queue, resource, asked[resource], view)
-            if refusal := kept.refusal(view.nodes.total_room(resource), "the cluster"):
+            if refusal := beyond_guarantees(view.queues.root, gang, resource, asked[resource], view, in_cluster=True):
                 return refusal
         return None
 
@@ -50,10 +47,9 @@ def _beyond_capability(
             free = max(limit - taken(branch, resource), 0)
             if asked[resource] > free:
                 return _capability_refusal(branch, resource, asked[resource], free, admitting)
-            if not admitting and branch.promised_below[resource]:
-                kept = _Kept(branch, gang.queue, resource, asked[resource], view)
-                if refusal := kept.refusal(free, f"the capability of queue {branch.name}"):
-                    return refusal
+            guards = not admitting and branch.promised_below[resource]
+            if guards and (refusal := beyond_guarantees(branch, gang, resource, asked[resource], view)):
+                return refusal
     return None
 
 
@@ -85,47 +81,3 @@ def _preemptable(gang: Gang, resource: str, view: View) -> int:
             pods = (entry.pod for entry in other.placed.values() if view.veto(entry, "preempt") is None)
             amount += other.owed[resource] + sum(pod.shape.requests[resource] for pod in pods)
     return amount
-
-
-class _Kept:
-    """The unused guarantees below one queue, before and after a gang takes what it asks for."""
-
-    def __init__(self, top: Branch, queue: str, resource: str, asked: int, view: View) -> None:
-        self._top, self._resource, self._asked, self._view = top, resource, asked, view
-        self._own = set(view.queues[queue].lineage())
-
-    def refusal(self, room: int, place: str) -> Refusal | None:
-        before, after = self._below(self._top, 0), self._below(self._top, self._asked)
-        free = before - after + max(room - before, 0)  # A queue's own guarantee is always open to it.
-        if self._asked <= free or not after:
-            return None
-        resource = self._resource
-        return Refusal(
-            rule=GUARANTEE,
-            reason=Reason.QUEUE,
-            text=f"It asks for {spell(resource, self._asked)} {resource}, and {place} has {spell(resource, free)} "
-            f"beside the {spell(resource, after)} that is kept free as the guarantee of {self._owners()}.",
-            cured_by=frozenset({Queue, Node, Change.ROOM, Change.PODS}),
-            resource=resource,
-            asked=self._asked,
-            free=free,
-            queue=self._top.name,
-            blame=Blame.USERS,
-        )
-
-    def _below(self, branch: Branch, added: int) -> int:
-        return sum(self._unused(child, added) for child in branch.children if child.promised(self._resource))
-
-    def _unused(self, branch: Branch, added: int) -> int:
-        added = added if branch in self._own else 0
-        used = self._view.account(branch.name).charged(self._resource) + added
-        return max(branch.guarantee[self._resource] - used, self._below(branch, added))
-
-    def _owners(self) -> str:
-        below = (each for each in self._view.queues if each.guarantee[self._resource] and self._top in each.lineage())
-        names = [each.name for each in below if each not in self._own and self._unused(each, 0)]
-        return (
-            f"queue {', '.join(names[:_NAMED])}{' and others' if len(names) > _NAMED else ''}"
-            if names
-            else "its own branch"
-        )

@@ -9,7 +9,7 @@ from muster.model.pods import QUEUE_GATE
 from muster.sandbox.objects import gang, node, nodes, pod, pod_group, pods, priority_class, queue
 from tests.world import World, configuration
 
-PREEMPT = configuration("preempt")
+PREEMPT, RECLAIM = configuration("preempt"), configuration("reclaim")
 HIGH = priority_class("high", 100)
 DENIED = 403, "a policy denies it"
 GATED = {"schedulingGates": [{"name": QUEUE_GATE}]}
@@ -186,3 +186,20 @@ def test_a_reservation_behind_a_pod_that_has_not_begun_does_not_keep_the_engine_
         world.now += 0.001
         list(world.engine.step(world.now))
     assert not world.engine.pending(world.now)
+
+
+def test_work_that_passes_an_eviction_leaves_room_for_the_guarantee_that_the_victims_were_using():
+    world = World(HIGH, node("n", cpu=8), queue("red", guarantee={"resource": {"cpu": "4"}}), config=RECLAIM)
+    world.add(gang("old", 3, queue="red", cpu=2))
+    world.add(gang("new", 3, cpu=1, priority="high"), pods("small", 2, cpu=1))
+    assert (len(world.evicted()), world.bound("small")) == (3, 1)
+    assert world.reap().bound("new") == 3
+
+
+def test_work_that_fits_no_node_does_not_add_to_a_queues_claim_before_its_first_turn():
+    shares = queue("red", deserved={"cpu": "2"}), queue("blue", deserved={"cpu": "2"})
+    world = World(HIGH, node("n"), *shares, config=configuration("reclaim", "capacity"))
+    world.add(gang("old", 4, queue="red", cpu=1))
+    world.add(gang("one", 1, queue="blue", cpu=1, priority="high"), gang("nowhere", 2, queue="blue", cpu=1, gpu=1))
+    assert world.evicted() == []
+    assert "this queue is only 1 short" in world.message("one")

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from muster.actions.roster import Roster
 from muster.framework.attempt import Attempt, requests_of
+from muster.framework.diagnosis import might_fit_empty_nodes
 from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.refusals import NO_NODE, TOO_LARGE, Refusal
@@ -81,9 +83,26 @@ class Claim:
         return min(self._view.shares[queue][resource] - self._claimed[queue][resource], self._could_use[resource])
 
     def _waiting_work(self) -> Tally:
-        gangs = self._view.account(self._gang.queue).gangs.values()
-        hopeful = (gang for gang in gangs if not (gang.refusal and gang.refusal.rule in (NO_NODE, TOO_LARGE)))
-        return Tally.of(entry.pod.shape.requests for gang in hopeful for entry in gang.waiting.values())
+        """It stops counting at the queue's share."""
+        view, queue, work = self._view, self._gang.queue, Tally()
+        for gang in view.account(queue).gangs.values():
+            if all(work[name] >= view.shares[queue][name] for name in self._lacking):
+                break
+            if gang.waiting and _has_hope(gang, view):
+                work.add(Tally.of(entry.pod.shape.requests for entry in gang.waiting.values()))
+        return work
+
+
+def _has_hope(gang: Gang, view: View) -> bool:
+    """A gang that has not had its turn yet is judged here, or a new leader would evict where the last did not."""
+    if gang.refusal:
+        return gang.refusal.rule not in (NO_NODE, TOO_LARGE)
+
+    def judge() -> bool:
+        members = Roster(gang, view).next()
+        return isinstance(members, Refusal) or might_fit_empty_nodes(members, gang, view)
+
+    return view.memo(("has hope", gang.key, gang.revision), judge)
 
 
 def _lacking(attempt: Attempt, members: Sequence[Pod], refusal: Refusal, view: View) -> list[str]:

@@ -1,7 +1,7 @@
 """Which members of a gang to place next: its minimum, and after that one at a time."""
 
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from muster.actions.entry import gang_obstacle, member_obstacle
 from muster.framework.alike import likeness
-from muster.framework.diagnosis import might_fit
+from muster.framework.diagnosis import might_fit_empty_nodes
 from muster.framework.survey import Survey
 from muster.framework.view import View
 from muster.model.pods import Pod
@@ -89,7 +89,8 @@ class Roster:
         examples = {kinds[pod.uid]: pod for pod in self._candidates}
         if len(examples) == 1:
             return
-        stuck = {kind: not self._survey(pod).feasible.any() for kind, pod in examples.items()}
+        usable = view.nodes.usable
+        stuck = {kind: not Survey(pod, self._gang, usable, view).feasible.any() for kind, pod in examples.items()}
         easiest = sorted(self._candidates, key=lambda pod: (stuck[kinds[pod.uid]], view.size(pod.shape.requests)))
         yield easiest
         for shape in islice(dict.fromkeys(pod.shape for pod in (*tried, *easiest)), _SHAPES_PUT_LAST):
@@ -97,21 +98,13 @@ class Roster:
 
     def _avoid_the_impossible(self) -> None:
         """No wait, eviction or reservation helps a minimum that empty nodes would not hold. Smaller members may do."""
-        examples = {pod.shape: pod for pod in self._candidates}
+        view, examples = self._view, {pod.shape: pod for pod in self._candidates}
         if len(examples) == 1 or isinstance(first := self._quorum([], self._candidates), Refusal):
             return
-        view, empty = self._view, self._view.nodes.allocatable
-        surveys = {shape: self._survey(pod) for shape, pod in examples.items()}
-        runs = [(surveys[shape], count) for shape, count in Counter(pod.shape for pod in first).items()]
-        if runs and not might_fit(runs, empty, when_empty=True):
-            ease = {
-                shape: (not survey.most(empty, survey.eligible), view.size(shape.requests))
-                for shape, survey in surveys.items()
-            }
-            self._candidates = deque(sorted(self._candidates, key=lambda pod: ease[pod.shape]))
-
-    def _survey(self, pod: Pod) -> Survey:
-        return Survey(pod, self._gang, self._view.nodes.usable, self._view)
+        if not might_fit_empty_nodes(first, self._gang, view):
+            misfit = {shape: not might_fit_empty_nodes([pod], self._gang, view) for shape, pod in examples.items()}
+            easiest = sorted(self._candidates, key=lambda pod: (misfit[pod.shape], view.size(pod.shape.requests)))
+            self._candidates = deque(easiest)
 
     def _is_open(self, pod: Pod) -> bool:
         if pod.uid not in self._gang.waiting:

@@ -1,5 +1,6 @@
 """Turns a placement that failed into a refusal: nodes counted by cause, and whether empty nodes would do."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from muster.framework.survey import Room, Survey
 from muster.framework.view import View
+from muster.model.pods import Pod
 from muster.model.refusals import NO_NODE, NO_ROOM, TOO_LARGE, Blame, Reason, Refusal
 from muster.model.resources import PODS, Resources, Tally, spell
+from muster.state.gangs import Gang
 from muster.state.nodes import LARGEST, Amounts, Mask
 
 Surveyed = Sequence[tuple[Survey, int]]
@@ -47,6 +50,12 @@ def might_fit(runs: Surveyed, room: Room, when_empty: bool = False) -> bool:
         return False
     anywhere = np.logical_or.reduce(masks)
     return len(runs) == 1 or all(_sum(room(name), anywhere) >= amount for name, amount in demand(runs).items())
+
+
+def might_fit_empty_nodes(members: Sequence[Pod], gang: Gang, view: View) -> bool:
+    examples, counts = {pod.shape: pod for pod in members}, Counter(pod.shape for pod in members)
+    runs = [(Survey(pod, gang, view.nodes.usable, view), counts[shape]) for shape, pod in examples.items()]
+    return not runs or might_fit(runs, view.nodes.allocatable, when_empty=True)
 
 
 def diagnose(miss: Miss, placed: int, runs: Surveyed, view: View) -> Refusal:

@@ -122,10 +122,14 @@ class Nodes:
         held = max(self._held.item(row, slot) - self._leaving.item(row, slot), 0)
         return int(self._allocatable.item(row, slot) - self._used.item(row, slot) - held)
 
-    def total_room(self, resource: str) -> int:
-        """The room on all nodes that take new pods."""
+    def total_room(self, resource: str, later: bool = False) -> int:
+        """The room on all nodes that take new pods: now, or once the pods that are leaving have gone."""
         is_open = self.cached("open", lambda: self.usable & self.where(lambda node: not node.cordoned))
-        return int(np.maximum(self.room(resource)[is_open], 0).sum())
+        if later:
+            room = self.free(resource) + self._row(self._leaving, resource) - self.held(resource)
+        else:
+            room = self.room(resource)
+        return int(np.maximum(room[is_open], 0).sum())
 
     def put(self, name: str, node: Node | None) -> None:
         slot = self._claim(name)

@@ -85,9 +85,12 @@ class History:
             standing.ran.add(obj.name)
         members = self._server.members(obj.job)
         live = {pod.uid for pod in members if pod.is_live}
-        begins_anew = not before.node and live == {obj.uid}
-        if begins_anew or not any(pod.takes_room for pod in members):
-            standing.ran, standing.started = {pod.name for pod in members if pod.phase == "Succeeded"}, False
+        if not any(pod.takes_room for pod in members):
+            standing.ran, standing.started = {pod.name for pod in members if pod.counts}, False
+        elif not before.node and live == {obj.uid}:
+            # It begins anew, but for members of its own run that have ended before its bind landed.
+            ran = (pod for pod in members if pod.phase == "Succeeded" or (pod.started or 0) >= obj.created)
+            standing.ran, standing.started = {pod.name for pod in ran}, False
         elif len(standing.ran) >= obj.job.minimum:
             standing.started = True
             standing.veterans |= live
