@@ -203,3 +203,24 @@ def test_work_that_fits_no_node_does_not_add_to_a_queues_claim_before_its_first_
     world.add(gang("one", 1, queue="blue", cpu=1, priority="high"), gang("nowhere", 2, queue="blue", cpu=1, gpu=1))
     assert world.evicted() == []
     assert "this queue is only 1 short" in world.message("one")
+
+
+def test_an_extra_member_waits_for_the_dry_run_of_a_task_that_its_gang_lacks():
+    def member(name, role):
+        return pod(name, group="g", cpu=1, annotations={"volcano.sh/task-spec": role})
+
+    world = World(node("n"), pod_group("g", 1, minTaskMember={"m": 1}), member("m-0", "m"), member("w-0", "w"))
+    world.finish("w-0").delete("m-0")
+    world.refuse = lambda sent: isinstance(sent, Bind) and sent.pod.name == "m-1" and DENIED
+    world.add(member("m-1", "m"))
+    unanswered, carry_out = [], world._carry_out
+    world._carry_out = lambda sent: (unanswered.append if world.refuse(sent) else carry_out)(sent)
+    world.add(member("w-1", "w")).wait(10)
+    assert [each.dry_run for each in unanswered] == [True]
+    assert world.bound("w-1") == 0
+
+
+def test_room_that_is_reserved_on_other_nodes_does_not_keep_out_work_of_higher_priority_for_a_guarantees_sake():
+    world = World(HIGH, nodes(2), queue("red", guarantee={"resource": {"cpu": "2"}}))
+    world.add(pod("a", node="node-0", cpu=2), pod("b", node="node-1", cpu=1), gang("large", 2, queue="red", cpu=4))
+    assert world.wait(301).add(pod("urgent", cpu=3, priority="high")).bound("urgent") == 1

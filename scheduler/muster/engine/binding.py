@@ -55,7 +55,7 @@ class Binder:
         context.stats.counts["placements"] += len(placed.members)
         context.desk.changes.add(Change.PODS)
         gang.started = gang.started and gang.has_bound_member  # Else this is a new run, though the last may linger.
-        is_minimum = len(gang.placed) - len(placed.members) + gang.succeeded < gang.min_member
+        is_minimum = not gang.can_spare(self._assumed(placed.members))
         if is_minimum and len(context.stats.waits) < _RECENT_WAITS:
             context.stats.waits.append(context.now - gang.created)
         commit = _Commit(gang, placed.members, placed.borrows, context.now + PREPARE_LIMIT, is_minimum)

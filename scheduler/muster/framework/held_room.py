@@ -34,16 +34,24 @@ class HeldRoom:
             return self._refusal
         ledger = self._session.ledger
         holders = [gang for gang in ledger.holders.values() if gang is not self._gang]
-        lifted = self._lift([gang for gang in holders if may_take(gang)])
-        if lifted and self._attempt.fit(self._members) is None:
+        if lifted := self._fit_without([gang for gang in holders if may_take(gang)]):
             ledger.put_all(lifted)
             for key in sorted({entry.gang for entry in self._taken_from(lifted) if entry.gang}):
                 self._session.waitlist.wake(ledger.gangs[key])
             return None
-        lifted = self._lift(holders)
-        if lifted and self._attempt.fit(self._members) is None:
+        if lifted := self._fit_without(holders):
             return self._held_for((self._taken_from(lifted) or lifted)[0])
         return self._refusal
+
+    def _fit_without(self, holders: list[Gang]) -> list[Entry]:
+        """The holds that were lifted, if the members then fit. A guarantee counts the room on every node."""
+        if not (lifted := self._lift(holders)):
+            return []
+        refusal = self._attempt.fit(self._members)
+        if refusal and refusal.rule == GUARANTEE and (rest := [e for gang in holders for e in gang.held_entries()]):
+            self._attempt.lift(rest)
+            lifted, refusal = lifted + rest, self._attempt.fit(self._members)
+        return [] if refusal else lifted
 
     def _could_take_one(self) -> Mask:
         nodes = self._session.nodes
