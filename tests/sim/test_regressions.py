@@ -224,3 +224,11 @@ def test_room_that_is_reserved_on_other_nodes_does_not_keep_out_work_of_higher_p
     world = World(HIGH, nodes(2), queue("red", guarantee={"resource": {"cpu": "2"}}))
     world.add(pod("a", node="node-0", cpu=2), pod("b", node="node-1", cpu=1), gang("large", 2, queue="red", cpu=4))
     assert world.wait(301).add(pod("urgent", cpu=3, priority="high")).bound("urgent") == 1
+
+
+def test_a_gang_that_was_chosen_before_it_began_is_running_while_its_eviction_is_refused():
+    pulling = [each | {"status": {"phase": "Pending"}} for each in pods("old", 2, group="old", node="n", cpu=2)]
+    world = World(HIGH, node("n"), pod_group("old", 2), pulling, config=PREEMPT)
+    world.refuse = lambda sent: isinstance(sent, Evict) and DENIED
+    assert world.add(pod("new", cpu=4, priority="high")).evicted() == ["old-0", "old-1"]
+    assert world.phase("old") == "Running"

@@ -25,7 +25,9 @@ def phase_of(gang: Gang) -> GroupPhase:
     on_nodes = sum(entry.state is State.BOUND for entry in gang.placed.values()) + len(gang.ended)
     if gang.started and gang.placed and gang.short():
         return GroupPhase.UNKNOWN if gang.waiting and gang.refusal else GroupPhase.RUNNING
-    if live and (gang.started or (on_nodes >= gang.min_member and not gang.short())):
+    # A victim runs on until its eviction lands, and that may be refused.
+    chosen = sum(entry.state is State.LEAVING and entry.pod.deleted_by is None for entry in gang.ended.values())
+    if live and (gang.started or (on_nodes >= gang.min_member and gang.short() <= chosen)):
         return GroupPhase.RUNNING
     return GroupPhase.PENDING if gang.admitted is None else GroupPhase.INQUEUE
 
