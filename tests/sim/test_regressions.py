@@ -1,5 +1,7 @@
 """Faults that the simulation found, each as the shortest story that shows it."""
 
+import itertools
+
 import pytest
 
 from muster.engine.events import Answer
@@ -232,3 +234,33 @@ def test_a_gang_that_was_chosen_before_it_began_is_running_while_its_eviction_is
     world.refuse = lambda sent: isinstance(sent, Evict) and DENIED
     assert world.add(pod("new", cpu=4, priority="high")).evicted() == ["old-0", "old-1"]
     assert world.phase("old") == "Running"
+
+
+def test_a_pod_is_not_bound_to_a_node_that_filled_up_just_after_its_dry_run():
+    def answer_and_intrude(sent):
+        carry_out(sent)
+        if isinstance(sent, Bind) and sent.dry_run:
+            world._create(pod("intruder", node="n", cpu=4))
+
+    world = World(node("n"))
+    world.refuse = lambda sent: isinstance(sent, Bind) and DENIED
+    world.add(pod("p", cpu=1))
+    carry_out, world._carry_out, world.refuse = world._carry_out, answer_and_intrude, lambda sent: None
+    assert world.wait(10).bound("intruder", "p") == (1, 0)
+
+
+def test_a_dry_run_that_is_answered_while_many_gangs_are_reviewed_is_followed_by_its_bind():
+    world = World(node("n"))
+    world.refuse = lambda sent: isinstance(sent, Bind) and DENIED
+    world.add(pod("p", cpu=1))
+    unanswered, carry_out = [], world._carry_out
+    world._carry_out = lambda sent: (unanswered.append if isinstance(sent, Bind) else carry_out)(sent)
+    world.wait(10)
+    world._carry_out, world.refuse = carry_out, lambda sent: None
+    for each in pods("large", 300, cpu=8):
+        world._create(each)
+    world._write(world.get("Pod", "p"), {"metadata": {"labels": {"edited": "yes"}}})
+    step = world.engine.step(world.now)
+    for sent in itertools.chain(next(step), unanswered, itertools.chain.from_iterable(step)):
+        carry_out(sent)
+    assert world.settle().bound("p") == 1

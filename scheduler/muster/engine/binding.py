@@ -62,13 +62,13 @@ class Binder:
         self._commits.setdefault(gang.key, []).append(commit)
         self._advance(commit, prepare=True)
 
-    def review(self, gangs: Iterable[GangKey]) -> None:
-        for key in list(gangs):
-            for commit in list(self._commits.get(key, ())):
-                self._advance(commit)
+    def review(self, key: GangKey) -> None:
+        for commit in list(self._commits.get(key, ())):
+            self._advance(commit)
 
-    def pending(self) -> Iterable[GangKey]:
-        return self._commits
+    def review_all(self) -> None:
+        for key in list(self._commits):
+            self.review(key)
 
     def awaited(self, gang: Gang) -> dict[str, Refusal]:
         """Why each member that has a node is not bound to it yet."""
@@ -209,7 +209,7 @@ class Binder:
                 if not answer.ok:
                     self._abandon(commit, _refusal(bind, answer))
                 elif not commit.rehearsing:
-                    self._advance(commit)
+                    self._context.change(commit.gang)
 
     def _bound(self, bind: Bind, answer: Answer) -> None:
         context = self._context

@@ -129,8 +129,11 @@ class Engine:
         for key in context.timers.due(context.now):
             context.change(self.ledger.gangs[key])
         self._rebuild_queues()
-        self._binder.review(self._binder.pending() if self._intake.cluster_changed or desk.changes else context.changed)
+        self._review_commits()
+        known = self.changes
         yield from self._review_gangs()
+        if self.changes != known:
+            self._review_commits()  # What a commit waits for may have come in a pause.
         desk.waitlist.wake_on(desk.changes)
         desk.changes.clear()
         if desk.waitlist.ready:
@@ -151,9 +154,14 @@ class Engine:
         yield from self.reports.run()
         self.queue_reports.run()
 
+    def _review_commits(self) -> None:
+        if self._intake.cluster_changed or self.context.desk.changes:
+            self._binder.review_all()
+
     def _review_gangs(self) -> Iterator[None]:
         changed = self.context.changed
         for count, key in enumerate(list(changed), 1):
+            self._binder.review(key)
             if gang := changed.pop(key, None):
                 self._lifecycle.review(gang)
             if count % _STRIDE == 0:

@@ -122,6 +122,6 @@ class Decisions:
         group, standing = self.told.named(Group, job.name), self._history.standings[job.name]
         # Once a leader has marked it for eviction, the next cannot tell a lost member from an evicted one.
         recorded = group and STARTED in group.annotations and EVICTED not in group.annotations and standing.started
-        whole = job.is_met_by([pod for pod in self.told.members(job) if pod.counts])
+        whole = job.is_met_by([pod for pod in self.told.members(job) if pod.counts and pod.uid not in self._chosen])
         if (whole or recorded) and not standing.was_evicted:
             raise BrokenPromiseError("no healthy job is stopped", f"{job.name} is evicted because {why}")
