@@ -56,7 +56,7 @@ class Object(Struct, frozen=True, kw_only=True, gc=False):
         return Ref(self.API_VERSION, self.KIND, self.namespace, self.name, self.uid)
 
 
-@functools.lru_cache(maxsize=2**14, typed=True)
+@functools.lru_cache(maxsize=2**12, typed=True)
 def _first_seen(value: Hashable) -> Hashable:
     return value
 
