@@ -1,5 +1,7 @@
 """What follows from a change to a gang: whether it is admitted, has started, is owed anything, or must be released."""
 
+from collections import Counter
+
 from muster.engine.context import Context
 from muster.engine.evictions import Evictions
 from muster.engine.filing import AWAITING_OWNER, Filing
@@ -115,4 +117,6 @@ def _has_started(gang: Gang) -> bool:
     made = min(pod.created for pod in pods)
     ended = (entry.pod for entry in gang.ended.values())
     pods += (pod for pod in ended if pod.phase is PodPhase.SUCCEEDED or (pod.started or made) >= made)
-    return sum(pod.has_run for pod in pods) >= gang.min_member
+    ran = Counter(pod.role for pod in pods if pod.has_run)
+    roles = gang.group.min_roles if gang.group else ()
+    return ran.total() >= gang.min_member and all(ran[role] >= least for role, least in roles)

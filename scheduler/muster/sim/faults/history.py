@@ -19,8 +19,8 @@ class Standing:
 
     job: Job | None = None
     bound_at: float = 0.0
-    ran: set[str] = field(default_factory=set)
-    """The members that have run, since it last began anew."""
+    ran: dict[str, Pod] = field(default_factory=dict)
+    """By name: the members that have run, since it last began anew."""
     started: bool = False
     veterans: set[str] = field(default_factory=set)
     """By uid: the members of a run that had started, and those bound by a leader that still saw one of them live."""
@@ -82,16 +82,16 @@ class History:
             standing.was_evicted |= evicted
             standing.had_bad_luck |= not evicted
         if obj.phase == "Running":
-            standing.ran.add(obj.name)
+            standing.ran[obj.name] = obj
         members = self._server.members(obj.job)
         live = {pod.uid for pod in members if pod.is_live}
         if not any(pod.takes_room for pod in members):
-            standing.ran, standing.started = {pod.name for pod in members if pod.counts}, False
+            standing.ran, standing.started = {pod.name: pod for pod in members if pod.counts}, False
         elif not before.node and live == {obj.uid}:
             # It begins anew, but for members of its own run that have ended before its bind landed.
             ran = (pod for pod in members if pod.phase == "Succeeded" or (pod.started or 0) >= obj.created)
-            standing.ran, standing.started = {pod.name for pod in ran}, False
-        elif len(standing.ran) >= obj.job.minimum:
+            standing.ran, standing.started = {pod.name: pod for pod in ran}, False
+        elif obj.job.is_met_by(list(standing.ran.values())):
             standing.started = True
             standing.veterans |= live
 
