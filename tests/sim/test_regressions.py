@@ -264,3 +264,24 @@ def test_a_dry_run_that_is_answered_while_many_gangs_are_reviewed_is_followed_by
     for sent in itertools.chain(next(step), unanswered, itertools.chain.from_iterable(step)):
         carry_out(sent)
     assert world.settle().bound("p") == 1
+
+
+def test_a_gang_whose_master_never_ran_is_released_however_many_workers_run():
+    marks = {"volcano.sh/task-spec": "w", "muster/bound-by": "muster"}
+    workers = pods("w", 3, group="g", node="n", cpu=1, annotations=marks)
+    world = World(node("n"), pod_group("g", 2, minTaskMember={"m": 1, "w": 1}), workers)
+    assert world.wait(31).evicted() == ["w-0", "w-1", "w-2"]
+
+
+def test_a_gang_stops_asking_for_nodes_when_other_work_takes_its_part_of_the_capability():
+    world = World(node("n"), queue("q", capability={"cpu": "2"}), gang("stuck", 2, queue="q", cpu=1, gpu=1))
+    assert world.reason("stuck") == "Unschedulable"
+    world.add(gang("small", 1, queue="q", cpu=1))
+    assert world.reason("stuck") == "WaitingForQueue"
+    assert "This asks for 2, and 1 is left." in world.message("stuck")
+
+
+def test_a_gate_is_removed_once_the_gang_ahead_no_longer_fits_in_the_capability():
+    world = World(node("n"), queue("q", capability={"cpu": "2"}), gang("stuck", 2, queue="q", cpu=1, gpu=1)).wait()
+    assert world.add(gang("gated", 1, queue="q", cpu=1, spec=GATED)).wait(10).bound("gated") == 0
+    assert world.add(gang("small", 1, queue="q", cpu=1)).wait(10).bound("small", "gated") == (1, 1)

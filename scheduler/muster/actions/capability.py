@@ -1,5 +1,6 @@
 """Work that awaits nodes has spoken for its part of a queue's capability."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 from muster.framework.view import View
@@ -8,21 +9,35 @@ from muster.model.resources import Tally, spell
 from muster.state.tree import Branch
 
 
-def crowded_out(branch: Branch, demand: Mapping[str, int], ahead: Tally, view: View) -> Refusal | None:
-    """Refuses a demand that does not fit beside what the gangs `ahead` of it will take."""
-    account = view.account(branch.name)
-    for resource, limit in branch.queue.capability.items():
-        asked, free = demand.get(resource, 0), max(limit - account.charged(resource) - ahead[resource], 0)
-        if ahead[resource] and asked > free:
-            return Refusal(
-                rule=CAPABILITY,
-                reason=Reason.QUEUE,
-                text=f"Queue {branch.name} has a capability of {spell(resource, limit)} {resource}. This asks for "
-                f"{spell(resource, asked)}, and {spell(resource, free)} is left beside the "
-                f"{spell(resource, ahead[resource])} for which gangs ahead of it are awaiting nodes.",
-                resource=resource,
-                asked=asked,
-                free=free,
-                queue=branch.name,
-            )
-    return None
+class Bookings:
+    """Demands in order. Each must fit beside those before it, and beside what has been bound since it was refused."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._ahead: defaultdict[str, Tally] = defaultdict(Tally)
+
+    def book(self, queue: str, demand: Mapping[str, int]) -> Refusal | None:
+        limited = self._view.queues.limited(queue)
+        refusal = next(filter(None, (self._refusal(branch, demand) for branch in limited)), None)
+        for branch in () if refusal else limited:
+            self._ahead[branch.name].add(demand)
+        return refusal
+
+    def _refusal(self, branch: Branch, demand: Mapping[str, int]) -> Refusal | None:
+        account = self._view.account(branch.name)
+        for resource, limit in branch.queue.capability.items():
+            ahead = self._ahead[branch.name][resource]
+            asked, free = demand.get(resource, 0), max(limit - account.charged(resource) - ahead, 0)
+            if asked > free:
+                beside = f" beside the {spell(resource, ahead)} for which gangs ahead of it are awaiting nodes"
+                return Refusal(
+                    rule=CAPABILITY,
+                    reason=Reason.QUEUE,
+                    text=f"Queue {branch.name} has a capability of {spell(resource, limit)} {resource}. This asks for "
+                    f"{spell(resource, asked)}, and {spell(resource, free)} is left{beside if ahead else ''}.",
+                    resource=resource,
+                    asked=asked,
+                    free=free,
+                    queue=branch.name,
+                )
+        return None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from muster.actions.capability import crowded_out
+from muster.actions.capability import Bookings
 from muster.actions.claims import seniority
 from muster.framework.attempt import Attempt, requests_of
 from muster.framework.intents import Patch
@@ -14,7 +14,6 @@ from muster.model.queues import Queue
 from muster.model.refusals import Change, Reason, Refusal
 from muster.model.resources import Resources, Tally
 from muster.state.gangs import Gang
-from muster.state.tree import Branch
 
 _RULE = "queue-gate"
 _RETRY = 5.0
@@ -23,9 +22,7 @@ _RETRY = 5.0
 def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod]) -> Refusal:
     """Earlier work that has been let through, and waits for nodes, has spoken for its part of the capability."""
     gang, asked = attempt.gang, requests_of(members)
-    limited = session.queues.limited(gang.queue) if session.profile.tiers.limits else []
-    crowded = (_spoken_for(session, gang, branch, asked) for branch in limited)
-    if refusal := attempt.limit(asked) or next(filter(None, crowded), None):
+    if refusal := attempt.limit(asked) or _spoken_for(session, gang, asked):
         return refusal
     for pod in members:
         if pod.gates:
@@ -36,15 +33,18 @@ def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod])
     return Refusal(rule=_RULE, reason=Reason.GANG, text=text, demand=asked, retry_at=session.now + _RETRY)
 
 
-def _spoken_for(session: Session, gang: Gang, branch: Branch, asked: Resources) -> Refusal | None:
-    account = session.account(branch.name)
-    seniors = (other for other in account.gangs.values() if seniority(other) < seniority(gang))
-    waits = filter(None, (other.refusal for other in seniors))
-    ahead = Tally.of(wait.demand for wait in waits if wait.reason is Reason.UNSCHEDULABLE or wait.rule == _RULE)
-    ahead.add(session.memo((_RULE, gang.key), Tally))
-    refusal = crowded_out(branch, asked, ahead, session)
+def _spoken_for(session: Session, gang: Gang, asked: Resources) -> Refusal | None:
+    if not (session.profile.tiers.limits and (limited := session.queues.limited(gang.queue))):
+        return None
+    bookings, others = Bookings(session), session.account(limited[-1].name).gangs.values()
+    seniors = (other for other in others if other.refusal and seniority(other) < seniority(gang))
+    for senior in sorted(seniors, key=seniority):
+        if (wait := senior.refusal) and (wait.reason is Reason.UNSCHEDULABLE or wait.rule == _RULE):
+            bookings.book(senior.queue, wait.demand)
+    bookings.book(gang.queue, session.memo((_RULE, gang.key), Tally))
+    refusal = bookings.book(gang.queue, asked)
     return refusal and replace(
         refusal,
         text=f"{refusal.text} So its queue-allocation gate stays.",
-        cured_by=frozenset({Queue, Change.ROOM, Change.DEMAND}),
+        cured_by=frozenset({Queue, Change.ROOM, Change.PODS, Change.DEMAND}),
     )

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from muster.actions.capability import crowded_out
+from muster.actions.capability import Bookings
 from muster.framework.agenda import gang_rank
 from muster.framework.view import View
 from muster.model.refusals import Blame, Reason, Refusal
-from muster.model.resources import Tally
 from muster.state.gangs import Gang
 from muster.state.tree import Branch
 
@@ -20,17 +19,9 @@ def outermost_limit(queue: str, view: View) -> Branch | None:
 
 def ration(top: Branch, view: View) -> Iterator[tuple[Gang, Refusal | None]]:
     """Each gang below `top` that waits for nodes, with what it is to say instead, if anything."""
-    asking = [
-        gang
-        for gang in view.account(top.name).gangs.values()
-        if gang.refusal and gang.refusal.reason is Reason.UNSCHEDULABLE
-    ]
-    ahead: dict[str, Tally] = {}
-    for gang in sorted(asking, key=lambda gang: gang_rank(gang, view)):
-        limited = view.queues.limited(gang.queue)
-        demand = gang.refusal.demand if gang.refusal else Tally()
-        refusals = (crowded_out(each, demand, ahead.setdefault(each.name, Tally()), view) for each in limited)
-        refusal = next(filter(None, refusals), None)
-        for each in () if refusal else limited:
-            ahead[each.name].add(demand)
+    waits = ((gang, gang.refusal) for gang in view.account(top.name).gangs.values() if gang.refusal)
+    asking = [(gang, wait.demand) for gang, wait in waits if wait.reason is Reason.UNSCHEDULABLE]
+    bookings = Bookings(view)
+    for gang, demand in sorted(asking, key=lambda each: gang_rank(each[0], view)):
+        refusal = bookings.book(gang.queue, demand)
         yield gang, refusal and replace(refusal, blame=Blame.USERS)
