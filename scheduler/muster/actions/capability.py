@@ -9,6 +9,11 @@ from muster.model.resources import Tally, spell
 from muster.state.tree import Branch
 
 
+def outermost_limit(queue: str, view: View) -> Branch | None:
+    limited = view.queues.limited(queue) if view.profile.tiers.limits and view.queues.get(queue) else []
+    return limited[-1] if limited else None
+
+
 class Bookings:
     """Demands in order. Each must fit beside those before it, and beside what has been bound since it was refused."""
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from muster.actions.capability import Bookings
+from muster.actions.capability import Bookings, outermost_limit
 from muster.actions.claims import seniority
 from muster.framework.attempt import Attempt, requests_of
 from muster.framework.intents import Patch
@@ -34,9 +34,9 @@ def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod])
 
 
 def _spoken_for(session: Session, gang: Gang, asked: Resources) -> Refusal | None:
-    if not (session.profile.tiers.limits and (limited := session.queues.limited(gang.queue))):
+    if (top := outermost_limit(gang.queue, session)) is None:
         return None
-    bookings, others = Bookings(session), session.account(limited[-1].name).gangs.values()
+    bookings, others = Bookings(session), session.account(top.name).gangs.values()
     seniors = (other for other in others if other.refusal and seniority(other) < seniority(gang))
     for senior in sorted(seniors, key=seniority):
         if (wait := senior.refusal) and (wait.reason is Reason.UNSCHEDULABLE or wait.rule == _RULE):

@@ -118,5 +118,4 @@ def _has_started(gang: Gang) -> bool:
     ended = (entry.pod for entry in gang.ended.values())
     pods += (pod for pod in ended if pod.phase is PodPhase.SUCCEEDED or (pod.started or made) >= made)
     ran = Counter(pod.role for pod in pods if pod.has_run)
-    roles = gang.group.min_roles if gang.group else ()
-    return ran.total() >= gang.min_member and all(ran[role] >= least for role, least in roles)
+    return ran.total() >= gang.min_member and gang.meets_roles(ran)

@@ -12,11 +12,6 @@ from muster.state.gangs import Gang
 from muster.state.tree import Branch
 
 
-def outermost_limit(queue: str, view: View) -> Branch | None:
-    limited = view.queues.limited(queue) if view.profile.tiers.limits and view.queues.get(queue) else []
-    return limited[-1] if limited else None
-
-
 def ration(top: Branch, view: View) -> Iterator[tuple[Gang, Refusal | None]]:
     """Each gang below `top` that waits for nodes, with what it is to say instead, if anything."""
     waits = ((gang, gang.refusal) for gang in view.account(top.name).gangs.values() if gang.refusal)

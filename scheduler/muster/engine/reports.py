@@ -7,6 +7,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from muster.actions.capability import outermost_limit
 from muster.actions.entry import member_obstacle
 from muster.codec.annotations import HOLD
 from muster.codec.groups import encode_hold, encode_records, encode_status
@@ -14,7 +15,7 @@ from muster.engine.binding import Binder
 from muster.engine.context import Context
 from muster.engine.holders import with_holders
 from muster.engine.queue_reports import NUMBERS_INTERVAL, QueueReports
-from muster.engine.rationing import outermost_limit, ration
+from muster.engine.rationing import ration
 from muster.engine.status import desired_group, hold_record
 from muster.framework.intents import Explain, Log, Notify, Publish
 from muster.framework.view import View

@@ -8,10 +8,11 @@ from enum import StrEnum
 
 from msgspec.structs import replace
 
+from muster.actions.capability import outermost_limit
 from muster.engine.engine import Engine
 from muster.engine.events import Leading
 from muster.engine.holders import FOREIGN, NAMED, held_by
-from muster.engine.rationing import outermost_limit, ration
+from muster.engine.rationing import ration
 from muster.framework.agenda import gang_rank
 from muster.framework.intents import Intent
 from muster.framework.view import View

@@ -166,8 +166,10 @@ class Gang:
             return False
         if not self.group or not self.group.min_roles:
             return True
-        left = (roles or self.role_counts()) - Counter(entry.pod.role for entry in going)
-        return all(left[role] >= least for role, least in self.group.min_roles)
+        return self.meets_roles((roles or self.role_counts()) - Counter(entry.pod.role for entry in going))
+
+    def meets_roles(self, counted: Counter[str]) -> bool:
+        return not self.group or all(counted[role] >= least for role, least in self.group.min_roles)
 
     @property
     def incomplete(self) -> bool:
