@@ -8,7 +8,7 @@ import structlog
 
 from muster.daemon import calls
 from muster.engine.events import Answer
-from muster.framework.intents import Bind, Evict, Explain, Notify, Patch, Publish, Read, Report, Request
+from muster.framework.intents import METRIC_LABELS, Bind, Evict, Explain, Notify, Patch, Publish, Read, Report, Request
 from muster.kube.api import Json, Reply
 from muster.kube.complaints import complain
 from muster.kube.lease import Term
@@ -40,7 +40,7 @@ class Courier:
         self._stamps = calls.Stamps()
 
     def send(self, intent: Deliverable, term: Term) -> None:
-        self.intents[type(intent).__name__] += 1
+        self.intents[METRIC_LABELS[type(intent)]] += 1
         self._writer.submit(self._write(intent, term))
 
     def _write(self, intent: Deliverable, term: Term) -> Write:
@@ -117,7 +117,7 @@ class Shadow(Courier):
         if isinstance(intent, Read):
             super().send(intent, term)
             return
-        self.intents[type(intent).__name__] += 1
+        self.intents[METRIC_LABELS[type(intent)]] += 1
         match intent:
             case Bind(pod, node, dry_run=False):
                 log.info("would bind", pod=f"{pod.namespace}/{pod.name}", node=node)

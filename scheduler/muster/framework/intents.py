@@ -87,3 +87,14 @@ class WakeAt(Struct, frozen=True, gc=False):
 Request = Bind | Evict | Read | Patch
 Report = Explain | Publish
 Intent = Request | Report | Notify | Log | WakeAt
+
+METRIC_LABELS: dict[type, str] = {
+    Bind: "Bind",
+    Evict: "Evict",
+    Read: "Read",
+    Patch: "Patch",
+    Explain: "Explain",
+    Publish: "Publish",
+    Notify: "Notify",
+}
+"""The values of the label `intent` of `muster_intents_total`. They are released, whatever the classes are called."""
