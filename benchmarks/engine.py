@@ -9,7 +9,7 @@ import typer
 
 from benchmarks.rig import Rig, running
 from muster.codec.fields import Json
-from muster.daemon.collector import tame_collector
+from muster.daemon.gc_tuning import tame_collector
 from muster.framework.intents import Bind
 from muster.sandbox.objects import gang, node, pod, queue
 

@@ -10,8 +10,8 @@ from rich.progress import track
 
 from muster.sandbox.api import Json
 from muster.sandbox.objects import gang, nodes, pod, priority_class
-from tests.topology.builders import close, fabric, hard, hypernode, matching, named
-from tests.topology.oracle import verdicts
+from tests.plugins.topology.builders import close, fabric, hard, hypernode, matching, named
+from tests.plugins.topology.oracle import verdicts
 from tests.world import World
 
 _GANGS_PER_SEED = 100

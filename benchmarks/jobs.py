@@ -8,7 +8,7 @@ import psutil
 import typer
 
 from benchmarks.trials import UNLIMITED, resident
-from muster.jobs.api import JOB
+from muster.controllers.api import JOB
 from muster.sandbox.api import Json
 from muster.sandbox.cluster import Cluster
 from muster.sandbox.objects import manifest, nodes, pod

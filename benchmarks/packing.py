@@ -14,7 +14,7 @@ from rich.table import Table
 from muster.model.resources import GPU, Resources
 from muster.profile import DEFAULT, parse
 from muster.sim.replay import openb
-from muster.sim.replay.stage import Stage
+from muster.sim.replay.simulated_cluster import Stage
 from muster.sim.replay.workload import START, Workload
 from muster.state.nodes import copies_in
 

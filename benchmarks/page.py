@@ -14,7 +14,7 @@ from muster.explain.loading import Loaded
 from muster.model.pods import PodPhase
 from muster.model.resources import GPU
 from muster.profile import parse
-from muster.sim.replay import recipe
+from muster.sim.replay import workload_file
 from muster.sim.replay.workload import START
 from muster.ui.picture import picture
 from muster.ui.server import application, listening
@@ -24,7 +24,7 @@ _DRAWS = 5
 
 def cluster(nodes: int) -> Loaded:
     """Three pods of 2 GPUs run on each node, and a gang waits for every 25 nodes."""
-    work = recipe.build(
+    work = workload_file.build(
         {
             "nodes": [{"name": "gpu", "count": nodes, "resources": {"cpu": 96, GPU: 8}}],
             "queues": [{"name": "default"}, {"name": "research"}],

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from muster.engine.settings import Settings
 from muster.model.resources import GPU
 from muster.profile import DEFAULT, parse
-from muster.sim.replay import recipe
+from muster.sim.replay import workload_file
 from muster.sim.replay.figures import measure
-from muster.sim.replay.stage import Stage
+from muster.sim.replay.simulated_cluster import Stage
 from muster.sim.replay.tables import span
 from muster.sim.replay.workload import START, Workload
 
@@ -50,7 +50,7 @@ def workload(seed: int, load: float, days: float) -> Workload:
         for name, share, pods, gpus, *minutes in MIX
     ]
     node = {"name": "gpu", "count": NODES, "resources": {"cpu": 96, "memory": "768Gi", GPU: GPUS_ON_A_NODE}}
-    built, chance = recipe.build({"seed": seed, "nodes": [node], "jobs": streams}), random.Random(seed)
+    built, chance = workload_file.build({"seed": seed, "nodes": [node], "jobs": streams}), random.Random(seed)
     jobs = []
     for job in built.jobs:
         arrives = chance.uniform(0, days * 86400)

@@ -3,7 +3,7 @@
 import pytest
 from structlog.testing import capture_logs
 
-from muster.daemon.courier import Courier
+from muster.daemon.dispatcher import Courier
 from muster.framework.intents import Bind, Evict, Notify, Publish, Read
 from muster.kube.api import connect
 from muster.kube.credentials import Cluster

@@ -11,10 +11,10 @@ from kopf._core.reactor.inventory import ResourceMemory
 
 from e2e.proxy import Proxy, lose_request, refuse
 from muster.kube import api as kube_api
-from muster.kube import operator, signals, stream
+from muster.kube import kopf_adapter, signals, stream
 from muster.kube.api import connect
 from muster.kube.credentials import Cluster
-from muster.kube.operator import Collection
+from muster.kube.kopf_adapter import Collection
 from muster.kube.watch import Watch
 from muster.sandbox.objects import manifest
 from muster.sandbox.waiting import consistently, eventually
@@ -169,7 +169,7 @@ async def test_kopfs_exit_cancels_no_task_of_ours_and_leaves_none_of_its_own(clu
         monkeypatch.undo()
         raise RuntimeError("a defect in kopf")
 
-    monkeypatch.setattr(operator._NoMemories, "recall", crash)
+    monkeypatch.setattr(kopf_adapter._NoMemories, "recall", crash)
     await cluster.create(configmap("missed"))
     await eventually(lambda: watch.listings == 2 and watch.synced)
     assert "missed" in record.objects

@@ -2,11 +2,11 @@
 
 from e2e.test_jobs import RESTART, pods_of, until_status
 from muster.codec.annotations import GROUP
-from muster.jobs.api import owner_reference, ref_of
+from muster.controllers.api import owner_reference, ref_of
 from muster.sandbox import shipped
 from muster.sandbox.objects import nodes, pod, pod_group, queue
 from muster.sandbox.waiting import consistently, eventually
-from tests.jobs.builders import command, job, task
+from tests.controllers.builders import command, job, task
 
 
 def owned(body, owner):

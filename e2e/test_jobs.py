@@ -4,7 +4,7 @@ import yaml
 
 from muster.sandbox.objects import deployment, gang, namespace, node, nodes, queue
 from muster.sandbox.waiting import consistently, eventually
-from tests.jobs.builders import command, job, task
+from tests.controllers.builders import command, job, task
 
 RESTART = [{"events": ["PodFailed", "PodEvicted"], "action": "RestartJob"}]
 

@@ -2,7 +2,7 @@
 
 from muster.sandbox.objects import manifest
 from muster.sandbox.waiting import eventually
-from tests.topology.builders import CONFIG, close, hard, hypernode, matching, racks, spine
+from tests.plugins.topology.builders import CONFIG, close, hard, hypernode, matching, racks, spine
 
 
 async def test_gangs_and_a_jobs_partitions_stay_under_their_switches(cluster):

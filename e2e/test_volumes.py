@@ -3,7 +3,7 @@
 from muster.model.storage import SELECTED_NODE
 from muster.sandbox.objects import gang, nodes
 from muster.sandbox.waiting import consistently, eventually
-from tests.placement.builders import claim, ephemeral, storage_class, volume
+from tests.plugins.builders import claim, ephemeral, storage_class, volume
 
 
 async def test_each_member_gets_a_local_volume_of_its_own(cluster):

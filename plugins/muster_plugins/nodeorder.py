@@ -10,7 +10,7 @@ from muster.model.pods import Pod, Shape
 from muster.model.resources import CPU, GPU, MEMORY, PODS
 from muster.model.rules import PodTerm, Rules
 from muster_plugins.shared import masks
-from muster_plugins.shared.census import PRESENT, about
+from muster_plugins.shared.pod_counts import PRESENT, about
 from muster_plugins.shared.spread import distributions, labelled
 from muster_plugins.shared.terms import Terms
 

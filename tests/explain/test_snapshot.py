@@ -8,8 +8,8 @@ import muster.codec
 from muster.codec.kinds import BY_NAME, KINDS
 from muster.explain.pruning import JOB, parse, prune
 from muster.explain.snapshot import Snapshot
+from tests.explain.all_fields_fixture import SECRET, kitchen_sink
 from tests.explain.builders import NOW, snapshot, stored
-from tests.explain.kitchen import SECRET, kitchen_sink
 from tests.world import configuration
 
 FORMAT_1 = Path(__file__).with_name("snapshot-format-1.json")

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from muster.sandbox.objects import gang, node, nodes, pod, pod_group, pods
-from muster_plugins.predicates.ties import TRIES
-from tests.placement.builders import apart, near, spread, term, zones
+from muster_plugins.predicates.self_affinity import TRIES
+from tests.plugins.builders import apart, near, spread, term, zones
 from tests.world import World
 
 

@@ -7,11 +7,11 @@ from collections import Counter
 
 import pytest
 
-from muster.actions.victims import Victims
 from muster.engine.binding import Binder
 from muster.engine.release import Release
+from muster.eviction.victims import Victims
 from muster.sim.faults import BrokenPromiseError, Simulation
-from muster.sim.faults.weather import Weather
+from muster.sim.faults.fault_profile import Weather
 from muster.state.entries import Entry, State
 from muster.state.waitlist import Waitlist
 

@@ -7,10 +7,10 @@ from muster.engine.settings import Settings
 from muster.model.resources import GPU
 from muster.profile import parse
 from muster.sandbox.objects import gang, nodes, pod, priority_class
-from muster.sim.replay import recipe
+from muster.sim.replay import workload_file
 from muster.sim.replay.capture import capture
 from muster.sim.replay.figures import measure
-from muster.sim.replay.stage import Stage
+from muster.sim.replay.simulated_cluster import Stage
 from muster.sim.replay.tables import span
 from tests.world import World, configuration
 
@@ -23,7 +23,7 @@ def job(name, gpus, cpu=1, **fields):
 
 def workload(*jobs, count=1, **more):
     machines = [{"name": "node", "count": count, "resources": {GPU: 8, "cpu": 16}}]
-    return recipe.build({"nodes": machines, "jobs": list(jobs), **more})
+    return workload_file.build({"nodes": machines, "jobs": list(jobs), **more})
 
 
 def play(work, config="", **settings):

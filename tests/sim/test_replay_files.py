@@ -13,7 +13,7 @@ from muster.explain.snapshot import Snapshot
 from muster.model.errors import InputError
 from muster.model.resources import GPU
 from muster.sandbox.objects import gang, nodes, priority_class
-from muster.sim.replay import openb, recipe
+from muster.sim.replay import openb, workload_file
 from tests.world import World, configuration
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "simulate"
@@ -118,7 +118,7 @@ def test_a_bad_row_is_named_by_its_line(write, old, new, complaint):
 )
 def test_a_mistake_in_a_workload_is_named(write, old, new, complaint):
     with pytest.raises(InputError, match=re.escape(f"w.yaml: {complaint}")):
-        recipe.read(write("w.yaml", WORKLOAD.replace(old, new)))
+        workload_file.read(write("w.yaml", WORKLOAD.replace(old, new)))
 
 
 def test_the_example_shows_what_eviction_costs(simulate):

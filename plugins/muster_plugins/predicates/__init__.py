@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from muster.framework import Arguments, Check, Entry, Gang, Mask, Patch, Placer, Plugin, View
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
-from muster_plugins.predicates import neighbours, ties
-from muster_plugins.predicates.locks import lock_check
+from muster_plugins.predicates import neighbours, self_affinity
+from muster_plugins.predicates.host_conflicts import lock_check
 from muster_plugins.predicates.nodes import node_checks
-from muster_plugins.predicates.volumes import VolumeRules, binding, choosing
+from muster_plugins.volumes import VolumeRules, binding, choosing
 
 
 class Predicates(Plugin):
@@ -53,7 +53,7 @@ class Predicates(Plugin):
 
     def arrange(self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View) -> Refusal | None:
         if self._pod_affinity and len(members) > 1:
-            return ties.arrange(members, within, placer, view)
+            return self_affinity.arrange(members, within, placer, view)
         return placer.place(members, within)
 
     def grant(self, pod: Pod, slot: int, view: View) -> Hashable | None:

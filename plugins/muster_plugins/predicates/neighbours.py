@@ -9,7 +9,7 @@ from muster.model.pods import Pod
 from muster.model.refusals import Change, Cure
 from muster.model.rules import PodTerm
 from muster_plugins.shared import masks
-from muster_plugins.shared.census import EXPECTED, PRESENT, about
+from muster_plugins.shared.pod_counts import EXPECTED, PRESENT, about
 from muster_plugins.shared.spread import distributions
 from muster_plugins.shared.terms import Terms
 

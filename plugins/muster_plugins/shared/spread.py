@@ -10,7 +10,7 @@ from muster.model.pods import Pod
 from muster.model.rules import Rules, Spread
 from muster.model.selectors import Operator, Requirement, Selector
 from muster_plugins.shared import masks
-from muster_plugins.shared.census import STAYING, Question
+from muster_plugins.shared.pod_counts import STAYING, Question
 
 
 class Distribution(NamedTuple):

@@ -10,7 +10,7 @@ from muster.model.objects import NO_LABELS
 from muster.model.pods import Pod
 from muster.model.rules import PodTerm
 from muster_plugins.shared.counts import bump_in
-from muster_plugins.shared.directory import Directory
+from muster_plugins.shared.selector_index import Directory
 
 
 class Terms(Index):

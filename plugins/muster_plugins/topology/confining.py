@@ -9,7 +9,7 @@ import numpy as np
 from muster.framework import Cost, Gang, Mask, Placer, View
 from muster.model.pods import Pod, Shape
 from muster.model.refusals import NO_NODE, NO_ROOM, TOO_LARGE, Refusal, nearest
-from muster_plugins.topology import choosing, wording
+from muster_plugins.topology import choosing, messages
 from muster_plugins.topology.fabric import Fabric
 from muster_plugins.topology.party import Gauge, Party
 
@@ -51,7 +51,7 @@ class Confinement:
     def place(self, plans: int) -> Refusal | None:
         """When room is being made, it compares at most so many plans."""
         if not self._allowed.any():
-            return wording.no_domain(self._party, self._fabric)
+            return messages.no_domain(self._party, self._fabric)
         reading = self._gauge.by(self._placer)
         domains = choosing.closest_first(self._fabric, self._gauge, self._allowed, self._allowed & reading.holds)
         if not self._placer.makes_room:
@@ -99,7 +99,7 @@ class Confinement:
         """It is for lack of room if any domain would hold the party when empty, since eviction could then help."""
         whole = len(self._fabric.domains) - 1
         if self._ceiling == inf or not self._gauge.when_empty.each_has_a_node:
-            return None if self._try(whole) else wording.rewirable(self._refusals[whole], self._party)
+            return None if self._try(whole) else messages.rewirable(self._refusals[whole], self._party)
         now, empty = self._gauge.now, self._gauge.when_empty
         allowed = np.flatnonzero(self._allowed)
         ranked = allowed[np.lexsort((-self._fabric.tiers[allowed], -empty.room[allowed], -now.room[allowed]))]
@@ -113,4 +113,4 @@ class Confinement:
             return refusal
         roomiest, examined = self._fabric.domains[ranked[0]], self._fabric.domains[domain]
         cures = nearest(list(self._refusals.values())).cured_by
-        return wording.no_room(self._party, self._ceiling, roomiest, examined, refusal, cures)
+        return messages.no_room(self._party, self._ceiling, roomiest, examined, refusal, cures)

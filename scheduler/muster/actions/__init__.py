@@ -7,7 +7,7 @@ from muster.actions.backfill import backfill
 from muster.actions.enqueue import enqueue
 from muster.actions.evict import preempt, reclaim, renew_evictions
 from muster.actions.reserve import renew_reservations, reserve
-from muster.framework.session import Action, Session
+from muster.actions.session import Action, Session
 
 _EVICTING: dict[str, Action] = {"preempt": preempt, "reclaim": reclaim}
 

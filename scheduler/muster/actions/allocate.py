@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from muster.actions.claims import outranks
-from muster.actions.executors import executors_obstacle
-from muster.actions.gate import open_queue_gates
-from muster.actions.roster import Roster
-from muster.framework.session import Session
+from muster.actions.queue_gate import open_queue_gates
+from muster.actions.session import Session
 from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.refusals import Reason, Refusal, freeing, nearest
+from muster.placement.member_selection import Roster
+from muster.quota.min_resources import executors_obstacle
+from muster.reservation.rank import outranks
 from muster.state.entries import GangKey, State
 from muster.state.gangs import Gang
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from muster.actions.allocate import asks_for_nothing, serve
-from muster.actions.claims import ends_in_time
-from muster.framework.session import Session
+from muster.actions.session import Session
 from muster.model.refusals import HELD
+from muster.reservation.rank import ends_in_time
 from muster.state.gangs import Gang
 
 

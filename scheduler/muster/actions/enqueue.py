@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from muster.actions.entry import gang_obstacle
+from muster.actions.session import Session
 from muster.framework.points import Vote
-from muster.framework.session import Session
 from muster.model.refusals import Refusal
+from muster.quota.eligibility import gang_obstacle
 from muster.state.gangs import Gang
 
 _UNVOTED_PER_PAUSE = 500

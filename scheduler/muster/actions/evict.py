@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from muster.actions.claims import reservations
-from muster.actions.fairness import Claim
-from muster.actions.planning import Plan, lift_reservations, patience_ends, plan
-from muster.actions.roster import Roster
-from muster.actions.victims import Nobody, Victims
-from muster.framework.attempt import Attempt
-from muster.framework.decisions import Doomed
-from muster.framework.session import Session
+from muster.actions.session import Session
+from muster.eviction.planning import Plan, lift_reservations, patience_ends, plan
+from muster.eviction.policies.reclaim import Claim
+from muster.eviction.victims import Nobody, Victims
 from muster.model.cluster import DisruptionBudget, PriorityClass
 from muster.model.pods import Pod
 from muster.model.refusals import CAPABILITY, GUARANTEE, HELD, NO_ROOM, Change, Cure, Refusal, freeing
+from muster.placement.attempt import Attempt
+from muster.placement.member_selection import Roster
+from muster.reservation.rank import reservations
+from muster.state.decisions import Doomed
 from muster.state.entries import State
 from muster.state.gangs import Gang, Hold
 

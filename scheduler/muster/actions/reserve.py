@@ -6,16 +6,16 @@ from math import inf
 
 from msgspec.structs import replace
 
-from muster.actions.claims import reservations, seniority
-from muster.actions.lifetimes import end_of
-from muster.actions.outlook import Lookout, Outlook
-from muster.actions.overruns import evict_overrunners
-from muster.actions.roster import Roster
+from muster.actions.gang_order import gang_rank
+from muster.actions.session import Session
 from muster.codec.fields import spell_time
-from muster.framework.agenda import gang_rank
-from muster.framework.attempt import Attempt
-from muster.framework.session import Session
+from muster.eviction.policies.overrun import evict_overrunners
 from muster.model.refusals import GUARANTEE, HELD, NO_ROOM, Change, Refusal
+from muster.placement.attempt import Attempt
+from muster.placement.member_selection import Roster
+from muster.reservation.lifetimes import end_of
+from muster.reservation.planner import Lookout, Outlook
+from muster.reservation.rank import reservations, seniority
 from muster.state.entries import State
 from muster.state.gangs import Gang, Hold
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from typer import Exit, Option
 
-from muster.cli import asking
-from muster.cli.asking import Format, Output, SnapshotFile
+from muster.cli import readonly_common
 from muster.cli.options import CONFIGMAP, ConfigMap, Context, Kubeconfig, SchedulerNames, split_configmap
+from muster.cli.readonly_common import Format, Output, SnapshotFile
 from muster.model.errors import InputError, MusterError
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def check(
 
     where = _Where(snapshot, kubeconfig, context, configmap)
     if migrate:
-        verdict = asking.ask(kubeconfig, context, lambda api: _migration(api, where, scheduler_name))
+        verdict = readonly_common.ask(kubeconfig, context, lambda api: _migration(api, where, scheduler_name))
     elif filename:
         verdict = _files(filename, None if offline else where, namespace, scheduler_name)
     else:
@@ -81,7 +81,7 @@ def _files(names: list[str], where: _Where | None, namespace: str | None, schedu
     from muster.explain.check.schemas import Schemas
     from muster.sandbox import shipped
 
-    documents, settings = read_documents(names), asking.settings(schedulers)
+    documents, settings = read_documents(names), readonly_common.settings(schedulers)
     cluster, usual = _read_for_files(where) if where else (None, "default")
     proposal = Proposal(Schemas(shipped.crds()), namespace or usual)
     for document in documents:
@@ -95,12 +95,12 @@ def _files(names: list[str], where: _Where | None, namespace: str | None, schedu
 
 def _read_for_files(where: _Where) -> tuple["Snapshot", str]:
     async def read(api: "Api") -> tuple["Snapshot", str]:
-        return await asking.take_snapshot(api, where.configmap), api.namespace
+        return await readonly_common.take_snapshot(api, where.configmap), api.namespace
 
     if where.snapshot:
-        return asking.obtain(*where), "default"
+        return readonly_common.obtain(*where), "default"
     try:
-        return asking.ask(where.kubeconfig, where.context, read)
+        return readonly_common.ask(where.kubeconfig, where.context, read)
     except MusterError as error:
         raise InputError(f"{str(error).rstrip('.')} (--offline judges files without a cluster)") from None
 
@@ -111,11 +111,13 @@ def _cluster(where: _Where, namespace: str | None, schedulers: list[str] | None)
     from muster.explain.pruning import JOB
 
     if where.snapshot:
-        cluster = asking.obtain(*where)
+        cluster = readonly_common.obtain(*where)
         jobs = cluster.items(JOB)
     else:
-        cluster, jobs = asking.ask(where.kubeconfig, where.context, lambda api: _with_jobs(api, where.configmap))
-    findings = verdicts.of_cluster(cluster, jobs, asking.settings(schedulers))
+        cluster, jobs = readonly_common.ask(
+            where.kubeconfig, where.context, lambda api: _with_jobs(api, where.configmap)
+        )
+    findings = verdicts.of_cluster(cluster, jobs, readonly_common.settings(schedulers))
     wanted = (each for each in findings if namespace in (None, each.object.namespace))
     return Verdict.of(where.against, verdicts.count(cluster, namespace), wanted, cluster.notes)
 
@@ -124,7 +126,7 @@ async def _with_jobs(api: "Api", configmap: str) -> tuple["Snapshot", list[dict[
     from muster.explain.check.volcano import whole_objects
     from muster.explain.pruning import JOB
 
-    cluster = await asking.take_snapshot(api, configmap)
+    cluster = await readonly_common.take_snapshot(api, configmap)
     return cluster, await whole_objects(api, *JOB, "jobs") if cluster.items(JOB) else []
 
 
@@ -140,7 +142,9 @@ async def _migration(api: "Api", where: _Where, schedulers: list[str] | None) ->
     configmap = (where.configmap == CONFIGMAP and volcano.mounted_configmap()) or where.configmap
     volcano.configmap = await find(api, path_of("v1", "configmaps", *split_configmap(configmap)))
     cluster, jobs = await _with_jobs(api, configmap)
-    settings = asking.settings(schedulers or [value for name, value in volcano.flags() if name == "scheduler-name"])
+    settings = readonly_common.settings(
+        schedulers or [value for name, value in volcano.flags() if name == "scheduler-name"]
+    )
     findings = [*verdicts.of_cluster(cluster, jobs, settings), *obstacles(volcano, cluster, settings)]
     verdict = Verdict.of("cluster", verdicts.count(cluster), findings, cluster.notes + volcano.notes())
     choice = [f"--{flag}={value}" for flag in ("kubeconfig", "context") if (value := getattr(where, flag))]

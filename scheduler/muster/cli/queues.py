@@ -2,9 +2,9 @@
 
 import shutil
 
-from muster.cli import asking
-from muster.cli.asking import Format, Output, SnapshotFile
+from muster.cli import readonly_common
 from muster.cli.options import CONFIGMAP, ConfigMap, Context, Kubeconfig, SchedulerNames
+from muster.cli.readonly_common import Format, Output, SnapshotFile
 
 
 def queues(
@@ -21,8 +21,8 @@ def queues(
     from muster.explain.loading import load_engine
     from muster.explain.shares import survey_queues
 
-    cluster = asking.obtain(snapshot, kubeconfig, context, configmap)
-    report = survey_queues(load_engine(cluster, asking.settings(scheduler_name)), cluster.time)
+    cluster = readonly_common.obtain(snapshot, kubeconfig, context, configmap)
+    report = survey_queues(load_engine(cluster, readonly_common.settings(scheduler_name)), cluster.time)
     if output is Format.JSON:
         terminal.show_json(report)
     else:

@@ -22,12 +22,12 @@ from muster.model.limits import CONFIGURATION_BYTES
 from muster.model.objects import Ref
 from muster.profile import parse
 from muster.profile.documents import load
-from muster.sim.replay import openb, recipe, report
+from muster.sim.replay import openb, report, workload_file
 from muster.sim.replay.capture import capture
+from muster.sim.replay.csv_reader import read_text
 from muster.sim.replay.figures import Figures, measure
 from muster.sim.replay.meter import Meter
-from muster.sim.replay.sheets import read_text
-from muster.sim.replay.stage import Stage
+from muster.sim.replay.simulated_cluster import Stage
 from muster.sim.replay.tables import tables
 from muster.sim.replay.workload import Workload
 
@@ -38,7 +38,7 @@ _OWN = "current"
 def read_work(source: Path, nodes: Path | None, is_snapshot: bool) -> tuple[Workload, dict[str, Profile]]:
     """The workload, and the configuration that comes with it, if one does."""
     if not is_snapshot:
-        return openb.read(nodes, source) if nodes else recipe.read(source), {}
+        return openb.read(nodes, source) if nodes else workload_file.read(source), {}
     snapshot = Snapshot.load(source)
     unreadable: list[tuple[Ref, str]] = []
     workload = capture(list(snapshot.objects(unreadable)), snapshot.time)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from muster.cli.asking import Format, Output
+from muster.cli.readonly_common import Format, Output
 from muster.model.errors import InputError
 
 

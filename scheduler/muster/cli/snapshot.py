@@ -7,9 +7,9 @@ from typing import Annotated
 
 from typer import Argument
 
-from muster.cli import asking
-from muster.cli.asking import Format, Output
+from muster.cli import readonly_common
 from muster.cli.options import CONFIGMAP, ConfigMap, Context, Kubeconfig
+from muster.cli.readonly_common import Format, Output
 
 
 def snapshot(
@@ -23,7 +23,7 @@ def snapshot(
     from muster.codec.fields import spell_time
     from muster.explain.display import terminal
 
-    taken = asking.obtain(None, kubeconfig, context, configmap)
+    taken = readonly_common.obtain(None, kubeconfig, context, configmap)
     if str(file) == "-":
         sys.stdout.buffer.write(taken.encode())
         return

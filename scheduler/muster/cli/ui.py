@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from muster.cli import asking
+from muster.cli import readonly_common
 from muster.cli.options import CONFIGMAP, ConfigMap, Context, Kubeconfig, SchedulerNames, split_configmap
 
 
@@ -18,13 +18,13 @@ def ui(
 ) -> None:
     """Serve a live, read-only page of queues, waiting gangs, reservations and GPUs, on loopback."""
     from muster.daemon import logs
-    from muster.daemon.collector import tame_collector
+    from muster.daemon.gc_tuning import tame_collector
     from muster.kube.api import Api
     from muster.ui.server import serve
 
     async def work(api: Api) -> None:
         tame_collector()
-        await serve(api, asking.settings(scheduler_name), *split_configmap(configmap), port)
+        await serve(api, readonly_common.settings(scheduler_name), *split_configmap(configmap), port)
 
     logs.configure(as_json=False, level=logging.WARNING)
-    asking.ask(kubeconfig, context, work)
+    readonly_common.ask(kubeconfig, context, work)

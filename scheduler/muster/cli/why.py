@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from muster.cli import asking
-from muster.cli.asking import Format, Output, SnapshotFile
+from muster.cli import readonly_common
 from muster.cli.options import CONFIGMAP, ConfigMap, Context, Kubeconfig, SchedulerNames
+from muster.cli.readonly_common import Format, Output, SnapshotFile
 
 if TYPE_CHECKING:
     from muster.explain.snapshot import Snapshot
@@ -27,7 +27,7 @@ def why(
     context: Context = None,
 ) -> None:
     """Say why work waits, and what would let it start."""
-    asking.spare_the_collector()
+    readonly_common.spare_the_collector()
     from muster.explain import answers, subjects
     from muster.explain.display import terminal
     from muster.explain.display.why import render
@@ -38,11 +38,11 @@ def why(
     if snapshot:
         cluster, whole = Snapshot.load(snapshot), True
     else:
-        cluster, namespace, whole = asking.ask(
+        cluster, namespace, whole = readonly_common.ask(
             kubeconfig, context, lambda api: _read(api, configmap, namespace, all_namespaces)
         )
     subject = subjects.find(cluster, query, None if all_namespaces else namespace or None)
-    answer = answers.explain(subject, cluster, load_engine(cluster, asking.settings(scheduler_name)), whole)
+    answer = answers.explain(subject, cluster, load_engine(cluster, readonly_common.settings(scheduler_name)), whole)
     if output is Format.JSON:
         terminal.show_json(answer)
     else:
@@ -56,7 +56,7 @@ async def _read(api: "Api", configmap: str, namespace: str | None, everywhere: b
 
     namespace = namespace or api.namespace
     try:
-        return await asking.take_snapshot(api, configmap), namespace, True
+        return await readonly_common.take_snapshot(api, configmap), namespace, True
     except ApiError as error:
         if error.reply.status != 403 or everywhere:
             raise

@@ -8,7 +8,7 @@ from muster.codec.fields import spell_time
 from muster.codec.kinds import BY_NAME
 from muster.framework.intents import Bind, Evict, Explain, Notify, Patch, Publish, Read
 from muster.kube.api import MERGE_PATCH, STRATEGIC_PATCH, Json
-from muster.kube.operator import Collection
+from muster.kube.kopf_adapter import Collection
 from muster.kube.writer import Call
 from muster.model.objects import Ref
 

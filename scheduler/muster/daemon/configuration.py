@@ -8,16 +8,16 @@ from pathlib import Path
 import structlog
 
 from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
-from muster.daemon.bell import Bell
-from muster.daemon.courier import expect_success
+from muster.daemon.dispatcher import expect_success
 from muster.daemon.logs import survive
 from muster.framework.intents import Notify
 from muster.framework.profile import Profile
 from muster.kube.api import MERGE_PATCH, Api, Json
-from muster.kube.complaints import complain
+from muster.kube.kopf_adapter import Collection
 from muster.kube.lease import Term
-from muster.kube.mirror import Identity
-from muster.kube.operator import Collection
+from muster.kube.list_differ import Identity
+from muster.kube.notifier import Bell
+from muster.kube.throttled_log import complain
 from muster.kube.watch import Watch
 from muster.kube.writer import Call, Urgency, Write, Writer
 from muster.model.errors import InputError

@@ -6,24 +6,24 @@ import time
 from collections.abc import Iterable
 from functools import partial
 
-from muster import jobs
+from muster import controllers
 from muster.codec.kinds import Kind
-from muster.daemon.bell import Bell
-from muster.daemon.feeds import Feeds, View
 from muster.daemon.leadership import Leadership
 from muster.daemon.logs import survive
 from muster.daemon.options import Options
 from muster.kube.api import Json, Reply
+from muster.kube.informers import Feeds, View
+from muster.kube.kopf_adapter import Collection
 from muster.kube.lease import Term
-from muster.kube.mirror import Identity
-from muster.kube.operator import Collection
+from muster.kube.list_differ import Identity
+from muster.kube.notifier import Bell
 from muster.kube.watch import Watch
 from muster.kube.writer import Call, Urgency, Write, Writer
 
 _URGENCY = {
-    jobs.Urgency.PODS: Urgency.CONTROLLERS,
-    jobs.Urgency.STATUS: Urgency.CONTROLLERS,
-    jobs.Urgency.EVENT: Urgency.EVENTS,
+    controllers.Urgency.PODS: Urgency.CONTROLLERS,
+    controllers.Urgency.STATUS: Urgency.CONTROLLERS,
+    controllers.Urgency.EVENT: Urgency.EVENTS,
 }
 _BREATH_S = 0.005
 
@@ -38,7 +38,7 @@ class ControllerHost:
         writer: Writer,
         bell: Bell,
     ) -> None:
-        self._controllers = jobs.Controllers(options.settings.scheduler_names, options.command_namespaces)
+        self._controllers = controllers.Controllers(options.settings.scheduler_names, options.command_namespaces)
         self.view = View([*also_watched, *feeds.subscribe(self, self._controllers.KINDS)])
         self._leadership = leadership
         self._writer = writer
@@ -92,7 +92,7 @@ class ControllerHost:
             async with asyncio.timeout(None if wake_at is None else wake_at - time.time()):
                 await self._work.wait()
 
-    def _answer(self, request: jobs.Request, _: Write, reply: Reply) -> None:
+    def _answer(self, request: controllers.Request, _: Write, reply: Reply) -> None:
         self._controllers.answer(request, reply.status, reply.json() if reply.ok else reply.failure())
         self._work.set()
 

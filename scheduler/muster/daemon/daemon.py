@@ -6,15 +6,15 @@ import socket
 
 import structlog
 
-from muster.daemon.bell import Bell
 from muster.daemon.configuration import FromConfigMap, FromFile
 from muster.daemon.controllers import ControllerHost
-from muster.daemon.feeds import Feeds
 from muster.daemon.leadership import CONTROLLERS_LEASE, Election, Leadership, Names, Unopposed, Volcano
 from muster.daemon.options import Options
 from muster.daemon.scheduler import Scheduler
 from muster.kube.api import Api
+from muster.kube.informers import Feeds
 from muster.kube.lease import Lease
+from muster.kube.notifier import Bell
 from muster.kube.watch import Watch
 from muster.kube.writer import Urgency, Writer
 

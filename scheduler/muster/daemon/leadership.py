@@ -7,13 +7,13 @@ from collections.abc import AsyncIterator, Callable
 import structlog
 
 from muster.codec.volcano import CONTROLLER, SCHEDULER, flags_of, is_running
-from muster.daemon.bell import Bell
-from muster.daemon.feeds import View
 from muster.engine.settings import VOLCANOS_NAME
 from muster.kube.api import Api, Json
+from muster.kube.informers import View
+from muster.kube.kopf_adapter import Collection
 from muster.kube.lease import Lease, Term
-from muster.kube.mirror import Identity
-from muster.kube.operator import Collection
+from muster.kube.list_differ import Identity
+from muster.kube.notifier import Bell
 from muster.kube.watch import Watch
 from muster.kube.writer import Writer
 

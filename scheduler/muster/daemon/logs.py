@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict, Processor
 
-from muster.kube.complaints import complain
+from muster.kube.throttled_log import complain
 from muster.model.errors import printable
 
 failures: Counter[str] = Counter()

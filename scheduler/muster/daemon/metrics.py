@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import Metric
 
-from muster.daemon.census import census
 from muster.daemon.daemon import Daemon
 from muster.daemon.logs import failures
+from muster.daemon.scheduler_metrics import census
 from muster.daemon.series import counter, gauge
 from muster.daemon.server import Pulse, Response
 from muster.kube.writer import Urgency

@@ -6,8 +6,8 @@ import contextlib
 import structlog
 import uvloop
 
-from muster.daemon.collector import tame_collector
 from muster.daemon.daemon import Daemon
+from muster.daemon.gc_tuning import tame_collector
 from muster.daemon.logs import loop_error
 from muster.daemon.metrics import Metrics
 from muster.daemon.options import Options

@@ -8,10 +8,8 @@ from functools import partial
 import structlog
 
 from muster.codec.kinds import BY_NAME, KINDS, Kind
-from muster.daemon.bell import Bell
 from muster.daemon.configuration import Configuration
-from muster.daemon.courier import Courier, Shadow, expect_success
-from muster.daemon.feeds import Feeds, View
+from muster.daemon.dispatcher import Courier, Shadow, expect_success
 from muster.daemon.leadership import Leadership
 from muster.daemon.logs import survive
 from muster.daemon.options import Options
@@ -21,9 +19,11 @@ from muster.engine.events import Configured, Event, Gone, Leading, Seen, Serving
 from muster.framework.intents import Intent, Log, Notify, WakeAt
 from muster.framework.profile import Profile
 from muster.kube.api import Json
-from muster.kube.complaints import complain
+from muster.kube.informers import Feeds, View
 from muster.kube.lease import Term
-from muster.kube.mirror import Identity
+from muster.kube.list_differ import Identity
+from muster.kube.notifier import Bell
+from muster.kube.throttled_log import complain
 from muster.kube.watch import Watch
 from muster.kube.writer import BACKLOG, Call, Urgency, Write, Writer
 from muster.model.errors import InputError

@@ -9,10 +9,10 @@ from muster.codec.annotations import BORROWS, SUPERSEDES
 from muster.codec.fields import spell_time
 from muster.engine.context import Context
 from muster.engine.events import Answer
-from muster.framework.decisions import Placed
 from muster.framework.intents import OUR_MARK, Bind, Log, Notify, Patch, Read
 from muster.model.objects import Labels, Ref, Time
 from muster.model.refusals import Change, Reason, Refusal
+from muster.state.decisions import Placed
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from muster.actions.session import Desk
 from muster.engine.settings import Settings
 from muster.framework.intents import Intent
 from muster.framework.profile import Profile, Tiers
-from muster.framework.session import Desk
 from muster.framework.view import View
 from muster.model.objects import Time
 from muster.state.entries import GangKey

@@ -4,23 +4,23 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 
 from muster import actions
+from muster.actions.session import Desk, Session
 from muster.engine.binding import Binder
 from muster.engine.context import UNCONFIGURED, Context
+from muster.engine.event_handlers import Intake
 from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Serving, Synced
 from muster.engine.evictions import Evictions
-from muster.engine.intake import Intake
 from muster.engine.lifecycle import Lifecycle
-from muster.engine.queue_reports import QueueReports
-from muster.engine.reports import Reports
 from muster.engine.settings import Settings
-from muster.framework.decisions import Doomed, Placed
+from muster.engine.status.queue_status import QueueReports
+from muster.engine.status.status_updater import Reports
 from muster.framework.intents import Intent, Log, Read, WakeAt
-from muster.framework.session import Desk, Session
 from muster.framework.view import View
 from muster.model.objects import Time
 from muster.model.queues import Queue
 from muster.model.refusals import Change
 from muster.state.audit import audit
+from muster.state.decisions import Doomed, Placed
 from muster.state.gangs import Gang
 from muster.state.ledger import Ledger
 from muster.state.nodes import Nodes

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from muster.actions.planning import OUTSTAY
 from muster.codec.annotations import EVICTED
 from muster.codec.fields import spell_time
 from muster.engine.context import Context
 from muster.engine.events import Answer
-from muster.framework.budgets import Budgets
-from muster.framework.decisions import Doomed
+from muster.eviction.disruption_budgets import Budgets
+from muster.eviction.planning import OUTSTAY
 from muster.framework.intents import Evict, Log, Notify, Patch
 from muster.model.objects import Ref, Time
 from muster.model.refusals import Change
+from muster.state.decisions import Doomed
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang
 from muster.state.timers import Timers

@@ -4,12 +4,12 @@ from collections import Counter
 
 from muster.engine.context import Context
 from muster.engine.evictions import Evictions
-from muster.engine.filing import AWAITING_OWNER, Filing
+from muster.engine.gang_membership import AWAITING_OWNER, Filing
 from muster.engine.release import Release
 from muster.model.groups import GroupPhase, HoldRecord
 from muster.model.pods import PodPhase
 from muster.model.refusals import Change
-from muster.state.debts import lapses_at, settle
+from muster.quota.debts import lapses_at, settle
 from muster.state.entries import State
 from muster.state.gangs import Gang, Hold
 

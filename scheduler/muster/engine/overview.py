@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from muster.engine.engine import Engine
-from muster.engine.status import phase_of
+from muster.engine.status.podgroup_status import phase_of
 from muster.model.groups import GroupPhase
 from muster.model.objects import Time
 from muster.model.queues import Queue

@@ -2,7 +2,7 @@
 
 from muster.engine.context import Context
 from muster.engine.evictions import Evictions
-from muster.framework.budgets import Budgets
+from muster.eviction.disruption_budgets import Budgets
 from muster.framework.intents import Notify
 from muster.model.objects import Time
 from muster.model.pods import PodPhase

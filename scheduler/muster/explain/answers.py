@@ -5,7 +5,6 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.actions.entry import member_obstacle
 from muster.codec.fields import spell_time
 from muster.engine.engine import Engine
 from muster.engine.lifecycle import is_complete
@@ -22,6 +21,7 @@ from muster.model.pods import Pod
 from muster.model.queues import Queue
 from muster.model.refusals import Refusal
 from muster.model.resources import spell
+from muster.quota.eligibility import member_obstacle
 from muster.state.entries import Entry, GangKey
 from muster.state.gangs import Gang
 

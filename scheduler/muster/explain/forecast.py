@@ -8,18 +8,18 @@ from enum import StrEnum
 
 from msgspec.structs import replace
 
-from muster.actions.capability import outermost_limit
+from muster.actions.gang_order import gang_rank
 from muster.engine.engine import Engine
 from muster.engine.events import Leading
-from muster.engine.holders import FOREIGN, NAMED, held_by
-from muster.engine.rationing import ration
-from muster.framework.agenda import gang_rank
+from muster.engine.status.blame import FOREIGN, NAMED, held_by
+from muster.engine.status.scale_up import ration
 from muster.framework.intents import Intent
 from muster.framework.view import View
 from muster.model.errors import MusterError
 from muster.model.groups import GroupPhase
 from muster.model.objects import Time
 from muster.model.refusals import Holder, Reason, Refusal
+from muster.quota.pending import outermost_limit
 from muster.state.entries import GangKey, State
 from muster.state.gangs import Gang
 

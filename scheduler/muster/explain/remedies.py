@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from muster.engine.engine import Engine
 from muster.engine.events import Gone, Seen
+from muster.explain.adjustments import Change, Lever, lower_minimum, more_room
 from muster.explain.forecast import rehearsal
-from muster.explain.levers import Change, Lever, lower_minimum, more_room
 from muster.model.objects import Object, Time
 from muster.state.entries import State
 from muster.state.gangs import Gang

@@ -1,6 +1,6 @@
 """The API for plugin authors. What this module exports, and `muster.model`, is all that a plugin may import."""
 
-from muster.framework.alike import likeness
+from muster.framework.equivalence import likeness
 from muster.framework.intents import Patch
 from muster.framework.plugin import Arguments, Plugin, suggestion
 from muster.framework.points import (

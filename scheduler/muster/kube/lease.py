@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 import structlog
 
 from muster.kube.api import Api, ApiError, Json, Reply
-from muster.kube.complaints import complain
+from muster.kube.throttled_log import complain
 
 log = structlog.get_logger()
 

@@ -11,10 +11,10 @@ from urllib.parse import urlencode
 import aiohttp
 import msgspec
 
-from muster.kube import operator
+from muster.kube import kopf_adapter
 from muster.kube.api import Api, ApiError, Json
-from muster.kube.mirror import Mirror
-from muster.kube.operator import Collection
+from muster.kube.kopf_adapter import Collection
+from muster.kube.list_differ import Mirror
 from muster.kube.tasks import run_until
 
 STREAM_S = 600
@@ -69,7 +69,7 @@ class Follower:
         started = time.monotonic()
         try:
             if self._collection.plural in BY_KOPF:
-                await operator.follow(self._collection, version, self._stream, self._take, self._over)
+                await kopf_adapter.follow(self._collection, version, self._stream, self._take, self._over)
             else:
                 await run_until([asyncio.create_task(self._read_plainly(version))], self._over)
         finally:

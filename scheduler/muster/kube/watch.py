@@ -8,10 +8,10 @@ from collections.abc import Callable
 import structlog
 
 from muster.kube.api import Api, ApiError
-from muster.kube.complaints import complain
-from muster.kube.mirror import Mirror, Sink
-from muster.kube.operator import Collection
+from muster.kube.kopf_adapter import Collection
+from muster.kube.list_differ import Mirror, Sink
 from muster.kube.stream import SLOW_S, Follower
+from muster.kube.throttled_log import complain
 
 log = structlog.get_logger()
 

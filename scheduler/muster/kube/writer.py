@@ -13,8 +13,8 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from muster.kube.api import JSON, NO_ANSWER, Api, ApiError, Reply
-from muster.kube.complaints import complain
 from muster.kube.lease import Term
+from muster.kube.throttled_log import complain
 
 BACKLOG = 20_000
 """Past this many, Events are dropped, and sessions wait for binds. Merging bounds the rest."""

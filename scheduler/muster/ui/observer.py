@@ -10,8 +10,6 @@ import msgspec
 from muster.codec.fields import Json
 from muster.codec.kinds import KINDS, Kind
 from muster.codec.volcano import configuration_in
-from muster.daemon.bell import Bell
-from muster.daemon.feeds import Feeds, View
 from muster.daemon.logs import survive
 from muster.engine.engine import Engine
 from muster.engine.events import Configured, Event, Gone, Seen, Synced
@@ -19,8 +17,10 @@ from muster.engine.settings import Settings
 from muster.explain.configuration import runnable
 from muster.explain.loading import Loaded
 from muster.kube.api import Api
-from muster.kube.mirror import Identity
-from muster.kube.operator import Collection
+from muster.kube.informers import Feeds, View
+from muster.kube.kopf_adapter import Collection
+from muster.kube.list_differ import Identity
+from muster.kube.notifier import Bell
 from muster.kube.watch import Watch
 from muster.model.objects import Ref
 from muster.model.queues import Queue

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 
-from muster.actions.entry import gang_obstacle, member_obstacle
-from muster.actions.roster import Roster
+from muster.actions.session import Session
 from muster.engine.engine import Engine
-from muster.engine.queue_reports import findings
+from muster.engine.status.queue_status import findings
 from muster.explain.answers import nearest_name
 from muster.explain.check.findings import Finding, Target, fault, warning
-from muster.framework.attempt import requests_of
 from muster.framework.plugin import suggestion
-from muster.framework.session import Session
 from muster.model.cluster import PriorityClass
 from muster.model.objects import Ref, Time
 from muster.model.pods import Pod
 from muster.model.refusals import NO_NODE, TOO_LARGE, Reason, Refusal
 from muster.model.resources import CPU, GPU, MEMORY, PODS, Resources, spell
+from muster.placement.attempt import requests_of
+from muster.placement.member_selection import Roster
+from muster.quota.eligibility import gang_obstacle, member_obstacle
 from muster.state.gangs import Gang
 from muster.state.tree import Branch
 

@@ -11,14 +11,14 @@ import yaml
 from muster.codec.fields import Json, spell_time
 from muster.codec.kinds import BY_NAME
 from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
+from muster.controllers import read_job, render
+from muster.controllers.names import require_subdomain
 from muster.explain.check.files import Document
 from muster.explain.check.findings import Finding, Target, fault, warning
 from muster.explain.check.schemas import Schemas
 from muster.explain.pruning import ANNOTATIONS, JOB, PLURALS, KindName, prune
 from muster.explain.snapshot import Snapshot
 from muster.framework.plugin import suggestion
-from muster.jobs import read_job, render
-from muster.jobs.names import require_subdomain
 from muster.model.errors import InputError
 from muster.profile import parse
 

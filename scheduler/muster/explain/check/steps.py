@@ -8,10 +8,10 @@ import msgspec
 
 from muster.codec.fields import Json
 from muster.codec.volcano import ADMISSION, CONTROLLER, SCHEDULER, is_running
+from muster.controllers import read_job
 from muster.explain.check.findings import Step
 from muster.explain.check.verdicts import is_live
 from muster.explain.check.volcano import Installation, release_of
-from muster.jobs import read_job
 from muster.model.errors import InputError
 
 _CARRIED_FLAGS = ("scheduler-name", "default-queue", "node-selector")

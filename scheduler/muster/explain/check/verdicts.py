@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from muster.codec.fields import Json
+from muster.controllers import read_job
 from muster.engine.events import Seen
 from muster.engine.lifecycle import is_complete
 from muster.engine.settings import Settings
@@ -16,7 +17,6 @@ from muster.explain.pruning import JOB
 from muster.explain.snapshot import Snapshot
 from muster.explain.subjects import subjects
 from muster.framework.plugin import suggestion
-from muster.jobs import read_job
 from muster.model.errors import InputError
 from muster.model.nodes import Node
 from muster.model.objects import Time

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from muster.codec.fields import parse_time
-from muster.engine.holders import FOREIGN
+from muster.engine.status.blame import FOREIGN
 from muster.explain import answers
 from muster.explain.answers import Answer, Held, Shortage
 from muster.explain.display.terminal import amount, counted, grid, notes, plain, roughly

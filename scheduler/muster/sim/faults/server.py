@@ -13,9 +13,9 @@ from muster.engine.events import Gone, Seen
 from muster.framework.intents import Bind, Evict, Explain, Patch, Publish
 from muster.model.objects import Ref
 from muster.sim.faults.clock import Clock, Dice
+from muster.sim.faults.fault_profile import Weather
 from muster.sim.faults.objects import GRACE, KINDS, Budget, Pod, Stored
 from muster.sim.faults.store import Store
-from muster.sim.faults.weather import Weather
 
 Reply = tuple[int, str]
 

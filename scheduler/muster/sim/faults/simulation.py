@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from muster.engine.events import Configured
 from muster.sim.faults.clock import START, Clock, Dice
+from muster.sim.faults.fault_profile import Weather
 from muster.sim.faults.history import History
 from muster.sim.faults.kubelets import Kubelets
 from muster.sim.faults.objects import BrokenPromiseError, Pod
 from muster.sim.faults.replica import LANDING, Replica
 from muster.sim.faults.rest import check_lull, check_rest, reserved_nodes
 from muster.sim.faults.server import Server
-from muster.sim.faults.weather import Weather
 from muster.sim.faults.workload import STORM, Workload
 
 _LULL = 3.0

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from muster.model.resources import CPU, GPU, MEMORY
 from muster.sim.replay.meter import Sample
-from muster.sim.replay.stage import Life, Stage
+from muster.sim.replay.simulated_cluster import Life, Stage
 
 _Key = TypeVar("_Key", str, int)
 _SIZES = ((1, "1"), (2, "2-7"), (8, "8-31"), (32, "32-127"), (128, "128+"))

@@ -8,7 +8,7 @@ from muster.model.nodes import Node
 from muster.model.objects import Labels, intern
 from muster.model.pods import Pod, Shape
 from muster.model.resources import CPU, GPU, MEMORY, PODS, Resources
-from muster.sim.replay.sheets import Row, rows
+from muster.sim.replay.csv_reader import Row, rows
 from muster.sim.replay.workload import PODS_ON_A_NODE, SCHEDULER, START, Job, Workload
 
 _NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")

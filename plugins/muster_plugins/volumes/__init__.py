@@ -1,0 +1,40 @@
+"""A pod's volumes: the nodes that can reach them, and the binding of claims that wait for a pod."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from muster.framework import Check, View
+from muster.model.nodes import Node
+from muster.model.pods import Pod
+from muster.model.refusals import Cure, Refusal
+from muster.model.storage import Claim, Volume
+from muster_plugins.shared import masks
+from muster_plugins.volumes import attachments, choosing, reach
+from muster_plugins.volumes.claims import claims_of, obstacle, volume_of
+
+_CURES: frozenset[Cure] = frozenset({Node, Claim, Volume})
+
+
+@dataclass(frozen=True)
+class VolumeRules:
+    binding: bool
+    zones: bool
+    limits: bool
+
+    def checks(self, pod: Pod, view: View) -> Iterator[Check | Refusal]:
+        if refusal := obstacle(pod, view, binding=self.binding):
+            yield refusal
+            return
+        claims = claims_of(pod, view)
+        if self.limits:
+            yield from attachments.limit_checks(claims, view)
+        volumes = [(claim, volume) for claim in claims if (volume := volume_of(claim, view))]
+        if self.binding:
+            for claim, volume in volumes:
+                cause = f"node(s) didn't match PersistentVolume's node affinity (claim {claim.name})"
+                yield Check(cause, masks.matching_any(view.nodes, volume.nodes), _CURES, late=True)
+            yield from choosing.checks(claims, view)
+        if self.zones:
+            for claim, volume in volumes:
+                cause = f"node(s) had no available volume zone (claim {claim.name})"
+                yield Check(cause, reach.in_zone(view.nodes, volume), _CURES, late=True)

@@ -1,0 +1,60 @@
+"""Asks for the volumes that were chosen, and follows them until the volume controller has bound them."""
+
+from collections.abc import Iterator
+
+from muster.framework import Entry, Patch, View
+from muster.model.refusals import Refusal
+from muster.model.storage import SELECTED_NODE, Claim, Volume
+from muster_plugins.shared import masks
+from muster_plugins.volumes.claims import unusable, volume_of, waiting
+from muster_plugins.volumes.unbound import is_for
+from muster_plugins.volumes.usage import Choice, choices_of
+
+_BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
+
+
+def requests(entry: Entry, view: View) -> Iterator[Patch]:
+    """Each write names the version that the choice was made on, so it cannot take what another has taken."""
+    for choice in choices_of(entry):
+        claim = view.catalog.get(Claim, choice.claim, entry.pod.namespace)
+        if claim is None or claim.bound or choice.asker != entry.pod.uid:
+            continue
+        version = {"resourceVersion": str(choice.version)}
+        if not choice.volume and not claim.selected_node:
+            yield Patch(claim.ref, {"metadata": version | {"annotations": {SELECTED_NODE: choice.node}}})
+        elif (volume := view.catalog.get(Volume, choice.volume)) and volume.claim is None:
+            metadata = version | {"annotations": {_BOUND_BY_CONTROLLER: "yes"}}
+            names = {"namespace": claim.namespace, "name": claim.name, "uid": choice.claim_uid}
+            reference = {"apiVersion": Claim.API_VERSION, "kind": Claim.KIND} | names
+            yield Patch(volume.ref, {"metadata": metadata, "spec": {"claimRef": reference}})
+
+
+def awaited(entry: Entry, view: View) -> Refusal | None:
+    pod, first = entry.pod, None
+    choices = {choice.claim: choice for choice in choices_of(entry)}
+    for wanted in pod.volumes:
+        claim, choice = view.catalog.get(Claim, wanted.claim, pod.namespace), choices.get(wanted.claim)
+        subject = f'persistentvolumeclaim "{wanted.claim}"'
+        if problem := unusable(claim, wanted, pod) or (claim and _gone_wrong(claim, choice, entry.node, view)):
+            return waiting(f"{subject} {problem}.", cured_by=frozenset())
+        if choice and claim and not (claim.bound and volume_of(claim, view)):
+            goal = f'bound to persistentvolume "{choice.volume}"' if choice.volume else f"provisioned for {choice.node}"
+            first = first or waiting(f"Waiting for {subject} to be {goal}.")
+    return first
+
+
+def _gone_wrong(claim: Claim, choice: Choice | None, node: str, view: View) -> str:
+    if claim.bound:
+        volume, slot = volume_of(claim, view), view.nodes.slot(node)
+        if volume and slot is not None and not masks.matching_any(view.nodes, volume.nodes)[slot]:
+            return f'was bound to persistentvolume "{volume.name}", which {node} cannot reach'
+        return ""
+    if choice is None or choice.claim_uid != claim.uid:
+        return "was replaced"
+    if choice.volume:
+        volume = view.catalog.get(Volume, choice.volume)
+        ours = volume and (is_for(volume, claim) or volume.version == choice.version)
+        return "" if ours else f'did not get persistentvolume "{choice.volume}"'
+    # A provisioner that cannot serve a node removes the annotation, to ask for another.
+    ours_yet = claim.selected_node == choice.node or claim.version == choice.version
+    return "" if ours_yet else f"was not provisioned for {choice.node}"

@@ -1,0 +1,62 @@
+"""Finds a pod's claims, and says what is wrong with one that no node could make usable."""
+
+from muster.framework import View
+from muster.model.pods import Pod
+from muster.model.refusals import Change, Cure, Reason, Refusal
+from muster.model.storage import Claim, PodVolume, StorageClass, Volume
+from muster_plugins.volumes.usage import Usage
+
+_CURES: frozenset[Cure] = frozenset({Claim, Volume, StorageClass})
+
+
+def claims_of(pod: Pod, view: View) -> list[Claim]:
+    return [claim for each in pod.volumes if (claim := view.catalog.get(Claim, each.claim, pod.namespace))]
+
+
+def volume_of(claim: Claim, view: View) -> Volume | None:
+    return view.catalog.get(Volume, claim.volume)
+
+
+def class_of(claim: Claim, view: View) -> StorageClass | None:
+    return view.catalog.get(StorageClass, claim.traits.storage_class)
+
+
+def waiting(text: str, cured_by: frozenset[Cure] = _CURES) -> Refusal:
+    return Refusal(rule="volume", reason=Reason.VOLUME, text=text, cured_by=cured_by)
+
+
+def obstacle(pod: Pod, view: View, *, binding: bool) -> Refusal | None:
+    for wanted in pod.volumes:
+        claim = view.catalog.get(Claim, wanted.claim, pod.namespace)
+        if problem := unusable(claim, wanted, pod) or (binding and claim and _unbindable(claim, view)):
+            return waiting(f'persistentvolumeclaim "{wanted.claim}" {problem}.')
+        exclusive = claim is not None and "ReadWriteOncePod" in claim.access_modes
+        if exclusive and (pod.namespace, wanted.claim) in view.index(Usage).users:
+            text = f'persistentvolumeclaim "{wanted.claim}" is ReadWriteOncePod, and is in use by another pod.'
+            return waiting(text, frozenset({Claim, Change.ROOM}))
+    return None
+
+
+def unusable(claim: Claim | None, wanted: PodVolume, pod: Pod) -> str:
+    if claim is None:
+        return "has not been made by the ephemeral volume controller yet" if wanted.ephemeral else "not found"
+    if claim.fault:
+        return f"is invalid: {claim.fault}"
+    if claim.lost:
+        return f'is bound to the non-existent persistentvolume "{claim.volume}"'
+    if claim.deleting:
+        return "is being deleted"
+    if wanted.ephemeral and claim.owner_uid != pod.uid:
+        return f"was not created for pod {pod.name}, which is not its owner"
+    return ""
+
+
+def _unbindable(claim: Claim, view: View) -> str:
+    if claim.bound:
+        return "" if volume_of(claim, view) else f'is bound to the non-existent persistentvolume "{claim.volume}"'
+    storage_class = class_of(claim, view)
+    if storage_class is None and claim.traits.storage_class and not claim.volume:
+        return f'is unbound, and its StorageClass "{claim.traits.storage_class}" does not exist'
+    if storage_class is None or not storage_class.binds_late or claim.volume:
+        return "is not bound yet (pod has unbound immediate PersistentVolumeClaims)"
+    return ""

@@ -1,0 +1,50 @@
+"""Removes Volcano's queue-allocation gate from pods whose queue has room for them."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from muster.actions.session import Session
+from muster.framework.intents import Patch
+from muster.model.pods import Pod
+from muster.model.queues import Queue
+from muster.model.refusals import Change, Reason, Refusal
+from muster.model.resources import Resources, Tally
+from muster.placement.attempt import Attempt, requests_of
+from muster.quota.pending import Bookings, outermost_limit
+from muster.reservation.rank import seniority
+from muster.state.gangs import Gang
+
+_RULE = "queue-gate"
+_RETRY = 5.0
+
+
+def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod]) -> Refusal:
+    """Earlier work that has been let through, and waits for nodes, has spoken for its part of the capability."""
+    gang, asked = attempt.gang, requests_of(members)
+    if refusal := attempt.limit(asked) or _spoken_for(session, gang, asked):
+        return refusal
+    for pod in members:
+        if pod.gates:
+            body = {"metadata": {"resourceVersion": str(pod.version)}, "spec": {"schedulingGates": None}}
+            session.decide(Patch(pod.ref, body))
+    session.memo((_RULE, gang.key), Tally).add(asked)
+    text = "Its queue has room, so its queue-allocation gate is being removed."
+    return Refusal(rule=_RULE, reason=Reason.GANG, text=text, demand=asked, retry_at=session.now + _RETRY)
+
+
+def _spoken_for(session: Session, gang: Gang, asked: Resources) -> Refusal | None:
+    if (top := outermost_limit(gang.queue, session)) is None:
+        return None
+    bookings, others = Bookings(session), session.account(top.name).gangs.values()
+    seniors = (other for other in others if other.refusal and seniority(other) < seniority(gang))
+    for senior in sorted(seniors, key=seniority):
+        if (wait := senior.refusal) and (wait.reason is Reason.UNSCHEDULABLE or wait.rule == _RULE):
+            bookings.book(senior.queue, wait.demand)
+    bookings.book(gang.queue, session.memo((_RULE, gang.key), Tally))
+    refusal = bookings.book(gang.queue, asked)
+    return refusal and replace(
+        refusal,
+        text=f"{refusal.text} So its queue-allocation gate stays.",
+        cured_by=frozenset({Queue, Change.ROOM, Change.PODS, Change.DEMAND}),
+    )

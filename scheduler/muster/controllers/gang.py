@@ -1,0 +1,36 @@
+"""Which of a Job's pods must start together."""
+
+from collections.abc import Mapping
+
+from muster.controllers.spec import Job, Task
+
+
+def first_wave(job: Job) -> dict[str, int]:
+    """The pods of each task that exist before any has run."""
+    return {task.name: task.replicas for task in job.spec.tasks if not task.depends_on.name}
+
+
+def minimums(job: Job) -> tuple[int, dict[str, int]]:
+    """`minMember` and `minTaskMember`."""
+    least = {task.name: task.min_available for task in job.spec.tasks}
+    first = first_wave(job)
+    if sum(first.values()) >= job.spec.min_available:
+        return job.spec.min_available, least
+    # A gang that counted on pods which wait for it to run would never start.
+    least = {name: count if name in first else 0 for name, count in least.items()}
+    return sum(least.values()), least
+
+
+def members(job: Job, priorities: Mapping[str, int]) -> list[tuple[Task, int]]:
+    """The pods behind `minResources`: by priority, and each task's minimum first if all of those fit."""
+    left, least = minimums(job)
+    tasks = sorted(job.spec.tasks, key=lambda task: -priorities.get(task.pod_spec.get("priorityClassName", ""), 0))
+    if sum(least.values()) > left:
+        least = dict.fromkeys(least, 0)
+    left -= sum(least.values())
+    counted = []
+    for task in tasks:
+        more = min(left, task.replicas - least[task.name])
+        left -= more
+        counted.append((task, least[task.name] + more))
+    return counted

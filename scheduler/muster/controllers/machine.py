@@ -1,0 +1,242 @@
+"""The state machine of a Job, as pure functions.
+
+A decision is written to the status before anything is done about it, and what is to be done is read
+from the status alone. So a controller that crashes between the two, or takes over, finishes the work.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.codec.fields import parse_time
+from muster.controllers.policies import WHOLE_JOB, Trigger, scopes, triggers
+from muster.controllers.spec import Action, Job, Task
+from muster.controllers.status import ACTIVE, FINISHED, JobPod, Phase, Status
+from muster.model.objects import Time
+
+RESTART = "muster/restart"
+"""The key of `controlledResources` that says, in Restarting, which retry this is and what it replaces."""
+RESUMED = "*live"
+"""The scope of a resume, which keeps finished pods."""
+
+_STOPS = {
+    Action.ABORT: Phase.ABORTING,
+    Action.COMPLETE: Phase.COMPLETING,
+    Action.TERMINATE: Phase.TERMINATING,
+}
+_STOPPED = {
+    Phase.ABORTING: Phase.ABORTED,
+    Phase.COMPLETING: Phase.COMPLETED,
+    Phase.TERMINATING: Phase.TERMINATED,
+}
+
+
+class Situation(Struct, frozen=True):
+    job: Job
+    status: Status
+    pods: Collection[JobPod] = ()
+    evicted: Collection[JobPod] = ()
+    """Pods that someone else has deleted, until a replacement runs."""
+    group_phase: str | None = None
+    """None if there is no PodGroup."""
+    command: Trigger | None = None
+    clocks: Mapping[str, Time] = {}
+    """From the last decision."""
+
+
+class Decision(NamedTuple):
+    status: Status
+    acted: Trigger | None = None
+    clocks: Mapping[str, Time] = {}
+    """Since when each delayed trigger has waited."""
+    wake_at: Time | None = None
+
+
+def decide(seen: Situation, now: Time) -> Decision:
+    job, status = seen.job, seen.status
+    if status.phase in FINISHED and not status.live and all(pod.finished for pod in seen.pods):
+        return Decision(status)  # The result stands, even after the pods are cleared away.
+    status = replace(status.counting(seen.pods), min_available=job.spec.min_available)
+    if status.phase is Phase.NEW:
+        status = status.enter(Phase.PENDING, now)
+    if seen.command and allows(status.phase, seen.command.action):
+        return Decision(_act(job, status, [seen.command], now), seen.command)
+    if status.phase not in ACTIVE:
+        return Decision(_wind_down(seen, status, now), None, seen.clocks)
+    asked = triggers(job, status, seen.pods, seen.evicted, seen.group_phase or "")
+    due, clocks, wake_at = _time((each for each in asked if allows(status.phase, each.action)), seen.clocks, now)
+    if due:
+        return Decision(_act(job, status, due, now), due[0], clocks)
+    return Decision(_progress(job, status, now), None, clocks, wake_at)
+
+
+def allows(phase: Phase, action: Action) -> bool:
+    if action is Action.RESUME:
+        return phase in (Phase.ABORTING, Phase.ABORTED)
+    return phase in ACTIVE or (phase is Phase.RESTARTING and action in _STOPS)
+
+
+def _time(
+    asked: Iterable[Trigger], before: Mapping[str, Time], now: Time
+) -> tuple[list[Trigger], dict[str, Time], Time | None]:
+    """What is due, with the whole Job's triggers first; the clocks of the rest; and the next deadline."""
+    due, clocks, deadlines = [], {}, []
+    for trigger in asked:
+        since = trigger.since or before.get(trigger.cause, now)
+        if since + trigger.delay <= now:
+            due.append(trigger)
+        else:
+            clocks[trigger.cause] = since
+            deadlines.append(since + trigger.delay)
+    return sorted(due, key=lambda each: each.scope != WHOLE_JOB), clocks, min(deadlines, default=None)
+
+
+def _act(job: Job, status: Status, due: list[Trigger], now: Time) -> Status:
+    action, cause = due[0].action, due[0].cause
+    if action in _STOPS:
+        return _stop(job, status, _STOPS[action], now, action, cause)
+    if due[0].scope == WHOLE_JOB:
+        replaced = RESUMED if action is Action.RESUME else WHOLE_JOB
+        status = replace(status, version=status.version + 1)
+    else:
+        # Pods that fail together, as on one node, cost one retry.
+        replaced = " ".join(sorted({trigger.scope for trigger in due}))
+    retry = status.retry_count + 1
+    resources = status.controlled_resources | {RESTART: f"{retry} {replaced}"}
+    return replace(status, retry_count=retry, controlled_resources=resources).enter(
+        Phase.RESTARTING, now, action, cause
+    )
+
+
+def _stop(job: Job, status: Status, phase: Phase, now: Time, reason: str = "", message: str = "") -> Status:
+    minutes, seconds = divmod(max(int(now - job.created), 0), 60)
+    duration = f"{minutes // 60}h{minutes % 60}m{seconds}s".removeprefix("0h").removeprefix("0m")
+    status = replace(_restart_over(status), version=status.version + 1, running_duration=duration)
+    return status.enter(phase, now, reason, message)
+
+
+def _restart_over(status: Status) -> Status:
+    return replace(status, controlled_resources={k: v for k, v in status.controlled_resources.items() if k != RESTART})
+
+
+def _progress(job: Job, status: Status, now: Time) -> Status:
+    least = job.spec.min_available
+    if status.phase is Phase.PENDING:
+        if status.running + status.succeeded + status.failed < least:
+            return status
+        status = status.enter(Phase.RUNNING, now)
+    if not job.replicas:
+        return status
+    if job.spec.min_success and status.succeeded >= job.spec.min_success:
+        return _stop(job, status, Phase.COMPLETED, now)
+    if all(status.count(t.name, "Succeeded") + status.count(t.name, "Failed") >= t.replicas for t in job.spec.tasks):
+        if shortfall := next(_shortfalls(job, status), ""):
+            return _stop(job, status, Phase.FAILED, now, "TooFewSucceeded", shortfall)
+        return _stop(job, status, Phase.COMPLETED, now)
+    if status.pending > job.replicas - least and status.running + status.succeeded + status.failed < least:
+        return status.enter(Phase.PENDING, now)
+    return status
+
+
+def _shortfalls(job: Job, status: Status) -> Iterator[str]:
+    spec = job.spec
+    if spec.min_success:
+        yield f"{status.succeeded} pods succeeded, and minSuccess is {spec.min_success}"
+    if status.succeeded < spec.min_available:
+        yield f"{status.succeeded} pods succeeded, and minAvailable is {spec.min_available}"
+    if sum(task.min_available for task in spec.tasks) <= spec.min_available:
+        for task in spec.tasks:
+            if (count := status.count(task.name, "Succeeded")) < task.min_available:
+                yield f"{count} pods of task {task.name} succeeded, and it needs {task.min_available}"
+
+
+def _wind_down(seen: Situation, status: Status, now: Time) -> Status:
+    job, state = seen.job, status.state
+    if status.phase in _STOPPED and not status.live:
+        return status.enter(_STOPPED[status.phase], now, state.reason, state.message)
+    if status.phase is not Phase.RESTARTING:
+        return status
+    if status.retry_count >= job.spec.max_retry:
+        message = f"maxRetry of {job.spec.max_retry} is reached" + (state.message and f", after {state.message}")
+        return _stop(job, status, Phase.FAILED, now, "RetryLimit", message)
+    cleared = not any(unwanted(seen)) and not (
+        is_dissolved(seen) and (seen.group_phase is not None or has_plugins(status))
+    )
+    if cleared and job.replicas - status.terminating >= job.spec.min_available:
+        return _restart_over(status).enter(Phase.PENDING, now)
+    return status
+
+
+def restart_scopes(status: Status) -> frozenset[str]:
+    """What a restart replaces. Nothing, if Volcano's controller began it: that one deletes first."""
+    retry, _, replaced = status.controlled_resources.get(RESTART, "").partition(" ")
+    current = status.phase is Phase.RESTARTING and retry == str(status.retry_count)
+    return frozenset(replaced.split() if current else ())
+
+
+def is_replaced(job: Job, status: Status, replaced: frozenset[str], pod: JobPod) -> bool:
+    if not replaced or pod.retries >= status.retry_count or pod.task not in job.tasks:
+        return False
+    return WHOLE_JOB in replaced or not replaced.isdisjoint(scopes(job.tasks[pod.task], pod.index).values())
+
+
+def has_plugins(status: Status) -> bool:
+    return any(key.startswith("plugin-") for key in status.controlled_resources)
+
+
+def is_dissolved(seen: Situation) -> bool:
+    """Whether the Job should be without its PodGroup and the objects of its plugins."""
+    status = seen.status
+    if status.phase in ACTIVE or any(pod.version > status.version for pod in seen.pods):
+        return False
+    if status.phase is not Phase.RESTARTING:
+        return True
+    whole = not restart_scopes(status).isdisjoint((WHOLE_JOB, RESUMED))
+    return whole and all(pod.version < status.version for pod in seen.pods)
+
+
+def unwanted(seen: Situation) -> Iterator[JobPod]:
+    """Pods to delete, or whose deletion has yet to be marked as ours."""
+    job, status = seen.job, seen.status
+    # After the last try, finished pods are kept for their logs.
+    replaced = restart_scopes(status) if status.retry_count < job.spec.max_retry else frozenset()
+    going_on = status.phase in ACTIVE or status.phase is Phase.RESTARTING
+    for pod in seen.pods:
+        if pod.version > status.version and not going_on:
+            continue  # Our view of the Job is behind.
+        if going_on:
+            surplus = pod.task not in job.tasks or pod.index >= job.tasks[pod.task].replicas
+            straggler = pod.version < status.version and not pod.finished and status.phase is not Phase.RUNNING
+            goes = surplus or straggler or pod.dismissed or is_replaced(job, status, replaced, pod)
+        else:
+            goes = not pod.finished
+        if goes and (not pod.leaving or needs_mark(status, pod)):
+            yield pod
+
+
+def needs_mark(status: Status, pod: JobPod) -> bool:
+    """Whether our deleting this pod would look like an eviction."""
+    return pod.version >= status.version and not pod.dismissed
+
+
+def missing(seen: Situation) -> Iterator[tuple[Task, int]]:
+    """Pods to create."""
+    if seen.status.phase not in ACTIVE or seen.group_phase in (None, "", "Pending"):
+        return
+    tasks = seen.job.tasks
+    taken = {(pod.task, pod.index) for pod in seen.pods}
+    ready = dict.fromkeys(tasks, 0)
+    for pod in seen.pods:
+        if pod.task in ready and not pod.leaving:
+            ready[pod.task] += pod.phase == "Succeeded" or (pod.phase == "Running" and pod.ready)
+    for task in tasks.values():
+        met = [ready[name] >= tasks[name].min_available for name in task.depends_on.name]
+        if all(met) or (task.depends_on.iteration == "any" and any(met)):
+            yield from ((task, index) for index in range(task.replicas) if (task.name, index) not in taken)
+
+
+def expires_at(job: Job, status: Status) -> Time | None:
+    ttl, finished = job.spec.ttl_seconds_after_finished, parse_time(status.state.last_transition_time)
+    return finished + ttl if status.phase in FINISHED and ttl is not None and finished else None

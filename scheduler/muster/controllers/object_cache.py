@@ -1,0 +1,106 @@
+"""Hands the newest version of each object to the controllers that follow its kind.
+
+Versions come from watches and from the answers to our own writes, so a reconciler never acts twice on a
+view that lacks what it has just done. Either source may be the late one.
+"""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
+
+from muster.codec.fields import Json
+from muster.controllers import api
+from muster.controllers.api import Steps
+from muster.controllers.runner import Runner
+from muster.model.objects import Ref, Time
+
+KindName = tuple[str, str]
+Seen = Callable[[Json], bool]
+"""Returns whether it has kept anything of the object."""
+Gone = Callable[[str], None]
+
+_TOMBSTONES = 50_000
+_CONFIRM_WITHIN = 60.0
+
+
+def version_of(body: Json) -> int:
+    return int(body["metadata"]["resourceVersion"])
+
+
+class Mirror:
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._seen: dict[KindName, list[Seen]] = defaultdict(list)
+        self._gone: dict[KindName, list[Gone]] = defaultdict(list)
+        self._versions: dict[str, int] = {}
+        self._tombstones: OrderedDict[str, None] = OrderedDict()
+        self._unwatched: dict[str, tuple[Ref, Time]] = {}
+
+    def follow(self, kind: KindName, seen: Seen, gone: Gone) -> None:
+        self._seen[kind].append(seen)
+        self._gone[kind].append(gone)
+
+    def knows(self, uid: str) -> bool:
+        return uid in self._versions
+
+    def watched(self, kind: KindName, body: Json) -> None:
+        self._unwatched.pop(body["metadata"]["uid"], None)
+        self._take(kind, body)
+
+    def answered(self, body: Json) -> None:
+        ref = api.ref_of(body)
+        is_new = ref.uid not in self._versions
+        self._take((ref.api_version, ref.kind), body)
+        if is_new and ref.uid in self._versions:
+            self._unwatched[ref.uid] = ref, self._runner.now + _CONFIRM_WITHIN
+            if len(self._unwatched) == 1:
+                self.resume()
+
+    def deleted(self, kind: KindName, uid: str) -> None:
+        if self._versions.pop(uid, None) is None:
+            return
+        self._unwatched.pop(uid, None)
+        self._tombstones[uid] = None
+        if len(self._tombstones) > _TOMBSTONES:
+            self._tombstones.popitem(last=False)
+        for gone in self._gone[kind]:
+            gone(uid)
+
+    def read(self, ref: Ref) -> Steps[Json | None]:
+        """Asks the API server for the object of that name, and learns from the answer."""
+        answer = yield from api.send(api.get(ref))
+        body = None if answer.missing else answer.expect(f"{ref.kind} {ref.name}")
+        if body is None or body["metadata"]["uid"] != ref.uid:
+            self.deleted((ref.api_version, ref.kind), ref.uid)
+        if body:
+            self.answered(body)
+        return body
+
+    def delete(self, ref: Ref) -> Steps[None]:
+        api.expect_gone((yield from api.send(api.delete(ref))), ref)
+        self.deleted((ref.api_version, ref.kind), ref.uid)
+
+    def resume(self) -> None:
+        self._runner.wake((self._confirm, "", ""))
+
+    def _take(self, kind: KindName, body: Json) -> None:
+        uid, version = body["metadata"]["uid"], version_of(body)
+        if version <= self._versions.get(uid, -1) or uid in self._tombstones:
+            return
+        kept = False
+        for seen in self._seen.get(kind, ()):
+            kept |= seen(body)
+        if kept:
+            self._versions[uid] = version
+        else:
+            self._versions.pop(uid, None)
+
+    def _confirm(self, _: str) -> Steps[Time | None]:
+        """No watch reports the end of an object whose whole life fell in a gap, so we ask."""
+        while self._unwatched:
+            ref, deadline = next(iter(self._unwatched.values()))
+            if deadline > self._runner.now:
+                return deadline
+            yield from self.read(ref)
+            if self._unwatched.pop(ref.uid, None):
+                self._unwatched[ref.uid] = ref, self._runner.now + _CONFIRM_WITHIN
+        return None

@@ -1,0 +1,86 @@
+"""What a job plugin is, and what it works on."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+from msgspec import Meta, Struct
+
+from muster.codec import annotations as keys
+from muster.codec.fields import Json
+from muster.controllers import names
+from muster.controllers.spec import Job, Task
+
+Port = Annotated[int, Meta(ge=1, le=65535)]
+
+
+@dataclass(frozen=True)
+class PodDraft:
+    """A pod's spec on its way from the template to the API server."""
+
+    job: Job
+    task: Task
+    index: int
+    spec: Json
+
+    @property
+    def containers(self) -> list[Json]:
+        return [*self.spec["containers"]]
+
+    @property
+    def all_containers(self) -> list[Json]:
+        return [*self.spec.get("initContainers", ()), *self.spec["containers"]]
+
+    def fall_back(self, field: str, value: str) -> None:
+        if value and not self.spec.get(field):
+            self.spec[field] = value
+
+    def add_volume(self, name: str, **source: Json) -> None:
+        self.spec.setdefault("volumes", []).append({"name": name, **source})
+
+    def mount(self, containers: Iterable[Json], **mount: str) -> None:
+        for container in containers:
+            container.setdefault("volumeMounts", []).append(mount)
+
+    def set_env(self, containers: Iterable[Json], **values: object) -> None:
+        self.add_env(containers, [{"name": name, "value": str(value)} for name, value in values.items()])
+
+    def add_env(self, containers: Iterable[Json], variables: list[Json]) -> None:
+        for container in containers:
+            container.setdefault("env", []).extend(variables)
+
+    def open_port(self, containers: Iterable[Json], name: str, port: int) -> None:
+        for container in containers:
+            ports = container.setdefault("ports", [])
+            if all(each.get("containerPort") != port and each.get("name") != name for each in ports):
+                ports.append({"name": name, "containerPort": port})
+
+
+@dataclass(frozen=True)
+class Companion:
+    """An object that lives beside a Job's pods. Its `data`, if it has any, follows the Job's size."""
+
+    body: Json
+    first_data: Callable[[], Json] | None = None
+    """Further data, which is costly to make and is never replaced."""
+
+
+class Plugin(Struct, rename="kebab"):
+    """The fields are its flags."""
+
+    NEEDS: ClassVar[tuple[str, ...]] = ()
+
+    def check(self, job: Job) -> Iterable[str]:
+        """Returns warnings, and raises `InputError` on a fault."""
+        return ()
+
+    def companions(self, job: Job) -> Iterable[Companion]:
+        return ()
+
+    def dress(self, pod: PodDraft) -> None:
+        raise NotImplementedError
+
+
+def selector(job: Job, task: str = "") -> dict[str, str]:
+    labels = {names.JOB_NAME: job.ref.name, names.JOB_NAMESPACE: job.ref.namespace}
+    return labels | {keys.ROLE: task} if task else labels

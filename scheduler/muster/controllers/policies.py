@@ -1,0 +1,94 @@
+"""Which of a Job's policies apply.
+
+Events are read from the state of the pods, and not from changes to them, so none is missed while no
+controller runs.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from muster.controllers.spec import PARTIAL_RESTARTS, Action, Event, Job, Policy, Task
+from muster.controllers.status import JobPod, Status
+
+WHOLE_JOB = "*"
+
+
+class Trigger(NamedTuple):
+    """An action that a policy or a Command asks for."""
+
+    action: Action
+    cause: str
+    """In words. It also tells this trigger from others while it waits for its delay."""
+    scope: str = WHOLE_JOB
+    delay: float = 0.0
+    since: float | None = None
+    """When the delay began, if the pod records that."""
+
+
+def scopes(task: Task, index: int) -> dict[Action, str]:
+    """What each kind of restart means for this pod."""
+    partition = task.partition(index)
+    pod = f"{task.name}/pod/{index}"
+    return {
+        Action.RESTART_TASK: task.name,
+        Action.RESTART_PARTITION: pod if partition is None else f"{task.name}/partition/{partition}",
+        Action.RESTART_POD: pod,
+    }
+
+
+def is_current(job: Job, status: Status, pod: JobPod) -> bool:
+    """Whether the pod's fate is news, and not the result of what a controller has already decided."""
+    task = job.tasks.get(pod.task)
+    return task is not None and pod.index < task.replicas and pod.version >= status.version and not pod.dismissed
+
+
+def triggers(
+    job: Job, status: Status, pods: Iterable[JobPod], evicted: Collection[JobPod], group_phase: str
+) -> Iterator[Trigger]:
+    if not (job.spec.policies or any(task.policies for task in job.spec.tasks)):
+        return
+    current = [pod for pod in pods if is_current(job, status, pod)]
+    for event, pod in _events(job, current, [pod for pod in evicted if is_current(job, status, pod)]):
+        task = job.tasks[pod.task]
+        if policy := matching((*task.policies, *job.spec.policies), event, pod.exit_code):
+            scope = scopes(task, pod.index).get(policy.action, WHOLE_JOB)
+            since = pod.created if event is Event.POD_PENDING else None
+            yield Trigger(policy.action, _describe(event, pod), scope, policy.delay, since)
+    policy = matching(job.spec.policies, Event.GROUP_UNKNOWN) if group_phase == "Unknown" else None
+    if policy and policy.action not in PARTIAL_RESTARTS:
+        yield Trigger(policy.action, "the PodGroup's phase is Unknown", delay=policy.delay)
+
+
+def matching(policies: Iterable[Policy], event: Event, exit_code: int = 0) -> Policy | None:
+    for policy in policies:
+        if event is Event.POD_FAILED and policy.exit_code == exit_code:
+            return policy
+        # Every pod is pending at first, so that is an event only once it has lasted.
+        if not policy.all_events.isdisjoint((event, Event.ANY)) and (policy.timeout or event is not Event.POD_PENDING):
+            return policy
+    return None
+
+
+def _events(job: Job, pods: list[JobPod], evicted: list[JobPod]) -> Iterator[tuple[Event, JobPod]]:
+    yield from ((Event.POD_EVICTED, pod) for pod in evicted)
+    # A pod that has failed and is gone stays failed until its replacement runs.
+    yield from ((Event.POD_FAILED, pod) for pod in (*pods, *evicted) if pod.phase == "Failed")
+    by_task = defaultdict(list)
+    for pod in pods:
+        if not pod.leaving:
+            by_task[pod.task].append(pod)
+    for name, members in by_task.items():
+        task, live = job.tasks[name], [pod for pod in members if not pod.finished]
+        if sum(pod.phase == "Succeeded" for pod in members) == task.replicas:
+            yield Event.TASK_COMPLETED, members[-1]
+        if 0 < task.max_retry <= sum(pod.restarts for pod in live):
+            yield Event.TASK_FAILED, max(live, key=lambda pod: pod.restarts)
+        yield from ((Event.POD_PENDING, pod) for pod in live if pod.phase == "Pending")
+
+
+def _describe(event: Event, pod: JobPod) -> str:
+    if event in (Event.TASK_COMPLETED, Event.TASK_FAILED):
+        return f"{event} of task {pod.task}"
+    exit_code = f" (exit code {pod.exit_code})" if event is Event.POD_FAILED and pod.exit_code else ""
+    return f"{event} of pod {pod.ref.name}{exit_code}"

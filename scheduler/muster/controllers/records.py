@@ -1,0 +1,213 @@
+"""What is known of each Job, its pods and its PodGroup."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from muster.codec import annotations as keys
+from muster.codec.fields import EMPTY, Json, parse_time
+from muster.controllers import api, names
+from muster.controllers.api import JOB, POD, POD_GROUP, BlockedError
+from muster.controllers.object_cache import Mirror, version_of
+from muster.controllers.policies import Trigger
+from muster.controllers.reading import read_job
+from muster.controllers.render import picked
+from muster.controllers.shapes import convert, without_nulls
+from muster.controllers.spec import Job
+from muster.controllers.status import JobPod, Status
+from muster.controllers.validation import check_edit
+from muster.model.errors import InputError
+from muster.model.objects import Ref, Time
+
+FOLLOWED_ANNOTATIONS = (keys.RUN_ESTIMATE, keys.PREEMPTABLE, *keys.PATIENCE)
+"""Those of a PodGroup that are kept in step with its owner."""
+_POD_PHASES = {phase: phase for phase in ("Pending", "Running", "Succeeded", "Failed")}
+
+
+class Group(NamedTuple):
+    ref: Ref
+    phase: str
+    spec: Json
+    annotations: dict[str, str]
+    waits_for: str
+
+
+@dataclass(eq=False)
+class Record:
+    key: str
+    ref: Ref
+    version: int = 0
+    """0 while we have seen only objects that the Job owns."""
+    generation: int = -1
+    deleting: bool = False
+    job: Job | None = None
+    """The last spec that was accepted."""
+    fault: BlockedError | None = None
+    status: Status = field(default_factory=Status)
+    pods: dict[str, JobPod] = field(default_factory=dict)
+    groups: dict[str, Group] = field(default_factory=dict)
+    evicted: dict[tuple[str, int], JobPod] = field(default_factory=dict)
+
+    commands: deque[Trigger] = field(default_factory=deque)
+    clocks: Mapping[str, Time] = field(default_factory=dict)
+    inherited: bool = False
+    """Another controller ran it last, or none did."""
+    written: Status | None = None
+    set_up_for: object = None
+    reported: dict[str, object] = field(default_factory=dict)
+    next_pass: Time = 0.0
+    next_counts: Time = 0.0
+
+    @property
+    def group(self) -> Group | None:
+        return next(reversed(self.groups.values()), None)
+
+    def inherit(self) -> None:
+        """Forgets what the previous leader may have dealt with."""
+        self.evicted = {(pod.task, pod.index): pod for pod in self.pods.values() if pod.leaving}
+        self.commands.clear()
+        self.clocks, self.inherited, self.set_up_for = {}, True, None
+
+
+class Records:
+    def __init__(self, mirror: Mirror, changed: Callable[[Record], None]) -> None:
+        self.by_key: dict[str, Record] = {}
+        self._holders: dict[str, Record] = {}
+        self._changed = changed
+        mirror.follow(JOB, self._see_job, self._lose_job)
+        mirror.follow(POD, self._see_pod, self._lose_child)
+        mirror.follow(POD_GROUP, self._see_group, self._lose_child)
+
+    def _record(self, namespace: str, name: str, uid: str) -> Record:
+        key = api.owner_key(namespace, uid)
+        if key not in self.by_key:
+            self.by_key[key] = Record(key, Ref(*JOB, namespace, name, uid))
+        return self.by_key[key]
+
+    def _see_job(self, body: Json) -> bool:
+        meta = body["metadata"]
+        record = self._holders[meta["uid"]] = self._record(meta["namespace"], meta["name"], meta["uid"])
+        record.ref = Ref(*JOB, meta["namespace"], meta["name"], meta["uid"])
+        before = record.generation, record.status.phase
+        record.version, record.deleting = version_of(body), "deletionTimestamp" in meta
+        if record.generation != meta["generation"]:
+            record.generation = meta["generation"]
+            _accept(record, body)
+        elif record.job:
+            record.job.labels = meta.get("labels") or {}
+            record.job.annotations = meta.get("annotations") or {}
+        try:
+            record.status = convert("status", without_nulls(body.get("status") or {}), Status)
+        except InputError:
+            record.status = Status()  # Someone has damaged it, so it is worked out afresh.
+        # The echo of our own counts or message is no news, and must not cut a back-off short.
+        if record.status != record.written or before != (record.generation, record.status.phase):
+            self._changed(record)
+        return True
+
+    def _lose_job(self, uid: str) -> None:
+        record = self._holders.pop(uid)
+        record.version, record.job = 0, None
+        self._settle(record)
+
+    def _holder(self, body: Json) -> Record | None:
+        meta, owner = body["metadata"], api.controller_of(body)
+        ours = owner and (owner["apiVersion"], owner["kind"]) == JOB
+        held = self._holders.get(meta["uid"])
+        if held and not (owner and ours and held.ref.uid == owner["uid"]):
+            self._lose_child(meta["uid"])
+        if not (owner and ours):
+            return None
+        record = self._record(meta["namespace"], owner["name"], owner["uid"])
+        self._holders[meta["uid"]] = record
+        return record
+
+    def _see_pod(self, body: Json) -> bool:
+        if not (record := self._holder(body)):
+            return False
+        if pod := _read_pod(body):
+            record.pods[pod.ref.uid] = pod
+            if pod.leaving:
+                record.evicted[pod.task, pod.index] = pod
+            elif pod.phase != "Pending":
+                record.evicted.pop((pod.task, pod.index), None)
+            self._changed(record)
+        return True
+
+    def _see_group(self, body: Json) -> bool:
+        if not (record := self._holder(body)):
+            return False
+        group = read_group(body)
+        if group.ref.name in (f"{record.ref.name}-{record.ref.uid}", record.ref.name):
+            before, record.groups[group.ref.uid] = record.groups.get(group.ref.uid), group
+            if group != before:
+                self._changed(record)
+        return True
+
+    def _lose_child(self, uid: str) -> None:
+        if record := self._holders.pop(uid, None):
+            record.groups.pop(uid, None)
+            pod = record.pods.pop(uid, None)
+            if pod and not pod.leaving:
+                record.evicted[pod.task, pod.index] = pod
+            self._settle(record)
+
+    def _settle(self, record: Record) -> None:
+        if record.version:
+            self._changed(record)
+        elif not (record.pods or record.groups):
+            self.by_key.pop(record.key, None)
+
+
+def _accept(record: Record, body: Json) -> None:
+    """A Job that has pods goes on as it was before a bad edit, as it would had a webhook refused that."""
+    try:
+        job = read_job(body)
+        if record.job and record.pods:
+            check_edit(record.job, job)
+        record.job, record.fault = job, None
+    except InputError as error:
+        record.fault = BlockedError("InvalidSpec", str(error))
+        if not record.pods:
+            record.job = None
+
+
+def read_group(body: Json) -> Group:
+    meta, status = body["metadata"], body.get("status") or EMPTY
+    latest = max(status.get("conditions") or (), key=lambda c: c.get("lastTransitionTime") or "", default=EMPTY)
+    return Group(
+        Ref(*POD_GROUP, meta["namespace"], meta["name"], meta["uid"]),
+        status.get("phase") or "",
+        body.get("spec") or EMPTY,
+        picked(meta.get("annotations"), FOLLOWED_ANNOTATIONS),
+        latest.get("message", "") if latest.get("type") == "Unschedulable" else "",
+    )
+
+
+def _read_pod(body: Json) -> JobPod | None:
+    """None for a pod that names the Job as its owner, but that no Job controller made."""
+    meta, status = body["metadata"], body.get("status") or EMPTY
+    marks = meta.get("annotations") or EMPTY
+    try:
+        task, version = sys.intern(marks[keys.ROLE]), int(marks[names.JOB_VERSION])
+        index, retries = int(meta["name"].rpartition("-")[2]), int(marks.get(names.RETRY_COUNT, 0))
+    except (KeyError, ValueError):
+        return None
+    containers = status.get("containerStatuses") or ()
+    ended = containers[0].get("state", EMPTY).get("terminated", EMPTY) if containers else EMPTY
+    return JobPod(
+        Ref(*POD, sys.intern(meta["namespace"]), meta["name"], meta["uid"]),
+        task,
+        index,
+        version,
+        retries,
+        created=parse_time(meta.get("creationTimestamp")) or 0.0,
+        phase=_POD_PHASES.get(status.get("phase", "Pending"), "Unknown"),
+        ready=all(each.get("ready") for each in containers),
+        restarts=sum(c.get("restartCount", 0) for c in (*containers, *(status.get("initContainerStatuses") or ()))),
+        exit_code=ended.get("exitCode", 0),
+        leaving="deletionTimestamp" in meta,
+        dismissed=names.OUT_OF_SYNC in marks,
+    )

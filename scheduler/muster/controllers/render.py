@@ -1,0 +1,125 @@
+"""The PodGroup and the pods of a Job, named and marked as Volcano's controller would."""
+
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from muster.codec import annotations as keys
+from muster.codec.fields import EMPTY, Json
+from muster.controllers import gang, names, plugins
+from muster.controllers.api import POD, POD_GROUP, child
+from muster.controllers.plugins.base import PodDraft
+from muster.controllers.spec import Job, Partitions, Task
+from muster.controllers.usage import min_resources
+
+INHERITED_LABELS = (keys.PREEMPTABLE, keys.COOLDOWN)
+INHERITED_ANNOTATIONS = (
+    *INHERITED_LABELS,
+    "volcano.sh/revocable-zone",
+    "volcano.sh/jdb-min-available",
+    "volcano.sh/jdb-max-unavailable",
+)
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+def render(job: Job, priorities: Mapping[str, int] = EMPTY) -> tuple[Json, list[Json]]:
+    """The PodGroup of a new Job, and the pods that follow its admission. `priorities` is by PriorityClass."""
+    group = pod_group(job, priorities)
+    maker = PodMaker(job, group["metadata"]["name"])
+    first = gang.first_wave(job).items()
+    return group, [maker.pod(job.tasks[name], index) for name, count in first for index in range(count)]
+
+
+def picked(marks: Mapping[str, str] | None, wanted: Iterable[str]) -> dict[str, str]:
+    return {key: marks[key] for key in wanted if key in marks} if marks else {}
+
+
+def group_name(job: Job) -> str:
+    return f"{job.ref.name}-{job.ref.uid}" if job.ref.uid else job.ref.name
+
+
+def pod_group(job: Job, priorities: Mapping[str, int]) -> Json:
+    annotations = {key: value for key, value in job.annotations.items() if key != _LAST_APPLIED}
+    if job.spec.running_estimate:
+        annotations[keys.RUN_ESTIMATE] = job.spec.running_estimate
+    min_member, min_task_member = gang.minimums(job)
+    spec = {
+        "minMember": min_member,
+        "minTaskMember": min_task_member,
+        "minResources": min_resources((task.pod_spec, count) for task, count in gang.members(job, priorities)),
+        "queue": job.spec.queue,
+        "priorityClassName": job.spec.priority_class_name,
+        "networkTopology": _topology(job.spec.network_topology),
+        "subGroupPolicy": [_subgroups(task, task.partition_policy) for task in job.spec.tasks if task.partition_policy],
+    }
+    head = child(job.ref, POD_GROUP, group_name(job), labels=job.labels, annotations=annotations)
+    return head | {"spec": {key: value for key, value in spec.items() if value}}
+
+
+def _topology(limit: Json | None) -> Json | None:
+    return None if limit is None else {"mode": "hard"} | limit
+
+
+def _subgroups(task: Task, partitions: Partitions) -> Json:
+    topology = _topology(partitions.network_topology)
+    return {
+        "name": task.name,
+        "subGroupSize": partitions.partition_size,
+        "minSubGroups": partitions.min_partitions,
+        "labelSelector": {"matchLabels": {keys.ROLE: task.name}},
+        "matchLabelKeys": [names.PARTITION],
+    } | ({"networkTopology": topology} if topology else {})
+
+
+class PodMaker:
+    """Makes the pods of one version of a Job."""
+
+    def __init__(self, job: Job, group: str, version: int = 0, retries: int = 0) -> None:
+        self._job = job
+        self._plugins = plugins.of(job)
+        self._annotations = picked(job.annotations, INHERITED_ANNOTATIONS) | {
+            keys.GROUP: group,
+            names.JOB_VERSION: str(version),
+            names.RETRY_COUNT: str(retries),
+        }
+
+    def pod(self, task: Task, index: int) -> Json:
+        job = self._job
+        template = msgspec.json.decode(msgspec.json.encode(task.template))  # The quickest deep copy.
+        draft = PodDraft(job, task, index, template["spec"])
+        draft.fall_back("schedulerName", job.spec.scheduler_name)
+        draft.fall_back("priorityClassName", job.spec.priority_class_name)
+        self._mount_claims(draft)
+        for plugin in self._plugins:
+            plugin.dress(draft)
+        labels, annotations = self._marks(task, index, template.get("metadata", EMPTY))
+        head = child(job.ref, POD, job.pod_name(task, index), labels=labels, annotations=annotations)
+        return head | {"spec": draft.spec}
+
+    def _mount_claims(self, draft: PodDraft) -> None:
+        volumes: dict[str, str] = {}
+        for volume in self._job.spec.volumes:
+            claim = volume.volume_claim_name
+            if claim not in volumes:
+                volumes[claim] = f"job-volume-{len(volumes)}"
+                draft.add_volume(volumes[claim], persistentVolumeClaim={"claimName": claim})
+            draft.mount(draft.containers, name=volumes[claim], mountPath=volume.mount_path)
+
+    def _marks(self, task: Task, index: int, own: Json) -> tuple[Json, Json]:
+        job = self._job
+        both = {
+            names.JOB_NAME: job.ref.name,
+            names.QUEUE_NAME: job.spec.queue,
+            names.TASK_INDEX: str(index),
+            keys.ROLE: task.name,
+        }
+        labels = own.get("labels", EMPTY) | picked(job.labels, INHERITED_LABELS) | both
+        labels[names.JOB_NAMESPACE] = job.ref.namespace
+        if task.partition_policy:
+            labels[names.PARTITION] = str(task.partition(index))
+        annotations = own.get("annotations", EMPTY) | self._annotations | both
+        annotations[names.TEMPLATE] = f"{job.ref.name}-{task.name}"
+        annotations.pop(names.OUT_OF_SYNC, None)  # Or the pod would be deleted and made again for ever.
+        if task.topology_policy:
+            annotations[keys.NUMA_POLICY] = task.topology_policy
+        return labels, annotations

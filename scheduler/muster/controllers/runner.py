@@ -1,0 +1,185 @@
+"""Runs reconcilers: one at a time for each object, fairly across namespaces, with bounded work in flight."""
+
+import heapq
+import itertools
+import uuid
+from collections import OrderedDict, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from muster.codec.fields import spell_time
+from muster.controllers import api
+from muster.controllers.api import Answer, Request, RetryError, Steps
+from muster.model.limits import MESSAGE_CHARACTERS
+from muster.model.objects import Ref, Time
+
+RECONCILERS = 64
+REQUESTS = 128
+"""In flight at once. A round gives each reconciler one, so a vast Job does not hold up a small one."""
+EVENT_REQUESTS = 8
+EVENT_BACKLOG = 10_000
+STARTS_PER_STEP = 64
+FIRST_RETRY, SLOWEST_RETRY = 0.1, 15.0
+
+Reconciler = Callable[[str], Steps[Time | None]]
+"""Takes the name or uid of its object, and returns when to run again though nothing changes."""
+Work = tuple[Reconciler, str, str]
+"""A reconciler, the namespace whose turn it uses, and its argument."""
+
+
+@dataclass(eq=False)
+class _Run:
+    work: Work
+    steps: Steps[Time | None]
+    batch: list[Request] | None = None
+    sent: int = 0
+    answers: dict[Request, Answer] = field(default_factory=dict)
+
+
+class Runner:
+    def __init__(self) -> None:
+        self.now: Time = 0.0
+        self.faults: list[tuple[str, Exception]] = []
+        self.reset(active=False)
+
+    def reset(self, *, active: bool) -> None:
+        """Drops all work. Unless it is active, it takes no more."""
+        self.active = active
+        self._due: OrderedDict[tuple[str, bool], OrderedDict[Work, None]] = OrderedDict()
+        self._running: dict[Work, bool] = {}  # Whether it must run again when it ends.
+        self._answered: deque[_Run] = deque()
+        self._sending: deque[_Run] = deque()
+        self._heavy: deque[_Run] = deque()
+        self._in_flight: dict[Request, _Run] = {}
+        self._failures: dict[Work, int] = {}
+        self._alarms: dict[Work, Time] = {}
+        self._alarm_heap: list[tuple[Time, int, Work]] = []
+        self._order = itertools.count()
+        self._events: deque[Request] = deque(maxlen=EVENT_BACKLOG)
+        self._events_in_flight: set[Request] = set()
+
+    def wake(self, work: Work, *, newcomer: bool = False) -> None:
+        """Newcomers have a line of their own, so that a flood of them does not hold up what is under way."""
+        if work in self._running:
+            self._running[work] = True
+        elif self.active:
+            self._due.setdefault((work[1], newcomer), OrderedDict())[work] = None
+
+    def report(self, about: Ref, reason: str, message: str, *, warning: bool = True) -> None:
+        """Sends an Event, and waits for nothing: an Event that is lost is not missed."""
+        when = spell_time(self.now)
+        subject = {"apiVersion": about.api_version, "kind": about.kind, "name": about.name, "uid": about.uid}
+        name = f"{about.name[:200].rstrip('.-')}.{uuid.uuid4().hex[:16]}"
+        event = {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"name": name, "namespace": about.namespace or "default"},
+            "involvedObject": subject | {"namespace": about.namespace},
+            "type": "Warning" if warning else "Normal",
+            "reason": reason,
+            "message": message[:MESSAGE_CHARACTERS],
+            "source": {"component": "muster-controllers"},
+            "firstTimestamp": when,
+            "lastTimestamp": when,
+            "count": 1,
+        }
+        self._events.append(api.create(event, urgency=api.Urgency.EVENT))
+
+    @property
+    def wake_at(self) -> Time | None:
+        can_start = self._due and len(self._running) < RECONCILERS
+        can_send = self._sending and len(self._in_flight) < REQUESTS
+        can_report = self._events and len(self._events_in_flight) < EVENT_REQUESTS
+        if self._answered or self._heavy or can_start or can_send or can_report:
+            return 0.0
+        return self._alarm_heap[0][0] if self._alarm_heap else None
+
+    def step(self, now: Time) -> list[Request]:
+        self.now = now
+        self._ring_alarms()
+        if self._heavy:
+            self._answered.append(self._heavy.popleft())
+        while self._answered:
+            self._resume(self._answered.popleft())
+        for _ in range(STARTS_PER_STEP):
+            if not self._due or len(self._running) >= RECONCILERS:
+                break
+            self._start(self._next_due())
+        return self._outgoing()
+
+    def answer(self, request: Request, answer: Answer) -> None:
+        self._events_in_flight.discard(request)
+        if run := self._in_flight.pop(request, None):
+            run.answers[request] = answer
+            if len(run.answers) == len(run.batch or ()):
+                self._answered.append(run)
+
+    def _ring_alarms(self) -> None:
+        while self._alarm_heap and self._alarm_heap[0][0] <= self.now:
+            when, _, work = heapq.heappop(self._alarm_heap)
+            if self._alarms.get(work) == when:
+                del self._alarms[work]
+                self.wake(work)
+
+    def _set_alarm(self, work: Work, when: Time | None) -> None:
+        if when is None:
+            self._alarms.pop(work, None)
+        elif self._alarms.get(work) != when:
+            self._alarms[work] = when
+            heapq.heappush(self._alarm_heap, (when, next(self._order), work))
+
+    def _next_due(self) -> Work:
+        turn, line = self._due.popitem(last=False)
+        work, _ = line.popitem(last=False)
+        if line:
+            self._due[turn] = line
+        return work
+
+    def _start(self, work: Work) -> None:
+        reconcile, _, subject = work
+        if work in self._running:  # It stood in both lines.
+            self._running[work] = True
+        else:
+            self._running[work] = False
+            self._resume(_Run(work, reconcile(subject)))
+
+    def _resume(self, run: _Run) -> None:
+        try:
+            if run.batch is None:
+                batch = next(run.steps)
+            else:
+                batch = run.steps.send([run.answers[request] for request in run.batch])
+        except StopIteration as done:
+            self._failures.pop(run.work, None)
+            self._end(run.work, done.value)
+        except Exception as error:  # No object stops the controllers, even one that meets a bug of ours.
+            if not isinstance(error, RetryError):
+                self.faults.append((f"{run.work[0].__qualname__} of {run.work[2]}", error))
+            self._end(run.work, self._retry_time(run.work))
+            self._failures[run.work] = self._failures.get(run.work, 0) + 1
+        else:
+            run.batch, run.sent, run.answers = batch, 0, {}
+            (self._sending if batch else self._heavy).append(run)
+
+    def _retry_time(self, work: Work) -> Time:
+        return self.now + min(FIRST_RETRY * (1 << min(self._failures.get(work, 0), 16)), SLOWEST_RETRY)
+
+    def _end(self, work: Work, again_at: Time | None) -> None:
+        self._set_alarm(work, again_at)
+        if self._running.pop(work):
+            self.wake(work)
+
+    def _outgoing(self) -> list[Request]:
+        requests = []
+        while self._sending and len(self._in_flight) < REQUESTS:
+            run = self._sending.popleft()
+            batch = run.batch or []
+            requests.append(batch[run.sent])
+            self._in_flight[requests[-1]] = run
+            run.sent += 1
+            if run.sent < len(batch):
+                self._sending.append(run)
+        while self._events and len(self._events_in_flight) < EVENT_REQUESTS:
+            requests.append(self._events.popleft())
+            self._events_in_flight.add(requests[-1])
+        return requests

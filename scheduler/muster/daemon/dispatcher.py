@@ -1,0 +1,180 @@
+"""Carries the engine's intents to the writer, and brings the answers back."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+import structlog
+
+from muster.daemon import calls
+from muster.engine.events import Answer
+from muster.framework.intents import METRIC_LABELS, Bind, Evict, Explain, Notify, Patch, Publish, Read, Report, Request
+from muster.kube.api import Json, Reply
+from muster.kube.lease import Term
+from muster.kube.throttled_log import complain
+from muster.kube.writer import Call, Urgency, Write, Writer, transient
+from muster.model.objects import Ref
+
+log = structlog.get_logger()
+
+_WEBHOOK_TRIES = 6
+_SLOW_BIND_S = 12, 34
+"""These outlast an admission webhook's default time limit, and the longest that it may have."""
+
+Deliverable = Request | Report | Notify
+
+
+class Courier:
+    def __init__(
+        self,
+        writer: Writer,
+        reporter: str,
+        answer: Callable[[Answer], None],
+        found: Callable[[Ref, Json], None],
+    ) -> None:
+        self.intents: Counter[str] = Counter()
+        self._writer = writer
+        self._reporter = reporter
+        self._answer = answer
+        self._found = found
+        self._stamps = calls.Stamps()
+
+    def send(self, intent: Deliverable, term: Term) -> None:
+        self.intents[METRIC_LABELS[type(intent)]] += 1
+        self._writer.submit(self._write(intent, term))
+
+    def _write(self, intent: Deliverable, term: Term) -> Write:
+        match intent:
+            case Bind(pod):
+                if not intent.dry_run:
+                    self._writer.withdraw((Explain, pod.uid))
+                write: Write = self._request(
+                    intent, pod, term, lambda: calls.bind(intent, _time_to_bind(write)), self._bound, _bind_again
+                )
+                return write
+            case Notify(target):
+                call = partial(calls.notify, intent, self._stamps.next(), self._reporter)
+                return Write(Urgency.EVENTS, target.namespace, term, call, _reported)
+            case Explain(pod):
+                call = partial(calls.explain, intent)
+                return Write(Urgency.STATUS, pod.namespace, term, call, _reported, (Explain, pod.uid))
+            case Publish(target):
+                call, key = partial(calls.patch, intent), (Publish, target.uid, intent.subresource)
+                return Write(Urgency.STATUS, target.namespace, term, call, _reported, key)
+            case Evict(pod):
+                return self._request(intent, pod, term, partial(calls.evict, intent), self._answered, _not_a_budget)
+            case Read(target):
+                return self._request(intent, target, term, partial(calls.read, intent), self._read)
+            case Patch(target):
+                return self._request(intent, target, term, partial(calls.patch, intent), self._answered)
+
+    def _request(
+        self,
+        request: Request,
+        target: Ref,
+        term: Term,
+        call: Callable[[], Call],
+        done: Callable[..., None],
+        retry: Callable[[Write, Reply], bool] = transient,
+    ) -> Write:
+        return Write(Urgency.SCHEDULING, target.namespace, term, call, partial(done, request), retry=retry)
+
+    def _answered(self, request: Request, _write: Write, reply: Reply) -> None:
+        message = "" if reply.ok else reply.message()
+        _denied(message)
+        self._answer(Answer(request, reply.status, message))
+
+    def _read(self, request: Read, write: Write, reply: Reply) -> None:
+        replaced = reply.ok and not self._pass_on(request.target, reply)
+        self._answered(request, write, Reply(404) if replaced else reply)
+
+    def _pass_on(self, target: Ref, reply: Reply) -> Json:
+        """A newer object of the same name is left to the watch, which will also see it go."""
+        body = reply.json() if reply.ok else {}
+        if not body or target.uid not in ("", body["metadata"]["uid"]):
+            return {}
+        self._found(target, body)
+        return body
+
+    def _bound(self, request: Bind, write: Write, reply: Reply) -> None:
+        if reply.ok or not write.failures:
+            self._answered(request, write, reply)
+            return
+
+        def looked(_request: Read, _write: Write, pod: Reply) -> None:
+            landed = self._pass_on(request.pod, pod).get("spec", {}).get("nodeName") == request.node
+            self._answered(request, write, Reply(201) if landed else reply)
+
+        # An earlier try may have landed unanswered, so this refusal proves nothing until the pod is read.
+        read = Read(request.pod)
+        self._writer.submit(self._request(read, request.pod, write.term, partial(calls.read, read), looked))
+
+
+class Shadow(Courier):
+    """Says what would have been done, and answers as if it had been."""
+
+    def send(self, intent: Deliverable, term: Term) -> None:
+        if isinstance(intent, Read):
+            super().send(intent, term)
+            return
+        self.intents[METRIC_LABELS[type(intent)]] += 1
+        match intent:
+            case Bind(pod, node, dry_run=False):
+                log.info("would bind", pod=f"{pod.namespace}/{pod.name}", node=node)
+            case Evict(pod):
+                log.info("would evict", pod=f"{pod.namespace}/{pod.name}")
+            case Explain(pod):
+                log.info("would wait", pod=f"{pod.namespace}/{pod.name}", reason=intent.reason, why=intent.message)
+            case Patch(target) | Publish(target):
+                log.debug("would patch", object=str(target), patch=intent.body)
+            case Notify(target):
+                log.debug("would report", object=str(target), reason=intent.reason, note=intent.message)
+        if isinstance(intent, Request):
+            self._answer(Answer(intent, 201))
+
+
+def expect_success(failure: str) -> Callable[[Write, Reply], None]:
+    """For a write that nothing waits for. 409 means that someone else has made it."""
+
+    def done(_: Write, reply: Reply) -> None:
+        if not reply.ok and reply.status != 409:
+            complain(f"{failure}: {reply.message()}")
+
+    return done
+
+
+def _time_to_bind(write: Write) -> int:
+    """A try that ran out of time may have been waiting for a webhook, so the next gets more."""
+    usual, (slow, slowest) = calls.BIND_TIMEOUT_S, _SLOW_BIND_S
+    if write.slowest < usual - 1:
+        return usual
+    return max(usual, int(write.term.allow(slow if write.slowest < slow - 1 else slowest)))
+
+
+def _bind_again(write: Write, reply: Reply) -> bool:
+    """A webhook that stays down refuses with 500 for ever, and must not leave the gang half bound."""
+    if write.failures >= _WEBHOOK_TRIES and b"failed calling webhook" in reply.content:
+        return False
+    return transient(write, reply)
+
+
+def _not_a_budget(write: Write, reply: Reply) -> bool:
+    """A disruption budget refuses with 429, and two with 500. Only their words tell them from load."""
+    return transient(write, reply) and b"disruptionbudget" not in reply.content.lower().replace(b" ", b"")
+
+
+def _reported(write: Write, reply: Reply) -> None:
+    """An object that has changed, gone or been replaced needs no report. Any other refusal is news."""
+    if reply.ok or reply.status in (404, 409, 429):
+        return
+    message = reply.message()
+    if not _denied(message) and "metadata.uid" not in message and "being terminated" not in message:
+        complain(f"the API server refused a report with {reply.status}", path=write.call().path, said=message)
+
+
+def _denied(message: str) -> bool:
+    """Logs a missing permission without the object's name, so that it is one line for all of them."""
+    _, forbidden, what = message.partition("is forbidden: User ")
+    if forbidden:
+        complain(f"permission denied: User {what.partition(' in the namespace')[0]}")
+    return bool(forbidden)

@@ -1,0 +1,186 @@
+"""Brings what the watches see into the ledger and the catalog, and notes what each change could cure."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from muster.engine.context import Context
+from muster.engine.gang_membership import Filing
+from muster.model.cluster import Namespace, Owner, PriorityClass
+from muster.model.groups import PodGroup
+from muster.model.nodes import Node
+from muster.model.objects import Object, Ref, Time
+from muster.model.pods import Pod
+from muster.model.queues import Queue
+from muster.model.refusals import Change
+from muster.model.topology import HyperNode
+from muster.state.entries import ASSUMED, BOUND, FINISHED, LEAVING, WAITING, Entry, GangKey
+
+TOMBSTONE_SECONDS = 600.0
+TOMBSTONES = 20_000
+
+_OF_NO_CONSEQUENCE: dict[type[Object], tuple[str, ...]] = {
+    Pod: ("version", "waits_for", "hold"),
+    PodGroup: ("version", "status", "admitted", "started", "hold", "estimated_start"),
+    Queue: ("version", "status"),
+    HyperNode: ("version", "node_count"),
+}
+"""Fields whose change, usually the echo of our own write, is no reason to try anything again."""
+
+
+class Intake:
+    def __init__(self, context: Context, is_chosen: Callable[[str], bool]) -> None:
+        self._context, self._is_chosen = context, is_chosen
+        self._ledger, self._catalog, self._changes = (context.desk.ledger, context.desk.catalog, context.desk.changes)
+        self._tombstones: OrderedDict[str, Time] = OrderedDict()
+        self.filing = Filing(context, self._tombstones)
+        self.queues_changed = self.cluster_changed = True
+        self.stale_queues: set[str] = set()
+
+    def seen(self, obj: Object) -> None:
+        if obj.uid in self._tombstones:
+            return
+        if isinstance(obj, Pod):
+            self._pod(obj)
+            return
+        before = self._catalog.by_uid(obj.uid)
+        if before is None or before.version <= obj.version:
+            matters = before is None or _matters(before, obj)
+            self._catalog.put(obj, changed=matters)
+            self._object(obj, before, matters)
+
+    def gone(self, ref: Ref) -> None:
+        self._bury(ref.uid)
+        if (entry := self._ledger.entries.get(ref.uid)) is not None:
+            self._put(ref.uid, entry, None)
+        elif (obj := self._catalog.remove(ref)) is not None:
+            self._object(obj, obj, matters=True)
+        self._regroup(ref.uid)
+
+    def serve(self, names: frozenset[str]) -> None:
+        context = self._context
+        if changed := names ^ context.settings.scheduler_names:
+            context.settings = replace(context.settings, scheduler_names=names)
+            self.cluster_changed = True
+            for pod in [entry.pod for entry in self._ledger.entries.values() if entry.pod.scheduler in changed]:
+                self._pod(pod)
+
+    def _bury(self, uid: str) -> None:
+        """A late event for a deleted object must not bring it back."""
+        tombstones, now = self._tombstones, self._context.now
+        tombstones[uid] = now
+        while len(tombstones) > TOMBSTONES or next(iter(tombstones.values())) < now - TOMBSTONE_SECONDS:
+            tombstones.popitem(last=False)
+
+    def _pod(self, pod: Pod) -> None:
+        before = self._ledger.entries.get(pod.uid)
+        if before is not None and before.pod.version > pod.version:
+            return
+        self._put(pod.uid, before, self._entry(pod, before))
+
+    def _entry(self, pod: Pod, before: Entry | None) -> Entry | None:
+        gang = self.filing.key_of(pod)
+        if pod.finished:
+            return Entry(pod, FINISHED, pod.node, gang)
+        if pod.node:
+            leaving = pod.deleted_by is not None or self._is_chosen(pod.uid)
+            return Entry(pod, LEAVING if leaving else BOUND, pod.node, gang)
+        if before is not None and before.state is ASSUMED:
+            # This may be an echo from before the bind. Only its definite failure frees the room.
+            return Entry(pod, ASSUMED, before.node, before.gang, before.grants)
+        if pod.deleted_by is not None or gang is None:
+            return Entry(pod, FINISHED)
+        if before is not None and before.holds_room and before.gang == gang:
+            return Entry(pod, before.state, before.node, gang, before.grants)
+        return Entry(pod, WAITING, "", gang)
+
+    def _put(self, uid: str, before: Entry | None, entry: Entry | None) -> None:
+        self._ledger.put(uid, entry)
+        same_place = (
+            before and entry and (before.state, before.node, before.gang) == (entry.state, entry.node, entry.gang)
+        )
+        if before and entry and same_place and not _matters(before.pod, entry.pod):
+            if entry.gang:
+                self._context.stale[entry.gang] = self._ledger.gangs[entry.gang]
+            return
+        self._note_changes(before, entry)
+        self.filing.follow(before, entry)
+        if before and before.node and not (entry and entry.takes_room):
+            self._ledger.nodes.vacate(before.node)
+
+    def _note_changes(self, before: Entry | None, entry: Entry | None) -> None:
+        was = _presence(before)
+        now = _presence(entry)
+        if was != now:
+            if was:
+                self._changes.add(Change.ROOM)
+            if now and entry:
+                self._changes.add(Change.PODS)
+                self._wake_holders_on(entry.node)
+        if _demand(before) != _demand(entry):
+            self._changes.add(Change.DEMAND)
+
+    def _wake_holders_on(self, node: str) -> None:
+        if self._ledger.holders and (slot := self._ledger.nodes.slot(node)) is not None:
+            for entry in self._ledger.nodes.entries(slot):
+                if entry.holds_room and entry.gang:
+                    self._context.change(self._ledger.gangs[entry.gang])
+
+    def _object(self, obj: Object, before: Object | None, matters: bool) -> None:
+        if isinstance(obj, PodGroup):
+            key = GangKey(obj.namespace, obj.name)
+            self.filing.attach(key, self._catalog.get(PodGroup, obj.name, obj.namespace), matters)
+            return
+        if isinstance(obj, Queue):
+            self.stale_queues.add(obj.name)
+        if not matters:
+            return
+        self.cluster_changed = True
+        if isinstance(obj, Node):
+            self._node(obj, before)
+            return
+        self._changes.add(type(obj))
+        if isinstance(obj, Queue):
+            self.queues_changed = True
+            self._context.changed_queues.add(obj.name)
+        elif isinstance(obj, PriorityClass) or (isinstance(obj, Namespace) and (obj.queue or before)):
+            self.filing.refile(obj)
+        elif isinstance(obj, Owner):
+            self._regroup(obj.uid)
+
+    def _node(self, node: Node, before: Object | None) -> None:
+        current = self._catalog.get(Node, node.name)
+        self._ledger.nodes.put(node.name, current)
+        self._ledger.nodes.vacate(node.name)
+        if before is None or current is not node or _matters(before, node, "images"):
+            self._changes.add(Node)
+            self.queues_changed = True
+
+    def _regroup(self, owner_uid: str) -> None:
+        for uid in self.filing.pods_of(owner_uid):
+            before = self._ledger.entries[uid]
+            if (entry := self._entry(before.pod, before)) != before:
+                self._put(uid, before, entry)
+            elif before.gang:
+                self._context.change(self._ledger.gangs[before.gang])
+
+
+def _matters(before: Object, after: Object, *also: str) -> bool:
+    kept: dict[str, Any] = {
+        name: getattr(before, name) for name in (*_OF_NO_CONSEQUENCE.get(type(after), ("version",)), *also)
+    }
+    return replace(after, **kept) != before
+
+
+def _presence(entry: Entry | None) -> tuple[object, ...] | None:
+    """What other pods can tell of this one."""
+    if entry is None or not WAITING < entry.state < FINISHED:
+        return None
+    state = BOUND if entry.state is ASSUMED else entry.state
+    return state, entry.node, entry.pod.shape, entry.pod.labels, entry.gang
+
+
+def _demand(entry: Entry | None) -> tuple[object, ...] | None:
+    return (entry.gang, entry.pod.shape.requests) if entry and entry.gang and entry.state <= BOUND else None

@@ -1,0 +1,1 @@
+"""Writes what the engine knows onto PodGroups, pods and Queues."""

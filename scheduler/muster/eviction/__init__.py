@@ -1,0 +1,1 @@
+"""Chooses the running pods that must go so that a waiting gang can start."""

@@ -1,0 +1,123 @@
+"""Plans where a gang will run once some pods have gone. It changes nothing."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from muster.actions.session import Session
+from muster.eviction.victim_search import Clearing, Quarry, Unit
+from muster.model.objects import Time
+from muster.model.pods import Pod
+from muster.model.refusals import Refusal
+from muster.placement.attempt import Attempt, requests_of
+from muster.reservation.rank import reservations
+from muster.state.entries import Entry
+from muster.state.nodes import Mask
+
+OUTSTAY = 60.0
+"""A terminating pod is given up on when it has outstayed its grace period by this long."""
+
+_FEW_ENOUGH_TO_REPLAN = 32
+
+
+class Plan(NamedTuple):
+    placement: list[Entry]
+    victims: list[Entry]
+    awaited: list[Entry]
+    """Pods on the planned nodes that are leaving already."""
+
+
+def plan(session: Session, attempt: Attempt, members: Sequence[Pod], quarry: Quarry, within: Mask) -> Plan | Refusal:
+    """Terminating pods count as future room first."""
+    ledger = session.ledger
+    with ledger.transaction():
+        attempt.lift(attempt.gang.held_entries())
+        leaving = list(ledger.leaving.values())
+        stuck = [entry for entry in leaving if _is_stuck(entry, session)]
+        within = within & ~session.nodes.named(entry.node for entry in stuck)
+        for entry in leaving:
+            if not _is_stuck(entry, session):
+                ledger.put(entry.pod.uid, None)
+        clearing = Clearing(attempt.gang, quarry, session)
+        start = clearing.checkpoint()
+        outcome = _Planner(session, attempt, members, clearing, within).run()
+        victims = [entry for unit in clearing.taken for entry in unit.entries]
+        clearing.undo(start)
+    if isinstance(outcome, Refusal):
+        return outcome
+    nodes = {entry.node for entry in outcome}
+    return Plan(outcome, victims, [entry for entry in leaving if entry.node in nodes])
+
+
+def lift_reservations(session: Session, attempt: Attempt) -> None:
+    """Room that an eviction frees is the strongest claim of all."""
+    for holder in reservations(session):
+        attempt.lift(holder.held_entries())
+
+
+def patience_ends(entries: Sequence[Entry], now: Time) -> Time | None:
+    """When the first of these would be given up on."""
+    return min(((entry.pod.deleted_by or now + entry.pod.grace) + OUTSTAY for entry in entries), default=None)
+
+
+def _is_stuck(entry: Entry, session: Session) -> bool:
+    if entry.pod.deleted_by is None:
+        return entry.pod.uid in session.desk.obstinate
+    return entry.pod.deleted_by + OUTSTAY <= session.now
+
+
+class _Planner:
+    def __init__(
+        self, session: Session, attempt: Attempt, members: Sequence[Pod], clearing: Clearing, within: Mask
+    ) -> None:
+        self._session, self._attempt, self._members, self._clearing, self._within = (
+            session,
+            attempt,
+            members,
+            clearing,
+            within,
+        )
+        self._asked = requests_of(members)
+        self._placement: list[Entry] = []
+
+    def run(self) -> list[Entry] | Refusal:
+        if refusal := self._attempt.arrange(self._members, self._clearing, self._within):
+            return refusal
+        self._note_placement()
+        for_nodes = len(self._clearing.taken)
+        if refusal := self._clear_queue():
+            return refusal
+        taken = self._clearing.taken
+        if for_nodes < len(taken) <= _FEW_ENOUGH_TO_REPLAN:
+            # Those taken for the queue's sake may have made any of the others needless.
+            self._clearing.spare(taken, lambda _: not self._queue_refusal() and self._place_again())
+        else:
+            self._clearing.spare(taken[for_nodes:], lambda _: not self._queue_refusal())
+        return self._placement
+
+    def _clear_queue(self) -> Refusal | None:
+        """The nodes have room, but the queue's capability or another's guarantee may not."""
+        refusal = self._queue_refusal()
+        units = self._clearing.by_cost(self._session.nodes.usable)
+        while refusal and (unit := next(units, None)):
+            if self._helps(unit, refusal):
+                self._clearing.take(unit)
+                refusal = self._queue_refusal()
+        return refusal
+
+    def _queue_refusal(self) -> Refusal | None:
+        return self._attempt.limit(self._asked) or self._attempt.keep(self._asked)
+
+    def _helps(self, unit: Unit, refusal: Refusal) -> bool:
+        below = not refusal.queue or unit.entries[0].gang in self._session.account(refusal.queue).gangs
+        return below and any(entry.pod.shape.requests[refusal.resource] for entry in unit.entries)
+
+    def _place_again(self) -> bool:
+        if self._attempt.arrange(self._members, self._attempt.fitter, self._within):
+            return False
+        self._note_placement()
+        return True
+
+    def _note_placement(self) -> None:
+        """The members are lifted again, since the queue is asked about them as newcomers."""
+        self._placement = [self._attempt.gang.placed[pod.uid] for pod in self._members]
+        self._attempt.lift(self._placement)

@@ -1,0 +1,1 @@
+"""Whom each kind of eviction may take."""

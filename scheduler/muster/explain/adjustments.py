@@ -1,0 +1,174 @@
+"""Changes to a cluster that come in any size: more nodes, more capability, a lower minimum."""
+
+import math
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.actions.gang_order import gang_rank
+from muster.framework.survey import Survey
+from muster.framework.view import View
+from muster.model.groups import PodGroup
+from muster.model.nodes import Node
+from muster.model.objects import Labels, Object
+from muster.model.queues import Queue
+from muster.model.refusals import CAPABILITY, HELD, NO_ROOM, TOO_LARGE, Refusal
+from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, spell
+from muster.state.catalog import Catalog
+from muster.state.gangs import Gang
+
+MOST_NODES = 5000
+_HOSTNAME = "kubernetes.io/hostname"
+_MADE_UP = "/"
+"""No real node has this in its name."""
+
+
+class Change(Struct, frozen=True):
+    type: Literal["nodes", "capability", "minimum"]
+    target: str
+    """The node to copy, the queue, or the PodGroup."""
+    resource: str
+    value: str
+    text: str
+
+
+class Lever(ABC):
+    key: Hashable
+    """Equal for levers that change the same thing."""
+    guesses: list[int]
+    """Sizes worth trying, in rising order. None beyond the last is tried."""
+
+    @abstractmethod
+    def objects(self, size: int, catalog: Catalog) -> list[Object]:
+        """What would be new, or different."""
+
+    @abstractmethod
+    def change(self, size: int) -> Change: ...
+
+
+class MoreNodes(Lever):
+    def __init__(self, like: Node, room: Resources, guesses: list[int]) -> None:
+        self._like, self._room = like, room
+        self.key = like.ref
+        self.guesses = sorted({min(max(each, 1), MOST_NODES) for each in guesses})
+
+    def objects(self, size: int, catalog: Catalog) -> list[Object]:
+        # The engine remembers deleted uids, so each trial needs its own.
+        like, trial = replace(self._like, allocatable=self._room, images=()), uuid.uuid4().hex
+        names = (f"{like.name}{_MADE_UP}{index}" for index in range(size))
+        return [
+            replace(like, name=name, uid=f"{trial}/{name}", labels=Labels(like.labels | {_HOSTNAME: name}))
+            for name in names
+        ]
+
+    def change(self, size: int) -> Change:
+        has = self._like.allocatable
+        shown = Resources({name: n for name, n in has.items() if n and (name in (CPU, MEMORY) or "/" in name)})
+        text = f"add {size} {'node' if size == 1 else 'nodes'} like {self._like.name} ({shown})"
+        return Change("nodes", self._like.name, "", str(size), text)
+
+
+class MoreCapability(Lever):
+    def __init__(self, queue: Queue, refusal: Refusal, view: View) -> None:
+        self._queue, self._resource = queue, refusal.resource
+        self._limit = queue.capability[refusal.resource]
+        account = view.account(queue.name)
+        taken = account.charged(refusal.resource)
+        everyone = taken + account.waiting[refusal.resource] + account.owes(refusal.resource)
+        lacks = max(refusal.asked - refusal.free, taken + refusal.asked - self._limit)
+        self._step = math.gcd(refusal.asked, lacks)
+        self.key = queue.ref, refusal.resource
+        most = max(everyone + refusal.asked - self._limit, lacks)
+        self.guesses = sorted({lacks // self._step, -(-most // self._step), -(-4 * most // self._step)})
+
+    def objects(self, size: int, catalog: Catalog) -> list[Object]:
+        queue = catalog.get(Queue, self._queue.name) or self._queue
+        return [replace(queue, capability=queue.capability.plus({self._resource: size * self._step}))]
+
+    def change(self, size: int) -> Change:
+        name, resource = self._queue.name, self._resource
+        before, after = (spell(resource, self._limit + more) for more in (0, size * self._step))
+        text = f"raise the capability of queue {name} from {before} to {after} {resource}"
+        return Change("capability", name, resource, after, text)
+
+
+class LowerMinimum(Lever):
+    def __init__(self, group: PodGroup, has: int, refusal: Refusal) -> None:
+        self._group = group
+        self.key = group.ref
+        short = group.min_member - has
+        fitting = refusal.placed or (refusal.asked and short * refusal.free // refusal.asked)
+        self.guesses = sorted({min(max(short - fitting, 1), short - 1), short - 1})
+
+    def objects(self, size: int, catalog: Catalog) -> list[Object]:
+        group, least = self._group, self._group.min_member - size
+        needs = Resources({name: n * least // group.min_member for name, n in group.min_resources.items()})
+        roles = group.min_roles if sum(count for _, count in group.min_roles) <= least else ()
+        return [replace(group, min_member=least, min_resources=needs, min_roles=roles)]
+
+    def change(self, size: int) -> Change:
+        group, least = self._group, self._group.min_member - size
+        text = f"lower its minimum from {group.min_member} to {least}"
+        text += ", and its minResources in proportion" if group.min_resources else ""
+        return Change("minimum", group.name, "", str(least), text)
+
+
+def more_room(gang: Gang, refusal: Refusal, view: View) -> Lever | None:
+    """The lever that bears on the rule which refuses."""
+    if refusal.rule == CAPABILITY:
+        return MoreCapability(view.queues[refusal.queue].queue, refusal, view)
+    return _more_nodes(gang, refusal, view) if Node in refusal.cured_by else None
+
+
+def lower_minimum(gang: Gang, refusal: Refusal) -> Lever | None:
+    has = len(gang.placed) + gang.succeeded
+    if gang.group is None or gang.min_member - has < 2 or (refusal.asked and not refusal.free):
+        return None
+    return LowerMinimum(gang.group, has, refusal)
+
+
+def _more_nodes(gang: Gang, refusal: Refusal, view: View) -> Lever | None:
+    member = refusal.member or next((entry.pod for entry in gang.waiting.values()), None)
+    if member:
+        survey = Survey(member, gang, view.nodes.usable, view)
+        worth = survey.capacity(view.nodes.allocatable, survey.eligible)
+    else:
+        worth = view.nodes.allocatable(refusal.resource) * view.nodes.usable
+    best = set(np.flatnonzero((worth == worth.max(initial=0)) & (worth > 0)).tolist())
+    real = (node for node in view.catalog.all(Node) if _MADE_UP not in node.name)
+    like = min((node for node in real if view.nodes.slot(node.name) in best), key=_by_size, default=None)
+    if like is None or (slot := view.nodes.slot(like.name)) is None:
+        return None
+    pods = (entry.pod for entry in view.nodes.entries(slot) if entry.takes_room)
+    daemons = Tally.of(pod.shape.requests for pod in pods if pod.owner and pod.owner.kind == "DaemonSet")
+    room, resource = like.allocatable.beyond(daemons), refusal.resource or PODS
+    each, root = max(room[resource], 1), view.account(view.queues.root.name)
+    alone = -(-(refusal.asked - refusal.free) // each)
+    if member and refusal.causes:
+        alone = -(-(max(gang.short(), 1) - refusal.placed) // int(worth[slot]))
+    first = max(alone, 1) + _ahead(gang, resource, view) // each
+    wanted = max(root.waiting[resource], root.owes(resource)) + view.queues.root.promised(resource)
+    crowd = max(-(-wanted // each), first)
+    return MoreNodes(like, room, [first, crowd, 2 * crowd, crowd + root.waiting[PODS]])
+
+
+def _ahead(gang: Gang, resource: str, view: View) -> int:
+    """What the gangs that may be served first would take of new nodes."""
+    rank = gang_rank(gang, view)
+    return sum(
+        other.refusal.demand[resource]
+        for other in view.ledger.gangs.values()
+        if other.refusal
+        and other.refusal.rule in (NO_ROOM, TOO_LARGE, HELD)
+        and (other.queue != gang.queue or gang_rank(other, view) < rank)
+    )
+
+
+def _by_size(node: Node) -> tuple[int, int, str]:
+    """Of nodes that serve equally well, the plainest."""
+    return len(node.allocatable), node.allocatable[CPU], node.name

@@ -1,0 +1,99 @@
+"""One watch for each kind, shared by the scheduler and the controllers."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from muster.codec.kinds import Kind
+from muster.daemon.logs import survive
+from muster.kube.api import Api, Json
+from muster.kube.kopf_adapter import Collection
+from muster.kube.list_differ import Identity
+from muster.kube.notifier import Bell
+from muster.kube.watch import Watch
+
+
+class Reader(Protocol):
+    def observe(self, kind: Kind, body: Json) -> None: ...
+
+    def forget(self, kind: Kind, identity: Identity) -> None: ...
+
+
+class _Fan:
+    """One reader's failure on one object stops neither the watch nor the other reader."""
+
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+        self.readers: list[Reader] = []
+
+    def changed(self, body: Json) -> None:
+        for reader in self.readers:
+            try:
+                reader.observe(self.kind, body)
+            except Exception as error:
+                survive(f"reading a {self.kind.name}", error, name=body["metadata"]["name"])
+
+    def deleted(self, identity: Identity) -> None:
+        for reader in self.readers:
+            try:
+                reader.forget(self.kind, identity)
+            except Exception as error:
+                survive(f"forgetting a {self.kind.name}", error, name=identity.name)
+
+
+class View:
+    """The watches that one reader depends on."""
+
+    def __init__(self, watches: Iterable[Watch]) -> None:
+        self.watches = list(watches)
+
+    @property
+    def synced(self) -> bool:
+        return all(watch.synced for watch in self.watches)
+
+    def trouble(self) -> str:
+        behind = [watch for watch in self.watches if not watch.synced]
+        plurals = ", ".join(dict.fromkeys(watch.collection.plural for watch in behind))
+        return next((watch.trouble for watch in behind if watch.trouble), plurals and f"listing {plurals}")
+
+    def find(self, api_version: str, plural: str) -> Watch:
+        wanted = Collection(api_version, plural)
+        return next(watch for watch in self.watches if watch.collection == wanted)
+
+    def oldest_event(self) -> float:
+        """For how many seconds the oldest event that has been read has waited to be applied."""
+        now = time.monotonic()
+        return now - min((watch.busy_since or now for watch in self.watches), default=now)
+
+
+class Feeds:
+    def __init__(self, api: Api, bell: Bell, can_wait: Callable[[], bool] = lambda: True) -> None:
+        self._api = api
+        self._can_wait = can_wait
+        self._bell = bell
+        self._feeds: dict[tuple[str, str], tuple[Watch, _Fan]] = {}
+
+    def subscribe(self, reader: Reader, kinds: Iterable[Kind]) -> list[Watch]:
+        watches = []
+        for kind in kinds:
+            key = kind.api_version, kind.plural
+            if key not in self._feeds:
+                fan = _Fan(kind)
+                self._feeds[key] = (
+                    Watch(self._api, Collection(*key), fan, self._bell.ring, kind.optional, self._can_wait),
+                    fan,
+                )
+            watch, fan = self._feeds[key]
+            fan.readers.append(reader)
+            watches.append(watch)
+        return watches
+
+    @property
+    def watches(self) -> list[Watch]:
+        return [watch for watch, _ in self._feeds.values()]
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for watch in self.watches:
+                group.create_task(watch.run())

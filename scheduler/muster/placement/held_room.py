@@ -1,0 +1,87 @@
+"""Room that is free, but held for other gangs: who may have it as a last resort, and whom to name otherwise."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from muster.model.nodes import Node
+from muster.model.pods import Pod
+from muster.model.refusals import GUARANTEE, HELD, NO_ROOM, Change, Reason, Refusal
+from muster.state.entries import Entry, State
+from muster.state.gangs import Gang
+from muster.state.nodes import LARGEST, Mask
+
+if TYPE_CHECKING:
+    from muster.actions.session import Session
+    from muster.placement.attempt import Attempt
+
+_NODES_FOR_ONE_POD = 32
+
+
+class HeldRoom:
+    """For members that were refused with every hold in place. Holds are lifted only where that could help."""
+
+    def __init__(self, session: "Session", attempt: "Attempt", members: Sequence[Pod], refusal: Refusal) -> None:
+        self._session, self._attempt, self._members, self._refusal = session, attempt, members, refusal
+        self._gang = attempt.gang
+        self._useful = session.nodes.usable if refusal.rule == GUARANTEE else self._could_take_one()
+        alone = len(members) == 1 and not self._gang.placed
+        self._any_node_will_do = alone and refusal.rule == NO_ROOM and not attempt.fitter.particular(members[0])
+
+    def place(self, may_take: Callable[[Gang], bool]) -> Refusal | None:
+        if not self._useful.any():
+            return self._refusal
+        ledger = self._session.ledger
+        holders = [gang for gang in ledger.holders.values() if gang is not self._gang]
+        if lifted := self._fit_without([gang for gang in holders if may_take(gang)]):
+            ledger.put_all(lifted)
+            for key in sorted({entry.gang for entry in self._taken_from(lifted) if entry.gang}):
+                self._session.waitlist.wake(ledger.gangs[key])
+            return None
+        if lifted := self._fit_without(holders):
+            return self._held_for((self._taken_from(lifted) or lifted)[0])
+        return self._refusal
+
+    def _fit_without(self, holders: list[Gang]) -> list[Entry]:
+        """The holds that were lifted, if the members then fit. A guarantee counts the room on every node."""
+        if not (lifted := self._lift(holders)):
+            return []
+        refusal = self._attempt.fit(self._members)
+        if refusal and refusal.rule == GUARANTEE and (rest := [e for gang in holders for e in gang.held_entries()]):
+            self._attempt.lift(rest)
+            lifted, refusal = lifted + rest, self._attempt.fit(self._members)
+        return [] if refusal else lifted
+
+    def _could_take_one(self) -> Mask:
+        nodes = self._session.nodes
+        useful = np.zeros(nodes.width, np.bool_)
+        for pod in {pod.shape: pod for pod in self._members}.values():
+            fits = [nodes.free(name) >= min(amount, LARGEST) for name, amount in pod.shape.requests.items()]
+            useful |= np.logical_and.reduce([self._attempt.fitter.survey(pod, nodes.usable).eligible, *fits])
+        return useful
+
+    def _lift(self, holders: list[Gang]) -> list[Entry]:
+        slot_of = self._session.nodes.slot
+        entries = [entry for gang in holders for entry in gang.held_entries() if self._useful[slot_of(entry.node)]]
+        if self._any_node_will_do:
+            some = set(list(dict.fromkeys(entry.node for entry in entries))[:_NODES_FOR_ONE_POD])
+            entries = [entry for entry in entries if entry.node in some]
+        self._attempt.lift(entries)
+        return entries
+
+    def _taken_from(self, lifted: list[Entry]) -> list[Entry]:
+        nodes = {self._gang.placed[pod.uid].node for pod in self._members}
+        return [entry for entry in lifted if entry.node in nodes]
+
+    def _held_for(self, entry: Entry) -> Refusal:
+        holder = (self._session.gang_of(entry) or self._gang).name_for(self._gang.key.namespace)
+        why = "for which an eviction freed it" if entry.state is State.HELD else "which has a reservation"
+        return Refusal(
+            rule=HELD,
+            reason=Reason.QUEUE,
+            text=f"The room that would fit is held for {holder}, {why}.",
+            cured_by=self._refusal.cured_by | {Change.ROOM, Change.HOLDS, Change.DEMAND, Node},
+            resource=self._refusal.resource,
+            member=self._refusal.member,
+        )

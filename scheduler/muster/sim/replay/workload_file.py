@@ -1,0 +1,204 @@
+"""The workload file: kinds of node, queues and streams of jobs, in YAML."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from muster.codec.fields import named
+from muster.codec.pods import decode_pod
+from muster.codec.quantities import parse_resources
+from muster.codec.queues import decode_queue
+from muster.framework.plugin import suggestion
+from muster.model.durations import parse_duration
+from muster.model.errors import InputError
+from muster.model.groups import PodGroup
+from muster.model.limits import CONFIGURATION_BYTES, GANG_MEMBERS
+from muster.model.nodes import Node
+from muster.model.objects import Labels
+from muster.model.pods import Pod
+from muster.model.queues import OPEN, ROOT, Queue
+from muster.model.resources import PODS, Resources
+from muster.profile.documents import load
+from muster.sim.replay.csv_reader import read_text
+from muster.sim.replay.workload import PODS_ON_A_NODE, SCHEDULER, START, Job, Workload
+
+MOST_NODES = 20_000
+MOST_PODS = 500_000
+
+_Name = Annotated[str, Meta(min_length=1, max_length=200)]
+_Count = Annotated[int, Meta(ge=0)]
+_Members = Annotated[int, Meta(ge=1, le=GANG_MEMBERS)]
+_Amounts = dict[str, str | int | float]
+_Duration = str | int | float
+_FACTOR = re.compile(r"([0-9]{1,4}(?:\.[0-9]{1,6})?)x")
+
+
+class _Entry(Struct, kw_only=True, forbid_unknown_fields=True, rename="camel"):
+    name: _Name
+
+
+class _Nodes(_Entry):
+    resources: _Amounts
+    count: _Count = 1
+    labels: dict[str, str] = {}
+
+
+class _Queue(_Entry):
+    weight: Annotated[int, Meta(ge=1)] = 1
+    priority: _Count = 0
+    parent: _Name = ROOT
+    reclaimable: bool = True
+    capability: _Amounts = {}
+    deserved: _Amounts = {}
+    guarantee: _Amounts = {}
+
+
+class _Jobs(_Entry):
+    requests: _Amounts
+    count: _Count = 1
+    queue: _Name = "default"
+    pods: _Members = 1
+    minimum: _Members | None = None
+    priority: int = 0
+    node_selector: dict[str, str] = {}
+    at: _Duration = 0
+    every: _Duration = 0
+    runs: _Duration | None = None
+    estimate: _Duration | None = None
+
+
+class _Recipe(Struct, forbid_unknown_fields=True):
+    nodes: Annotated[list[_Nodes], Meta(min_length=1)]
+    jobs: Annotated[list[_Jobs], Meta(min_length=1)]
+    queues: list[_Queue] = []
+    seed: int = 0
+
+
+def read(path: Path) -> Workload:
+    return named(str(path), lambda text: build(load(text)), read_text(path, CONFIGURATION_BYTES))
+
+
+def build(document: object) -> Workload:
+    recipe = _checked(document)
+    nodes = [node for each in recipe.nodes for node in named(f"nodes: {each.name}", _nodes, each)]
+    queues = [named(f"queues: {each.name}", _queue, each) for each in recipe.queues]
+    jobs: list[Job] = []
+    for each in recipe.jobs:
+        # A generator for each stream, so that editing one leaves the others as they were.
+        chance = random.Random(f"{recipe.seed}/{each.name}")
+        jobs += named(f"jobs: {each.name}", list, _jobs(each, chance))
+    return Workload((*nodes, *queues), tuple(jobs))
+
+
+def _checked(document: object) -> _Recipe:
+    try:
+        recipe = msgspec.convert(document or {}, _Recipe, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, where = str(error).partition(" - at ")
+        known = {name for kind in (_Recipe, _Nodes, _Queue, _Jobs) for name in kind.__struct_encode_fields__}
+        unknown = re.search(r"unknown field `(.*)`", problem)
+        hint = suggestion(unknown[1], known - {unknown[1]}) if unknown else ""
+        raise InputError(f"{where.strip('`$.') or 'the workload'}: {problem:.200}.{hint}") from None
+    for what, entries in ("nodes", recipe.nodes), ("queues", recipe.queues), ("jobs", recipe.jobs):
+        for name, times in Counter(each.name for each in entries).items():
+            if times > 1:
+                raise InputError(f"{what}: the name {name} is used {times} times")
+    if sum(each.count for each in recipe.nodes) > MOST_NODES:
+        raise InputError(f"nodes: it is past the limit of {MOST_NODES:,} nodes")
+    if sum(each.count * each.pods for each in recipe.jobs) > MOST_PODS:
+        raise InputError(f"jobs: it is past the limit of {MOST_PODS:,} pods")
+    queues = {"default", *(each.name for each in recipe.queues)}
+    wanted = [(f"jobs: {each.name}", each.queue) for each in recipe.jobs]
+    wanted += [(f"queues: {each.name}", each.parent) for each in recipe.queues if each.parent != ROOT]
+    for where, name in wanted:
+        if name not in queues:
+            raise InputError(f"{where}: there is no queue {name}.{suggestion(name, queues)}")
+    return recipe
+
+
+def _nodes(entry: _Nodes) -> list[Node]:
+    has = Resources({PODS: PODS_ON_A_NODE} | parse_resources("resources", entry.resources))
+    names = (f"{entry.name}-{number}" for number in range(entry.count))
+    return [
+        Node(
+            name=name,
+            uid=f"node/{name}",
+            allocatable=has,
+            labels=Labels(entry.labels | {"kubernetes.io/hostname": name}),
+        )
+        for name in names
+    ]
+
+
+def _queue(entry: _Queue) -> Queue:
+    spec = msgspec.structs.asdict(entry) | {"guarantee": {"resource": entry.guarantee}}
+    metadata = {"name": entry.name, "uid": f"queue/{entry.name}"}
+    queue = decode_queue({"metadata": metadata, "spec": spec, "status": {"state": OPEN}})
+    if queue.fault:
+        raise InputError(queue.fault.removeprefix("spec."))
+    return queue
+
+
+def _jobs(entry: _Jobs, chance: random.Random) -> Iterator[Job]:
+    template, minimum = _pod(entry), entry.minimum or entry.pods
+    if minimum > entry.pods:
+        raise InputError(f"minimum: {minimum} is more than its {entry.pods} pods")
+    arrives, every = chance.uniform(*named("at", _range, entry.at)), named("every", _range, entry.every)
+    lasts = None if entry.runs is None else named("runs", _range, entry.runs)
+    for number in range(entry.count):
+        name, runs = f"{entry.name}-{number}", chance.uniform(*lasts) if lasts else None
+        common: dict[str, Any] = {"namespace": "default", "created": START + arrives}
+        group = PodGroup(
+            name=name,
+            uid=f"group/{name}",
+            min_member=minimum,
+            queue=entry.queue,
+            run_estimate=_estimate(entry.estimate, runs),
+            **common,
+        )
+        pods = tuple(
+            replace(template, name=f"{name}-{rank}", uid=f"pod/{name}/{rank}", group=name, **common)
+            for rank in range(entry.pods)
+        )
+        yield Job(pods=pods, group=group, queue=entry.queue, minimum=minimum, arrives=arrives, runs=runs)
+        arrives += chance.uniform(*every)
+
+
+def _pod(entry: _Jobs) -> Pod:
+    parse_resources("requests", entry.requests)
+    spec = {
+        "schedulerName": SCHEDULER,
+        "priority": entry.priority,
+        "nodeSelector": entry.node_selector,
+        "restartPolicy": "Always" if entry.runs is None else "Never",
+        "containers": [{"name": "main", "resources": {"requests": entry.requests}}],
+    }
+    pod = decode_pod({"metadata": {"name": entry.name}, "spec": spec})
+    if pod.fault or pod.unsupported:
+        raise InputError(pod.fault or pod.unsupported)
+    return pod
+
+
+def _range(text: _Duration) -> tuple[float, float]:
+    low, dots, high = str(text).partition("..")
+    least, most = parse_duration(low), parse_duration(high if dots else low)
+    if least > most:
+        raise InputError(f"{text} must have the shorter time first")
+    return least, most
+
+
+def _estimate(text: _Duration | None, runs: float | None) -> float | None:
+    if text is None:
+        return None
+    if not (factor := _FACTOR.fullmatch(str(text))):
+        return named("estimate", parse_duration, str(text))
+    if runs is None:
+        raise InputError(f"estimate: {text} is a multiple of runs, which is missing")
+    return float(factor[1]) * runs
