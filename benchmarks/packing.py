@@ -56,7 +56,7 @@ def large_pod(trace: Workload) -> Resources:
 def measure(workload: Workload, configuration: str, large: Resources) -> Figures:
     began = time.process_time()
     stage = Stage(workload, parse(configuration))
-    nodes, waitlist = stage.engine.ledger.nodes, stage.engine.context.desk.waitlist
+    nodes, waitlist = stage.engine.ledger.nodes, stage.engine.context.state.waitlist
     first = large_pods = None
     share = 0.0
     for done in stage.play():

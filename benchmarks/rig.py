@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from muster.codec.fields import Json, spell_time
+from muster.codec.fields import Json, format_time
 from muster.codec.kinds import BY_NAME
 from muster.engine.engine import Engine
 from muster.engine.events import Configured, Gone, Leading, Seen, Synced
@@ -31,7 +31,7 @@ class Rig:
     def feed(self, bodies: Iterable[Json]) -> None:
         for body in bodies:
             meta = body["metadata"]
-            meta |= {"resourceVersion": str(next(self._versions)), "creationTimestamp": spell_time(NOW)}
+            meta |= {"resourceVersion": str(next(self._versions)), "creationTimestamp": format_time(NOW)}
             meta.setdefault("uid", f"{body['kind']}-{meta['name']}")
             # From the wire, no two objects share a string.
             start, body = time.process_time(), msgspec.json.decode(msgspec.json.encode(body))
@@ -71,7 +71,7 @@ def running(body: Json, node: str) -> Json:
     """A copy of a pod as it looks once its kubelet has started it."""
     status = {
         "phase": "Running",
-        "startTime": spell_time(NOW),
+        "startTime": format_time(NOW),
         "conditions": [{"type": "Ready", "status": "True"}],
     }
     return body | {"spec": body["spec"] | {"nodeName": node}, "status": status}

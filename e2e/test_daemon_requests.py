@@ -3,8 +3,8 @@
 import pytest
 from structlog.testing import capture_logs
 
-from muster.daemon.dispatcher import Courier
-from muster.framework.intents import Bind, Evict, Notify, Publish, Read
+from muster.daemon.dispatcher import IntentDispatcher
+from muster.framework.intents import Bind, Evict, PatchStatus, Read, RecordEvent
 from muster.kube.api import connect
 from muster.kube.credentials import Cluster
 from muster.kube.lease import Term
@@ -31,12 +31,12 @@ async def carry(cluster):
 
     async def carry(*intents):
         heard = []
-        courier = Courier(
+        dispatcher = IntentDispatcher(
             writer, "test", lambda answer: heard.append(answer.status), lambda target, _: heard.append(target)
         )
         with capture_logs() as logged:
             for intent in intents:
-                courier.send(intent, Term(0.0))
+                dispatcher.send(intent, Term(0.0))
             await writer.drain(Urgency.EVENTS, 30)
         assert not logged
         return heard
@@ -52,7 +52,7 @@ async def test_nothing_lands_on_a_newer_object_of_the_same_name(cluster, carry):
     assert await carry(Bind(ref(member, older), "node")) == [409]
     assert await carry(Evict(ref(member, older))) == [409]
     assert await carry(Read(ref(member, older))) == [404]
-    await carry(Publish(ref(group, older), {"status": {"phase": "Running"}}))
+    await carry(PatchStatus(ref(group, older), {"status": {"phase": "Running"}}))
     for body in member, group:
         assert await cluster.get(body["kind"], body["metadata"]["name"]) == body
 
@@ -77,6 +77,6 @@ async def test_a_disruption_budgets_refusal_is_an_answer_and_is_not_retried(clus
 async def test_a_long_event_about_a_cluster_wide_object_with_a_long_name_is_accepted(cluster, carry):
     name = "q" * 199 + "." + "q" * 53
     (team,) = await cluster.create(queue(name))
-    await carry(Notify(ref(team), "Invalid", "€" * 999))
+    await carry(RecordEvent(ref(team), "Invalid", "€" * 999))
     (event,) = await cluster.events(name)
     assert (event["metadata"]["namespace"], event["message"]) == ("default", "€" * 341)

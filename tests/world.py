@@ -3,12 +3,12 @@
 import copy
 import itertools
 
-from muster.codec.fields import spell_time
+from muster.codec.fields import format_time
 from muster.codec.kinds import BY_NAME
 from muster.engine.engine import Engine
 from muster.engine.events import Answer, Configured, Gone, Leading, Seen, Serving, Synced
 from muster.engine.settings import Settings
-from muster.framework.intents import Bind, Evict, Explain, Log, Notify, Patch, Publish, Read, WakeAt
+from muster.framework.intents import Bind, Evict, Log, Patch, PatchStatus, Read, RecordEvent, SetPodCondition, WakeAt
 from muster.profile import parse
 from muster.sandbox.objects import APP, queue
 
@@ -161,7 +161,7 @@ class World:
 
     def events(self, name):
         self.wait()
-        return [each.message for each in self.intents if isinstance(each, Notify) and each.target.name == name]
+        return [each.message for each in self.intents if isinstance(each, RecordEvent) and each.target.name == name]
 
     def _condition(self, name):
         self.wait()
@@ -173,7 +173,7 @@ class World:
         return (waiting[0] if waiting else self.get("PodGroup", name))["status"]["conditions"][0]
 
     def _create(self, body):
-        body["metadata"] |= {"uid": f"uid-{next(self._numbers)}", "creationTimestamp": spell_time(self.now)}
+        body["metadata"] |= {"uid": f"uid-{next(self._numbers)}", "creationTimestamp": format_time(self.now)}
         if body["kind"] == "Pod":
             spec = body["spec"]
             body.setdefault("status", self._running() if spec.get("nodeName") else {"phase": "Pending"})
@@ -185,7 +185,7 @@ class World:
     def _running(self):
         return {
             "phase": "Running",
-            "startTime": spell_time(self.now),
+            "startTime": format_time(self.now),
             "conditions": [{"type": "Ready", "status": "True"}],
         }
 
@@ -200,7 +200,7 @@ class World:
 
     def _terminate(self, pod):
         grace = pod["spec"].get("terminationGracePeriodSeconds", 30)
-        self._write(pod, {"metadata": {"deletionTimestamp": spell_time(self.now + grace)}})
+        self._write(pod, {"metadata": {"deletionTimestamp": format_time(self.now + grace)}})
 
     def _remove(self, body):
         del self.objects[body["metadata"]["uid"]]
@@ -215,9 +215,9 @@ class World:
                 assert self.expect_errors, intent.fields.get("exception", intent)
             case Bind() | Evict() | Read() | Patch():
                 self.engine.apply(Answer(intent, *(self.refuse(intent) or self._serve(intent))), self.now)
-            case Publish(target, patch) if target.uid in self.objects:
+            case PatchStatus(target, patch) if target.uid in self.objects:
                 self._write(self.objects[target.uid], patch)
-            case Explain(pod, version, reason, message) if pod.uid in self.objects:
+            case SetPodCondition(pod, version, reason, message) if pod.uid in self.objects:
                 condition = {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
                 if self.objects[pod.uid]["metadata"]["resourceVersion"] == str(version):
                     self._write(self.objects[pod.uid], {"status": {"conditions": [condition]}})

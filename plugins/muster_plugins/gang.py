@@ -26,11 +26,11 @@ def _minimum(gang: Gang, chosen: list[Pod], others: Sequence[Pod]) -> list[Pod] 
     if not short:
         return chosen
     members = {pod.uid: pod for pod in chosen}
-    for role, missing in gang.short_roles().items():
-        available = [pod for pod in others if pod.role == role]
+    for task, missing in gang.short_tasks().items():
+        available = [pod for pod in others if pod.task == task]
         if len(available) < missing:
-            least = dict(gang.group.min_roles)[role] if gang.group else missing
-            return _too_few(f"{least - missing + len(available)} of {least} pods of the task {role} exist.")
+            least = dict(gang.group.min_task_members)[task] if gang.group else missing
+            return _too_few(f"{least - missing + len(available)} of {least} pods of the task {task} exist.")
         members |= {pod.uid: pod for pod in available[:missing]}
     for pod in others:
         if len(members) >= short:

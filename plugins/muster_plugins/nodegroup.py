@@ -27,7 +27,7 @@ from muster.model.nodes import Node
 from muster.model.pods import Pod
 from muster.model.queues import NodeGroups, Queue
 from muster.model.refusals import Change, Cure, Reason, Refusal
-from muster.model.resources import Resources, spell
+from muster.model.resources import Resources, format_quantity
 from muster.model.selectors import Operator, Requirement
 from muster_plugins.shared import masks
 from muster_plugins.shared.counts import bump_in
@@ -93,7 +93,7 @@ def _within_limits(queue: Queue, requests: Resources, allowed: Mask, view: View)
             used: Amounts = charges.by_resource[resource].vector(view.nodes.width)[members]
             if int(used.sum()) + requests[resource] > limits[resource] and (members & allowed).any():
                 passes &= ~members
-                reached.append(f"{spell(resource, limits[resource])} {resource} in node group {group}")
+                reached.append(f"{format_quantity(resource, limits[resource])} {resource} in node group {group}")
     if reached and not np.any(passes & allowed):
         text = f"Queue {queue.name} would go over its limit of {', and of '.join(reached)}."
         return Refusal(rule="node-group-limit", reason=Reason.QUEUE, text=text, cured_by=cures, queue=queue.name)

@@ -18,7 +18,7 @@ _SMALL_IMAGE = 23 * 2**20
 _LARGE_IMAGE = 1000 * 2**20
 
 
-class Attractors(Terms):
+class AffinityIndex(Terms):
     def terms_of(self, entry: Entry) -> Sequence[PodTerm]:
         rules = entry.pod.shape.rules
         terms = rules.preferred_pods + rules.affinity
@@ -54,7 +54,7 @@ class NodeOrder(Plugin):
         rules = pod.shape.rules
         if self._spread and rules.preferred_spread:
             return True
-        return bool(self._pod_affinity and (rules.preferred_pods or view.index(Attractors).matching(pod, view)))
+        return bool(self._pod_affinity and (rules.preferred_pods or view.index(AffinityIndex).matching(pod, view)))
 
     def preferences(self, pod: Pod, gang: Gang, feasible: Mask, view: View) -> Iterator[Preference]:
         rules, nodes = pod.shape.rules, view.nodes
@@ -97,7 +97,7 @@ def _soft_taints(rules: Rules, nodes: Nodes) -> Scores | None:
 
 def _pod_weights(pod: Pod, view: View) -> Scores | None:
     """The pod's preferred terms about its neighbours, and theirs about it."""
-    attractors, nodes = view.index(Attractors), view.nodes
+    attractors, nodes = view.index(AffinityIndex), view.nodes
     own, theirs = pod.shape.rules.preferred_pods, attractors.matching(pod, view)
     if not own and not theirs:
         return None

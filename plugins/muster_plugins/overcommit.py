@@ -5,7 +5,7 @@ from fractions import Fraction
 from muster.framework import Arguments, Gang, Plugin, View
 from muster.model.nodes import Node
 from muster.model.refusals import Blame, Change, Reason, Refusal
-from muster.model.resources import spell
+from muster.model.resources import format_quantity
 
 DEFAULT_FACTOR = 1.2
 
@@ -25,7 +25,7 @@ class Overcommit(Plugin):
             budget = int(nodes.total[resource] * self._factor)
             used, owed = int(nodes.used(resource)[nodes.usable].sum()), everyone.owes(resource, gang.priority)
             if asked > (free := max(budget - used - owed, 0)):
-                spelled = [spell(resource, amount) for amount in (asked, free, budget, used, owed)]
+                spelled = [format_quantity(resource, amount) for amount in (asked, free, budget, used, owed)]
                 return Refusal(
                     rule="overcommit",
                     reason=Reason.ADMISSION,

@@ -3,7 +3,7 @@
 from muster.framework import Gang, Plugin, View
 from muster.model.cluster import Quota
 from muster.model.refusals import Change, Reason, Refusal
-from muster.model.resources import Resources, Tally, spell
+from muster.model.resources import Resources, Tally, format_quantity
 
 
 class ResourceQuota(Plugin):
@@ -21,8 +21,10 @@ class ResourceQuota(Plugin):
                     return Refusal(
                         rule="resourcequota",
                         reason=Reason.ADMISSION,
-                        text=f"Not admitted: ResourceQuota {quota.name} allows {spell(resource, hard)} {resource}. "
-                        f"This asks for {spell(resource, asked)}, and {spell(resource, free)} is left.",
+                        text=f"Not admitted: ResourceQuota {quota.name} allows "
+                        f"{format_quantity(resource, hard)} {resource}. "
+                        f"This asks for {format_quantity(resource, asked)}, "
+                        f"and {format_quantity(resource, free)} is left.",
                         cured_by=frozenset({Quota, Change.DEBTS}),
                         resource=resource,
                         asked=asked,

@@ -6,7 +6,7 @@ import pytest
 from muster.actions.gang_order import TURNS
 from muster.framework import Arguments, Index, Plugin, State
 from muster.framework.intents import Bind
-from muster.framework.profile import Profile, Seat, Tiers
+from muster.framework.profile import ConfiguredPlugin, Profile, Tiers
 from muster.placement.search import SEARCH_STEPS
 from muster.profile import parse
 from muster.sandbox.objects import gang, node, nodes, pod, pod_group, pods
@@ -15,7 +15,7 @@ from tests.world import World
 
 def with_plugin(plugin):
     default = parse("")
-    return Profile(default.actions, Tiers([default.tiers.seats, [Seat("extra", plugin(Arguments()))]]))
+    return Profile(default.actions, Tiers([default.tiers.seats, [ConfiguredPlugin("extra", plugin(Arguments()))]]))
 
 
 def fussy(point):

@@ -69,7 +69,7 @@ def test_identical_workers_share_one_shape():
 def test_a_group_without_a_spec_needs_one_member():
     body = pod_group("g")
     del body["spec"]
-    assert (decoded(body).min_member, decoded(body).fault) == (1, "")
+    assert (decoded(body).min_member, decoded(body).validation_error) == (1, "")
 
 
 @pytest.mark.parametrize("time", ["yesterday", "9999-12-31T23:59:59-23:00", "0001-01-01T00:00:00+23:00"])
@@ -77,7 +77,7 @@ def test_a_damaged_record_of_ours_is_as_good_as_none(time):
     body = pod_group("g")
     body["metadata"]["annotations"] = {"muster/hold": "{", "muster/admitted": time, "muster/started": time}
     group = decoded(body)
-    assert (group.hold, group.admitted, group.started, group.fault) == (None, None, None, "")
+    assert (group.hold, group.admitted, group.started, group.validation_error) == (None, None, None, "")
 
 
 @pytest.mark.parametrize(

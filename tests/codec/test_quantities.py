@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from muster.codec.quantities import parse_quantity
 from muster.model.durations import parse_duration
 from muster.model.errors import InputError
-from muster.model.resources import SATURATED, spell
+from muster.model.resources import SATURATED, format_quantity
 
 fuzz = settings(derandomize=True, database=None, deadline=None, max_examples=500)
 
@@ -42,13 +42,13 @@ def test_what_is_no_quantity_is_refused(text):
     ],
 )
 def test_amounts_read_as_people_write_them(resource, amount, text):
-    assert spell(resource, amount) == text
+    assert format_quantity(resource, amount) == text
 
 
 @fuzz
 @given(st.sampled_from(["cpu", "memory", "pods"]), st.integers(0, 2**40), st.sampled_from([1, 1000, 1024, 2**20]))
 def test_an_amount_reads_back_as_it_was_spelled(resource, number, scale):
-    assert parse_quantity(resource, spell(resource, number * scale)) == number * scale
+    assert parse_quantity(resource, format_quantity(resource, number * scale)) == number * scale
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from collections import deque
 
 import msgspec
 
-from muster.codec.fields import spell_time
+from muster.codec.fields import format_time
 from muster.controllers import Controllers
 from muster.controllers.api import create
 from tests.controllers.builders import command
@@ -105,7 +105,7 @@ class World:
         made = {
             "uid": f"uid{next(self._counter)}",
             "generation": 1,
-            "creationTimestamp": spell_time(self.now),
+            "creationTimestamp": format_time(self.now),
         }
         body = self._store(body | {"metadata": body["metadata"] | made})
         self.created.append(body)
@@ -124,7 +124,7 @@ class World:
     def delete(self, body, *, now=False):
         body = self.objects[path_of(body)]
         if body.get("status", {}).get("phase") == "Running" and body["kind"] == "Pod" and not now:
-            self.patch(body, {"metadata": {"deletionTimestamp": spell_time(self.now)}})
+            self.patch(body, {"metadata": {"deletionTimestamp": format_time(self.now)}})
         else:
             self.changes.append(("gone", self.objects.pop(path_of(body))))
 

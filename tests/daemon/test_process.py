@@ -23,7 +23,7 @@ def status_of(url):
 
 
 async def test_health_fails_while_the_loop_is_stuck_and_recovers(monkeypatch):
-    pulse = server.Pulse()
+    pulse = server.LoopMonitor()
     with (
         capture_logs() as logged,
         server.serving("127.0.0.1", 0, {"/healthz": lambda: server.verdict(pulse.trouble())}),

@@ -1,6 +1,6 @@
 import pytest
 
-from muster.framework.intents import Bind, Evict, Notify, Publish
+from muster.framework.intents import Bind, Evict, PatchStatus, RecordEvent
 from muster.model.limits import GANG_MEMBERS
 from muster.sandbox.objects import gang, manifest, node, nodes, one_to_a_node, pod, pod_group, pods, priority_class
 from tests.world import World
@@ -64,7 +64,9 @@ def test_a_name_is_taken_up_and_given_back_with_the_room_of_its_pods_still_count
     world.add(gang("b", 2, cpu=2), pod("c", cpu=3, scheduler="muster")).wait().serve("muster").intents.clear()
     assert world.bound("b", "c") == (0, 0)
     assert world.finish("a").wait().bound("b", "c") == (0, 1)
-    assert [each for each in world.intents if isinstance(each, Publish | Notify) and each.target.name != "c"] == []
+    assert [
+        each for each in world.intents if isinstance(each, PatchStatus | RecordEvent) and each.target.name != "c"
+    ] == []
 
 
 def test_role_minimums_hold():

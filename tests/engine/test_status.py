@@ -1,5 +1,5 @@
 from muster.engine.events import Seen
-from muster.framework.intents import Explain, Notify, Publish, WakeAt
+from muster.framework.intents import PatchStatus, RecordEvent, SetPodCondition, WakeAt
 from muster.model.limits import MESSAGE_CHARACTERS
 from muster.sandbox.objects import gang, node, nodes, pod, pods, queue
 from tests.world import World
@@ -42,7 +42,9 @@ def test_new_numbers_are_written_at_most_every_thirty_seconds_and_a_new_cause_at
 def test_a_wait_that_ends_at_once_is_never_written():
     world = World(nodes(1), gang("g", 1, min_member=2, cpu=1)).wait(0.5).add(pod("g-1", group="g", cpu=1)).wait()
     assert not [
-        each for each in world.intents if isinstance(each, Explain) or (isinstance(each, Notify) and each.warning)
+        each
+        for each in world.intents
+        if isinstance(each, SetPodCondition) or (isinstance(each, RecordEvent) and each.warning)
     ]
 
 
@@ -72,7 +74,7 @@ def test_beside_volcano_its_groups_and_the_queues_are_left_untouched():
         scheduler_names=frozenset({"muster"}),
     )
     assert world.wait().bound("theirs", "ours") == (0, 1)
-    assert {each.target.name for each in world.intents if isinstance(each, Publish)} == {"ours"}
+    assert {each.target.name for each in world.intents if isinstance(each, PatchStatus)} == {"ours"}
 
 
 def test_beside_volcano_a_status_that_it_overwrites_is_written_again_only_for_news():

@@ -3,7 +3,7 @@
 import copy
 import itertools
 
-from muster.codec.fields import spell_time
+from muster.codec.fields import format_time
 from muster.explain.loading import load_engine
 from muster.explain.snapshot import Snapshot
 from muster.sandbox.objects import manifest, pod
@@ -17,7 +17,7 @@ def stored(*bodies, age=120):
     flat = itertools.chain.from_iterable(each if isinstance(each, list) else [each] for each in bodies)
     made = [copy.deepcopy(body) for body in flat]
     for number, body in enumerate(made):
-        created = spell_time(NOW - age + min(number, age))
+        created = format_time(NOW - age + min(number, age))
         body["metadata"] = {"uid": f"uid-{number}", "creationTimestamp": created} | body["metadata"]
         if body["kind"] == "Pod" and body["spec"].get("nodeName"):
             body.setdefault("status", {"phase": "Running", "startTime": created})

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from muster.model.limits import QUEUE_DEPTH
 from muster.sandbox.objects import gang, namespace, node, nodes, pod, queue
-from muster_plugins.queues.water_filling import Vessel, fill
+from muster_plugins.queues.water_filling import ShareBounds, fill
 from tests.world import World, configuration
 
 CAPACITY = configuration("", "capacity")
@@ -154,7 +154,7 @@ def test_only_as_many_gangs_ask_for_nodes_as_the_capability_has_room_for():
 
 
 vessels = st.builds(
-    lambda w, a, b: Vessel(w, min(a, b), max(a, b)), st.integers(1, 9), st.integers(0, 30), st.integers(0, 99)
+    lambda w, a, b: ShareBounds(w, min(a, b), max(a, b)), st.integers(1, 9), st.integers(0, 30), st.integers(0, 99)
 )
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from muster.codec.fields import spell_time
+from muster.codec.fields import format_time
 from muster.sandbox.objects import gang, nodes, pod, pods, priority_class, queue
 from tests.world import START, World
 
@@ -76,7 +76,7 @@ def test_held_room_is_lent_only_to_work_that_ends_before_the_estimated_start():
     world = half_full(**ending(3600))
     world.add(pod("endless", cpu=1), pod("long", cpu=1, **ending(3400)), pod("short", cpu=1, **ending(3200)))
     assert world.bound("endless", "long", "short") == (0, 0, 1)
-    assert world.wait().get("PodGroup", "large")["metadata"]["annotations"]["muster/estimated-start"] == spell_time(
+    assert world.wait().get("PodGroup", "large")["metadata"]["annotations"]["muster/estimated-start"] == format_time(
         START + 3600
     )
 

@@ -29,7 +29,7 @@ class Predicates(Plugin):
         if pod.volumes or rules.ports or rules.disks or (self._spread and rules.spread):
             return True
         return self._pod_affinity and bool(
-            rules.affinity or rules.anti_affinity or view.index(neighbours.Repellers).matching(pod, view)
+            rules.affinity or rules.anti_affinity or view.index(neighbours.AntiAffinityIndex).matching(pod, view)
         )
 
     def checks(self, pod: Pod, gang: Gang, view: View) -> Iterator[Check | Refusal]:

@@ -21,7 +21,7 @@ _DEPARTURES: frozenset[Cure] = frozenset({Node, Namespace, Change.ROOM})
 _MOVES = _DEPARTURES | {Change.PODS}
 
 
-class Repellers(Terms):
+class AntiAffinityIndex(Terms):
     def terms_of(self, entry: Entry) -> Sequence[PodTerm]:
         return entry.pod.shape.rules.anti_affinity
 
@@ -60,7 +60,7 @@ def anti_affinity_checks(pod: Pod, view: View) -> Iterator[Check]:
 
 
 def repelled_checks(pod: Pod, view: View) -> Iterator[Check]:
-    repellers = view.index(Repellers)
+    repellers = view.index(AntiAffinityIndex)
     occupied: dict[str, list[int]] = {}
     for term in repellers.matching(pod, view):
         occupied.setdefault(term.topology_key, []).extend(repellers.carriers[term])

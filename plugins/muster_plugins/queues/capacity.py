@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from muster.framework import Branch, View
 from muster.model.resources import Resources, Tally
 from muster_plugins.queues.limits import QueueLimits
-from muster_plugins.queues.water_filling import fill, vessel
+from muster_plugins.queues.water_filling import fill, share_bounds
 
 
 class Capacity(QueueLimits):
@@ -24,7 +24,7 @@ def _sum_up(branch: Branch, shares: dict[str, Tally]) -> Tally:
     shares[branch.name] = share = Tally()
     for resource in (*stated, *(name for name in branch.guarantee if name not in stated)):
         amount = stated.get(resource, 0)
-        share.add({resource: max(min(amount, queue.capability.get(resource, amount)), branch.promised(resource))})
+        share.add({resource: max(min(amount, queue.capability.get(resource, amount)), branch.guaranteed(resource))})
     return share
 
 
@@ -37,7 +37,9 @@ def _hand_down(branch: Branch, shares: dict[str, Tally], view: View) -> None:
             if resource not in child.queue.deserved and not shares[child.name][resource]
         ]
         left = max(amount - sum(shares[child.name][resource] for child in branch.children), 0)
-        for child, part in zip(silent, fill(left, [vessel(child, resource, view) for child in silent]), strict=True):
+        for child, part in zip(
+            silent, fill(left, [share_bounds(child, resource, view) for child in silent]), strict=True
+        ):
             shares[child.name].add({resource: part})
     for child in branch.children:
         _hand_down(child, shares, view)

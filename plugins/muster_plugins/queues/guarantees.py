@@ -4,7 +4,7 @@ from muster.framework import Branch, Gang, View
 from muster.model.nodes import Node
 from muster.model.queues import Queue
 from muster.model.refusals import GUARANTEE, Blame, Change, Reason, Refusal
-from muster.model.resources import spell
+from muster.model.resources import format_quantity
 
 _NAMED = 3
 
@@ -35,7 +35,7 @@ class _Kept:
 
     def taken_by(self, branch: Branch) -> int:
         account = self._view.account(branch.name)
-        return account.claimed(self._resource) if self._later else account.charged(self._resource)
+        return account.against_share(self._resource) if self._later else account.against_capability(self._resource)
 
     def refusal(self, room: int, place: str) -> Refusal | None:
         before, after = self._below(self._top, 0), self._below(self._top, self._asked)
@@ -46,8 +46,9 @@ class _Kept:
         return Refusal(
             rule=GUARANTEE,
             reason=Reason.QUEUE,
-            text=f"It asks for {spell(resource, self._asked)} {resource}, and {place} has {spell(resource, free)} "
-            f"beside the {spell(resource, after)} that is kept free as the guarantee of {self._owners()}.",
+            text=f"It asks for {format_quantity(resource, self._asked)} {resource}, "
+            f"and {place} has {format_quantity(resource, free)} "
+            f"beside the {format_quantity(resource, after)} that is kept free as the guarantee of {self._owners()}.",
             cured_by=frozenset({Queue, Node, Change.ROOM, Change.PODS}),
             resource=resource,
             asked=self._asked,
@@ -57,7 +58,7 @@ class _Kept:
         )
 
     def _below(self, branch: Branch, added: int) -> int:
-        return sum(self._unused(child, added) for child in branch.children if child.promised(self._resource))
+        return sum(self._unused(child, added) for child in branch.children if child.guaranteed(self._resource))
 
     def _unused(self, branch: Branch, added: int) -> int:
         added = added if branch in self._own else 0

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from muster.framework import Branch, Gang, Plugin, Rank, View
 from muster.model.queues import Queue
 from muster.model.refusals import CAPABILITY, Blame, Change, Reason, Refusal
-from muster.model.resources import Resources, spell
+from muster.model.resources import Resources, format_quantity
 from muster_plugins.queues.guarantees import beyond_guarantees
 
 
@@ -21,17 +21,17 @@ class QueueLimits(Plugin):
     def admit(self, gang: Gang, view: View) -> Refusal | None:
         def taken(branch: Branch, resource: str) -> int:
             account = view.account(branch.name)
-            return account.charged(resource) + account.owes(resource) - _preemptable(gang, resource, view)
+            return account.against_capability(resource) + account.owes(resource) - _preemptable(gang, resource, view)
 
         return _beyond_capability(gang, gang.min_resources, taken, view, admitting=True)
 
     def limit(self, gang: Gang, asked: Resources, view: View) -> Refusal | None:
         return _beyond_capability(
-            gang, asked, lambda branch, name: view.account(branch.name).charged(name), view, admitting=False
+            gang, asked, lambda branch, name: view.account(branch.name).against_capability(name), view, admitting=False
         )
 
     def keep(self, gang: Gang, asked: Resources, view: View) -> Refusal | None:
-        for resource in filter(view.queues.promised.__contains__, asked):
+        for resource in filter(view.queues.guaranteed_resources.__contains__, asked):
             if refusal := beyond_guarantees(view.queues.root, gang, resource, asked[resource], view, in_cluster=True):
                 return refusal
         return None
@@ -47,7 +47,7 @@ def _beyond_capability(
             free = max(limit - taken(branch, resource), 0)
             if asked[resource] > free:
                 return _capability_refusal(branch, resource, asked[resource], free, admitting)
-            guards = not admitting and branch.promised_below[resource]
+            guards = not admitting and branch.guaranteed_below[resource]
             if guards and (refusal := beyond_guarantees(branch, gang, resource, asked[resource], view)):
                 return refusal
     return None
@@ -55,13 +55,15 @@ def _beyond_capability(
 
 def _capability_refusal(branch: Branch, resource: str, asked: int, free: int, admitting: bool) -> Refusal:
     limit = branch.queue.capability[resource]
-    text = f"Queue {branch.name} has a capability of {spell(resource, limit)} {resource}. "
-    text += f"This asks for {spell(resource, asked)}"
+    text = f"Queue {branch.name} has a capability of {format_quantity(resource, limit)} {resource}. "
+    text += f"This asks for {format_quantity(resource, asked)}"
     hopeless = asked > limit
     return Refusal(
         rule=CAPABILITY,
         reason=Reason.QUEUE,
-        text=f"{text}, which is more than all of it." if hopeless else f"{text}, and {spell(resource, free)} is left.",
+        text=f"{text}, which is more than all of it."
+        if hopeless
+        else f"{text}, and {format_quantity(resource, free)} is left.",
         cured_by=frozenset({Queue} if hopeless else {Queue, Change.ROOM, Change.DEBTS}),
         resource=resource,
         asked=asked,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from muster.framework import View
 from muster.model.resources import Resources, Tally
 from muster_plugins.queues.limits import QueueLimits
-from muster_plugins.queues.water_filling import fill, ours, vessel
+from muster_plugins.queues.water_filling import fill, schedulable_total, share_bounds
 
 
 class Proportion(QueueLimits):
@@ -14,8 +14,14 @@ class Proportion(QueueLimits):
         shares = {each.name: Tally() for each in queues}
         everyone = view.account(view.queues.root.name)
         for resource in view.nodes.total:
-            if everyone.claimed(resource) or everyone.waiting[resource] or resource in view.queues.promised:
-                amounts = fill(ours(resource, view), [vessel(each, resource, view) for each in queues])
+            if (
+                everyone.against_share(resource)
+                or everyone.waiting[resource]
+                or resource in view.queues.guaranteed_resources
+            ):
+                amounts = fill(
+                    schedulable_total(resource, view), [share_bounds(each, resource, view) for each in queues]
+                )
                 for each, amount in zip(queues, amounts, strict=True):
                     shares[each.name].add({resource: amount})
         return shares

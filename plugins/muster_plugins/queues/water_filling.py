@@ -6,32 +6,36 @@ from typing import NamedTuple
 from muster.framework import Branch, View
 
 
-class Vessel(NamedTuple):
+class ShareBounds(NamedTuple):
     weight: int
     floor: int
     ceiling: int
 
 
-def vessel(branch: Branch, resource: str, view: View) -> Vessel:
+def share_bounds(branch: Branch, resource: str, view: View) -> ShareBounds:
     """A queue takes at least its guarantee, and at most what it wants and may have."""
     account = view.account(branch.name)
-    wanted = account.claimed(resource) + max(account.waiting[resource], account.owes(resource) if account.owed else 0)
-    floor = branch.promised(resource)
-    return Vessel(branch.queue.weight, floor, max(min(wanted, branch.queue.capability.get(resource, wanted)), floor))
+    wanted = account.against_share(resource) + max(
+        account.waiting[resource], account.owes(resource) if account.owed else 0
+    )
+    floor = branch.guaranteed(resource)
+    return ShareBounds(
+        branch.queue.weight, floor, max(min(wanted, branch.queue.capability.get(resource, wanted)), floor)
+    )
 
 
-def ours(resource: str, view: View) -> int:
+def schedulable_total(resource: str, view: View) -> int:
     """The cluster, less what other schedulers' pods take of our nodes."""
     everyone, nodes = view.account(view.queues.root.name), view.nodes
     foreign = int(nodes.used(resource)[nodes.usable].sum()) - everyone.used[resource] - everyone.leaving[resource]
     return max(nodes.total[resource] - max(foreign, 0), 0)
 
 
-def fill(amount: int, vessels: Sequence[Vessel]) -> list[int]:
+def fill(amount: int, vessels: Sequence[ShareBounds]) -> list[int]:
     """Each gets its weight times one common level, kept between its floor and its ceiling."""
     if sum(each.ceiling for each in vessels) <= amount:
         return [each.ceiling for each in vessels]
-    # A vessel starts to rise at floor / weight, and is full at ceiling / weight.
+    # A share starts to rise at floor / weight, and is full at ceiling / weight.
     turns = [(each.floor / each.weight, -each.floor, each.weight) for each in vessels if each.floor < each.ceiling]
     turns += [(each.ceiling / each.weight, each.ceiling, -each.weight) for each in vessels if each.floor < each.ceiling]
     still, rising = sum(each.floor for each in vessels), 0

@@ -10,7 +10,7 @@ from muster.model.pods import Pod
 from muster.model.rules import PodTerm
 from muster.model.selectors import Selector
 from muster_plugins.shared.counts import bump_in
-from muster_plugins.shared.selector_index import NAMESPACE, Anchor, Directory, anchors
+from muster_plugins.shared.selector_index import NAMESPACE, Anchor, SelectorIndex, anchors
 
 _QUESTIONS = 256
 _KEYS = 32
@@ -34,7 +34,7 @@ class Question(NamedTuple):
         return self.covers(pod.namespace, State.ASSUMED) and self.selector.matches(pod.labels)
 
     def counts(self, view: View) -> Amounts:
-        return view.index(Census).answer(self, view.nodes)
+        return view.index(PodCountIndex).answer(self, view.nodes)
 
 
 def about(terms: Sequence[PodTerm], states: frozenset[State], view: View) -> Question:
@@ -65,7 +65,7 @@ _Register = dict[str | None, dict[_Resident, int]]
 """The pods that have one label key, by its value."""
 
 
-class Census(Index):
+class PodCountIndex(Index):
     """Keeps the answers to recent questions up to date, and starts a new one from the pods of one label.
 
     All pods are walked only when a selector brings a label key that no recent one had.
@@ -73,7 +73,7 @@ class Census(Index):
 
     def __init__(self) -> None:
         self._answers: dict[Question, PerNode] = {}
-        self._directory: Directory[Question] = Directory()
+        self._directory: SelectorIndex[Question] = SelectorIndex()
         self._registers: dict[str, _Register] = {}
 
     def answer(self, question: Question, nodes: Nodes) -> Amounts:

@@ -25,7 +25,7 @@ def anchors(selector: Selector, namespaces: frozenset[str] | None) -> list[Ancho
     return [*of_labels, (NAMESPACE, (None,) if namespaces is None else namespaces)]
 
 
-class Directory(Generic[_T]):
+class SelectorIndex(Generic[_T]):
     """Each item is filed under its least crowded anchor, which soon is the label that tells jobs apart."""
 
     def __init__(self) -> None:

@@ -71,7 +71,7 @@ class Selection:
         self._subgroups = SubGroups(gang, policies, self._others)
         self._taken: dict[str, Pod] = {}
         self._whole: set[SubGroup] = set()
-        self._roles: Counter[str] = Counter()
+        self._tasks: Counter[str] = Counter()
 
     def around(self, pod: Pod) -> list[Pod] | Refusal:
         """For a member above the gang's minimum."""
@@ -83,16 +83,16 @@ class Selection:
     def minimum(self) -> list[Pod] | Refusal:
         if refusal := self._take_least_subgroups():
             return refusal
-        of, roles, short = self._subgroups.of, self._gang.short_roles(), self._gang.short()
+        of, tasks, short = self._subgroups.of, self._gang.short_tasks(), self._gang.short()
         startable = [pod for pod in self._others if pod.uid not in of or of[pod.uid].can_start]
         startable.sort(key=lambda pod: not (pod.uid in of and of[pod.uid].nodes))
         for pod in startable:
-            if self._roles[pod.role] < roles.get(pod.role, 0):
+            if self._tasks[pod.task] < tasks.get(pod.task, 0):
                 self._take(pod)
         for pod in startable:
             if len(self._taken) < short:
                 self._take(pod)
-        if len(self._taken) < short or any(self._roles[role] < least for role, least in roles.items()):
+        if len(self._taken) < short or any(self._tasks[task] < least for task, least in tasks.items()):
             return _incomplete(next(each for each in of.values() if not each.can_start))
         return list(self._taken.values())
 
@@ -121,7 +121,7 @@ class Selection:
 
     def _add(self, pods: Sequence[Pod]) -> None:
         for pod in pods:
-            self._roles[pod.role] += pod.uid not in self._taken
+            self._tasks[pod.task] += pod.uid not in self._taken
             self._taken[pod.uid] = pod
 
 

@@ -10,14 +10,14 @@ from muster.model.objects import NO_LABELS
 from muster.model.pods import Pod
 from muster.model.rules import PodTerm
 from muster_plugins.shared.counts import bump_in
-from muster_plugins.shared.selector_index import Directory
+from muster_plugins.shared.selector_index import SelectorIndex
 
 
 class Terms(Index):
     def __init__(self) -> None:
         self.carriers: dict[PodTerm, dict[int, int]] = {}
         """For each term, how many pods have it in each slot."""
-        self._directory: Directory[PodTerm] = Directory()
+        self._directory: SelectorIndex[PodTerm] = SelectorIndex()
 
     @abstractmethod
     def terms_of(self, entry: Entry) -> Sequence[PodTerm]: ...

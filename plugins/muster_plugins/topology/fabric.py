@@ -29,7 +29,7 @@ class Fabric:
 
     def ceiling(self, limit: TopologyLimit) -> float:
         """The highest tier that the limit allows. A name that no tier has allows none."""
-        if not limit.binding:
+        if not limit.is_enforced:
             return inf
         return self.tier_names.get(limit.tier_name, -1) if limit.tier is None else limit.tier
 

@@ -52,7 +52,7 @@ class Wiring:
                 if self._leads_to(child, hypernode):
                     return f"its member {name} closes a cycle"
                 return f"its member {name} has tier {child.tier}, which is not below its own tier {hypernode.tier}"
-        return hypernode.fault
+        return hypernode.validation_error
 
     def _leads_to(self, start: HyperNode, goal: HyperNode) -> bool:
         seen, edge = {start.name}, [start]

@@ -44,7 +44,7 @@ def no_room(
 
 
 def rewirable(refusal: Refusal, party: Party) -> Refusal:
-    return replace(refusal, cured_by=refusal.cured_by | _REWIRING) if party.limit.binding else refusal
+    return replace(refusal, cured_by=refusal.cured_by | _REWIRING) if party.limit.is_enforced else refusal
 
 
 def _demand(party: Party, ceiling: float) -> str:

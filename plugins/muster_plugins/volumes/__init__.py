@@ -7,12 +7,12 @@ from muster.framework import Check, View
 from muster.model.nodes import Node
 from muster.model.pods import Pod
 from muster.model.refusals import Cure, Refusal
-from muster.model.storage import Claim, Volume
+from muster.model.storage import PersistentVolumeClaim, Volume
 from muster_plugins.shared import masks
 from muster_plugins.volumes import attachments, choosing, reach
 from muster_plugins.volumes.claims import claims_of, obstacle, volume_of
 
-_CURES: frozenset[Cure] = frozenset({Node, Claim, Volume})
+_CURES: frozenset[Cure] = frozenset({Node, PersistentVolumeClaim, Volume})
 
 
 @dataclass(frozen=True)

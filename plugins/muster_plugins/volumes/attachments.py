@@ -9,27 +9,29 @@ from muster.framework import Amounts, Check, View
 from muster.model.nodes import Node
 from muster.model.refusals import Change, Cure
 from muster.model.resources import SATURATED
-from muster.model.storage import Claim, CSINode, Volume
+from muster.model.storage import CSINode, PersistentVolumeClaim, Volume
 from muster_plugins.volumes.claims import class_of, volume_of
 from muster_plugins.volumes.usage import Usage
 
-_CURES: frozenset[Cure] = frozenset({Node, CSINode, Claim, Volume, Change.ROOM})
+_CURES: frozenset[Cure] = frozenset({Node, CSINode, PersistentVolumeClaim, Volume, Change.ROOM})
 
 
-def limit_checks(claims: Sequence[Claim], view: View) -> Iterator[Check]:
+def limit_checks(claims: Sequence[PersistentVolumeClaim], view: View) -> Iterator[Check]:
     usage = view.index(Usage)
     for driver, wanted in _by_driver(claims, view).items():
         limits = _limits(driver, view)
         passes = usage.mounts.vector(view.nodes.width) + len(wanted) <= limits
         # Only a node that may be near its limit needs its claims looked up.
         for slot in (~passes).nonzero()[0].tolist():
-            there = (view.catalog.get(Claim, name, space) for space, name in usage.claims_at.get(slot, ()))
+            there = (
+                view.catalog.get(PersistentVolumeClaim, name, space) for space, name in usage.claims_at.get(slot, ())
+            )
             attached = _by_driver(filter(None, there), view)[driver]
             passes[slot] = wanted <= attached or len(wanted | attached) <= limits[slot]
         yield Check("node(s) exceed max volume count", passes, _CURES, late=True)
 
 
-def _by_driver(claims: Iterable[Claim], view: View) -> defaultdict[str, set[Hashable]]:
+def _by_driver(claims: Iterable[PersistentVolumeClaim], view: View) -> defaultdict[str, set[Hashable]]:
     """A claim with no volume yet counts as one of its provisioner's."""
     volumes: defaultdict[str, set[Hashable]] = defaultdict(set)
     for claim in claims:

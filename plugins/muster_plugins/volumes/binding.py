@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from muster.framework import Entry, Patch, View
 from muster.model.refusals import Refusal
-from muster.model.storage import SELECTED_NODE, Claim, Volume
+from muster.model.storage import SELECTED_NODE, PersistentVolumeClaim, Volume
 from muster_plugins.shared import masks
 from muster_plugins.volumes.claims import unusable, volume_of, waiting
 from muster_plugins.volumes.unbound import is_for
@@ -16,7 +16,7 @@ _BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 def requests(entry: Entry, view: View) -> Iterator[Patch]:
     """Each write names the version that the choice was made on, so it cannot take what another has taken."""
     for choice in choices_of(entry):
-        claim = view.catalog.get(Claim, choice.claim, entry.pod.namespace)
+        claim = view.catalog.get(PersistentVolumeClaim, choice.claim, entry.pod.namespace)
         if claim is None or claim.bound or choice.asker != entry.pod.uid:
             continue
         version = {"resourceVersion": str(choice.version)}
@@ -25,7 +25,7 @@ def requests(entry: Entry, view: View) -> Iterator[Patch]:
         elif (volume := view.catalog.get(Volume, choice.volume)) and volume.claim is None:
             metadata = version | {"annotations": {_BOUND_BY_CONTROLLER: "yes"}}
             names = {"namespace": claim.namespace, "name": claim.name, "uid": choice.claim_uid}
-            reference = {"apiVersion": Claim.API_VERSION, "kind": Claim.KIND} | names
+            reference = {"apiVersion": PersistentVolumeClaim.API_VERSION, "kind": PersistentVolumeClaim.KIND} | names
             yield Patch(volume.ref, {"metadata": metadata, "spec": {"claimRef": reference}})
 
 
@@ -33,7 +33,7 @@ def awaited(entry: Entry, view: View) -> Refusal | None:
     pod, first = entry.pod, None
     choices = {choice.claim: choice for choice in choices_of(entry)}
     for wanted in pod.volumes:
-        claim, choice = view.catalog.get(Claim, wanted.claim, pod.namespace), choices.get(wanted.claim)
+        claim, choice = view.catalog.get(PersistentVolumeClaim, wanted.claim, pod.namespace), choices.get(wanted.claim)
         subject = f'persistentvolumeclaim "{wanted.claim}"'
         if problem := unusable(claim, wanted, pod) or (claim and _gone_wrong(claim, choice, entry.node, view)):
             return waiting(f"{subject} {problem}.", cured_by=frozenset())
@@ -43,7 +43,7 @@ def awaited(entry: Entry, view: View) -> Refusal | None:
     return first
 
 
-def _gone_wrong(claim: Claim, choice: Choice | None, node: str, view: View) -> str:
+def _gone_wrong(claim: PersistentVolumeClaim, choice: Choice | None, node: str, view: View) -> str:
     if claim.bound:
         volume, slot = volume_of(claim, view), view.nodes.slot(node)
         if volume and slot is not None and not masks.matching_any(view.nodes, volume.nodes)[slot]:

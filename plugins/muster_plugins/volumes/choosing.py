@@ -10,14 +10,16 @@ from muster.framework import Check, Mask, Slots, View
 from muster.model.nodes import Node
 from muster.model.pods import Pod
 from muster.model.refusals import Change, Cure
-from muster.model.storage import Claim, CSIDriver, StorageCapacity, StorageClass, Volume
+from muster.model.storage import CSIDriver, PersistentVolumeClaim, StorageCapacity, StorageClass, Volume
 from muster_plugins.shared import masks
 from muster_plugins.volumes import reach
 from muster_plugins.volumes.claims import claims_of, class_of
 from muster_plugins.volumes.unbound import Stock, kept_for
 from muster_plugins.volumes.usage import Choice, Choices, Usage
 
-_CURES: frozenset[Cure] = frozenset({Node, Claim, Volume, StorageClass, CSIDriver, StorageCapacity, Change.ROOM})
+_CURES: frozenset[Cure] = frozenset(
+    {Node, PersistentVolumeClaim, Volume, StorageClass, CSIDriver, StorageCapacity, Change.ROOM}
+)
 _MANY_NODES = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 
 
@@ -25,7 +27,7 @@ _MANY_NODES = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 class Offer:
     """What one claim would get on each node."""
 
-    claim: Claim
+    claim: PersistentVolumeClaim
     storage_class: StorageClass
     volumes: Sequence[Volume]
     picks: Slots
@@ -45,7 +47,7 @@ class Offer:
         return Choice(claim.name, claim.uid, "", claim.selected_node or node, claim.version, asker)
 
 
-def checks(claims: Sequence[Claim], view: View) -> Iterator[Check]:
+def checks(claims: Sequence[PersistentVolumeClaim], view: View) -> Iterator[Check]:
     for offer in _offers(claims, view):
         claim, found = offer.claim, offer.found
         cause = f"node(s) didn't find available persistent volumes to bind (claim {claim.name})"
@@ -60,7 +62,7 @@ def choose(pod: Pod, slot: int, view: View) -> Choices:
     return Choices(usage.choice_for(each.claim.uid) or each.choice_at(slot, node, pod.uid) for each in offers)
 
 
-def _offers(claims: Sequence[Claim], view: View) -> Iterator[Offer]:
+def _offers(claims: Sequence[PersistentVolumeClaim], view: View) -> Iterator[Offer]:
     """The smallest claim chooses first, and gets the smallest volume that holds it."""
     earlier: defaultdict[str, list[Slots]] = defaultdict(list)
     for claim in sorted(claims, key=lambda each: each.size):
@@ -75,7 +77,7 @@ def _offers(claims: Sequence[Claim], view: View) -> Iterator[Offer]:
         yield offer
 
 
-def _settled(claim: Claim, storage_class: StorageClass, view: View) -> Offer | None:
+def _settled(claim: PersistentVolumeClaim, storage_class: StorageClass, view: View) -> Offer | None:
     """For a claim whose volume, or whose node, was chosen before this pod came."""
     nodes, choice = view.nodes, view.index(Usage).choice_for(claim.uid)
     provisioned = reach.provisionable(nodes, storage_class)

@@ -3,21 +3,23 @@
 from muster.framework import View
 from muster.model.pods import Pod
 from muster.model.refusals import Change, Cure, Reason, Refusal
-from muster.model.storage import Claim, PodVolume, StorageClass, Volume
+from muster.model.storage import PersistentVolumeClaim, PodVolume, StorageClass, Volume
 from muster_plugins.volumes.usage import Usage
 
-_CURES: frozenset[Cure] = frozenset({Claim, Volume, StorageClass})
+_CURES: frozenset[Cure] = frozenset({PersistentVolumeClaim, Volume, StorageClass})
 
 
-def claims_of(pod: Pod, view: View) -> list[Claim]:
-    return [claim for each in pod.volumes if (claim := view.catalog.get(Claim, each.claim, pod.namespace))]
+def claims_of(pod: Pod, view: View) -> list[PersistentVolumeClaim]:
+    return [
+        claim for each in pod.volumes if (claim := view.catalog.get(PersistentVolumeClaim, each.claim, pod.namespace))
+    ]
 
 
-def volume_of(claim: Claim, view: View) -> Volume | None:
+def volume_of(claim: PersistentVolumeClaim, view: View) -> Volume | None:
     return view.catalog.get(Volume, claim.volume)
 
 
-def class_of(claim: Claim, view: View) -> StorageClass | None:
+def class_of(claim: PersistentVolumeClaim, view: View) -> StorageClass | None:
     return view.catalog.get(StorageClass, claim.traits.storage_class)
 
 
@@ -27,21 +29,21 @@ def waiting(text: str, cured_by: frozenset[Cure] = _CURES) -> Refusal:
 
 def obstacle(pod: Pod, view: View, *, binding: bool) -> Refusal | None:
     for wanted in pod.volumes:
-        claim = view.catalog.get(Claim, wanted.claim, pod.namespace)
+        claim = view.catalog.get(PersistentVolumeClaim, wanted.claim, pod.namespace)
         if problem := unusable(claim, wanted, pod) or (binding and claim and _unbindable(claim, view)):
             return waiting(f'persistentvolumeclaim "{wanted.claim}" {problem}.')
         exclusive = claim is not None and "ReadWriteOncePod" in claim.access_modes
         if exclusive and (pod.namespace, wanted.claim) in view.index(Usage).users:
             text = f'persistentvolumeclaim "{wanted.claim}" is ReadWriteOncePod, and is in use by another pod.'
-            return waiting(text, frozenset({Claim, Change.ROOM}))
+            return waiting(text, frozenset({PersistentVolumeClaim, Change.ROOM}))
     return None
 
 
-def unusable(claim: Claim | None, wanted: PodVolume, pod: Pod) -> str:
+def unusable(claim: PersistentVolumeClaim | None, wanted: PodVolume, pod: Pod) -> str:
     if claim is None:
         return "has not been made by the ephemeral volume controller yet" if wanted.ephemeral else "not found"
-    if claim.fault:
-        return f"is invalid: {claim.fault}"
+    if claim.validation_error:
+        return f"is invalid: {claim.validation_error}"
     if claim.lost:
         return f'is bound to the non-existent persistentvolume "{claim.volume}"'
     if claim.deleting:
@@ -51,7 +53,7 @@ def unusable(claim: Claim | None, wanted: PodVolume, pod: Pod) -> str:
     return ""
 
 
-def _unbindable(claim: Claim, view: View) -> str:
+def _unbindable(claim: PersistentVolumeClaim, view: View) -> str:
     if claim.bound:
         return "" if volume_of(claim, view) else f'is bound to the non-existent persistentvolume "{claim.volume}"'
     storage_class = class_of(claim, view)

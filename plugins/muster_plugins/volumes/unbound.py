@@ -6,7 +6,7 @@ import numpy as np
 
 from muster.framework import Mask, Nodes, Slots, View
 from muster.model.selectors import NodeTerms
-from muster.model.storage import Claim, Volume
+from muster.model.storage import PersistentVolumeClaim, Volume
 from muster_plugins.shared import masks
 
 
@@ -33,7 +33,7 @@ class Stock:
             stocks[storage_class] = cls(storage_class, view)
         return stocks[storage_class]
 
-    def smallest(self, claim: Claim, taken: Collection[str], earlier: Sequence[Slots]) -> Slots:
+    def smallest(self, claim: PersistentVolumeClaim, taken: Collection[str], earlier: Sequence[Slots]) -> Slots:
         """For each node, the smallest volume for the claim that no `earlier` claim of the pod got there."""
         best = np.full(self._width, self.none, np.intp)
         free = np.append(self._suits(claim), False)
@@ -50,7 +50,7 @@ class Stock:
             free[first] = False
         return best
 
-    def _suits(self, claim: Claim) -> Mask:
+    def _suits(self, claim: PersistentVolumeClaim) -> Mask:
         key = claim.traits, claim.access_modes, claim.size, claim.selector
         if key not in self._suitable:
             verdicts = [
@@ -71,15 +71,15 @@ def _reaches(sites: Sequence[NodeTerms | None], nodes: Nodes) -> tuple[Slots, Sl
     return np.repeat(np.arange(len(sites)), list(map(len, slots))), np.concatenate([np.zeros(0, np.intp), *slots])
 
 
-def holds(volume: Volume, claim: Claim) -> bool:
+def holds(volume: Volume, claim: PersistentVolumeClaim) -> bool:
     return volume.traits == claim.traits and volume.size >= claim.size and not volume.deleting
 
 
-def is_for(volume: Volume, claim: Claim) -> bool:
+def is_for(volume: Volume, claim: PersistentVolumeClaim) -> bool:
     return volume.claim == (claim.namespace, claim.name) and volume.claim_uid in ("", claim.uid)
 
 
-def kept_for(claim: Claim, view: View) -> Volume | None:
+def kept_for(claim: PersistentVolumeClaim, view: View) -> Volume | None:
     """A volume whose `claimRef` already names the claim, which can then have no other."""
 
     def by_claim() -> dict[tuple[str, str] | None, list[Volume]]:

@@ -7,8 +7,8 @@ from muster.actions.session import Session
 from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.refusals import Reason, Refusal, freeing, nearest
-from muster.placement.member_selection import Roster
-from muster.quota.min_resources import executors_obstacle
+from muster.placement.member_selection import MemberSelector
+from muster.quota.min_resources import min_resources_refusal
 from muster.reservation.rank import outranks
 from muster.state.entries import GangKey, State
 from muster.state.gangs import Gang
@@ -37,39 +37,39 @@ def asks_for_nothing(gang: Gang) -> bool:
 
 def serve(session: Session, wanted: Callable[[Gang], bool], lends: Lends | None) -> Iterator[None]:
     """A turn places a gang's minimum, or one member above it. The shares are read again after each."""
-    rosters: dict[GangKey, Roster] = {}
-    agenda = session.agenda(wanted)
-    for gang in agenda:
+    selectors: dict[GangKey, MemberSelector] = {}
+    gang_queue = session.gang_queue(wanted)
+    for gang in gang_queue:
         with session.guard(gang):
-            roster = rosters.pop(gang.key, None)
-            if roster is None or roster.revision != gang.revision:
-                roster = Roster(gang, session)
-            if _take_turn(session, gang, roster, lends):
-                rosters[gang.key] = roster
+            selector = selectors.pop(gang.key, None)
+            if selector is None or selector.revision != gang.revision:
+                selector = MemberSelector(gang, session)
+            if _take_turn(session, gang, selector, lends):
+                selectors[gang.key] = selector
                 session.waitlist.wake(gang)
-                agenda.add(gang)
+                gang_queue.add(gang)
         yield
 
 
-def _take_turn(session: Session, gang: Gang, roster: Roster, lends: Lends | None) -> bool:
+def _take_turn(session: Session, gang: Gang, selector: MemberSelector, lends: Lends | None) -> bool:
     """Says whether the gang has members left to try."""
     if not gang.waiting:
         session.unpark(gang)
         return False
-    members = roster.next()
+    members = selector.next()
     if isinstance(members, Refusal):
         session.park(gang, _as_holder(gang, members))
         return False
     refusal = _place(session, gang, members, lends)
-    for others in roster.alternatives(members) if refusal else ():
+    for others in selector.alternatives(members) if refusal else ():
         again = _place(session, gang, others, lends)
         if (refusal := again and refusal and nearest([again, refusal])) is None:
             break
     if refusal is None:
         session.unpark(gang)
         return bool(gang.waiting)
-    if roster.at_minimum:
-        roster.pass_over(members, refusal)
+    if selector.at_minimum:
+        selector.skip(members, refusal)
         return True
     session.park(gang, _as_holder(gang, refusal))
     return False
@@ -82,7 +82,7 @@ def _place(session: Session, gang: Gang, members: list[Pod], lends: Lends | None
     with session.attempt(gang) as attempt:
         if any(pod.gates for pod in members):
             return open_queue_gates(session, attempt, members)
-        crowded = executors_obstacle(gang, session)
+        crowded = min_resources_refusal(gang, session)
         refusal = attempt.place(members, may_take) or crowded
         if refusal is None:
             attempt.commit(members, borrows=lends is not None and not members[0].shape.best_effort)

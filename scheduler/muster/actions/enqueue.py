@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from muster.actions.session import Session
 from muster.framework.points import Vote
 from muster.model.refusals import Refusal
-from muster.quota.eligibility import gang_obstacle
+from muster.quota.eligibility import gang_refusal
 from muster.state.gangs import Gang
 
 _UNVOTED_PER_PAUSE = 500
@@ -20,12 +20,12 @@ def enqueue(session: Session) -> Iterator[None]:
     ]
     for count, gang in enumerate(unvoted, 1):
         if session.is_live(gang) and not (voting and gang.min_resources):
-            _conclude(session, gang, gang_obstacle(gang, session))
+            _conclude(session, gang, gang_refusal(gang, session))
         if count % _UNVOTED_PER_PAUSE == 0:
             yield
-    for gang in session.agenda(lambda gang: gang.admitted is None and not session.is_refused(gang)):
+    for gang in session.gang_queue(lambda gang: gang.admitted is None and not session.is_refused(gang)):
         with session.guard(gang):
-            _conclude(session, gang, gang_obstacle(gang, session) or _vote(session, gang))
+            _conclude(session, gang, gang_refusal(gang, session) or _vote(session, gang))
         yield
 
 

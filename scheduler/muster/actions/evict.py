@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from muster.actions.session import Session
-from muster.eviction.planning import Plan, lift_reservations, patience_ends, plan
-from muster.eviction.policies.reclaim import Claim
-from muster.eviction.victims import Nobody, Victims
+from muster.eviction.planning import Plan, give_up_time, lift_reservations, plan
+from muster.eviction.policies.reclaim import ReclaimPolicy
+from muster.eviction.victims import NoVictims, Victims
 from muster.model.cluster import DisruptionBudget, PriorityClass
 from muster.model.pods import Pod
 from muster.model.refusals import CAPABILITY, GUARANTEE, HELD, NO_ROOM, Change, Cure, Refusal, freeing
 from muster.placement.attempt import Attempt
-from muster.placement.member_selection import Roster
+from muster.placement.member_selection import MemberSelector
 from muster.reservation.rank import reservations
-from muster.state.decisions import Doomed
+from muster.state.decisions import EvictionDecision
 from muster.state.entries import State
 from muster.state.gangs import Gang, Hold
 
@@ -36,7 +36,7 @@ def reclaim(session: Session) -> Iterator[None]:
 
 def renew_evictions(session: Session) -> Iterator[None]:
     """Freed room is held until the gang is bound, is deleted, or no longer fits its plan."""
-    for gang in list(session.ledger.holders.values()):
+    for gang in list(session.ledger.gangs_with_holds.values()):
         if gang.hold and gang.hold.state is State.HELD and gang.key in session.waitlist.ready:
             with session.guard(gang):
                 if not _renew(session, gang):
@@ -45,14 +45,14 @@ def renew_evictions(session: Session) -> Iterator[None]:
 
 
 def _renew(session: Session, gang: Gang) -> bool:
-    members = Roster(gang, session).next()
+    members = MemberSelector(gang, session).next()
     if isinstance(members, Refusal) or {"preempt", "reclaim"}.isdisjoint(session.profile.actions):
         return False
     names = gang.held_nodes()
     within = session.nodes.usable & session.nodes.named(names) if names else session.nodes.usable
     with session.attempt(gang) as attempt:
         lift_reservations(session, attempt)
-        found = plan(session, attempt, members, Nobody(), within)
+        found = plan(session, attempt, members, NoVictims(), within)
         if isinstance(found, Plan):
             _hold(session, attempt, found)
         return isinstance(found, Plan)
@@ -78,11 +78,11 @@ def _of_queues_above_their_share(
 ) -> Victims | str:
     if len(session.account(attempt.gang.queue).gangs) == len(session.account(session.queues.root.name).gangs):
         return ""
-    claim = Claim(attempt, members, refusal, session)
+    claim = ReclaimPolicy(attempt, members, refusal, session)
     if why := claim.obstacle():
         return why
-    debtors = claim.debtors()
-    return Victims(session, "reclaim", debtors, claim.objection) if debtors else ""
+    over_share_gangs = claim.over_share_gangs()
+    return Victims(session, "reclaim", over_share_gangs, claim.objection) if over_share_gangs else ""
 
 
 def _make_room(session: Session, action: str, choose: _Choose, cures: set[Cure]) -> Iterator[None]:
@@ -90,7 +90,7 @@ def _make_room(session: Session, action: str, choose: _Choose, cures: set[Cure])
         refusal = gang.refusal
         if refusal and refusal.rule in _FOR_WANT_OF_ROOM and gang.admitted is not None and session.may_evict(gang):
             with session.guard(gang):
-                members = Roster(gang, session).next()
+                members = MemberSelector(gang, session).next()
                 if isinstance(members, list) and not any(pod.gates for pod in members):
                     refusal = replace(refusal, cured_by=refusal.cured_by | cures)
                     session.park(gang, _try(session, action, choose, gang, members, refusal))
@@ -110,18 +110,18 @@ def _try(
             spared = victims.spared(gang.key.namespace)
             cures = refusal.cured_by | {DisruptionBudget, Change.PODS} if spared else refusal.cured_by
             return _noting(replace(refusal, cured_by=cures, retry_at=victims.vetoes_end or refusal.retry_at), spared)
-        if not session.desk.may_evict:
+        if not session.state.may_evict:
             return _noting(refusal, _would_evict(session, gang, found))
         _hold(session, attempt, found)
         session.ledger.put_all(entry.moved_to(State.LEAVING) for entry in found.victims)
         session.ledger.commit()
-    session.decide(Doomed(found.victims, action, gang))
+    session.decide(EvictionDecision(found.victims, action, gang))
     session.changes.add(Change.ROOM)
     return freeing(refusal, gang.hold.review if gang.hold else None)
 
 
 def _hold(session: Session, attempt: Attempt, found: Plan) -> None:
-    attempt.hold(found.placement, Hold(State.HELD, review=patience_ends([*found.victims, *found.awaited], session.now)))
+    attempt.hold(found.placement, Hold(State.HELD, review=give_up_time([*found.victims, *found.awaited], session.now)))
     attempt.gang.gained = None
     nodes = {entry.node for entry in found.placement}
     for holder in reservations(session):

@@ -22,16 +22,16 @@ _GangRank = tuple[list[Rank], bool, float, GangKey]
 _QueueRank = tuple[bool, list[Rank], str]
 
 
-def gang_rank(gang: Gang, view: View, flooding: bool = False) -> _GangRank:
+def gang_rank(gang: Gang, view: View, throttled: bool = False) -> _GangRank:
     return (
         [plugin.gang_rank(gang, view) for plugin in view.profile.tiers.gang_orders],
-        flooding,
+        throttled,
         gang.created,
         gang.key,
     )
 
 
-class Agenda:
+class GangQueue:
     def __init__(self, session: "Session", wanted: Callable[[Gang], bool]) -> None:
         self._session, self._wanted = session, wanted
         self._lines: dict[str, list[_GangRank]] = {}
@@ -44,7 +44,7 @@ class Agenda:
         if gang.key in self._listed:
             return
         try:
-            rank = gang_rank(gang, self._session, gang.key.namespace in self._session.desk.flooders)
+            rank = gang_rank(gang, self._session, gang.key.namespace in self._session.state.throttled_namespaces)
         except Exception as error:
             self._session.fail(gang, error)
             return
@@ -59,7 +59,7 @@ class Agenda:
         session = self._session
         waitlist = session.waitlist
         waitlist.moved_up[:] = waitlist.ready.values()
-        # Making the agenda costs as much as it is long, so a longer one gets more turns.
+        # Making the queue costs as much as it is long, so a longer one gets more turns.
         scale = max(1, len(waitlist.ready) // (16 * TURNS))
         turns: Counter[str] = Counter()
         refusals: Counter[str] = Counter()
@@ -73,7 +73,7 @@ class Agenda:
             turns[gang.key.namespace] += 1
             refusals[gang.key.namespace] += session.is_refused(gang)
         if turns:
-            session.desk.flooders = frozenset(
+            session.state.throttled_namespaces = frozenset(
                 name for name, count in turns.items() if self._listed and count >= TURNS // 2
             )
 

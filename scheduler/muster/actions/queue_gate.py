@@ -11,8 +11,8 @@ from muster.model.queues import Queue
 from muster.model.refusals import Change, Reason, Refusal
 from muster.model.resources import Resources, Tally
 from muster.placement.attempt import Attempt, requests_of
-from muster.quota.pending import Bookings, outermost_limit
-from muster.reservation.rank import seniority
+from muster.quota.pending import PendingDemand, outermost_limit
+from muster.reservation.rank import reservation_order
 from muster.state.gangs import Gang
 
 _RULE = "queue-gate"
@@ -36,13 +36,13 @@ def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod])
 def _spoken_for(session: Session, gang: Gang, asked: Resources) -> Refusal | None:
     if (top := outermost_limit(gang.queue, session)) is None:
         return None
-    bookings, others = Bookings(session), session.account(top.name).gangs.values()
-    seniors = (other for other in others if other.refusal and seniority(other) < seniority(gang))
-    for senior in sorted(seniors, key=seniority):
+    pending, others = PendingDemand(session), session.account(top.name).gangs.values()
+    seniors = (other for other in others if other.refusal and reservation_order(other) < reservation_order(gang))
+    for senior in sorted(seniors, key=reservation_order):
         if (wait := senior.refusal) and (wait.reason is Reason.UNSCHEDULABLE or wait.rule == _RULE):
-            bookings.book(senior.queue, wait.demand)
-    bookings.book(gang.queue, session.memo((_RULE, gang.key), Tally))
-    refusal = bookings.book(gang.queue, asked)
+            pending.book(senior.queue, wait.demand)
+    pending.book(gang.queue, session.memo((_RULE, gang.key), Tally))
+    refusal = pending.book(gang.queue, asked)
     return refusal and replace(
         refusal,
         text=f"{refusal.text} So its queue-allocation gate stays.",

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from muster.actions.gang_order import gang_rank
 from muster.actions.session import Session
-from muster.codec.fields import spell_time
+from muster.codec.fields import format_time
 from muster.eviction.policies.overrun import evict_overrunners
 from muster.model.refusals import GUARANTEE, HELD, NO_ROOM, Change, Refusal
 from muster.placement.attempt import Attempt
-from muster.placement.member_selection import Roster
+from muster.placement.member_selection import MemberSelector
 from muster.reservation.lifetimes import end_of
-from muster.reservation.planner import Lookout, Outlook
-from muster.reservation.rank import reservations, seniority
+from muster.reservation.planner import ReservationPlan, ReservationPlanner
+from muster.reservation.rank import reservation_order, reservations
 from muster.state.entries import State
 from muster.state.gangs import Gang, Hold
 
@@ -40,7 +40,7 @@ def renew_reservations(session: Session) -> Iterator[None]:
 
 def reserve(session: Session) -> Iterator[None]:
     failures = 0
-    for line in _overdue(session) if session.desk.may_reserve else ():
+    for line in _overdue(session) if session.state.may_reserve else ():
         for gang in line:
             if failures >= _FAILED_PLANS_PER_SESSION or not session.is_live(gang):
                 break
@@ -58,17 +58,19 @@ def reserve(session: Session) -> Iterator[None]:
 
 def _overdue(session: Session) -> list[list[Gang]]:
     """For each queue, in order, those that are ahead of its present holder."""
-    holders = {gang.queue: seniority(gang) for gang in reservations(session)}
+    holders = {gang.queue: reservation_order(gang) for gang in reservations(session)}
     lines: defaultdict[str, list[Gang]] = defaultdict(list)
     # Of gangs that are alike, the first in their line is the oldest, and speaks for them all.
     for gang in dict.fromkeys((*session.refused(), *session.waitlist.firsts())):
         if gang.refusal and gang.refusal.rule in _RULES:
             with session.guard(gang):
-                if _is_due(session, gang) and (gang.queue not in holders or seniority(gang) < holders[gang.queue]):
+                if _is_due(session, gang) and (
+                    gang.queue not in holders or reservation_order(gang) < holders[gang.queue]
+                ):
                     lines[gang.queue].append(gang)
     for line in lines.values():
         line.sort(key=lambda gang: (-gang.priority, gang_rank(gang, session)))
-    return sorted(lines.values(), key=lambda line: seniority(line[0]))
+    return sorted(lines.values(), key=lambda line: reservation_order(line[0]))
 
 
 def _is_due(session: Session, gang: Gang) -> bool:
@@ -87,21 +89,21 @@ def _has_lapsed(session: Session, gang: Gang) -> bool:
 
 
 def _grant(session: Session, gang: Gang) -> None:
-    members = Roster(gang, session).next()
+    members = MemberSelector(gang, session).next()
     if isinstance(members, Refusal) or not gang.refusal:
         return
     displaced = [each for each in reservations(session) if each.queue == gang.queue]
     with session.attempt(gang) as attempt:
         _lift_later(session, attempt)
-        lookout = Lookout(session, attempt, members)
-        if not lookout.might_ever_fit():
+        planner = ReservationPlanner(session, attempt, members)
+        if not planner.might_ever_fit():
             return
-        if (outlook := lookout.within(session.nodes.usable)) is None:
+        if (reservation := planner.within(session.nodes.usable)) is None:
             soonest, latest = _AFTER_A_FAILED_PLAN
             gang.reserve_after = session.now + min(max(session.now - session.overdue_at(gang), soonest), latest)
             return
         gang.gained = gang.gained or session.now
-        _hold(session, attempt, outlook)
+        _hold(session, attempt, reservation)
     for each in displaced:
         _give_up(session, each)
     session.park(gang, gang.refusal)
@@ -117,22 +119,22 @@ def _renew_all(session: Session, holders: Sequence[Gang]) -> Iterator[None]:
 
 
 def _renew(session: Session, gang: Gang, hold: Hold) -> bool:
-    members = Roster(gang, session).next()
-    if isinstance(members, Refusal) or not gang.short() or not session.desk.may_reserve:
+    members = MemberSelector(gang, session).next()
+    if isinstance(members, Refusal) or not gang.short() or not session.state.may_reserve:
         return False
     held = session.nodes.usable & session.nodes.named(gang.held_nodes())
     with session.attempt(gang) as attempt:
         _lift_later(session, attempt)
         attempt.lift(gang.held_entries())
-        if (outlook := Lookout(session, attempt, members).starting_from(held)) is None:
+        if (reservation := ReservationPlanner(session, attempt, members).starting_from(held)) is None:
             return False
-        if outlook.lacking < hold.lacking < inf or gang.gained is None or outlook.start < inf:
+        if reservation.lacking < hold.lacking < inf or gang.gained is None or reservation.start < inf:
             # To the minute, or its record would be written again for every pod that ends.
             gang.gained = max(gang.gained or 0, session.now // 60 * 60)
         if _has_lapsed(session, gang):
             return False
-        _hold(session, attempt, outlook)
-    evict_overrunners(session, gang, outlook.plan.victims)
+        _hold(session, attempt, reservation)
+    evict_overrunners(session, gang, reservation.plan.victims)
     return True
 
 
@@ -144,7 +146,7 @@ def _give_up(session: Session, gang: Gang) -> None:
 
 
 def _later_than(gang: Gang, session: Session) -> list[Gang]:
-    return [holder for holder in reservations(session) if seniority(holder) > seniority(gang)]
+    return [holder for holder in reservations(session) if reservation_order(holder) > reservation_order(gang)]
 
 
 def _lift_later(session: Session, attempt: Attempt) -> None:
@@ -153,20 +155,22 @@ def _lift_later(session: Session, attempt: Attempt) -> None:
         attempt.lift(holder.held_entries())
 
 
-def _hold(session: Session, attempt: Attempt, outlook: Outlook) -> None:
+def _hold(session: Session, attempt: Attempt, reservation: ReservationPlan) -> None:
     gang = attempt.gang
-    start = outlook.start if session.now < outlook.start < inf else None
+    start = reservation.start if session.now < reservation.start < inf else None
     before = gang.hold.start if gang.hold else None
     if start and before and session.now < before < start < before + _DRIFT:
         start = before
-    review = min([(gang.gained or session.now) + STALE, *(end_of(entry, session) for entry in outlook.plan.victims)])
+    review = min(
+        [(gang.gained or session.now) + STALE, *(end_of(entry, session) for entry in reservation.plan.victims)]
+    )
     if start and start > (before or 0):
         session.changes.add(Change.HOLDS)
-    attempt.hold(outlook.plan.placement, Hold(State.RESERVED, start, outlook.lacking, review))
+    attempt.hold(reservation.plan.placement, Hold(State.RESERVED, start, reservation.lacking, review))
 
 
 def _with_reservation(refusal: Refusal, hold: Hold) -> Refusal:
-    when = f", and it should start by {spell_time(hold.start)}" if hold.start else ""
+    when = f", and it should start by {format_time(hold.start)}" if hold.start else ""
     note = f"Room is being reserved for it as it frees up{when}. {refusal.note}"
     retry_at = min(filter(None, (hold.review, refusal.retry_at)), default=None)
     return replace(refusal, note=note.strip(), retry_at=retry_at)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from muster.actions.gang_order import Agenda
+from muster.actions.gang_order import GangQueue
 from muster.framework.equivalence import gang_likeness
 from muster.framework.intents import Log
 from muster.framework.profile import Profile
@@ -28,7 +28,7 @@ _RETRY_AFTER_ERROR = 30.0
 
 
 @dataclass
-class Desk:
+class SchedulerState:
     """What sessions share, and what each leaves for the engine and for the next."""
 
     ledger: Ledger
@@ -36,9 +36,9 @@ class Desk:
     queues: QueueTree = field(default_factory=QueueTree)
     waitlist: Waitlist = field(default_factory=Waitlist)
     changes: set[Cure] = field(default_factory=set)
-    obstinate: dict[str, Time] = field(default_factory=dict)
+    eviction_backoff_until: dict[str, Time] = field(default_factory=dict)
     """Pods whose eviction was refused for too long, and until when they are left alone."""
-    flooders: frozenset[str] = frozenset()
+    throttled_namespaces: frozenset[str] = frozenset()
     """Namespaces that took most of a session that was cut short."""
     may_evict: bool = True
     may_reserve: bool = True
@@ -46,18 +46,18 @@ class Desk:
 
 
 class Session(View):
-    def __init__(self, desk: Desk, profile: Profile, now: Time) -> None:
-        super().__init__(desk.ledger, desk.catalog, desk.queues, profile, now)
-        self.desk, self.waitlist, self.changes = desk, desk.waitlist, desk.changes
+    def __init__(self, state: SchedulerState, profile: Profile, now: Time) -> None:
+        super().__init__(state.ledger, state.catalog, state.queues, profile, now)
+        self.state, self.waitlist, self.changes = state, state.waitlist, state.changes
         self.decisions: list[Decision] = []
         self.touched: dict[GangKey, Gang] = {}
         self._refused: dict[GangKey, Gang] = {}
         self._refusals: list[Gang] = []
         self._offered: Counter[str] = Counter()
 
-    def agenda(self, wanted: Callable[[Gang], bool]) -> Agenda:
+    def gang_queue(self, wanted: Callable[[Gang], bool]) -> GangQueue:
         """The ready gangs that an action wants, in the order in which they are to be served."""
-        return Agenda(self, wanted)
+        return GangQueue(self, wanted)
 
     def is_refused(self, gang: Gang) -> bool:
         return gang.key in self._refused
@@ -126,7 +126,7 @@ class Session(View):
             self.ledger.put_all(entry.waiting() for entry in gang.held_entries())
             self.ledger.commit()
             gang.hold = None
-            del self.ledger.holders[gang.key]
+            del self.ledger.gangs_with_holds[gang.key]
             self.changes.add(Change.ROOM)
             self.touch(gang)
 
@@ -137,7 +137,7 @@ class Session(View):
             *(plugin.patience(gang) for plugin in self.profile.tiers.patiences),
         )
         patience = next((seconds for seconds in stated if seconds is not None), DEFAULT_PATIENCE)
-        return gang.waiting_since + max(patience, self.desk.patience_floor)
+        return gang.waiting_since + max(patience, self.state.patience_floor)
 
     def close(self) -> Iterable[tuple[Gang, Time | None]]:
         """Parks the refused gangs, and gives for each the time at which to try it again whatever happens."""

@@ -20,7 +20,7 @@ def snapshot(
     context: Context = None,
 ) -> None:
     """Save what scheduling reads of the cluster, with no env, commands or secrets."""
-    from muster.codec.fields import spell_time
+    from muster.codec.fields import format_time
     from muster.explain.display import terminal
 
     taken = readonly_common.obtain(None, kubeconfig, context, configmap)
@@ -33,7 +33,7 @@ def snapshot(
         counts[kind] += len(bodies)
     if output is Format.JSON:
         terminal.show_json(
-            {"file": str(file), "time": spell_time(taken.time), "objects": +counts, "notes": taken.notes}
+            {"file": str(file), "time": format_time(taken.time), "objects": +counts, "notes": taken.notes}
         )
     else:
         some = ", ".join(terminal.counted(counts[kind], kind) for kind in ("Node", "Pod", "PodGroup", "Queue"))

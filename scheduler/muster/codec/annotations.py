@@ -2,7 +2,7 @@
 
 GROUP = "scheduling.k8s.io/group-name"
 COSCHEDULING_GROUP = "scheduling.x-k8s.io/pod-group"
-ROLE = "volcano.sh/task-spec"
+TASK = "volcano.sh/task-spec"
 QUEUE = "scheduling.volcano.sh/queue-name"
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 PREEMPTABLE = "volcano.sh/preemptable"

@@ -50,7 +50,7 @@ def parse_time(text: str | None) -> Time | None:
         raise InputError(f"{text!r:.60} is not a time such as 2026-01-31T12:00:00Z") from None
 
 
-def spell_time(time: Time) -> str:
+def format_time(time: Time) -> str:
     return datetime.fromtimestamp(int(time), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 

@@ -5,7 +5,7 @@ import contextlib
 import msgspec
 
 from muster.codec import annotations as keys
-from muster.codec.fields import EMPTY, Json, duration, flag, identity, marks, parse_time, spell_time, whole
+from muster.codec.fields import EMPTY, Json, duration, flag, format_time, identity, marks, parse_time, whole
 from muster.codec.quantities import parse_room
 from muster.codec.selectors import decode_selector
 from muster.model.errors import InputError
@@ -40,7 +40,7 @@ def decode_group(body: Json) -> PodGroup:
     try:
         fields |= _needs(spec) | _wishes(annotations)
     except InputError as error:
-        fields["fault"] = str(error)
+        fields["validation_error"] = str(error)
     return PodGroup(
         **fields,
         dialect=body.get("apiVersion", VOLCANO),
@@ -61,13 +61,13 @@ def _needs(spec: Json) -> Json:
     if min_member > GANG_MEMBERS:
         raise InputError(f"spec.minMember: {min_member} is past the limit of {GANG_MEMBERS} members")
     listed = spec.get("minTaskMember") or EMPTY
-    roles = [(role, whole(f"spec.minTaskMember.{role}", count, 0)) for role, count in listed.items()]
+    tasks = [(task, whole(f"spec.minTaskMember.{task}", count, 0)) for task, count in listed.items()]
     room = parse_room("spec.minResources", spec.get("minResources"))
     if len(room) > RESOURCE_NAMES:
         raise InputError(f"spec.minResources: lists {len(room)} resources, and the limit is {RESOURCE_NAMES}")
     return {
         "min_member": min_member,
-        "min_roles": tuple(sorted(roles)) if sum(count for _, count in roles) <= min_member else (),
+        "min_task_members": tuple(sorted(tasks)) if sum(count for _, count in tasks) <= min_member else (),
         "min_resources": Resources({name: amount for name, amount in room.items() if amount}),
         "topology": decode_topology("spec.networkTopology", spec.get("networkTopology")),
         "subgroups": tuple(
@@ -170,7 +170,7 @@ def encode_status(group: PodGroup, now: Time) -> Json:
         }
     if status.condition is None:
         return body | {"conditions": None}
-    when = spell_time(now)
+    when = format_time(now)
     condition = {"status": "True", "transitionID": when, "lastTransitionTime": when}
     return body | {"conditions": [msgspec.structs.asdict(status.condition) | condition]}
 
@@ -178,5 +178,5 @@ def encode_status(group: PodGroup, now: Time) -> Json:
 def encode_records(group: PodGroup) -> Json:
     """Our own annotations, as a merge patch that also removes those that no longer hold."""
     times = {keys.ADMITTED: group.admitted, keys.STARTED: group.started, keys.ESTIMATED_START: group.estimated_start}
-    records: Json = {key: None if time is None else spell_time(time) for key, time in times.items()}
+    records: Json = {key: None if time is None else format_time(time) for key, time in times.items()}
     return records | {keys.HOLD: encode_hold(group.hold)}

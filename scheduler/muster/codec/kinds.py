@@ -25,7 +25,7 @@ class Kind:
     """Its CRD may be absent, and may appear at any time."""
 
     def decode(self, body: Json) -> Object:
-        """Most mistakes come back as the object's `fault`. What is left raises `InputError`.
+        """Most mistakes come back as the object's `validation_error`. What is left raises `InputError`.
 
         The items of a listing have no `apiVersion` or `kind`, so those are filled in.
         """

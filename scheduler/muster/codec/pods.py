@@ -34,7 +34,7 @@ def decode_pod(body: Json) -> Pod:
         if not keys.READ_ON_PODS.isdisjoint(marked):
             fields |= _wishes(marked, labels)
     except InputError as error:
-        fields["fault"] = str(error)
+        fields["validation_error"] = str(error)
     fields["namespace"] = sys.intern(fields["namespace"])
     return Pod(
         **fields,
@@ -44,7 +44,7 @@ def decode_pod(body: Json) -> Pod:
         scheduler=sys.intern(spec.get("schedulerName") or "default-scheduler"),
         node=sys.intern(spec.get("nodeName") or ""),
         group=annotations.get(keys.GROUP) or labels.get(keys.COSCHEDULING_GROUP) or "",
-        role=sys.intern(marked.get(keys.ROLE, "")),
+        task=sys.intern(marked.get(keys.TASK, "")),
         queue=annotations.get(keys.QUEUE, ""),
         owner=_owner(meta),
         gates=tuple(gate["name"] for gate in spec.get("schedulingGates") or ()),
@@ -59,7 +59,7 @@ def decode_pod(body: Json) -> Pod:
         borrows=keys.BORROWS in annotations,
         supersedes=recorded_time(annotations, keys.SUPERSEDES) if keys.SUPERSEDES in annotations else None,
         grace=spec.get("terminationGracePeriodSeconds", 30),
-        deleted_by=parse_time(meta.get("deletionTimestamp")),
+        deletion_timestamp=parse_time(meta.get("deletionTimestamp")),
     )
 
 
@@ -77,7 +77,7 @@ def _status(status: Json) -> Json:
         if condition["type"] == "Ready":
             fields["ready"] = condition["status"] == "True"
         elif condition["type"] == "PodScheduled" and condition["status"] == "False":
-            fields["waits_for"] = intern((condition.get("reason", ""), condition.get("message", "")))
+            fields["scheduled_condition"] = intern((condition.get("reason", ""), condition.get("message", "")))
     return fields
 
 

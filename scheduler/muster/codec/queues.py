@@ -10,7 +10,7 @@ from muster.codec.quantities import parse_resources
 from muster.model.errors import InputError
 from muster.model.groups import VOLCANO
 from muster.model.queues import OPEN, ROOT, NodeGroups, Queue, QueueStatus
-from muster.model.resources import CPU, MEMORY, NOTHING, Resources, spell
+from muster.model.resources import CPU, MEMORY, NOTHING, Resources, format_quantity
 
 _COUNTS = ("pending", "inqueue", "running", "unknown", "completed")
 
@@ -23,7 +23,7 @@ def decode_queue(body: Json) -> Queue:
     try:
         fields |= _policy(spec, annotations)
     except InputError as error:
-        fields["fault"] = str(error)
+        fields["validation_error"] = str(error)
     ignored = [f"spec.{name}" for name in ("extendClusters", "type") if spec.get(name) not in (None, [], "", "kube")]
     if spec.get("dequeueStrategy") == "fifo":
         ignored.append("spec.dequeueStrategy: fifo")
@@ -83,7 +83,9 @@ def _allocated(status: Json) -> Resources:
 
 def encode_status(queue: Queue, status: QueueStatus, stale: frozenset[str]) -> Json:
     """A merge patch, which zeroes the `stale` resources that the queue no longer uses."""
-    amounts = {name: spell(name, status.allocated[name]) for name in (CPU, MEMORY, *sorted(stale), *status.allocated)}
+    amounts = {
+        name: format_quantity(name, status.allocated[name]) for name in (CPU, MEMORY, *sorted(stale), *status.allocated)
+    }
     body: Json = {"allocated": amounts} | {name: getattr(status, name) for name in _COUNTS}
     if queue.state:
         return {"status": body}

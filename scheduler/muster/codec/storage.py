@@ -8,9 +8,9 @@ from muster.model.objects import Labels, intern
 from muster.model.selectors import NodeTerm, NodeTerms
 from muster.model.storage import (
     SELECTED_NODE,
-    Claim,
     CSIDriver,
     CSINode,
+    PersistentVolumeClaim,
     PodVolume,
     StorageCapacity,
     StorageClass,
@@ -41,7 +41,7 @@ def decode_pod_volumes(body: Json) -> tuple[PodVolume, ...]:
     return tuple(found)
 
 
-def decode_claim(body: Json) -> Claim:
+def decode_claim(body: Json) -> PersistentVolumeClaim:
     meta, spec = body["metadata"], body.get("spec") or EMPTY
     annotations = meta.get("annotations") or EMPTY
     requests = (spec.get("resources") or EMPTY).get("requests") or EMPTY
@@ -50,8 +50,8 @@ def decode_claim(body: Json) -> Claim:
         fields["size"] = _size("spec.resources.requests.storage", requests.get("storage", 0))
         fields["selector"] = intern(decode_selector("spec.selector", spec.get("selector") or EMPTY))
     except InputError as error:
-        fields["fault"] = str(error)
-    return Claim(
+        fields["validation_error"] = str(error)
+    return PersistentVolumeClaim(
         **fields,
         volume=spec.get("volumeName") or "",
         bound=bool(spec.get("volumeName")) and _BIND_COMPLETED in annotations,
@@ -86,7 +86,7 @@ def _reach(spec: Json) -> NodeTerms | None:
 
 
 def _terms(body: Json) -> Json:
-    """The fields that claims and volumes spell alike."""
+    """The fields that claims and volumes have in common."""
     meta, spec = body["metadata"], body.get("spec") or EMPTY
     traits = Traits(
         (meta.get("annotations") or EMPTY).get(_CLASS, spec.get("storageClassName") or ""),

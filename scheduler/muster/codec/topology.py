@@ -21,7 +21,7 @@ def decode_hypernode(body: Json) -> HyperNode:
             members=tuple(_member(f"spec.members[{i}]", each) for i, each in enumerate(spec.get("members") or ())),
         )
     except InputError as error:
-        return HyperNode(**common, fault=str(error))
+        return HyperNode(**common, validation_error=str(error))
 
 
 def _member(field: str, member: Json) -> Member:

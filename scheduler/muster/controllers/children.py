@@ -11,7 +11,7 @@ from muster.codec.fields import EMPTY, Json
 from muster.codec.quantities import parse_room
 from muster.controllers import api, machine, names, plugins
 from muster.controllers.api import JOB, POD, Answer, BlockedError, RetryError, Steps
-from muster.controllers.object_cache import Mirror
+from muster.controllers.object_cache import ObjectCache
 from muster.controllers.plugins.base import Companion
 from muster.controllers.records import FOLLOWED_ANNOTATIONS, Group, Record
 from muster.controllers.render import PodMaker, group_name, picked
@@ -43,7 +43,7 @@ def _taken(ref: Ref) -> BlockedError:
     return BlockedError("NameTaken", f"the {ref.kind} {ref.name} exists, and has another owner")
 
 
-def _adopt(mirror: Mirror, job: Ref, body: Json, answer: Answer, field: str) -> Steps[None]:
+def _adopt(mirror: ObjectCache, job: Ref, body: Json, answer: Answer, field: str) -> Steps[None]:
     """Learns the outcome of a creation. The name may be taken by an earlier try whose answer was lost."""
     ref = api.ref_of(body)
     if not answer.conflict:
@@ -68,7 +68,7 @@ def try_templates(job: Job) -> Steps[None]:
                 answer.expect(_template_field(job, task))
 
 
-def create_pods(mirror: Mirror, job: Job, maker: PodMaker, wanted: Iterable[tuple[Task, int]]) -> Steps[None]:
+def create_pods(mirror: ObjectCache, job: Job, maker: PodMaker, wanted: Iterable[tuple[Task, int]]) -> Steps[None]:
     """The first goes alone, since what refuses one pod usually refuses them all."""
     for batch in _batches(wanted, first=1):
         bodies = [maker.pod(task, index) for task, index in batch]
@@ -81,7 +81,7 @@ def create_pods(mirror: Mirror, job: Job, maker: PodMaker, wanted: Iterable[tupl
                 yield from _adopt(mirror, job.ref, body, answer, _template_field(job, task))
 
 
-def delete_pods(mirror: Mirror, record: Record, pods: Iterable[JobPod]) -> Steps[None]:
+def delete_pods(mirror: ObjectCache, record: Record, pods: Iterable[JobPod]) -> Steps[None]:
     for batch in _batches(pods):
         unmarked = [pod for pod in batch if machine.needs_mark(record.status, pod)]
         answers = yield from api.send_all(api.annotate(pod.ref, names.OUT_OF_SYNC, "true") for pod in unmarked)
@@ -100,7 +100,7 @@ def delete_pods(mirror: Mirror, record: Record, pods: Iterable[JobPod]) -> Steps
                 record.pods[pod.ref.uid] = replace(known, leaving=True)
 
 
-def ensure_claims(mirror: Mirror, record: Record, job: Job) -> Steps[None]:
+def ensure_claims(mirror: ObjectCache, record: Record, job: Job) -> Steps[None]:
     made = False
     for index, volume in enumerate(job.spec.volumes):
         field, name = f"spec.volumes[{index}]", volume.volume_claim_name
@@ -119,11 +119,13 @@ def ensure_claims(mirror: Mirror, record: Record, job: Job) -> Steps[None]:
         mirror.answered((yield from api.send(api.patch(job.ref, change))).expect("spec.volumes"))
 
 
-def create_group(mirror: Mirror, owner: Ref, body: Json) -> Steps[None]:
+def create_group(mirror: ObjectCache, owner: Ref, body: Json) -> Steps[None]:
     yield from _adopt(mirror, owner, body, (yield from api.send(api.create(body))), "its PodGroup")
 
 
-def update_group(mirror: Mirror, group: Group, spec: Json, fields: Collection[str], annotations: Json) -> Steps[None]:
+def update_group(
+    mirror: ObjectCache, group: Group, spec: Json, fields: Collection[str], annotations: Json
+) -> Steps[None]:
     """Patches those fields of the spec, and the annotations that a scheduler reads, if any differs."""
     old, new = ({key: each[key] for key in fields if each.get(key)} for each in (group.spec, spec))
     if _same_room(old.get("minResources"), new.get("minResources")):

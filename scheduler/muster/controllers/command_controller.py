@@ -8,7 +8,7 @@ from muster.controllers import api
 from muster.controllers.api import COMMAND, JOB, QUEUE, Steps
 from muster.controllers.job_controller import JobController
 from muster.controllers.names import is_subdomain
-from muster.controllers.object_cache import Mirror, version_of
+from muster.controllers.object_cache import ObjectCache, version_of
 from muster.controllers.queue_controller import CLOSE_QUEUE, OPEN_QUEUE, QueueController
 from muster.controllers.runner import Runner
 from muster.controllers.spec import PARTIAL_RESTARTS, Action
@@ -31,7 +31,7 @@ class CommandController:
     def __init__(
         self,
         runner: Runner,
-        mirror: Mirror,
+        mirror: ObjectCache,
         jobs: JobController,
         queues: QueueController,
         trusted: Collection[str],

@@ -9,7 +9,7 @@ from muster.controllers.api import COMMAND, JOB, POD, POD_GROUP, PRIORITY_CLASS,
 from muster.controllers.command_controller import CommandController
 from muster.controllers.group_controller import GroupController
 from muster.controllers.job_controller import JobController
-from muster.controllers.object_cache import Mirror
+from muster.controllers.object_cache import ObjectCache
 from muster.controllers.queue_controller import QueueController
 from muster.controllers.runner import Runner
 from muster.engine.settings import VOLCANOS_NAME
@@ -31,7 +31,7 @@ class Controllers:
     def __init__(self, scheduler_names: Collection[str], command_namespaces: Collection[str]) -> None:
         """Pods of these schedulers get automatic PodGroups, and only these namespaces command Queues."""
         runner = self._runner = Runner()
-        mirror = self._mirror = Mirror(runner)
+        mirror = self._mirror = ObjectCache(runner)
         queues = QueueController(runner, mirror, opens_new=VOLCANOS_NAME in scheduler_names)
         jobs = JobController(runner, mirror, queues)
         commands = CommandController(runner, mirror, jobs, queues, frozenset(command_namespaces))

@@ -10,7 +10,7 @@ from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json
 from muster.controllers import api, children
 from muster.controllers.api import POD, POD_GROUP, BlockedError, Steps
-from muster.controllers.object_cache import KindName, Mirror
+from muster.controllers.object_cache import KindName, ObjectCache
 from muster.controllers.records import Group, read_group
 from muster.controllers.render import INHERITED_ANNOTATIONS, INHERITED_LABELS, picked
 from muster.controllers.runner import Runner
@@ -44,7 +44,7 @@ class _Members:
 
 
 class GroupController:
-    def __init__(self, runner: Runner, mirror: Mirror, scheduler_names: Collection[str]) -> None:
+    def __init__(self, runner: Runner, mirror: ObjectCache, scheduler_names: Collection[str]) -> None:
         self._runner, self._mirror, self._schedulers = runner, mirror, scheduler_names
         self._owners: dict[str, _Owner] = {}
         self._members: dict[str, _Members] = {}

@@ -7,7 +7,7 @@ from muster.codec.fields import Json
 from muster.controllers import api, children, machine
 from muster.controllers.api import POD, PRIORITY_CLASS, BlockedError, RetryError, Steps
 from muster.controllers.machine import Decision, Situation
-from muster.controllers.object_cache import Mirror
+from muster.controllers.object_cache import ObjectCache
 from muster.controllers.policies import Trigger, is_current, matching
 from muster.controllers.queue_controller import QueueController
 from muster.controllers.records import Record, Records
@@ -25,7 +25,7 @@ _FIXED = ("queue", "networkTopology")
 
 
 class JobController:
-    def __init__(self, runner: Runner, mirror: Mirror, queues: QueueController) -> None:
+    def __init__(self, runner: Runner, mirror: ObjectCache, queues: QueueController) -> None:
         self._runner, self._mirror, self._queues = runner, mirror, queues
         self._records = Records(mirror, self._wake)
         self._priorities: dict[str, tuple[str, int]] = {}
@@ -148,7 +148,7 @@ class JobController:
                 self._runner.report(record.ref, "SpecWarning", warning)
 
     def _explained(self, record: Record, status: Status, setback: RetryError | None) -> Status:
-        problem = record.fault or setback
+        problem = record.validation_error or setback
         if not isinstance(problem, BlockedError):
             return status.saying("", "") if problem is None and status.phase in ACTIVE else status
         if status.phase in ACTIVE:
@@ -164,7 +164,9 @@ class JobController:
     def _refuse(self, record: Record) -> Steps[None]:
         """A Job that has never had a usable spec makes nothing, and any pods that it has are left alone."""
         while record.commands:
-            self._runner.report(record.ref, "CommandIgnored", f"{record.commands.popleft().cause}: {record.fault}")
+            self._runner.report(
+                record.ref, "CommandIgnored", f"{record.commands.popleft().cause}: {record.validation_error}"
+            )
         if record.group and not record.pods:
             yield from self._mirror.delete(record.group.ref)
         status = record.status if record.status.phase else record.status.enter(Phase.PENDING, self._runner.now)
@@ -191,8 +193,8 @@ class JobController:
             yield from self._set_up(record, job)
             record.set_up_for = (job.spec, *record.groups)
         if group := record.group:
-            if group.phase in ("", "Pending") and group.waits_for:
-                self._report_once(record, "PodGroupPending", group.waits_for, group.ref.uid)
+            if group.phase in ("", "Pending") and group.scheduled_condition:
+                self._report_once(record, "PodGroupPending", group.scheduled_condition, group.ref.uid)
             maker = PodMaker(job, group.ref.name, status.version, status.retry_count)
             yield from children.create_pods(self._mirror, job, maker, machine.missing(seen))
         claims = {f"volume-pvc-{each.volume_claim_name}": each.volume_claim_name for each in job.spec.volumes}

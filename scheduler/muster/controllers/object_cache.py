@@ -26,7 +26,7 @@ def version_of(body: Json) -> int:
     return int(body["metadata"]["resourceVersion"])
 
 
-class Mirror:
+class ObjectCache:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._seen: dict[KindName, list[Seen]] = defaultdict(list)

@@ -7,7 +7,7 @@ from muster.codec.fields import EMPTY, Json
 from muster.controllers import api
 from muster.controllers.api import POD_GROUP, QUEUE, BlockedError, RetryError, Steps
 from muster.controllers.names import CLOSED_BY_PARENT
-from muster.controllers.object_cache import Mirror
+from muster.controllers.object_cache import ObjectCache
 from muster.controllers.runner import Runner, Work
 from muster.model.objects import Ref
 from muster.model.queues import OPEN, ROOT
@@ -32,7 +32,7 @@ class _Queue:
 
 
 class QueueController:
-    def __init__(self, runner: Runner, mirror: Mirror, opens_new: bool) -> None:
+    def __init__(self, runner: Runner, mirror: ObjectCache, opens_new: bool) -> None:
         self._runner, self._mirror, self._opens_new = runner, mirror, opens_new
         self._queues: dict[str, _Queue] = {}
         self._names: dict[str, str] = {}

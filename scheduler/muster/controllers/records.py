@@ -10,7 +10,7 @@ from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, parse_time
 from muster.controllers import api, names
 from muster.controllers.api import JOB, POD, POD_GROUP, BlockedError
-from muster.controllers.object_cache import Mirror, version_of
+from muster.controllers.object_cache import ObjectCache, version_of
 from muster.controllers.policies import Trigger
 from muster.controllers.reading import read_job
 from muster.controllers.render import picked
@@ -31,7 +31,7 @@ class Group(NamedTuple):
     phase: str
     spec: Json
     annotations: dict[str, str]
-    waits_for: str
+    scheduled_condition: str
 
 
 @dataclass(eq=False)
@@ -44,7 +44,7 @@ class Record:
     deleting: bool = False
     job: Job | None = None
     """The last spec that was accepted."""
-    fault: BlockedError | None = None
+    validation_error: BlockedError | None = None
     status: Status = field(default_factory=Status)
     pods: dict[str, JobPod] = field(default_factory=dict)
     groups: dict[str, Group] = field(default_factory=dict)
@@ -72,7 +72,7 @@ class Record:
 
 
 class Records:
-    def __init__(self, mirror: Mirror, changed: Callable[[Record], None]) -> None:
+    def __init__(self, mirror: ObjectCache, changed: Callable[[Record], None]) -> None:
         self.by_key: dict[str, Record] = {}
         self._holders: dict[str, Record] = {}
         self._changed = changed
@@ -167,9 +167,9 @@ def _accept(record: Record, body: Json) -> None:
         job = read_job(body)
         if record.job and record.pods:
             check_edit(record.job, job)
-        record.job, record.fault = job, None
+        record.job, record.validation_error = job, None
     except InputError as error:
-        record.fault = BlockedError("InvalidSpec", str(error))
+        record.validation_error = BlockedError("InvalidSpec", str(error))
         if not record.pods:
             record.job = None
 
@@ -191,7 +191,7 @@ def _read_pod(body: Json) -> JobPod | None:
     meta, status = body["metadata"], body.get("status") or EMPTY
     marks = meta.get("annotations") or EMPTY
     try:
-        task, version = sys.intern(marks[keys.ROLE]), int(marks[names.JOB_VERSION])
+        task, version = sys.intern(marks[keys.TASK]), int(marks[names.JOB_VERSION])
         index, retries = int(meta["name"].rpartition("-")[2]), int(marks.get(names.RETRY_COUNT, 0))
     except (KeyError, ValueError):
         return None

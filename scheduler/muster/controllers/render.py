@@ -66,7 +66,7 @@ def _subgroups(task: Task, partitions: Partitions) -> Json:
         "name": task.name,
         "subGroupSize": partitions.partition_size,
         "minSubGroups": partitions.min_partitions,
-        "labelSelector": {"matchLabels": {keys.ROLE: task.name}},
+        "labelSelector": {"matchLabels": {keys.TASK: task.name}},
         "matchLabelKeys": [names.PARTITION],
     } | ({"networkTopology": topology} if topology else {})
 
@@ -111,7 +111,7 @@ class PodMaker:
             names.JOB_NAME: job.ref.name,
             names.QUEUE_NAME: job.spec.queue,
             names.TASK_INDEX: str(index),
-            keys.ROLE: task.name,
+            keys.TASK: task.name,
         }
         labels = own.get("labels", EMPTY) | picked(job.labels, INHERITED_LABELS) | both
         labels[names.JOB_NAMESPACE] = job.ref.namespace

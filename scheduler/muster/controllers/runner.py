@@ -7,7 +7,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from muster.codec.fields import spell_time
+from muster.codec.fields import format_time
 from muster.controllers import api
 from muster.controllers.api import Answer, Request, RetryError, Steps
 from muster.model.limits import MESSAGE_CHARACTERS
@@ -67,7 +67,7 @@ class Runner:
 
     def report(self, about: Ref, reason: str, message: str, *, warning: bool = True) -> None:
         """Sends an Event, and waits for nothing: an Event that is lost is not missed."""
-        when = spell_time(self.now)
+        when = format_time(self.now)
         subject = {"apiVersion": about.api_version, "kind": about.kind, "name": about.name, "uid": about.uid}
         name = f"{about.name[:200].rstrip('.-')}.{uuid.uuid4().hex[:16]}"
         event = {

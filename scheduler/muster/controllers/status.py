@@ -7,7 +7,7 @@ from typing import Self
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from muster.codec.fields import spell_time
+from muster.codec.fields import format_time
 from muster.model.objects import Ref, Time
 
 
@@ -95,7 +95,7 @@ class Status(_Part, frozen=True):
         return self.pending + self.running + self.terminating + self.unknown
 
     def enter(self, phase: Phase, now: Time, reason: str = "", message: str = "") -> Self:
-        when = spell_time(now)
+        when = format_time(now)
         conditions = [*(each for each in self.conditions if each.status != phase), Condition(phase, when)]
         return replace(self, state=State(phase, reason, message, when), conditions=conditions)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from muster.codec.fields import EMPTY, Json
 from muster.codec.requests import effective_requests
-from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, spell
+from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, format_quantity
 
 _LIMITED = (CPU, MEMORY, "ephemeral-storage")
 
@@ -21,7 +21,7 @@ def min_resources(counted: Iterable[tuple[Json, int]]) -> dict[str, str]:
     total = Tally()
     for pod_spec, count in counted:
         total.add(quota_usage(pod_spec), count)
-    return {key: spell(key.removeprefix("requests.").removeprefix("limits."), n) for key, n in total.items()}
+    return {key: format_quantity(key.removeprefix("requests.").removeprefix("limits."), n) for key, n in total.items()}
 
 
 def _limits_only(holder: Json) -> Json:

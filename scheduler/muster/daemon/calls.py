@@ -4,9 +4,9 @@ import time
 from datetime import UTC, datetime
 from urllib.parse import quote
 
-from muster.codec.fields import spell_time
+from muster.codec.fields import format_time
 from muster.codec.kinds import BY_NAME
-from muster.framework.intents import Bind, Evict, Explain, Notify, Patch, Publish, Read
+from muster.framework.intents import Bind, Evict, Patch, PatchStatus, Read, RecordEvent, SetPodCondition
 from muster.kube.api import MERGE_PATCH, STRATEGIC_PATCH, Json
 from muster.kube.kopf_adapter import Collection
 from muster.kube.writer import Call
@@ -48,19 +48,19 @@ def read(intent: Read) -> Call:
     return Call("GET", path_of(intent.target))
 
 
-def patch(intent: Patch | Publish) -> Call:
+def patch(intent: Patch | PatchStatus) -> Call:
     """With the uid, the patch misses a newer object of the same name.
 
     A custom resource's `status` ignores the uid. There the watch shows the wrong status, which is written again.
     """
     target, body = intent.target, intent.body
-    suffix = "/status" if isinstance(intent, Publish) and intent.subresource else ""
+    suffix = "/status" if isinstance(intent, PatchStatus) and intent.subresource else ""
     if target.uid:
         body = body | {"metadata": {"uid": target.uid} | body.get("metadata", {})}
     return Call("PATCH", path_of(target) + suffix, body, MERGE_PATCH)
 
 
-def explain(intent: Explain) -> Call:
+def explain(intent: SetPodCondition) -> Call:
     """With the version, a late patch cannot overwrite the condition of a pod that has been bound."""
     condition = {
         "type": "PodScheduled",
@@ -69,14 +69,14 @@ def explain(intent: Explain) -> Call:
         "message": intent.message,
     }
     if intent.since is not None:
-        condition["lastTransitionTime"] = spell_time(intent.since)
+        condition["lastTransitionTime"] = format_time(intent.since)
     # Autoscalers skip a pod that has a nominated node, and another scheduler may have left one.
     status = {"conditions": [condition], "nominatedNodeName": None}
     body = {"metadata": {"resourceVersion": str(intent.version)}, "status": status}
     return Call("PATCH", f"{path_of(intent.pod)}/status", body, STRATEGIC_PATCH)
 
 
-def notify(intent: Notify, nanoseconds: int, reporter: str) -> Call:
+def notify(intent: RecordEvent, nanoseconds: int, reporter: str) -> Call:
     """The name comes from the time, so that a retry cannot make a second Event."""
     target = intent.target
     regarding: Json = {"apiVersion": target.api_version, "kind": target.kind, "name": target.name}

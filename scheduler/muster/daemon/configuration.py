@@ -10,13 +10,13 @@ import structlog
 from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
 from muster.daemon.dispatcher import expect_success
 from muster.daemon.logs import survive
-from muster.framework.intents import Notify
+from muster.framework.intents import RecordEvent
 from muster.framework.profile import Profile
 from muster.kube.api import MERGE_PATCH, Api, Json
 from muster.kube.kopf_adapter import Collection
 from muster.kube.lease import Term
 from muster.kube.list_differ import Identity
-from muster.kube.notifier import Bell
+from muster.kube.notifier import ChangeNotifier
 from muster.kube.throttled_log import complain
 from muster.kube.watch import Watch
 from muster.kube.writer import Call, Urgency, Write, Writer
@@ -43,7 +43,7 @@ def _parse(text: str) -> Profile:
 class Configuration(ABC):
     """The last good profile, and what is wrong with the text that should have replaced it."""
 
-    def __init__(self, source: str, bell: Bell) -> None:
+    def __init__(self, source: str, bell: ChangeNotifier) -> None:
         self.profile: Profile | None = None
         self.mistake = ""
         self.watches: list[Watch] = []
@@ -55,7 +55,7 @@ class Configuration(ABC):
     async def run(self) -> None:
         """Follows the source."""
 
-    def publish(self, term: Term, writer: Writer, notify: Callable[[Notify], None]) -> None:  # noqa: B027
+    def publish(self, term: Term, writer: Writer, notify: Callable[[RecordEvent], None]) -> None:  # noqa: B027
         """Writes what only a leader may. It is called whenever the bell rings."""
 
     def _adopt(self, text: str) -> None:
@@ -76,7 +76,7 @@ class Configuration(ABC):
 
 
 class FromFile(Configuration):
-    def __init__(self, path: Path, bell: Bell) -> None:
+    def __init__(self, path: Path, bell: ChangeNotifier) -> None:
         super().__init__(str(path), bell)
         self._path = path
         try:
@@ -131,7 +131,7 @@ class _ConfigMap:
 
 
 class FromConfigMap(Configuration):
-    def __init__(self, api: Api, namespace: str, name: str, bell: Bell) -> None:
+    def __init__(self, api: Api, namespace: str, name: str, bell: ChangeNotifier) -> None:
         super().__init__(f"ConfigMap {namespace}/{name}", bell)
         self._edited = _ConfigMap(api, namespace, name, self._judge)
         self._saved = _ConfigMap(api, namespace, f"{name}-last-good", self._judge)
@@ -166,17 +166,17 @@ class FromConfigMap(Configuration):
             except InputError as error:
                 complain(f"the saved copy cannot be used: {error.line()}", source=str(self._saved.ref))
 
-    def publish(self, term: Term, writer: Writer, notify: Callable[[Notify], None]) -> None:
+    def publish(self, term: Term, writer: Writer, notify: Callable[[RecordEvent], None]) -> None:
         if not all(watch.synced for watch in self.watches):
             return
         target = self._edited.ref
         if self._announced != (state := (target, self._text, self.mistake)):
             self._announced = state
             if self.mistake:
-                notify(Notify(target, "InvalidConfiguration", self.mistake, warning=True))
+                notify(RecordEvent(target, "InvalidConfiguration", self.mistake, warning=True))
             elif self.profile:
                 for warning in self.profile.warnings:
-                    notify(Notify(target, "UnsupportedConfiguration", warning, warning=True))
+                    notify(RecordEvent(target, "UnsupportedConfiguration", warning, warning=True))
         if self._edited.data is not None and not self.mistake:
             self._save(term, writer)
 

@@ -12,11 +12,11 @@ from muster.daemon.leadership import Leadership
 from muster.daemon.logs import survive
 from muster.daemon.options import Options
 from muster.kube.api import Json, Reply
-from muster.kube.informers import Feeds, View
+from muster.kube.informers import SharedInformers, WatchSet
 from muster.kube.kopf_adapter import Collection
 from muster.kube.lease import Term
 from muster.kube.list_differ import Identity
-from muster.kube.notifier import Bell
+from muster.kube.notifier import ChangeNotifier
 from muster.kube.watch import Watch
 from muster.kube.writer import Call, Urgency, Write, Writer
 
@@ -32,14 +32,14 @@ class ControllerHost:
     def __init__(
         self,
         options: Options,
-        feeds: Feeds,
+        feeds: SharedInformers,
         also_watched: Iterable[Watch],
         leadership: Leadership,
         writer: Writer,
-        bell: Bell,
+        bell: ChangeNotifier,
     ) -> None:
         self._controllers = controllers.Controllers(options.settings.scheduler_names, options.command_namespaces)
-        self.view = View([*also_watched, *feeds.subscribe(self, self._controllers.KINDS)])
+        self.view = WatchSet([*also_watched, *feeds.subscribe(self, self._controllers.KINDS)])
         self._leadership = leadership
         self._writer = writer
         self._work = asyncio.Event()

@@ -8,13 +8,13 @@ import structlog
 
 from muster.daemon.configuration import FromConfigMap, FromFile
 from muster.daemon.controllers import ControllerHost
-from muster.daemon.leadership import CONTROLLERS_LEASE, Election, Leadership, Names, Unopposed, Volcano
+from muster.daemon.leadership import CONTROLLERS_LEASE, Election, Leadership, Names, NoElection, Volcano
 from muster.daemon.options import Options
 from muster.daemon.scheduler import Scheduler
 from muster.kube.api import Api
-from muster.kube.informers import Feeds
+from muster.kube.informers import SharedInformers
 from muster.kube.lease import Lease
-from muster.kube.notifier import Bell
+from muster.kube.notifier import ChangeNotifier
 from muster.kube.watch import Watch
 from muster.kube.writer import Urgency, Writer
 
@@ -32,9 +32,9 @@ class Daemon:
         self.leaderships: list[Leadership] = []
         self._api = api
         self._identity = f"{socket.gethostname()}_{secrets.token_hex(6)}"
-        self._bell = bell = Bell()
+        self._bell = bell = ChangeNotifier()
         # While binds are queued, a pod that is heard of later is bound no later.
-        self._feeds = feeds = Feeds(api, bell, can_wait=lambda: self.writer.backlog(Urgency.SCHEDULING) > 0)
+        self._feeds = feeds = SharedInformers(api, bell, can_wait=lambda: self.writer.backlog(Urgency.SCHEDULING) > 0)
         self._volcano = None if options.shadow else Volcano(api, bell)
         self._rivals = [self._volcano.watch] if self._volcano else []
         self.configuration = (
@@ -93,7 +93,7 @@ class Daemon:
     def _election(self, lease: str) -> Election:
         timing, ring = self.options.election, self._bell.ring
         if not timing or self.options.shadow:
-            return Unopposed(ring)
+            return NoElection(ring)
         return Lease(self._api, self.options.lease_namespace, lease, self._identity, timing, ring)
 
 

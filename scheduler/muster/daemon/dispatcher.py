@@ -8,7 +8,18 @@ import structlog
 
 from muster.daemon import calls
 from muster.engine.events import Answer
-from muster.framework.intents import METRIC_LABELS, Bind, Evict, Explain, Notify, Patch, Publish, Read, Report, Request
+from muster.framework.intents import (
+    METRIC_LABELS,
+    Bind,
+    Evict,
+    Patch,
+    PatchStatus,
+    Read,
+    RecordEvent,
+    Report,
+    Request,
+    SetPodCondition,
+)
 from muster.kube.api import Json, Reply
 from muster.kube.lease import Term
 from muster.kube.throttled_log import complain
@@ -21,10 +32,10 @@ _WEBHOOK_TRIES = 6
 _SLOW_BIND_S = 12, 34
 """These outlast an admission webhook's default time limit, and the longest that it may have."""
 
-Deliverable = Request | Report | Notify
+Deliverable = Request | Report | RecordEvent
 
 
-class Courier:
+class IntentDispatcher:
     def __init__(
         self,
         writer: Writer,
@@ -47,19 +58,19 @@ class Courier:
         match intent:
             case Bind(pod):
                 if not intent.dry_run:
-                    self._writer.withdraw((Explain, pod.uid))
+                    self._writer.withdraw((SetPodCondition, pod.uid))
                 write: Write = self._request(
                     intent, pod, term, lambda: calls.bind(intent, _time_to_bind(write)), self._bound, _bind_again
                 )
                 return write
-            case Notify(target):
+            case RecordEvent(target):
                 call = partial(calls.notify, intent, self._stamps.next(), self._reporter)
                 return Write(Urgency.EVENTS, target.namespace, term, call, _reported)
-            case Explain(pod):
+            case SetPodCondition(pod):
                 call = partial(calls.explain, intent)
-                return Write(Urgency.STATUS, pod.namespace, term, call, _reported, (Explain, pod.uid))
-            case Publish(target):
-                call, key = partial(calls.patch, intent), (Publish, target.uid, intent.subresource)
+                return Write(Urgency.STATUS, pod.namespace, term, call, _reported, (SetPodCondition, pod.uid))
+            case PatchStatus(target):
+                call, key = partial(calls.patch, intent), (PatchStatus, target.uid, intent.subresource)
                 return Write(Urgency.STATUS, target.namespace, term, call, _reported, key)
             case Evict(pod):
                 return self._request(intent, pod, term, partial(calls.evict, intent), self._answered, _not_a_budget)
@@ -110,7 +121,7 @@ class Courier:
         self._writer.submit(self._request(read, request.pod, write.term, partial(calls.read, read), looked))
 
 
-class Shadow(Courier):
+class Shadow(IntentDispatcher):
     """Says what would have been done, and answers as if it had been."""
 
     def send(self, intent: Deliverable, term: Term) -> None:
@@ -123,11 +134,11 @@ class Shadow(Courier):
                 log.info("would bind", pod=f"{pod.namespace}/{pod.name}", node=node)
             case Evict(pod):
                 log.info("would evict", pod=f"{pod.namespace}/{pod.name}")
-            case Explain(pod):
+            case SetPodCondition(pod):
                 log.info("would wait", pod=f"{pod.namespace}/{pod.name}", reason=intent.reason, why=intent.message)
-            case Patch(target) | Publish(target):
+            case Patch(target) | PatchStatus(target):
                 log.debug("would patch", object=str(target), patch=intent.body)
-            case Notify(target):
+            case RecordEvent(target):
                 log.debug("would report", object=str(target), reason=intent.reason, note=intent.message)
         if isinstance(intent, Request):
             self._answer(Answer(intent, 201))

@@ -9,11 +9,11 @@ import structlog
 from muster.codec.volcano import CONTROLLER, SCHEDULER, flags_of, is_running
 from muster.engine.settings import VOLCANOS_NAME
 from muster.kube.api import Api, Json
-from muster.kube.informers import View
+from muster.kube.informers import WatchSet
 from muster.kube.kopf_adapter import Collection
 from muster.kube.lease import Lease, Term
 from muster.kube.list_differ import Identity
-from muster.kube.notifier import Bell
+from muster.kube.notifier import ChangeNotifier
 from muster.kube.watch import Watch
 from muster.kube.writer import Writer
 
@@ -28,7 +28,7 @@ Names = frozenset[str]
 class Volcano:
     """Volcano's Deployments. Its Helm default takes no Lease, so a Lease alone would not keep us apart."""
 
-    def __init__(self, api: Api, bell: Bell) -> None:
+    def __init__(self, api: Api, bell: ChangeNotifier) -> None:
         selectors = {"labelSelector": f"app in ({SCHEDULER},{CONTROLLER})"}
         self.watch = Watch(api, Collection("apps/v1", "deployments", selectors=selectors), self, bell.ring)
         self._bell = bell
@@ -53,7 +53,7 @@ class Volcano:
         self._bell.ring()
 
 
-class Unopposed:
+class NoElection:
     """Stands in for the Lease when there is no election."""
 
     def __init__(self, changed: Callable[[], None]) -> None:
@@ -73,14 +73,14 @@ class Unopposed:
         self._changed()
 
 
-Election = Lease | Unopposed
+Election = Lease | NoElection
 
 
 class Leadership:
     """Campaigns for those of `names` that Volcano does not serve. `elect` makes the election for a Lease."""
 
     def __init__(
-        self, role: str, names: Names, elect: Callable[[str], Election], volcano: Volcano | None, bell: Bell
+        self, role: str, names: Names, elect: Callable[[str], Election], volcano: Volcano | None, bell: ChangeNotifier
     ) -> None:
         self.role = role
         self.names: Names = frozenset()
@@ -110,7 +110,7 @@ class Leadership:
         """Whether the first campaign is over, one way or the other."""
         return bool(self._election and self._election.tried) or not self._free()
 
-    async def terms(self, view: View, writer: Writer, written: Callable[[Collection], bool]) -> AsyncIterator[Term]:
+    async def terms(self, view: WatchSet, writer: Writer, written: Callable[[Collection], bool]) -> AsyncIterator[Term]:
         """Each term, once `view` shows all that earlier leaders, we among them, wrote to those collections."""
         settled = 0.0
         while True:
@@ -123,7 +123,7 @@ class Leadership:
             await writer.settle(term)
             settled = time.monotonic()
 
-    async def _in_sync(self, view: View, term: Term) -> bool:
+    async def _in_sync(self, view: WatchSet, term: Term) -> bool:
         await self._bell.until(lambda: view.synced or self.term is not term)
         return self.term is term
 

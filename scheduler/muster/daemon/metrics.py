@@ -13,7 +13,7 @@ from muster.daemon.daemon import Daemon
 from muster.daemon.logs import failures
 from muster.daemon.scheduler_metrics import census
 from muster.daemon.series import counter, gauge
-from muster.daemon.server import Pulse, Response
+from muster.daemon.server import LoopMonitor, Response
 from muster.kube.writer import Urgency
 
 _TURN_S = 2.0
@@ -28,7 +28,7 @@ class _Collected:
 
 
 class Metrics:
-    def __init__(self, daemon: Daemon, pulse: Pulse) -> None:
+    def __init__(self, daemon: Daemon, pulse: LoopMonitor) -> None:
         self._daemon = daemon
         self._pulse = pulse
         self._census: list[Metric] = []
@@ -69,7 +69,7 @@ class Metrics:
         for watch in daemon.watches:
             listings[watch.collection.plural] += watch.listings
         yield counter("muster_listings", "Complete listings.", listings, "resource")
-        intents = daemon.scheduler.courier.intents
+        intents = daemon.scheduler.dispatcher.intents
         yield counter("muster_intents", "What the scheduler did, or in shadow would have done.", intents, "intent")
         replies = {(urgency.name.lower(), str(code)): count for (urgency, code), count in writer.replies.items()}
         yield counter("muster_requests", "Requests by their answer; 0 is none.", replies, "urgency", "code")

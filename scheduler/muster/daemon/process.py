@@ -11,7 +11,7 @@ from muster.daemon.gc_tuning import tame_collector
 from muster.daemon.logs import loop_error
 from muster.daemon.metrics import Metrics
 from muster.daemon.options import Options
-from muster.daemon.server import Pulse, serving, verdict
+from muster.daemon.server import LoopMonitor, serving, verdict
 from muster.kube import signals
 from muster.kube.api import connect
 
@@ -27,7 +27,7 @@ async def _serve(options: Options) -> None:
     asyncio.get_running_loop().set_exception_handler(loop_error)
     stop = signals.termination()
     async with connect(options.cluster) as api:
-        daemon, pulse = Daemon(options, api), Pulse()
+        daemon, pulse = Daemon(options, api), LoopMonitor()
         routes = {
             "/healthz": lambda: verdict(pulse.trouble()),
             "/readyz": lambda: verdict("stopping" if stop.is_set() else pulse.ask(daemon.trouble)),

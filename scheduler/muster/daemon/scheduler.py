@@ -9,20 +9,20 @@ import structlog
 
 from muster.codec.kinds import BY_NAME, KINDS, Kind
 from muster.daemon.configuration import Configuration
-from muster.daemon.dispatcher import Courier, Shadow, expect_success
+from muster.daemon.dispatcher import IntentDispatcher, Shadow, expect_success
 from muster.daemon.leadership import Leadership
 from muster.daemon.logs import survive
 from muster.daemon.options import Options
 from muster.daemon.timings import Timings
 from muster.engine.engine import Engine
 from muster.engine.events import Configured, Event, Gone, Leading, Seen, Serving, Synced, Tick
-from muster.framework.intents import Intent, Log, Notify, WakeAt
+from muster.framework.intents import Intent, Log, RecordEvent, WakeAt
 from muster.framework.profile import Profile
 from muster.kube.api import Json
-from muster.kube.informers import Feeds, View
+from muster.kube.informers import SharedInformers, WatchSet
 from muster.kube.lease import Term
 from muster.kube.list_differ import Identity
-from muster.kube.notifier import Bell
+from muster.kube.notifier import ChangeNotifier
 from muster.kube.throttled_log import complain
 from muster.kube.watch import Watch
 from muster.kube.writer import BACKLOG, Call, Urgency, Write, Writer
@@ -46,17 +46,17 @@ class Scheduler:
     def __init__(
         self,
         options: Options,
-        feeds: Feeds,
+        feeds: SharedInformers,
         also_watched: Iterable[Watch],
         configuration: Configuration,
         leadership: Leadership,
         writer: Writer,
-        bell: Bell,
+        bell: ChangeNotifier,
         identity: str,
     ) -> None:
         self.engine = Engine(options.settings)
-        self.view = View([*also_watched, *configuration.watches, *feeds.subscribe(self, KINDS)])
-        self.courier = (Shadow if options.shadow else Courier)(writer, identity, self._apply, self._found)
+        self.view = WatchSet([*also_watched, *configuration.watches, *feeds.subscribe(self, KINDS)])
+        self.dispatcher = (Shadow if options.shadow else IntentDispatcher)(writer, identity, self._apply, self._found)
         self.term: Term | None = None
         """The term in which the engine knows that it leads."""
         self.audits = self.audit_differences = 0
@@ -82,7 +82,7 @@ class Scheduler:
         except InputError as error:
             target = kind.ref(body)
             complain(f"{target} {error.line()}", ("invalid", kind.name))
-            self._carry_out([Notify(target, "Invalid", f"{target} {error}", warning=True)])
+            self._carry_out([RecordEvent(target, "Invalid", f"{target} {error}", warning=True)])
             return
         if self.term and _is_new_work(seen):
             self._writer.hush()
@@ -146,7 +146,7 @@ class Scheduler:
             elif isinstance(intent, Log):
                 getattr(log, intent.level)(intent.event, **intent.fields)
             elif self.term:
-                self.courier.send(intent, self.term)
+                self.dispatcher.send(intent, self.term)
 
     def _apply(self, event: Event) -> None:
         try:
@@ -220,4 +220,4 @@ class Scheduler:
 def _is_new_work(seen: Object) -> bool:
     if isinstance(seen, PodGroup):
         return seen.status.phase is None
-    return isinstance(seen, Pod) and not seen.node and not seen.waits_for
+    return isinstance(seen, Pod) and not seen.node and not seen.scheduled_condition

@@ -37,7 +37,7 @@ def verdict(trouble: str) -> Response:
     return Response(503, f"{trouble}\n".encode()) if trouble else Response(200, b"ok\n")
 
 
-class Pulse:
+class LoopMonitor:
     """The event loop, as other threads see it."""
 
     def __init__(self) -> None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from muster.codec.annotations import BORROWS, SUPERSEDES
-from muster.codec.fields import spell_time
+from muster.codec.fields import format_time
 from muster.engine.context import Context
 from muster.engine.events import Answer
-from muster.framework.intents import OUR_MARK, Bind, Log, Notify, Patch, Read
+from muster.framework.intents import BOUND_BY_MUSTER, Bind, Log, Patch, Read, RecordEvent
 from muster.model.objects import Labels, Ref, Time
 from muster.model.refusals import Change, Reason, Refusal
 from muster.state.decisions import Placed
@@ -21,7 +21,9 @@ FIRST_BACKOFF = 5.0
 LONGEST_BACKOFF = 300.0
 
 _RECENT_WAITS = 10_000
-_REHEARSING = Refusal(rule="dry-run", reason=Reason.GANG, text="A bind was refused before, so a dry run goes first.")
+_AWAITING_DRY_RUN = Refusal(
+    rule="dry-run", reason=Reason.GANG, text="A bind was refused before, so a dry run goes first."
+)
 
 
 @dataclass(eq=False)
@@ -36,7 +38,7 @@ class _Commit:
     awaited: Refusal | None = None
     nodes: list[object] = field(default_factory=list)
     """What the rules read of each member's node, when the wait began."""
-    rehearsing: set[str] | None = None
+    dry_run_pending: set[str] | None = None
     patched: dict[str, Patch] = field(default_factory=dict)
     conflicted: set[str] = field(default_factory=set)
     """Objects that changed under a patch, which is made again from their next version."""
@@ -44,7 +46,7 @@ class _Commit:
 
 class Binder:
     def __init__(self, context: Context) -> None:
-        self._context, self._ledger = context, context.desk.ledger
+        self._context, self._ledger = context, context.state.ledger
         self._commits: dict[GangKey, list[_Commit]] = {}
         self._failures: dict[GangKey, int] = {}
         self._refused: set[GangKey] = set()
@@ -53,7 +55,7 @@ class Binder:
     def start(self, placed: Placed) -> None:
         gang, context = placed.gang, self._context
         context.stats.counts["placements"] += len(placed.members)
-        context.desk.changes.add(Change.PODS)
+        context.state.changes.add(Change.PODS)
         gang.started = gang.started and gang.has_bound_member  # Else this is a new run, though the last may linger.
         is_minimum = not gang.can_spare(self._assumed(placed.members))
         if is_minimum and len(context.stats.waits) < _RECENT_WAITS:
@@ -77,7 +79,7 @@ class Binder:
     def answer(self, answer: Answer) -> None:
         match answer.request:
             case Bind(dry_run=True) as bind:
-                self._rehearsed(bind, answer)
+                self._dry_run_answered(bind, answer)
             case Bind() as bind:
                 self._bound(bind, answer)
             case Read(target) if target.uid in self._in_doubt:
@@ -110,12 +112,12 @@ class Binder:
             self._abandon(commit, commit.awaited)
         elif commit.awaited:
             self._pause(commit, commit.awaited)
-        elif commit.gang.key not in self._refused or commit.rehearsing == set():
+        elif commit.gang.key not in self._refused or commit.dry_run_pending == set():
             self._close(commit)
             self._bind(commit, entries, dry_run=False)
-        elif commit.rehearsing is None:
-            commit.rehearsing = set(commit.members)
-            self._pause(commit, _REHEARSING)
+        elif commit.dry_run_pending is None:
+            commit.dry_run_pending = set(commit.members)
+            self._pause(commit, _AWAITING_DRY_RUN)
             self._bind(commit, entries, dry_run=True)
 
     def _unready(self, commit: _Commit, entries: list[Entry], prepare: bool) -> Refusal | None:
@@ -155,7 +157,7 @@ class Binder:
         """While a gang waits for its volumes, a member may be deleted, and its node may go or fill up."""
         nodes = self._ledger.nodes
         slot, node = nodes.slot(entry.node), nodes.get(entry.node)
-        if slot is None or node is None or entry.pod.deleted_by is not None:
+        if slot is None or node is None or entry.pod.deletion_timestamp is not None:
             return False
         return all(nodes.free(name)[slot] >= 0 for name in entry.pod.shape.requests)
 
@@ -168,7 +170,7 @@ class Binder:
         self._context.stale[gang.key] = gang
 
     def _bind(self, commit: _Commit, entries: list[Entry], dry_run: bool) -> None:
-        marks = _marks(commit)
+        marks = _bind_annotations(commit)
         self._context.outbox += (Bind(entry.pod.ref, entry.node, dry_run, marks) for entry in entries)
         if not dry_run:
             self._failures.pop(commit.gang.key, None)
@@ -191,9 +193,10 @@ class Binder:
     def _give_back(self, gang: Gang, entries: list[Entry], why: Refusal | None) -> None:
         context = self._context
         self._ledger.put_all(
-            entry.waiting() if entry.pod.deleted_by is None else Entry(entry.pod, State.FINISHED) for entry in entries
+            entry.waiting() if entry.pod.deletion_timestamp is None else Entry(entry.pod, State.FINISHED)
+            for entry in entries
         )
-        context.desk.changes.add(Change.ROOM)
+        context.state.changes.add(Change.ROOM)
         gang.revision += 1
         context.change(gang)
         if why and not (gang.pause and gang.pause.retry_at):
@@ -201,21 +204,21 @@ class Binder:
             backoff = min(FIRST_BACKOFF * 2 ** min(failures - 1, 16), LONGEST_BACKOFF)
             gang.pause = replace(why, cured_by=frozenset(), retry_at=context.now + backoff)
 
-    def _rehearsed(self, bind: Bind, answer: Answer) -> None:
+    def _dry_run_answered(self, bind: Bind, answer: Answer) -> None:
         entry = self._ledger.entries.get(bind.pod.uid)
         for commit in list(self._commits.get(entry.gang, ()) if entry and entry.gang else ()):
-            if commit.rehearsing and bind.pod.uid in commit.rehearsing:
-                commit.rehearsing.discard(bind.pod.uid)
+            if commit.dry_run_pending and bind.pod.uid in commit.dry_run_pending:
+                commit.dry_run_pending.discard(bind.pod.uid)
                 if not answer.ok:
                     self._abandon(commit, _refusal(bind, answer))
-                elif not commit.rehearsing:
+                elif not commit.dry_run_pending:
                     self._context.change(commit.gang)
 
     def _bound(self, bind: Bind, answer: Answer) -> None:
         context = self._context
         if answer.ok:
             context.emit(
-                Notify(
+                RecordEvent(
                     bind.pod, "Scheduled", f"Successfully assigned {bind.pod.namespace}/{bind.pod.name} to {bind.node}"
                 )
             )
@@ -228,7 +231,7 @@ class Binder:
             refusal = _refusal(bind, answer)
             if gang := self._fail(bind.pod.uid, refusal):
                 self._refused.add(gang.key)
-                context.emit(Notify(gang.ref or bind.pod, "BindRefused", refusal.text, warning=True))
+                context.emit(RecordEvent(gang.ref or bind.pod, "BindRefused", refusal.text, warning=True))
 
     def _read(self, uid: str, conflict: str) -> None:
         self._fail(
@@ -248,12 +251,12 @@ class Binder:
         return [entry for entry in map(self._ledger.entries.get, uids) if entry and entry.state is State.ASSUMED]
 
 
-def _marks(commit: _Commit) -> Labels:
+def _bind_annotations(commit: _Commit) -> Labels:
     """They land with the bind itself, so no crash can leave a bound pod without them."""
     gang, marks = commit.gang, {BORROWS: "true"} if commit.borrows else {}
     if gang.last_start and not gang.started:
-        marks[SUPERSEDES] = spell_time(gang.last_start)
-    return Labels(OUR_MARK | marks) if marks else OUR_MARK
+        marks[SUPERSEDES] = format_time(gang.last_start)
+    return Labels(BOUND_BY_MUSTER | marks) if marks else BOUND_BY_MUSTER
 
 
 def _refusal(bind: Bind, answer: Answer) -> Refusal:

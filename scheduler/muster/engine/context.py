@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from muster.actions.session import Desk
+from muster.actions.session import SchedulerState
 from muster.engine.settings import Settings
 from muster.framework.intents import Intent
 from muster.framework.profile import Profile, Tiers
@@ -31,7 +31,7 @@ class Stats:
 @dataclass
 class Context:
     settings: Settings
-    desk: Desk
+    state: SchedulerState
     on_forget: Callable[[Gang], None]
     profile: Profile = UNCONFIGURED
     now: Time = 0.0
@@ -46,7 +46,7 @@ class Context:
     timers: Timers[GangKey] = field(default_factory=Timers)
 
     def view(self) -> View:
-        return View(self.desk.ledger, self.desk.catalog, self.desk.queues, self.profile, self.now)
+        return View(self.state.ledger, self.state.catalog, self.state.queues, self.profile, self.now)
 
     def change(self, gang: Gang) -> None:
         self.changed[gang.key] = gang

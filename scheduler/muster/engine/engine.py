@@ -4,23 +4,23 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 
 from muster import actions
-from muster.actions.session import Desk, Session
+from muster.actions.session import SchedulerState, Session
 from muster.engine.binding import Binder
 from muster.engine.context import UNCONFIGURED, Context
-from muster.engine.event_handlers import Intake
+from muster.engine.event_handlers import EventHandlers
 from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Serving, Synced
 from muster.engine.evictions import Evictions
 from muster.engine.lifecycle import Lifecycle
 from muster.engine.settings import Settings
-from muster.engine.status.queue_status import QueueReports
-from muster.engine.status.status_updater import Reports
+from muster.engine.status.queue_status import QueueStatusUpdater
+from muster.engine.status.status_updater import StatusUpdater
 from muster.framework.intents import Intent, Log, Read, WakeAt
 from muster.framework.view import View
 from muster.model.objects import Time
 from muster.model.queues import Queue
 from muster.model.refusals import Change
 from muster.state.audit import audit
-from muster.state.decisions import Doomed, Placed
+from muster.state.decisions import EvictionDecision, Placed
 from muster.state.gangs import Gang
 from muster.state.ledger import Ledger
 from muster.state.nodes import Nodes
@@ -33,19 +33,19 @@ class Engine:
     def __init__(self, settings: Settings | None = None) -> None:
         settings = settings or Settings()
         self.ledger = Ledger(Nodes(settings.node_selector))
-        desk = Desk(
+        state = SchedulerState(
             self.ledger, may_evict=settings.evict, may_reserve=settings.reserve, patience_floor=settings.patience_floor
         )
-        self.context = context = Context(settings, desk, self._forget)
+        self.context = context = Context(settings, state, self._forget)
         self.stats = context.stats
         self.changes = 0
         """Grows with every event about an object."""
         self._evictions = Evictions(context)
         self._binder = Binder(context)
-        self._intake = Intake(context, self._evictions.is_chosen)
-        self._lifecycle = Lifecycle(context, self._intake.filing, self._evictions)
-        self.queue_reports = QueueReports(context)
-        self.reports = Reports(context, self._binder, self.queue_reports)
+        self._handlers = EventHandlers(context, self._evictions.is_chosen)
+        self._lifecycle = Lifecycle(context, self._handlers.membership, self._evictions)
+        self.queue_status = QueueStatusUpdater(context)
+        self.status = StatusUpdater(context, self._binder, self.queue_status)
         self._synced = self._leading = False
         self._epoch = 0
         self._alarm: Time | None = None
@@ -66,15 +66,15 @@ class Engine:
         match event:
             case Seen(obj):
                 self.changes += 1
-                self._intake.seen(obj)
+                self._handlers.seen(obj)
             case Gone(ref):
                 self.changes += 1
-                self._intake.gone(ref)
+                self._handlers.gone(ref)
             case Answer() if self._leading:
                 self._answer(event)
             case Configured(profile):
                 self.context.profile = profile
-                self._intake.queues_changed = self._intake.cluster_changed = True
+                self._handlers.queues_changed = self._handlers.cluster_changed = True
                 self._start_over()
             case Synced(value) if value != self._synced:
                 self._synced = value
@@ -86,16 +86,16 @@ class Engine:
                 if not value:
                     self._stand_by()
             case Serving(names):
-                self._intake.serve(names)
+                self._handlers.serve(names)
 
     def pending(self, now: Time) -> bool:
         """Whether a step has anything to do."""
-        context, desk, intake = self.context, self.context.desk, self._intake
+        context, state, handlers = self.context, self.context.state, self._handlers
         if not self.active:
             return self._leading and bool(context.outbox)
-        gangs = context.changed or context.stale or desk.waitlist.ready or desk.waitlist.awaits(desk.changes)
-        queues = context.changed_queues or intake.queues_changed or intake.stale_queues
-        if context.outbox or gangs or queues or intake.cluster_changed:
+        gangs = context.changed or context.stale or state.waitlist.ready or state.waitlist.awaits(state.changes)
+        queues = context.changed_queues or handlers.queues_changed or handlers.stale_queues
+        if context.outbox or gangs or queues or handlers.cluster_changed:
             return True
         deadline = self._deadline()
         # An event may have moved the deadline, and only a step can ask for the `Tick`.
@@ -120,11 +120,11 @@ class Engine:
         self.ledger.close_idle_accounts()
         for difference in audit(self.ledger):
             if difference:
-                self.context.desk.changes.add(Change.ROOM)
+                self.context.state.changes.add(Change.ROOM)
             yield ([Log("error", "the audit repaired the ledger", {"difference": difference})] if difference else [])
 
     def _work(self) -> Generator[None, None, None]:
-        context, desk = self.context, self.context.desk
+        context, state = self.context, self.context.state
         self._evictions.tick()
         for key in context.timers.due(context.now):
             context.change(self.ledger.gangs[key])
@@ -134,28 +134,28 @@ class Engine:
         yield from self._review_gangs()
         if self.changes != known:
             self._review_commits()  # What a commit waits for may have come in a pause.
-        desk.waitlist.wake_on(desk.changes)
-        desk.changes.clear()
-        if desk.waitlist.ready:
+        state.waitlist.wake_on(state.changes)
+        state.changes.clear()
+        if state.waitlist.ready:
             yield from self._session()
         if context.settings.report:
             yield from self._report()
         else:
-            self._intake.cluster_changed = False
-            for untold in self._intake.stale_queues, context.stale, context.changed_queues:
+            self._handlers.cluster_changed = False
+            for untold in self._handlers.stale_queues, context.stale, context.changed_queues:
                 untold.clear()
 
     def _report(self) -> Iterator[None]:
-        if self._intake.cluster_changed:
-            self._intake.cluster_changed = False
-            self.queue_reports.inspect_soon()
-        self.queue_reports.touch(self._intake.stale_queues)
-        self._intake.stale_queues.clear()
-        yield from self.reports.run()
-        self.queue_reports.run()
+        if self._handlers.cluster_changed:
+            self._handlers.cluster_changed = False
+            self.queue_status.inspect_soon()
+        self.queue_status.touch(self._handlers.stale_queues)
+        self._handlers.stale_queues.clear()
+        yield from self.status.run()
+        self.queue_status.run()
 
     def _review_commits(self) -> None:
-        if self._intake.cluster_changed or self.context.desk.changes:
+        if self._handlers.cluster_changed or self.context.state.changes:
             self._binder.review_all()
 
     def _review_gangs(self) -> Iterator[None]:
@@ -169,7 +169,7 @@ class Engine:
 
     def _session(self) -> Iterator[None]:
         context = self.context
-        session = Session(context.desk, context.profile, context.now)
+        session = Session(context.state, context.profile, context.now)
         self.stats.counts["sessions"] += 1
         try:
             for action in actions.run(session):
@@ -187,8 +187,8 @@ class Engine:
         for decision in session.decisions:
             if isinstance(decision, Placed):
                 self._binder.start(decision)
-            elif isinstance(decision, Doomed):
-                self._evictions.doom(decision)
+            elif isinstance(decision, EvictionDecision):
+                self._evictions.start(decision)
             else:
                 self.context.emit(decision)
         for key, gang in session.touched.items():
@@ -200,27 +200,29 @@ class Engine:
 
     def _answer(self, answer: Answer) -> None:
         request = answer.request
-        if isinstance(request, Read) and (answer.status == 404 or self._intake.filing.is_owner_missing(request.target)):
-            self._intake.gone(request.target)
+        if isinstance(request, Read) and (
+            answer.status == 404 or self._handlers.membership.is_owner_missing(request.target)
+        ):
+            self._handlers.gone(request.target)
         self._binder.answer(answer)
         self._evictions.answer(answer)
 
     def _rebuild_queues(self) -> None:
-        if not self._intake.queues_changed:
+        if not self._handlers.queues_changed:
             return
-        self._intake.queues_changed = False
-        desk, before = self.context.desk, self.context.desk.queues
-        desk.queues = QueueTree(desk.catalog.all(Queue), self.ledger.nodes.total, self.context.profile.tiers.nested)
-        for name in dict.fromkeys(each.name for tree in (before, desk.queues) for each in tree):
-            if before.lineage(name) != desk.queues.lineage(name):
-                self._intake.stale_queues.update(before.lineage(name), desk.queues.lineage(name))
+        self._handlers.queues_changed = False
+        state, before = self.context.state, self.context.state.queues
+        state.queues = QueueTree(state.catalog.all(Queue), self.ledger.nodes.total, self.context.profile.tiers.nested)
+        for name in dict.fromkeys(each.name for tree in (before, state.queues) for each in tree):
+            if before.lineage(name) != state.queues.lineage(name):
+                self._handlers.stale_queues.update(before.lineage(name), state.queues.lineage(name))
                 for gang in list(self.ledger.accounts[name].gangs.values()):
-                    self._intake.filing.file(gang)
+                    self._handlers.membership.resolve_queue(gang)
 
     def _start_over(self) -> None:
         self._epoch += 1
         self.context.changed |= self.ledger.gangs
-        self._intake.stale_queues.update(queue.name for queue in self.context.desk.catalog.all(Queue))
+        self._handlers.stale_queues.update(queue.name for queue in self.context.state.catalog.all(Queue))
 
     def _stand_by(self) -> None:
         """Forgets what we meant to do. What was decided is on the objects, for whoever leads next."""
@@ -229,28 +231,28 @@ class Engine:
             self._binder,
             self._evictions,
             self._lifecycle.release,
-            self._intake.filing,
-            self.reports,
-            self.queue_reports,
+            self._handlers.membership,
+            self.status,
+            self.queue_status,
         ):
             part.reset()
         for gang in self.ledger.gangs.values():
             if gang.hold:
                 self.ledger.put_all(entry.waiting() for entry in gang.held_entries())
             gang.hold = gang.gained = gang.pause = None
-            gang.adopted = gang.started = False
-        self.ledger.holders.clear()
+            gang.status_restored = gang.started = False
+        self.ledger.gangs_with_holds.clear()
 
     def _forget(self, gang: Gang) -> None:
-        for part in self._binder, self._lifecycle.release, self.reports:
+        for part in self._binder, self._lifecycle.release, self.status:
             part.forget(gang.key)
 
     def _deadline(self) -> Time | None:
         times = (
             self.context.timers.next(),
             self._evictions.timers.next(),
-            self.reports.timers.next(),
-            self.queue_reports.due,
+            self.status.timers.next(),
+            self.queue_status.due,
         )
         return min((time for time in times if time is not None), default=None)
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from muster.engine.context import Context
-from muster.engine.gang_membership import Filing
+from muster.engine.gang_membership import GangMembership
 from muster.model.cluster import Namespace, Owner, PriorityClass
 from muster.model.groups import PodGroup
 from muster.model.nodes import Node
@@ -21,8 +21,8 @@ from muster.state.entries import ASSUMED, BOUND, FINISHED, LEAVING, WAITING, Ent
 TOMBSTONE_SECONDS = 600.0
 TOMBSTONES = 20_000
 
-_OF_NO_CONSEQUENCE: dict[type[Object], tuple[str, ...]] = {
-    Pod: ("version", "waits_for", "hold"),
+_IGNORED_FIELDS: dict[type[Object], tuple[str, ...]] = {
+    Pod: ("version", "scheduled_condition", "hold"),
     PodGroup: ("version", "status", "admitted", "started", "hold", "estimated_start"),
     Queue: ("version", "status"),
     HyperNode: ("version", "node_count"),
@@ -30,12 +30,16 @@ _OF_NO_CONSEQUENCE: dict[type[Object], tuple[str, ...]] = {
 """Fields whose change, usually the echo of our own write, is no reason to try anything again."""
 
 
-class Intake:
+class EventHandlers:
     def __init__(self, context: Context, is_chosen: Callable[[str], bool]) -> None:
         self._context, self._is_chosen = context, is_chosen
-        self._ledger, self._catalog, self._changes = (context.desk.ledger, context.desk.catalog, context.desk.changes)
+        self._ledger, self._catalog, self._changes = (
+            context.state.ledger,
+            context.state.catalog,
+            context.state.changes,
+        )
         self._tombstones: OrderedDict[str, Time] = OrderedDict()
-        self.filing = Filing(context, self._tombstones)
+        self.membership = GangMembership(context, self._tombstones)
         self.queues_changed = self.cluster_changed = True
         self.stale_queues: set[str] = set()
 
@@ -52,7 +56,7 @@ class Intake:
             self._object(obj, before, matters)
 
     def gone(self, ref: Ref) -> None:
-        self._bury(ref.uid)
+        self._add_tombstone(ref.uid)
         if (entry := self._ledger.entries.get(ref.uid)) is not None:
             self._put(ref.uid, entry, None)
         elif (obj := self._catalog.remove(ref)) is not None:
@@ -67,7 +71,7 @@ class Intake:
             for pod in [entry.pod for entry in self._ledger.entries.values() if entry.pod.scheduler in changed]:
                 self._pod(pod)
 
-    def _bury(self, uid: str) -> None:
+    def _add_tombstone(self, uid: str) -> None:
         """A late event for a deleted object must not bring it back."""
         tombstones, now = self._tombstones, self._context.now
         tombstones[uid] = now
@@ -81,16 +85,16 @@ class Intake:
         self._put(pod.uid, before, self._entry(pod, before))
 
     def _entry(self, pod: Pod, before: Entry | None) -> Entry | None:
-        gang = self.filing.key_of(pod)
+        gang = self.membership.key_of(pod)
         if pod.finished:
             return Entry(pod, FINISHED, pod.node, gang)
         if pod.node:
-            leaving = pod.deleted_by is not None or self._is_chosen(pod.uid)
+            leaving = pod.deletion_timestamp is not None or self._is_chosen(pod.uid)
             return Entry(pod, LEAVING if leaving else BOUND, pod.node, gang)
         if before is not None and before.state is ASSUMED:
             # This may be an echo from before the bind. Only its definite failure frees the room.
             return Entry(pod, ASSUMED, before.node, before.gang, before.grants)
-        if pod.deleted_by is not None or gang is None:
+        if pod.deletion_timestamp is not None or gang is None:
             return Entry(pod, FINISHED)
         if before is not None and before.holds_room and before.gang == gang:
             return Entry(pod, before.state, before.node, gang, before.grants)
@@ -106,7 +110,7 @@ class Intake:
                 self._context.stale[entry.gang] = self._ledger.gangs[entry.gang]
             return
         self._note_changes(before, entry)
-        self.filing.follow(before, entry)
+        self.membership.follow(before, entry)
         if before and before.node and not (entry and entry.takes_room):
             self._ledger.nodes.vacate(before.node)
 
@@ -123,7 +127,7 @@ class Intake:
             self._changes.add(Change.DEMAND)
 
     def _wake_holders_on(self, node: str) -> None:
-        if self._ledger.holders and (slot := self._ledger.nodes.slot(node)) is not None:
+        if self._ledger.gangs_with_holds and (slot := self._ledger.nodes.slot(node)) is not None:
             for entry in self._ledger.nodes.entries(slot):
                 if entry.holds_room and entry.gang:
                     self._context.change(self._ledger.gangs[entry.gang])
@@ -131,7 +135,7 @@ class Intake:
     def _object(self, obj: Object, before: Object | None, matters: bool) -> None:
         if isinstance(obj, PodGroup):
             key = GangKey(obj.namespace, obj.name)
-            self.filing.attach(key, self._catalog.get(PodGroup, obj.name, obj.namespace), matters)
+            self.membership.attach(key, self._catalog.get(PodGroup, obj.name, obj.namespace), matters)
             return
         if isinstance(obj, Queue):
             self.stale_queues.add(obj.name)
@@ -146,7 +150,7 @@ class Intake:
             self.queues_changed = True
             self._context.changed_queues.add(obj.name)
         elif isinstance(obj, PriorityClass) or (isinstance(obj, Namespace) and (obj.queue or before)):
-            self.filing.refile(obj)
+            self.membership.resolve_all(obj)
         elif isinstance(obj, Owner):
             self._regroup(obj.uid)
 
@@ -159,7 +163,7 @@ class Intake:
             self.queues_changed = True
 
     def _regroup(self, owner_uid: str) -> None:
-        for uid in self.filing.pods_of(owner_uid):
+        for uid in self.membership.pods_of(owner_uid):
             before = self._ledger.entries[uid]
             if (entry := self._entry(before.pod, before)) != before:
                 self._put(uid, before, entry)
@@ -169,7 +173,7 @@ class Intake:
 
 def _matters(before: Object, after: Object, *also: str) -> bool:
     kept: dict[str, Any] = {
-        name: getattr(before, name) for name in (*_OF_NO_CONSEQUENCE.get(type(after), ("version",)), *also)
+        name: getattr(before, name) for name in (*_IGNORED_FIELDS.get(type(after), ("version",)), *also)
     }
     return replace(after, **kept) != before
 

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from muster.codec.annotations import EVICTED
-from muster.codec.fields import spell_time
+from muster.codec.fields import format_time
 from muster.engine.context import Context
 from muster.engine.events import Answer
 from muster.eviction.disruption_budgets import Budgets
-from muster.eviction.planning import OUTSTAY
-from muster.framework.intents import Evict, Log, Notify, Patch
+from muster.eviction.planning import TERMINATION_SLACK
+from muster.framework.intents import Evict, Log, Patch, RecordEvent
 from muster.model.objects import Ref, Time
 from muster.model.refusals import Change
-from muster.state.decisions import Doomed
+from muster.state.decisions import EvictionDecision
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang
 from muster.state.timers import Timers
 
 RETRY = 5.0
-LEFT_ALONE = 300.0
+EVICTION_BACKOFF = 300.0
 """How long a pod whose eviction kept being refused is not chosen again."""
 
 
@@ -39,7 +39,7 @@ class _Order:
 
 class Evictions:
     def __init__(self, context: Context) -> None:
-        self._context, self._ledger = context, context.desk.ledger
+        self._context, self._ledger = context, context.state.ledger
         self._orders: dict[str, _Order] = {}
         self._marking: dict[str, _Order] = {}
         self._unmarking: set[str] = set()
@@ -48,7 +48,7 @@ class Evictions:
     def is_chosen(self, uid: str) -> bool:
         return uid in self._orders
 
-    def doom(self, decision: Doomed) -> None:
+    def start(self, decision: EvictionDecision) -> None:
         stats, beneficiary = self._context.stats, decision.beneficiary
         stats.counts["eviction_plans"] += 1
         stats.last_victims = len(decision.victims)
@@ -62,7 +62,7 @@ class Evictions:
 
     def release(self, gang: Gang, victims: Sequence[Entry], why: str) -> None:
         self._ledger.put_all(entry.moved_to(State.LEAVING) for entry in victims)
-        self._context.desk.changes.add(Change.ROOM)
+        self._context.state.changes.add(Change.ROOM)
         self._begin(gang, victims, why, None)
 
     def resume(self, gang: Gang, marked: Time) -> None:
@@ -75,7 +75,9 @@ class Evictions:
         if not (gang.short() and context.settings.evict and any(entry.pod.created <= marked for entry in left)):
             self._unmarking.add(gang.group.uid)
             context.emit(_mark(gang.group.ref, None))
-        elif Budgets(context.view()).objection(left) or not context.desk.obstinate.keys().isdisjoint(gang.placed):
+        elif Budgets(context.view()).objection(left) or not context.state.eviction_backoff_until.keys().isdisjoint(
+            gang.placed
+        ):
             context.timers.set(gang.key, context.now + 2 * RETRY)
         else:
             self.release(gang, left, "the rest of its gang had been evicted")
@@ -90,7 +92,7 @@ class Evictions:
             if answer.ok:
                 self._context.stats.counts["evictions"] += 1
                 self._context.emit(
-                    Notify(
+                    RecordEvent(
                         request.pod, "Evicted", f"Evicted through the Eviction API, because {order.why}.", warning=True
                     )
                 )
@@ -101,14 +103,14 @@ class Evictions:
             self.timers.set(request.pod.uid, self._context.now + RETRY)
 
     def tick(self) -> None:
-        now, obstinate = self._context.now, self._context.desk.obstinate
+        now, eviction_backoff_until = self._context.now, self._context.state.eviction_backoff_until
         for uid in self.timers.due(now):
             entry, order = self._ledger.entries.get(uid), self._orders.get(uid)
             if order is None:
-                obstinate.pop(uid, None)
-            elif entry is None or entry.state is not State.LEAVING or entry.pod.deleted_by is not None:
+                eviction_backoff_until.pop(uid, None)
+            elif entry is None or entry.state is not State.LEAVING or entry.pod.deletion_timestamp is not None:
                 del self._orders[uid]
-                obstinate.pop(uid, None)
+                eviction_backoff_until.pop(uid, None)
                 if self._ledger.gangs.get(order.gang.key) is order.gang:
                     self._context.change(order.gang)
             elif uid in order.refused:
@@ -118,15 +120,15 @@ class Evictions:
 
     def reset(self) -> None:
         for uid in list(self._orders):
-            self._reprieve(uid)
+            self._cancel(uid)
             self.timers.cancel(uid)
-        self._context.desk.obstinate.clear()
+        self._context.state.eviction_backoff_until.clear()
         self._marking.clear()
         self._unmarking.clear()
 
     def _begin(self, gang: Gang, victims: Sequence[Entry], why: str, beneficiary: Gang | None) -> None:
         context = self._context
-        deadline = context.now + max(entry.pod.grace for entry in victims) + OUTSTAY
+        deadline = context.now + max(entry.pod.grace for entry in victims) + TERMINATION_SLACK
         order = _Order(
             gang, why, beneficiary, len(victims) > 1 and not gang.placed, deadline, {e.pod.uid for e in victims}
         )
@@ -136,7 +138,7 @@ class Evictions:
         context.emit(Log("info", "evicting", {"gang": str(gang.key), "pods": len(victims), "because": why}))
         if gang.group and beneficiary:
             context.emit(
-                Notify(
+                RecordEvent(
                     gang.group.ref, "Evicted", f"{len(victims)} of its pods are evicted, because {why}.", warning=True
                 )
             )
@@ -159,31 +161,31 @@ class Evictions:
         if not order.reported:
             order.reported = True
             message = f"Its eviction, because {order.why}, was refused, and will be tried again: {answer.message}"
-            self._context.emit(Notify(request.pod, "EvictionRefused", message, warning=True))
+            self._context.emit(RecordEvent(request.pod, "EvictionRefused", message, warning=True))
             if order.beneficiary and (ref := order.beneficiary.ref):
                 message = f"An eviction from {order.gang.name_for(ref.namespace)} was refused, and will be tried again."
-                self._context.emit(Notify(ref, "EvictionRefused", message, warning=True))
+                self._context.emit(RecordEvent(ref, "EvictionRefused", message, warning=True))
 
     def _retry(self, order: _Order, entry: Entry) -> None:
         context, uid = self._context, entry.pod.uid
         overdue = context.now >= order.deadline
-        if overdue and uid not in context.desk.obstinate:
-            context.desk.obstinate[uid] = context.now + LEFT_ALONE
-            context.desk.changes.add(Change.ROOM)
+        if overdue and uid not in context.state.eviction_backoff_until:
+            context.state.eviction_backoff_until[uid] = context.now + EVICTION_BACKOFF
+            context.state.changes.add(Change.ROOM)
         wanted = order.beneficiary and order.beneficiary.hold and order.beneficiary.waiting
         # A pod that cannot be evicted counts for its gang again, which may then be made whole instead.
         if not overdue and (wanted or (order.begun and (order.whole or order.beneficiary is None))):
             order.refused.discard(uid)
             context.emit(Evict(entry.pod.ref))
         else:
-            self._reprieve(uid)
-            self.timers.set(uid, context.now + LEFT_ALONE)
+            self._cancel(uid)
+            self.timers.set(uid, context.now + EVICTION_BACKOFF)
 
-    def _reprieve(self, uid: str) -> None:
+    def _cancel(self, uid: str) -> None:
         order, entry = self._orders.pop(uid), self._ledger.entries.get(uid)
-        if entry and entry.state is State.LEAVING and entry.pod.deleted_by is None:
+        if entry and entry.state is State.LEAVING and entry.pod.deletion_timestamp is None:
             self._ledger.put(uid, entry.moved_to(State.BOUND))
-            self._context.desk.changes.add(Change.ROOM)
+            self._context.state.changes.add(Change.ROOM)
             self._context.change(self._ledger.gangs[entry.gang] if entry.gang else order.gang)
 
 
@@ -196,5 +198,5 @@ _CLAIMS = {
 
 def _mark(ref: Ref, time: Time | None) -> Patch:
     return Patch(
-        ref, {"metadata": {"uid": ref.uid, "annotations": {EVICTED: None if time is None else spell_time(time)}}}
+        ref, {"metadata": {"uid": ref.uid, "annotations": {EVICTED: None if time is None else format_time(time)}}}
     )

@@ -15,10 +15,10 @@ from muster.state.gangs import Gang
 AWAITING_OWNER = "owner"
 
 
-class Filing:
+class GangMembership:
     def __init__(self, context: Context, deleted: Container[str]) -> None:
         self._context, self._deleted = context, deleted
-        self._ledger, self._catalog = context.desk.ledger, context.desk.catalog
+        self._ledger, self._catalog = context.state.ledger, context.state.catalog
         self._owned: dict[str, set[str]] = {}
         self._asked_for: set[str] = set()
 
@@ -48,7 +48,7 @@ class Filing:
                 gang.revision += 1
             if before and (entry is None or before.state <= HELD):
                 gang.last_active = self._context.now
-            self._changed(gang, file=not gang.accounts)
+            self._changed(gang, resolve=not gang.accounts)
 
     def attach(self, key: GangKey, group: PodGroup | None, matters: bool) -> None:
         gang = self._ledger.gang(key)
@@ -57,31 +57,31 @@ class Filing:
             self._context.stale[key] = gang
             return
         if (gang.group and gang.group.uid) != (group and group.uid):
-            gang.admitted, gang.started, gang.adopted = None, False, False
+            gang.admitted, gang.started, gang.status_restored = None, False, False
         gang.group = group
         gang.revision += 1
-        self._changed(gang, file=True)
+        self._changed(gang, resolve=True)
 
-    def refile(self, cause: PriorityClass | Namespace) -> None:
+    def resolve_all(self, cause: PriorityClass | Namespace) -> None:
         for gang in self._ledger.gangs.values():
             if isinstance(cause, PriorityClass) or gang.key.namespace == cause.name:
                 before = gang.queue, gang.priority
-                self.file(gang)
+                self.resolve_queue(gang)
                 if before != (gang.queue, gang.priority):
                     self._context.change(gang)
 
-    def file(self, gang: Gang) -> None:
+    def resolve_queue(self, gang: Gang) -> None:
         subject = gang.group or gang.only_pod
         gang.created = subject.created if subject else gang.created
         queue = self._queue(gang, subject.queue if subject else _queue_without_group(gang))
         if gang.accounts and queue != gang.queue:
             gang.admitted = gang.admitted if gang.placed else None
-            self._context.desk.changes.update((Change.ROOM, Change.DEBTS, Change.DEMAND))
+            self._context.state.changes.update((Change.ROOM, Change.DEBTS, Change.DEMAND))
             self._context.changed_queues.add(gang.queue)
         gang.queue = queue
-        self._ledger.file(gang, self._context.desk.queues.lineage(queue), self._priority(gang))
+        self._ledger.assign_queue(gang, self._context.state.queues.lineage(queue), self._priority(gang))
 
-    def owner_obstacle(self, gang: Gang) -> Refusal | None:
+    def owner_refusal(self, gang: Gang) -> Refusal | None:
         """A pod's owner may ask for a group, so the pod waits until the owner has been read."""
         pod = gang.only_pod if gang.waiting else None
         owner = pod.owner if pod else None
@@ -111,17 +111,17 @@ class Filing:
         if not pods:
             self._owned.pop(owner_uid, None)
 
-    def _changed(self, gang: Gang, file: bool) -> None:
+    def _changed(self, gang: Gang, resolve: bool) -> None:
         context = self._context
         if gang.size or gang.group:
-            if file:
-                self.file(gang)
+            if resolve:
+                self.resolve_queue(gang)
             context.change(gang)
             return
         if gang.owed:
-            context.desk.changes.add(Change.DEBTS)
+            context.state.changes.add(Change.DEBTS)
         context.changed_queues.add(gang.queue)
-        context.desk.waitlist.remove(gang)
+        context.state.waitlist.remove(gang)
         context.timers.cancel(gang.key)
         context.changed.pop(gang.key, None)
         context.stale.pop(gang.key, None)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from muster.engine.context import Context
 from muster.engine.evictions import Evictions
-from muster.engine.gang_membership import AWAITING_OWNER, Filing
+from muster.engine.gang_membership import AWAITING_OWNER, GangMembership
 from muster.engine.release import Release
 from muster.model.groups import GroupPhase, HoldRecord
 from muster.model.pods import PodPhase
@@ -17,28 +17,28 @@ _ADMITTED = (GroupPhase.INQUEUE, GroupPhase.RUNNING, GroupPhase.UNKNOWN)
 
 
 class Lifecycle:
-    def __init__(self, context: Context, filing: Filing, evictions: Evictions) -> None:
-        self._context, self._filing = context, filing
-        self._ledger, self._waitlist = context.desk.ledger, context.desk.waitlist
+    def __init__(self, context: Context, membership: GangMembership, evictions: Evictions) -> None:
+        self._context, self._membership = context, membership
+        self._ledger, self._waitlist = context.state.ledger, context.state.waitlist
         self.release = Release(context, evictions)
 
     def review(self, gang: Gang) -> None:
         context = self._context
-        self._filing.file(gang)
-        if not gang.adopted:
+        self._membership.resolve_queue(gang)
+        if not gang.status_restored:
             self._adopt(gang)
         self._update_standing(gang)
         self._update_pause(gang)
         self.release.review(gang)
         if gang.hold and not gang.waiting:
             gang.hold = gang.gained = None
-            del self._ledger.holders[gang.key]
+            del self._ledger.gangs_with_holds[gang.key]
         if gang.waiting or self._seeks_admission(gang):
             self._waitlist.wake(gang)
         elif not (gang.pause and gang.placed):
             self._waitlist.remove(gang)
         if settle(self._ledger, gang, context.now):
-            context.desk.changes.add(Change.DEBTS)
+            context.state.changes.add(Change.DEBTS)
         self.watch_debt(gang)
         context.stale[gang.key] = gang
 
@@ -48,7 +48,7 @@ class Lifecycle:
 
     def _adopt(self, gang: Gang) -> None:
         """Takes over what the last leader, or another scheduler, recorded."""
-        gang.adopted = True
+        gang.status_restored = True
         gang.last_active = max((entry.pod.created for entry in gang.members()), default=0.0)
         if group := gang.group:
             # The record may be of an earlier run: a leader can crash between its binds and its report.
@@ -67,7 +67,7 @@ class Lifecycle:
             gang.gained = min(record.gained, self._context.now)
         if record.kind == "eviction" or record.nodes:
             gang.hold = Hold(State.HELD if record.kind == "eviction" else State.RESERVED, recorded=record.nodes)
-            self._ledger.holders[gang.key] = gang
+            self._ledger.gangs_with_holds[gang.key] = gang
 
     def _update_standing(self, gang: Gang) -> None:
         if gang.placed:
@@ -89,7 +89,7 @@ class Lifecycle:
             pause.rule == AWAITING_OWNER or (pause.retry_at is not None and pause.retry_at <= self._context.now)
         ):
             gang.pause = None
-        gang.pause = gang.pause or self._filing.owner_obstacle(gang)
+        gang.pause = gang.pause or self._membership.owner_refusal(gang)
         if gang.pause and gang.pause.retry_at is not None:
             self._context.timers.set(gang.key, gang.pause.retry_at)
 
@@ -117,5 +117,5 @@ def _has_started(gang: Gang) -> bool:
     made = min(pod.created for pod in pods)
     ended = (entry.pod for entry in gang.ended.values())
     pods += (pod for pod in ended if pod.phase is PodPhase.SUCCEEDED or (pod.started or made) >= made)
-    ran = Counter(pod.role for pod in pods if pod.has_run)
-    return ran.total() >= gang.min_member and gang.meets_roles(ran)
+    ran = Counter(pod.task for pod in pods if pod.has_run)
+    return ran.total() >= gang.min_member and gang.meets_task_minimums(ran)

@@ -43,8 +43,9 @@ def queues(engine: Engine, now: Time) -> Iterator[QueueOverview]:
         account = view.account(branch.name)
         reach = {}
         for name, total in view.nodes.total.items():
-            others = view.queues.root.promised(name) - max(
-                (each.promised(name) for each in list(branch.lineage())[:-1]), default=view.queues.root.promised(name)
+            others = view.queues.root.guaranteed(name) - max(
+                (each.guaranteed(name) for each in list(branch.lineage())[:-1]),
+                default=view.queues.root.guaranteed(name),
             )
             reach[name] = min(
                 [total - others, *(each.queue.capability.get(name, total) for each in view.queues.limited(branch.name))]
@@ -58,14 +59,14 @@ def queues(engine: Engine, now: Time) -> Iterator[QueueOverview]:
             guarantee=Resources(branch.guarantee),
             reach=Resources(reach),
             fullness=view.fullness(branch.name) if account.used else 0.0,
-            groups=engine.queue_reports.counts(branch.name),
+            groups=engine.queue_status.counts(branch.name),
             problems=tuple(filter(None, (branch.problem, *branch.warnings))),
         )
 
 
 def gangs(engine: Engine) -> Iterator[GangOverview]:
     for gang in engine.ledger.gangs.values():
-        yield GangOverview(gang, phase_of(gang), engine.reports.shown(gang))
+        yield GangOverview(gang, phase_of(gang), engine.status.shown(gang))
 
 
 def broken(engine: Engine) -> Resources:

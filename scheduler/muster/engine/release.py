@@ -3,7 +3,7 @@
 from muster.engine.context import Context
 from muster.engine.evictions import Evictions
 from muster.eviction.disruption_budgets import Budgets
-from muster.framework.intents import Notify
+from muster.framework.intents import RecordEvent
 from muster.model.objects import Time
 from muster.model.pods import PodPhase
 from muster.model.refusals import Reason
@@ -25,7 +25,7 @@ class Release:
     def reset(self) -> None:
         """The clocks run only while we lead and are in sync."""
         for key in self._short_since:
-            self._context.change(self._context.desk.ledger.gangs[key])
+            self._context.change(self._context.state.ledger.gangs[key])
         self._short_since.clear()
 
     def forget(self, key: GangKey) -> None:
@@ -54,7 +54,7 @@ class Release:
             return None
         if not gang.started:
             return 0.0 if gang.pause and gang.pause.reason is Reason.BIND_REFUSED else UNSTARTED_LIMIT
-        branch = self._context.desk.queues.get(gang.queue)
+        branch = self._context.state.queues.get(gang.queue)
         limits = (gang.group.short_limit, *(each.queue.short_limit for each in (branch.lineage() if branch else ())))
         return next((limit for limit in limits if limit is not None), None)
 
@@ -76,7 +76,7 @@ class Release:
     def _report(self, gang: Gang, reason: str, message: str) -> None:
         if self._reported.get(gang.key) != reason and gang.ref:
             self._reported[gang.key] = reason
-            self._context.emit(Notify(gang.ref, reason, message, warning=True))
+            self._context.emit(RecordEvent(gang.ref, reason, message, warning=True))
 
 
 def _loss(gang: Gang) -> str:

@@ -15,7 +15,7 @@ class Budgets:
         self._matches: dict[str, list[DisruptionBudget]] = {}
         self._spent: Counter[str] = Counter()
         for entry in view.ledger.leaving.values():
-            if entry.pod.deleted_by is None:  # Chosen, but not evicted yet.
+            if entry.pod.deletion_timestamp is None:  # Chosen, but not evicted yet.
                 self._spent.update(each.uid for each in self._of(entry.pod) if entry.pod.name not in each.counted)
 
     def spend(self, victims: Iterable[Entry], sign: int = 1) -> None:

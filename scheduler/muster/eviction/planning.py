@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from muster.actions.session import Session
-from muster.eviction.victim_search import Clearing, Quarry, Unit
+from muster.eviction.victim_search import VictimSearch, VictimSet, VictimSource
 from muster.model.objects import Time
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
@@ -13,7 +13,7 @@ from muster.reservation.rank import reservations
 from muster.state.entries import Entry
 from muster.state.nodes import Mask
 
-OUTSTAY = 60.0
+TERMINATION_SLACK = 60.0
 """A terminating pod is given up on when it has outstayed its grace period by this long."""
 
 _FEW_ENOUGH_TO_REPLAN = 32
@@ -26,7 +26,9 @@ class Plan(NamedTuple):
     """Pods on the planned nodes that are leaving already."""
 
 
-def plan(session: Session, attempt: Attempt, members: Sequence[Pod], quarry: Quarry, within: Mask) -> Plan | Refusal:
+def plan(
+    session: Session, attempt: Attempt, members: Sequence[Pod], source: VictimSource, within: Mask
+) -> Plan | Refusal:
     """Terminating pods count as future room first."""
     ledger = session.ledger
     with ledger.transaction():
@@ -37,11 +39,11 @@ def plan(session: Session, attempt: Attempt, members: Sequence[Pod], quarry: Qua
         for entry in leaving:
             if not _is_stuck(entry, session):
                 ledger.put(entry.pod.uid, None)
-        clearing = Clearing(attempt.gang, quarry, session)
-        start = clearing.checkpoint()
-        outcome = _Planner(session, attempt, members, clearing, within).run()
-        victims = [entry for unit in clearing.taken for entry in unit.entries]
-        clearing.undo(start)
+        search = VictimSearch(attempt.gang, source, session)
+        start = search.checkpoint()
+        outcome = _Planner(session, attempt, members, search, within).run()
+        victims = [entry for unit in search.taken for entry in unit.entries]
+        search.undo(start)
     if isinstance(outcome, Refusal):
         return outcome
     nodes = {entry.node for entry in outcome}
@@ -54,60 +56,62 @@ def lift_reservations(session: Session, attempt: Attempt) -> None:
         attempt.lift(holder.held_entries())
 
 
-def patience_ends(entries: Sequence[Entry], now: Time) -> Time | None:
+def give_up_time(entries: Sequence[Entry], now: Time) -> Time | None:
     """When the first of these would be given up on."""
-    return min(((entry.pod.deleted_by or now + entry.pod.grace) + OUTSTAY for entry in entries), default=None)
+    return min(
+        ((entry.pod.deletion_timestamp or now + entry.pod.grace) + TERMINATION_SLACK for entry in entries), default=None
+    )
 
 
 def _is_stuck(entry: Entry, session: Session) -> bool:
-    if entry.pod.deleted_by is None:
-        return entry.pod.uid in session.desk.obstinate
-    return entry.pod.deleted_by + OUTSTAY <= session.now
+    if entry.pod.deletion_timestamp is None:
+        return entry.pod.uid in session.state.eviction_backoff_until
+    return entry.pod.deletion_timestamp + TERMINATION_SLACK <= session.now
 
 
 class _Planner:
     def __init__(
-        self, session: Session, attempt: Attempt, members: Sequence[Pod], clearing: Clearing, within: Mask
+        self, session: Session, attempt: Attempt, members: Sequence[Pod], search: VictimSearch, within: Mask
     ) -> None:
-        self._session, self._attempt, self._members, self._clearing, self._within = (
+        self._session, self._attempt, self._members, self._search, self._within = (
             session,
             attempt,
             members,
-            clearing,
+            search,
             within,
         )
         self._asked = requests_of(members)
         self._placement: list[Entry] = []
 
     def run(self) -> list[Entry] | Refusal:
-        if refusal := self._attempt.arrange(self._members, self._clearing, self._within):
+        if refusal := self._attempt.arrange(self._members, self._search, self._within):
             return refusal
         self._note_placement()
-        for_nodes = len(self._clearing.taken)
+        for_nodes = len(self._search.taken)
         if refusal := self._clear_queue():
             return refusal
-        taken = self._clearing.taken
+        taken = self._search.taken
         if for_nodes < len(taken) <= _FEW_ENOUGH_TO_REPLAN:
             # Those taken for the queue's sake may have made any of the others needless.
-            self._clearing.spare(taken, lambda _: not self._queue_refusal() and self._place_again())
+            self._search.restore_unneeded(taken, lambda _: not self._queue_refusal() and self._place_again())
         else:
-            self._clearing.spare(taken[for_nodes:], lambda _: not self._queue_refusal())
+            self._search.restore_unneeded(taken[for_nodes:], lambda _: not self._queue_refusal())
         return self._placement
 
     def _clear_queue(self) -> Refusal | None:
         """The nodes have room, but the queue's capability or another's guarantee may not."""
         refusal = self._queue_refusal()
-        units = self._clearing.by_cost(self._session.nodes.usable)
+        units = self._search.by_cost(self._session.nodes.usable)
         while refusal and (unit := next(units, None)):
             if self._helps(unit, refusal):
-                self._clearing.take(unit)
+                self._search.take(unit)
                 refusal = self._queue_refusal()
         return refusal
 
     def _queue_refusal(self) -> Refusal | None:
         return self._attempt.limit(self._asked) or self._attempt.keep(self._asked)
 
-    def _helps(self, unit: Unit, refusal: Refusal) -> bool:
+    def _helps(self, unit: VictimSet, refusal: Refusal) -> bool:
         below = not refusal.queue or unit.entries[0].gang in self._session.account(refusal.queue).gangs
         return below and any(entry.pod.shape.requests[refusal.resource] for entry in unit.entries)
 

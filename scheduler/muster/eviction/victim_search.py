@@ -21,7 +21,7 @@ from muster.state.gangs import Gang
 from muster.state.nodes import LARGEST, Amounts, Mask
 
 
-class Unit(NamedTuple):
+class VictimSet(NamedTuple):
     """Pods that go together or not at all."""
 
     cost: Cost
@@ -30,30 +30,30 @@ class Unit(NamedTuple):
     """It is all that is left of a gang."""
 
 
-class Quarry(Protocol):
+class VictimSource(Protocol):
     """Who may be taken, and at what cost."""
 
     @property
     def candidates(self) -> Mapping[int, Sequence[Entry]]:
         """By slot, cheapest first."""
 
-    def unit(self, entry: Entry, besides: Sequence[Entry]) -> Unit | None:
+    def unit(self, entry: Entry, besides: Sequence[Entry]) -> VictimSet | None:
         """What goes if this entry does, after those others have. None if that is not allowed."""
 
-    def count(self, unit: Unit, sign: int) -> None:
+    def count(self, unit: VictimSet, sign: int) -> None:
         """The unit has been taken off the ledger, or put back."""
 
 
-class Clearing:
+class VictimSearch:
     """A placer that takes pods off the ledger until the members fit, and puts back those that need not go."""
 
     makes_room = True
 
-    def __init__(self, gang: Gang, quarry: Quarry, view: View) -> None:
-        self._gang, self._quarry, self._ledger, self._nodes = gang, quarry, view.ledger, view.nodes
+    def __init__(self, gang: Gang, source: VictimSource, view: View) -> None:
+        self._gang, self._source, self._ledger, self._nodes = gang, source, view.ledger, view.nodes
         self._fitter = Fitter(gang, view)
-        self._loose: dict[str, Amounts] = {}
-        self.taken: list[Unit] = []
+        self._evictable: dict[str, Amounts] = {}
+        self.taken: list[VictimSet] = []
 
     def place(self, members: Sequence[Pod], within: Mask) -> Refusal | None:
         refusal = self._fitter.place(members, within)
@@ -68,19 +68,19 @@ class Clearing:
             if not self._clear_widely(members, within):
                 self.undo(start)
                 return refusal
-        self._reprieve(members, self.taken[earlier:])
+        self._restore_needless(members, self.taken[earlier:])
         return None
 
     def capacity(self, pod: Pod, within: Mask) -> Amounts:
         survey = self._fitter.survey(pod, within)
-        return survey.capacity(lambda name: self._nodes.room(name) + self._loose_room(name), survey.eligible)
+        return survey.capacity(lambda name: self._nodes.room(name) + self._evictable_room(name), survey.eligible)
 
     def cost(self) -> Cost:
         return _total(self.taken) if self.taken else self._fitter.cost()
 
     def prices(self, pod: Pod, within: Mask) -> Mapping[int, Cost]:
         survey, hopeful = self._fitter.survey(pod, within), self.capacity(pod, within) > 0
-        offers = ((slot, self._offer(survey, slot)) for slot in self._quarry.candidates if hopeful[slot])
+        offers = ((slot, self._offer(survey, slot)) for slot in self._source.candidates if hopeful[slot])
         return {slot: _total(units) for slot, units in offers if units}
 
     def checkpoint(self) -> Hashable:
@@ -90,18 +90,18 @@ class Clearing:
         mark, snapshot = cast(tuple[int, _Snapshot], checkpoint)
         self._ledger.undo(mark)
         for unit in self.taken:
-            self._quarry.count(unit, -1)
+            self._source.count(unit, -1)
         self.taken = list(snapshot.taken)
         for unit in self.taken:
-            self._quarry.count(unit, 1)
+            self._source.count(unit, 1)
 
-    def take(self, unit: Unit) -> None:
+    def take(self, unit: VictimSet) -> None:
         for entry in unit.entries:
             self._ledger.put(entry.pod.uid, None)
-        self._quarry.count(unit, 1)
+        self._source.count(unit, 1)
         self.taken.append(unit)
 
-    def spare(self, units: Sequence[Unit], still_fits: Callable[[Unit], bool]) -> None:
+    def restore_unneeded(self, units: Sequence[VictimSet], still_fits: Callable[[VictimSet], bool]) -> None:
         """Puts back each of these that the members can do without, the most costly first."""
         broken = {unit.entries[0].gang for unit in self.taken if unit.whole}
         spared = set()
@@ -112,25 +112,25 @@ class Clearing:
             mark = self._ledger.checkpoint()
             self._ledger.put_all(unit.entries)
             if still_fits(unit):
-                self._quarry.count(unit, -1)
+                self._source.count(unit, -1)
                 spared.add(id(unit))
                 broken.discard(gang)
             else:
                 self._ledger.undo(mark)
         self.taken = [unit for unit in self.taken if id(unit) not in spared]
 
-    def by_cost(self, within: Mask) -> Iterator[Unit]:
+    def by_cost(self, within: Mask) -> Iterator[VictimSet]:
         """Every unit that is allowed, cheapest first. Each is judged when it is reached."""
         entries = [
-            entry for slot, listed in self._quarry.candidates.items() if within[slot] for entry in self._present(listed)
+            entry for slot, listed in self._source.candidates.items() if within[slot] for entry in self._present(listed)
         ]
         costed = [
-            (unit.cost, position) for position, entry in enumerate(entries) if (unit := self._quarry.unit(entry, ()))
+            (unit.cost, position) for position, entry in enumerate(entries) if (unit := self._source.unit(entry, ()))
         ]
         heapq.heapify(costed)
         while costed:
             cost, position = heapq.heappop(costed)
-            if entries[position].pod.uid in self._ledger.entries and (unit := self._quarry.unit(entries[position], ())):
+            if entries[position].pod.uid in self._ledger.entries and (unit := self._source.unit(entries[position], ())):
                 if unit.cost > cost:
                     heapq.heappush(costed, (unit.cost, position))
                 else:
@@ -144,7 +144,7 @@ class Clearing:
         while survey.most(self._nodes.room, survey.reachable) < len(run):
             if not filled:
                 hopeful = self.capacity(run[0], within) > 0
-                offers.refresh([slot for slot in self._quarry.candidates if hopeful[slot]])
+                offers.refresh([slot for slot in self._source.candidates if hopeful[slot]])
                 filled = True
             if (units := offers.cheapest()) is None:
                 return False
@@ -155,9 +155,9 @@ class Clearing:
             offers.refresh([slot for slot in sorted(slots) if hopeful[slot]])
         return self._fitter.place(run, within) is None
 
-    def _offer(self, survey: Survey, slot: int) -> list[Unit]:
+    def _offer(self, survey: Survey, slot: int) -> list[VictimSet]:
         """The cheapest units whose going lets the node take one more member. Empty if there are none."""
-        entries = self._present(self._quarry.candidates.get(slot, ()))
+        entries = self._present(self._source.candidates.get(slot, ()))
         if not survey.reachable[slot]:
             return self._gather(entries, slot, None)  # A rule blocks it. The reprieve finds which pod does.
         requests = survey.pod.shape.requests
@@ -169,18 +169,18 @@ class Clearing:
         options = [self._gather(entries, slot, lacking)]
         if len(options[0]) > 1:
             enough = (entry for entry in entries if not lacking.beyond(entry.pod.shape.requests))
-            options += ([unit] for entry in enough if (unit := self._quarry.unit(entry, ())))
+            options += ([unit] for entry in enough if (unit := self._source.unit(entry, ())))
         return min(filter(None, options), key=_total, default=[])
 
-    def _gather(self, entries: Sequence[Entry], slot: int, lacking: Resources | None) -> list[Unit]:
+    def _gather(self, entries: Sequence[Entry], slot: int, lacking: Resources | None) -> list[VictimSet]:
         """Takes units in order until nothing is lacking, or all of them if it is not room that lacks."""
-        units: list[Unit] = []
+        units: list[VictimSet] = []
         chosen: dict[str, Entry] = {}
         node, left = self._nodes.name(slot), lacking
         for entry in entries:
             if entry.pod.uid in chosen or (left is not None and left.keys().isdisjoint(entry.pod.shape.requests)):
                 continue
-            if unit := self._quarry.unit(entry, list(chosen.values())):
+            if unit := self._source.unit(entry, list(chosen.values())):
                 units.append(unit)
                 chosen |= {each.pod.uid: each for each in unit.entries}
                 if left is not None and not (left := left.beyond(_freed(unit, node))):
@@ -200,7 +200,7 @@ class Clearing:
                     return True
         return count > 0 and self._fitter.place(members, within) is None
 
-    def _reprieve(self, members: Sequence[Pod], units: Sequence[Unit]) -> None:
+    def _restore_needless(self, members: Sequence[Pod], units: Sequence[VictimSet]) -> None:
         on_node: dict[str, list[Pod]] = {}
         for pod in members:
             on_node.setdefault(self._gang.placed[pod.uid].node, []).append(pod)
@@ -209,17 +209,17 @@ class Clearing:
         fussy = [pod for pod in members if (repelled or self._fitter.particular(pod)) and self._may_stay(pod)]
         fussy_uids = {pod.uid for pod in fussy}
 
-        def fits_beside(unit: Unit) -> bool:
+        def fits_beside(unit: VictimSet) -> bool:
             neighbours = [pod for node in {entry.node for entry in unit.entries} for pod in on_node.get(node, ())]
             return all(map(self._has_room, neighbours)) and all(
                 self._may_stay(p) for p in neighbours if p.uid in fussy_uids
             )
 
         start = self.checkpoint()
-        self.spare(units, fits_beside)
+        self.restore_unneeded(units, fits_beside)
         if not all(map(self._may_stay, fussy)):  # The rule reaches across nodes, so every member must be asked.
             self.undo(start)
-            self.spare(units, lambda unit: fits_beside(unit) and all(map(self._may_stay, fussy)))
+            self.restore_unneeded(units, lambda unit: fits_beside(unit) and all(map(self._may_stay, fussy)))
 
     def _has_room(self, pod: Pod) -> bool:
         slot = cast(int, self._nodes.slot(self._gang.placed[pod.uid].node))
@@ -235,23 +235,23 @@ class Clearing:
     def _present(self, entries: Sequence[Entry]) -> list[Entry]:
         return [entry for entry in entries if entry.pod.uid in self._ledger.entries]
 
-    def _loose_room(self, resource: str) -> Amounts:
-        if resource not in self._loose:
-            loose = self._loose[resource] = np.zeros(self._nodes.width, np.int64)
-            for slot, entries in self._quarry.candidates.items():
+    def _evictable_room(self, resource: str) -> Amounts:
+        if resource not in self._evictable:
+            loose = self._evictable[resource] = np.zeros(self._nodes.width, np.int64)
+            for slot, entries in self._source.candidates.items():
                 loose[slot] = min(sum(entry.pod.shape.requests[resource] for entry in entries), LARGEST)
-        return self._loose[resource]
+        return self._evictable[resource]
 
 
 class _Snapshot:
-    def __init__(self, taken: list[Unit]) -> None:
+    def __init__(self, taken: list[VictimSet]) -> None:
         self.taken = taken
 
 
 class _Offers:
     """Nodes by the cost of their next offer, which is worked out again before it is accepted."""
 
-    def __init__(self, offer: Callable[[int], list[Unit]]) -> None:
+    def __init__(self, offer: Callable[[int], list[VictimSet]]) -> None:
         self._offer = offer
         self._heap: list[tuple[Cost, int]] = []
 
@@ -260,7 +260,7 @@ class _Offers:
             if units := self._offer(slot):
                 heapq.heappush(self._heap, (_total(units), slot))
 
-    def cheapest(self) -> list[Unit] | None:
+    def cheapest(self) -> list[VictimSet] | None:
         while self._heap:
             cost, slot = heapq.heappop(self._heap)
             if units := self._offer(slot):
@@ -270,11 +270,11 @@ class _Offers:
         return None
 
 
-def _total(units: Sequence[Unit]) -> Cost:
+def _total(units: Sequence[VictimSet]) -> Cost:
     return max(unit.cost[0] for unit in units), sum(unit.cost[1] for unit in units)
 
 
-def _freed(unit: Unit, node: str) -> Resources:
+def _freed(unit: VictimSet, node: str) -> Resources:
     if len(unit.entries) == 1:
         return unit.entries[0].pod.shape.requests
     return Tally.of(entry.pod.shape.requests for entry in unit.entries if entry.node == node)

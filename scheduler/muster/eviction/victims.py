@@ -6,7 +6,7 @@ from typing import cast
 
 from muster.actions.session import Session
 from muster.eviction.disruption_budgets import Budgets
-from muster.eviction.victim_search import Unit
+from muster.eviction.victim_search import VictimSet
 from muster.model.objects import Time
 from muster.model.refusals import Veto
 from muster.model.topology import SubGroupKey, subgroup_of
@@ -31,8 +31,8 @@ class Victims:
         self._ranks: dict[GangKey, tuple[float, ...]] = {}
         self._work: dict[str, float] = {}
         self._unbound: dict[GangKey, list[Entry]] = {}
-        self._wholes: dict[GangKey, Unit | None] = {}
-        self._roles: dict[GangKey, Counter[str]] = {}
+        self._wholes: dict[GangKey, VictimSet | None] = {}
+        self._tasks: dict[GangKey, Counter[str]] = {}
         self._subgroups: dict[GangKey, dict[SubGroupKey | None, list[Entry]]] = {}
         self._spared: dict[GangKey, str] = {}
         self.vetoes_end: Time | None = None
@@ -50,7 +50,7 @@ class Victims:
         for entries in self.candidates.values():
             entries.sort(key=lambda entry: costs[entry.pod.uid])
 
-    def unit(self, entry: Entry, besides: Sequence[Entry]) -> Unit | None:
+    def unit(self, entry: Entry, besides: Sequence[Entry]) -> VictimSet | None:
         gang = self._session.ledger.gangs[cast(GangKey, entry.gang)]
         unit = self._unit(gang, entry, [each for each in besides if each.gang == entry.gang])
         if unit is None:
@@ -61,11 +61,11 @@ class Victims:
             return None
         return unit
 
-    def count(self, unit: Unit, sign: int) -> None:
+    def count(self, unit: VictimSet, sign: int) -> None:
         self._budgets.spend(unit.entries, sign)
         key = cast(GangKey, unit.entries[0].gang)
         self._wholes.pop(key, None)
-        self._roles.pop(key, None)
+        self._tasks.pop(key, None)
         self._subgroups.pop(key, None)
 
     def spared(self, namespace: str) -> str:
@@ -75,21 +75,21 @@ class Victims:
         more = ", and others" if len(told) > _NAMED else ""
         return f"Eviction spared {', '.join(told[:_NAMED])}{more}." if told else ""
 
-    def _unit(self, gang: Gang, entry: Entry, siblings: Sequence[Entry]) -> Unit | None:
+    def _unit(self, gang: Gang, entry: Entry, siblings: Sequence[Entry]) -> VictimSet | None:
         going = self._with_subgroup(gang, entry, siblings)
         if going and self._is_surplus(gang, [*siblings, *going]):
-            return Unit((self._with_kind(gang, whole=False), sum(self._work[e.pod.uid] for e in going)), going)
+            return VictimSet((self._with_kind(gang, whole=False), sum(self._work[e.pod.uid] for e in going)), going)
         if siblings:
             return self._whole(gang, {each.pod.uid for each in siblings})
         if gang.key not in self._wholes:
             self._wholes[gang.key] = self._whole(gang, set())
         return self._wholes[gang.key]
 
-    def _whole(self, gang: Gang, gone: set[str]) -> Unit | None:
+    def _whole(self, gang: Gang, gone: set[str]) -> VictimSet | None:
         entries = tuple(entry for uid, entry in gang.placed.items() if uid not in gone)
         if not all(entry.pod.uid in self._work for entry in entries):
             return None
-        return Unit(
+        return VictimSet(
             (self._with_kind(gang, whole=True), sum(self._work[e.pod.uid] for e in entries)), entries, whole=True
         )
 
@@ -111,9 +111,9 @@ class Victims:
     def _is_surplus(self, gang: Gang, going: Sequence[Entry]) -> bool:
         if not self._session.profile.tiers.all_or_nothing:
             return True
-        if gang.key not in self._roles and gang.group and gang.group.min_roles:
-            self._roles[gang.key] = gang.role_counts()
-        return gang.can_spare([*going, *self._unbound[gang.key]], self._roles.get(gang.key))
+        if gang.key not in self._tasks and gang.group and gang.group.min_task_members:
+            self._tasks[gang.key] = gang.task_counts()
+        return gang.can_spare([*going, *self._unbound[gang.key]], self._tasks.get(gang.key))
 
     def _rank(self, gang: Gang) -> tuple[float, ...]:
         """A gang that is already broken is finished before another is touched."""
@@ -141,19 +141,19 @@ class Victims:
     def _veto(self, entry: Entry) -> Veto | None:
         if entry.state is State.ASSUMED:
             return Veto("it is being bound", self._session.now + 1)
-        if until := self._session.desk.obstinate.get(entry.pod.uid):
+        if until := self._session.state.eviction_backoff_until.get(entry.pod.uid):
             return Veto("its eviction was refused", until)
         return self._session.veto(entry, self._action)
 
 
-class Nobody:
+class NoVictims:
     """For a plan that counts only on pods that are leaving already."""
 
     def __init__(self) -> None:
         self.candidates: dict[int, list[Entry]] = {}
 
-    def unit(self, entry: Entry, besides: Sequence[Entry]) -> Unit | None:
+    def unit(self, entry: Entry, besides: Sequence[Entry]) -> VictimSet | None:
         return None
 
-    def count(self, unit: Unit, sign: int) -> None:
+    def count(self, unit: VictimSet, sign: int) -> None:
         """Nothing is ever taken."""

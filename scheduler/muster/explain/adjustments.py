@@ -18,7 +18,7 @@ from muster.model.nodes import Node
 from muster.model.objects import Labels, Object
 from muster.model.queues import Queue
 from muster.model.refusals import CAPABILITY, HELD, NO_ROOM, TOO_LARGE, Refusal
-from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, spell
+from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, format_quantity
 from muster.state.catalog import Catalog
 from muster.state.gangs import Gang
 
@@ -28,7 +28,7 @@ _MADE_UP = "/"
 """No real node has this in its name."""
 
 
-class Change(Struct, frozen=True):
+class SuggestedChange(Struct, frozen=True):
     type: Literal["nodes", "capability", "minimum"]
     target: str
     """The node to copy, the queue, or the PodGroup."""
@@ -37,7 +37,7 @@ class Change(Struct, frozen=True):
     text: str
 
 
-class Lever(ABC):
+class Adjustment(ABC):
     key: Hashable
     """Equal for levers that change the same thing."""
     guesses: list[int]
@@ -48,10 +48,10 @@ class Lever(ABC):
         """What would be new, or different."""
 
     @abstractmethod
-    def change(self, size: int) -> Change: ...
+    def change(self, size: int) -> SuggestedChange: ...
 
 
-class MoreNodes(Lever):
+class MoreNodes(Adjustment):
     def __init__(self, like: Node, room: Resources, guesses: list[int]) -> None:
         self._like, self._room = like, room
         self.key = like.ref
@@ -66,19 +66,19 @@ class MoreNodes(Lever):
             for name in names
         ]
 
-    def change(self, size: int) -> Change:
+    def change(self, size: int) -> SuggestedChange:
         has = self._like.allocatable
         shown = Resources({name: n for name, n in has.items() if n and (name in (CPU, MEMORY) or "/" in name)})
         text = f"add {size} {'node' if size == 1 else 'nodes'} like {self._like.name} ({shown})"
-        return Change("nodes", self._like.name, "", str(size), text)
+        return SuggestedChange("nodes", self._like.name, "", str(size), text)
 
 
-class MoreCapability(Lever):
+class MoreCapability(Adjustment):
     def __init__(self, queue: Queue, refusal: Refusal, view: View) -> None:
         self._queue, self._resource = queue, refusal.resource
         self._limit = queue.capability[refusal.resource]
         account = view.account(queue.name)
-        taken = account.charged(refusal.resource)
+        taken = account.against_capability(refusal.resource)
         everyone = taken + account.waiting[refusal.resource] + account.owes(refusal.resource)
         lacks = max(refusal.asked - refusal.free, taken + refusal.asked - self._limit)
         self._step = math.gcd(refusal.asked, lacks)
@@ -90,14 +90,14 @@ class MoreCapability(Lever):
         queue = catalog.get(Queue, self._queue.name) or self._queue
         return [replace(queue, capability=queue.capability.plus({self._resource: size * self._step}))]
 
-    def change(self, size: int) -> Change:
+    def change(self, size: int) -> SuggestedChange:
         name, resource = self._queue.name, self._resource
-        before, after = (spell(resource, self._limit + more) for more in (0, size * self._step))
+        before, after = (format_quantity(resource, self._limit + more) for more in (0, size * self._step))
         text = f"raise the capability of queue {name} from {before} to {after} {resource}"
-        return Change("capability", name, resource, after, text)
+        return SuggestedChange("capability", name, resource, after, text)
 
 
-class LowerMinimum(Lever):
+class LowerMinimum(Adjustment):
     def __init__(self, group: PodGroup, has: int, refusal: Refusal) -> None:
         self._group = group
         self.key = group.ref
@@ -108,31 +108,31 @@ class LowerMinimum(Lever):
     def objects(self, size: int, catalog: Catalog) -> list[Object]:
         group, least = self._group, self._group.min_member - size
         needs = Resources({name: n * least // group.min_member for name, n in group.min_resources.items()})
-        roles = group.min_roles if sum(count for _, count in group.min_roles) <= least else ()
-        return [replace(group, min_member=least, min_resources=needs, min_roles=roles)]
+        tasks = group.min_task_members if sum(count for _, count in group.min_task_members) <= least else ()
+        return [replace(group, min_member=least, min_resources=needs, min_task_members=tasks)]
 
-    def change(self, size: int) -> Change:
+    def change(self, size: int) -> SuggestedChange:
         group, least = self._group, self._group.min_member - size
         text = f"lower its minimum from {group.min_member} to {least}"
         text += ", and its minResources in proportion" if group.min_resources else ""
-        return Change("minimum", group.name, "", str(least), text)
+        return SuggestedChange("minimum", group.name, "", str(least), text)
 
 
-def more_room(gang: Gang, refusal: Refusal, view: View) -> Lever | None:
+def more_room(gang: Gang, refusal: Refusal, view: View) -> Adjustment | None:
     """The lever that bears on the rule which refuses."""
     if refusal.rule == CAPABILITY:
         return MoreCapability(view.queues[refusal.queue].queue, refusal, view)
     return _more_nodes(gang, refusal, view) if Node in refusal.cured_by else None
 
 
-def lower_minimum(gang: Gang, refusal: Refusal) -> Lever | None:
+def lower_minimum(gang: Gang, refusal: Refusal) -> Adjustment | None:
     has = len(gang.placed) + gang.succeeded
     if gang.group is None or gang.min_member - has < 2 or (refusal.asked and not refusal.free):
         return None
     return LowerMinimum(gang.group, has, refusal)
 
 
-def _more_nodes(gang: Gang, refusal: Refusal, view: View) -> Lever | None:
+def _more_nodes(gang: Gang, refusal: Refusal, view: View) -> Adjustment | None:
     member = refusal.member or next((entry.pod for entry in gang.waiting.values()), None)
     if member:
         survey = Survey(member, gang, view.nodes.usable, view)
@@ -152,7 +152,7 @@ def _more_nodes(gang: Gang, refusal: Refusal, view: View) -> Lever | None:
     if member and refusal.causes:
         alone = -(-(max(gang.short(), 1) - refusal.placed) // int(worth[slot]))
     first = max(alone, 1) + _ahead(gang, resource, view) // each
-    wanted = max(root.waiting[resource], root.owes(resource)) + view.queues.root.promised(resource)
+    wanted = max(root.waiting[resource], root.owes(resource)) + view.queues.root.guaranteed(resource)
     crowd = max(-(-wanted // each), first)
     return MoreNodes(like, room, [first, crowd, 2 * crowd, crowd + root.waiting[PODS]])
 

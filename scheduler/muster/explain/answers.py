@@ -5,10 +5,10 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from muster.codec.fields import spell_time
+from muster.codec.fields import format_time
 from muster.engine.engine import Engine
 from muster.engine.lifecycle import is_complete
-from muster.explain.forecast import Outcome, Standing, rehearsal, standings
+from muster.explain.forecast import GangForecast, Outcome, rehearsal, standings
 from muster.explain.loading import Loaded
 from muster.explain.pruning import JOB
 from muster.explain.remedies import Remedy, Search
@@ -20,8 +20,8 @@ from muster.model.objects import Time
 from muster.model.pods import Pod
 from muster.model.queues import Queue
 from muster.model.refusals import Refusal
-from muster.model.resources import spell
-from muster.quota.eligibility import member_obstacle
+from muster.model.resources import format_quantity
+from muster.quota.eligibility import member_refusal
 from muster.state.entries import Entry, GangKey
 from muster.state.gangs import Gang
 
@@ -92,7 +92,7 @@ def explain(subject: Subject, snapshot: Snapshot, loaded: Loaded, whole_cluster:
         kind=ref.kind,
         namespace=ref.namespace,
         name=ref.name,
-        time=spell_time(snapshot.time),
+        time=format_time(snapshot.time),
         source="engine" if whole_cluster else "cluster",
         notes=loaded.notes,
     )
@@ -133,14 +133,14 @@ def _locate(subject: Subject, snapshot: Snapshot, engine: Engine) -> tuple[Entry
 
 
 def _members(gang: Gang) -> Members:
-    bound, since = len(gang.placed) + gang.succeeded, spell_time(gang.waiting_since)
+    bound, since = len(gang.placed) + gang.succeeded, format_time(gang.waiting_since)
     return Members(gang.key.name, gang.queue, gang.priority, gang.min_member, bound, len(gang.waiting), since)
 
 
 def _written(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
     """The reason and the message that the cluster's scheduler has left."""
     entries = [entry] if entry else gang.waiting.values() if gang else []
-    if said := next((each.pod.waits_for for each in entries if each.pod.waits_for), None):
+    if said := next((each.pod.scheduled_condition for each in entries if each.pod.scheduled_condition), None):
         return said
     condition = gang.group.status.condition if gang and gang.group else None
     return (condition.reason, condition.message) if condition and condition.type == "Unschedulable" else None
@@ -150,7 +150,7 @@ def _settled(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
     """How it stands, if it does not wait for us."""
     if entry:
         pod = entry.pod
-        if pod.finished or pod.deleted_by is not None:
+        if pod.finished or pod.deletion_timestamp is not None:
             return (
                 FINISHED,
                 f"Pod {pod.name} {f'has {pod.phase.lower()}' if pod.finished else 'is terminating'}.",
@@ -176,7 +176,7 @@ def _childless(subject: Subject, engine: Engine, whole_cluster: bool) -> str:
         return "Its controller has made no pod for it, so there is nothing to schedule."
     text = "Its controller has made no PodGroup for it, so there is nothing to schedule."
     queue = (subject.body.get("spec") or {}).get("queue") or "default"
-    queues = [each.name for each in engine.context.desk.catalog.all(Queue)]
+    queues = [each.name for each in engine.context.state.catalog.all(Queue)]
     if whole_cluster and queue not in queues:
         text += f" Queue {queue} does not exist.{suggestion(queue, queues)}"
     return text
@@ -191,7 +191,7 @@ def _run_engine(answer: Answer, pod: Pod | None, gang: Gang, engine: Engine, now
         answer.state = NO_PODS
         answer.message = f"It is admitted, and waits for its controller: {exist} of {gang.min_member} pods exist."
         return
-    own = member_obstacle(pod) if pod else None
+    own = member_refusal(pod) if pod else None
     refusal = own or standing.refusal
     outcome = Outcome.PLACED if pod and pod.name in standing.placement else standing.outcome
     answer.state = Outcome.WAITS if own else outcome
@@ -207,14 +207,16 @@ def _run_engine(answer: Answer, pod: Pod | None, gang: Gang, engine: Engine, now
         answer.suggestions = search.remedies(verdict)
 
 
-def _add_numbers(answer: Answer, standing: Standing, refusal: Refusal) -> None:
+def _add_numbers(answer: Answer, standing: GangForecast, refusal: Refusal) -> None:
     if refusal.resource and (refusal.asked or standing.holders):
         name = refusal.resource
         holders = [
-            Held(*(each.gang or ("", ""))[:2], each.queue, spell(name, each.amount), each.supposed)
+            Held(*(each.gang or ("", ""))[:2], each.queue, format_quantity(name, each.amount), each.supposed)
             for each in standing.holders
         ]
-        answer.shortage = Shortage(name, spell(name, refusal.asked), spell(name, refusal.free), holders)
+        answer.shortage = Shortage(
+            name, format_quantity(name, refusal.asked), format_quantity(name, refusal.free), holders
+        )
     if standing.ahead is not None:
         answer.line = Line(standing.ahead + 1, standing.line)
     answer.reserved_nodes = sorted(set(standing.reserved))
@@ -223,7 +225,7 @@ def _add_numbers(answer: Answer, standing: Standing, refusal: Refusal) -> None:
 
 def nearest_name(refusal: Refusal, gang: Gang, engine: Engine) -> str:
     """A sentence to follow a refusal for a name that does not exist."""
-    catalog = engine.context.desk.catalog
+    catalog = engine.context.state.catalog
     if refusal.rule == "no-queue":
         return suggestion(gang.queue, (each.name for each in catalog.all(Queue)))
     if refusal.rule == "no-group":
@@ -232,4 +234,4 @@ def nearest_name(refusal: Refusal, gang: Gang, engine: Engine) -> str:
 
 
 def _when(time: Time | None) -> str | None:
-    return None if time is None else spell_time(time)
+    return None if time is None else format_time(time)

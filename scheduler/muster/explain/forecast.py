@@ -12,7 +12,7 @@ from muster.actions.gang_order import gang_rank
 from muster.engine.engine import Engine
 from muster.engine.events import Leading
 from muster.engine.status.blame import FOREIGN, NAMED, held_by
-from muster.engine.status.scale_up import ration
+from muster.engine.status.scale_up import limit_scale_up
 from muster.framework.intents import Intent
 from muster.framework.view import View
 from muster.model.errors import MusterError
@@ -55,7 +55,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Standing:
+class GangForecast:
     key: GangKey
     queue: str
     priority: int
@@ -97,7 +97,7 @@ def rehearsal(engine: Engine, now: Time) -> Iterator[list[Intent]]:
         engine.apply(Leading(False), now)
 
 
-def forecast(engine: Engine, now: Time, only: Container[GangKey] | None = None) -> dict[GangKey, Standing]:
+def forecast(engine: Engine, now: Time, only: Container[GangKey] | None = None) -> dict[GangKey, GangForecast]:
     """Each gang that has members without a node, or is not admitted, by queue and in the order of service.
 
     The engine must be configured and synced, and must not lead. It is left so, with the ledger that it had.
@@ -106,7 +106,7 @@ def forecast(engine: Engine, now: Time, only: Container[GangKey] | None = None) 
         return standings(engine.view(now), only)
 
 
-def standings(view: View, only: Container[GangKey] | None = None) -> dict[GangKey, Standing]:
+def standings(view: View, only: Container[GangKey] | None = None) -> dict[GangKey, GangForecast]:
     """During a rehearsal."""
     queues: defaultdict[str, list[Gang]] = defaultdict(list)
     for gang in view.ledger.gangs.values():
@@ -126,7 +126,7 @@ def standings(view: View, only: Container[GangKey] | None = None) -> dict[GangKe
 
 def _rationed(queues: list[str], view: View) -> dict[GangKey, Refusal | None]:
     tops = dict.fromkeys(filter(None, (outermost_limit(queue, view) for queue in queues)))
-    return {gang.key: instead for top in tops for gang, instead in ration(top, view)}
+    return {gang.key: instead for top in tops for gang, instead in limit_scale_up(top, view)}
 
 
 def _order(gang: Gang, view: View) -> tuple[object, ...]:
@@ -155,14 +155,14 @@ def _outcome(gang: Gang, refusal: Refusal | None, view: View) -> Outcome:
     if gang.hold and gang.hold.state is State.HELD:
         doomed = view.memo(
             "doomed",
-            lambda: {each.node for each in view.ledger.leaving.values() if each.pod.deleted_by is None},
+            lambda: {each.node for each in view.ledger.leaving.values() if each.pod.deletion_timestamp is None},
         )
         if any(entry.node in doomed for entry in gang.held_entries()):
             return Outcome.EVICTS
     return Outcome.WAITS
 
 
-def _standing(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int], view: View) -> Standing:
+def _standing(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int], view: View) -> GangForecast:
     placement = _placement(gang)
     holders = _holders(refusal, gang, view) if refusal else ()
     if refusal and holders:
@@ -174,7 +174,7 @@ def _standing(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int], vie
             for each in holders
         )
         refusal = replace(refusal, holders=tuple(named))
-    return Standing(
+    return GangForecast(
         key=gang.key,
         queue=gang.queue,
         priority=gang.priority,

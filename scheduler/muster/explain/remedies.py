@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from muster.engine.engine import Engine
 from muster.engine.events import Gone, Seen
-from muster.explain.adjustments import Change, Lever, lower_minimum, more_room
+from muster.explain.adjustments import Adjustment, SuggestedChange, lower_minimum, more_room
 from muster.explain.forecast import rehearsal
 from muster.model.objects import Object, Time
 from muster.state.entries import State
@@ -20,12 +20,12 @@ PATIENCE = 0.5
 
 _MOST_CHANGES = 6
 
-_Plan = dict[Hashable, tuple[Lever, int]]
+_Plan = dict[Hashable, tuple[Adjustment, int]]
 
 
 class Remedy(Struct, frozen=True):
     text: str
-    changes: tuple[Change, ...]
+    changes: tuple[SuggestedChange, ...]
     """All of them are needed."""
     smallest: bool
     """False if the search was cut short, so that less may do."""
@@ -34,8 +34,8 @@ class Remedy(Struct, frozen=True):
 class Verdict(NamedTuple):
     starts: bool
     evicts: bool = False
-    room: Lever | None = None
-    minimum: Lever | None = None
+    room: Adjustment | None = None
+    minimum: Adjustment | None = None
 
 
 class Search:
@@ -79,12 +79,12 @@ class Search:
                 return _remedy(plan.values(), verdict, smallest)
         return None
 
-    def _lower(self, lever: Lever) -> Remedy | None:
+    def _lower(self, lever: Adjustment) -> Remedy | None:
         found = self._least({}, lever, 0, lever.guesses, lambda verdict: verdict.starts)
         return found and _remedy([(lever, found[0])], found[1], found[2])
 
     def _least(
-        self, plan: _Plan, lever: Lever, fails: int, guesses: list[int], passes: Callable[[Verdict], bool]
+        self, plan: _Plan, lever: Adjustment, fails: int, guesses: list[int], passes: Callable[[Verdict], bool]
     ) -> tuple[int, Verdict, bool] | None:
         """The least size that passes, its verdict, and whether one less is known to fail."""
         for works in guesses:
@@ -106,13 +106,13 @@ class Search:
         engine = self._engine
         with contextlib.ExitStack() as undo:
             for lever, size in plan.values():
-                undo.enter_context(self._supposing(lever.objects(size, engine.context.desk.catalog)))
+                undo.enter_context(self._supposing(lever.objects(size, engine.context.state.catalog)))
             undo.enter_context(rehearsal(engine, self._now))
             return self.verdict()
 
     @contextlib.contextmanager
     def _supposing(self, objects: list[Object]) -> Iterator[None]:
-        engine, catalog = self._engine, self._engine.context.desk.catalog
+        engine, catalog = self._engine, self._engine.context.state.catalog
         before = [catalog.by_uid(each.uid) for each in objects]
         for each in objects:
             engine.apply(Seen(each), self._now)
@@ -123,11 +123,11 @@ class Search:
                 engine.apply(Seen(was) if was else Gone(each.ref), self._now)
 
 
-def _gets_past(lever: Lever) -> Callable[[Verdict], bool]:
+def _gets_past(lever: Adjustment) -> Callable[[Verdict], bool]:
     return lambda verdict: verdict.starts or (verdict.room is not None and verdict.room.key != lever.key)
 
 
-def _remedy(plan: Iterable[tuple[Lever, int]], verdict: Verdict, smallest: bool) -> Remedy:
+def _remedy(plan: Iterable[tuple[Adjustment, int]], verdict: Verdict, smallest: bool) -> Remedy:
     changes = tuple(lever.change(size) for lever, size in plan)
     text = ", and ".join(change.text for change in changes)
     text += "; it then evicts other work" if verdict.evicts else ""

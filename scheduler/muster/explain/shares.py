@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from muster.codec.fields import spell_time
+from muster.codec.fields import format_time
 from muster.engine import overview
 from muster.engine.engine import Engine
 from muster.engine.lifecycle import is_complete
 from muster.explain.loading import Loaded
 from muster.model.objects import Time
 from muster.model.queues import OPEN, ROOT
-from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, spell
+from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, format_quantity
 
 
 class Amounts(Struct):
@@ -59,8 +59,8 @@ def survey_queues(loaded: Loaded, now: Time) -> Queues:
     for each in ordered:
         names.update(each.queue.capability, each.queue.guarantee, {*each.used, *each.waiting} - {PODS})
     shown = sorted(names, key=lambda name: (name not in (CPU, MEMORY), name))
-    cluster = {name: spell(name, total[name]) for name in shown}
-    return Queues(spell_time(now), cluster, [_row(each, shown, engine) for each in ordered], loaded.notes)
+    cluster = {name: format_quantity(name, total[name]) for name in shown}
+    return Queues(format_time(now), cluster, [_row(each, shown, engine) for each in ordered], loaded.notes)
 
 
 def _row(each: overview.QueueOverview, names: list[str], engine: Engine) -> QueueRow:
@@ -85,9 +85,9 @@ def _row(each: overview.QueueOverview, names: list[str], engine: Engine) -> Queu
 def _amounts(name: str, each: overview.QueueOverview, share: Resources, waiting: Resources) -> Amounts:
     limit = each.queue.capability.get(name)
     return Amounts(
-        guarantee=spell(name, each.guarantee[name]),
-        share=spell(name, share[name]),
-        capability=None if limit is None else spell(name, limit),
-        used=spell(name, each.used[name]),
-        waiting=spell(name, waiting[name]),
+        guarantee=format_quantity(name, each.guarantee[name]),
+        share=format_quantity(name, share[name]),
+        capability=None if limit is None else format_quantity(name, limit),
+        used=format_quantity(name, each.used[name]),
+        waiting=format_quantity(name, waiting[name]),
     )

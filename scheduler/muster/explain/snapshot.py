@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import msgspec
 
-from muster.codec.fields import Json, parse_time, spell_time
+from muster.codec.fields import Json, format_time, parse_time
 from muster.codec.kinds import KINDS
 from muster.explain.configuration import without_credentials
 from muster.explain.pruning import PLURALS, KindName, name_of, prune
@@ -77,7 +77,7 @@ class Snapshot:
         listings = [_Listing(*kind, items) for kind, items in self.bodies.items() if items]
         text = without_credentials(self.configuration)
         saved = self.last_good_configuration and without_credentials(self.last_good_configuration)
-        file = _File(FORMAT, VERSION, spell_time(self.time), text, listings, saved, self.notes)
+        file = _File(FORMAT, VERSION, format_time(self.time), text, listings, saved, self.notes)
         return msgspec.json.encode(file) + b"\n"
 
     def save(self, path: Path) -> None:

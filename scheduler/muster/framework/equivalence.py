@@ -27,7 +27,7 @@ def gang_likeness(gang: Gang, view: View) -> Hashable:
         return gang.key
     group = gang.group
     standing = gang.key.namespace, gang.queue, gang.priority, gang.admitted is None
-    needs = group and (group.min_member, group.min_roles, group.min_resources, group.topology, group.subgroups)
+    needs = group and (group.min_member, group.min_task_members, group.min_resources, group.topology, group.subgroups)
     wishes = group and (group.run_estimate, group.patience, group.priority_class)
     members = Counter(_as_member(entry.pod, gang, view) for entry in gang.waiting.values())
     return standing, needs, wishes, frozenset(members.items())
@@ -36,5 +36,5 @@ def gang_likeness(gang: Gang, view: View) -> Hashable:
 def _as_member(pod: Pod, gang: Gang, view: View) -> Hashable:
     subgroup = subgroup_of(gang.group.subgroups, pod.labels) if gang.group else None
     wishes = pod.run_limit, pod.may_evict, pod.topology, pod.patience
-    obstacles = pod.gates, pod.fault, pod.unsupported
-    return likeness(pod, gang, view), pod.role, subgroup, wishes, obstacles
+    obstacles = pod.gates, pod.validation_error, pod.unsupported
+    return likeness(pod, gang, view), pod.task, subgroup, wishes, obstacles

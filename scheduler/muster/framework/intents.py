@@ -12,14 +12,14 @@ from msgspec import Struct, field
 from muster.codec.annotations import BOUND_BY
 from muster.model.objects import Labels, Ref, Time
 
-OUR_MARK = Labels({BOUND_BY: "muster"})
+BOUND_BY_MUSTER = Labels({BOUND_BY: "muster"})
 
 
 class Bind(Struct, frozen=True, gc=False):
     pod: Ref
     node: str
     dry_run: bool = False
-    annotations: Labels = field(default_factory=lambda: OUR_MARK)
+    annotations: Labels = field(default_factory=lambda: BOUND_BY_MUSTER)
     """The API server merges them onto the pod."""
 
 
@@ -42,7 +42,7 @@ class Patch(Struct, frozen=True):
     body: dict[str, Any]
 
 
-class Explain(Struct, frozen=True, gc=False):
+class SetPodCondition(Struct, frozen=True, gc=False):
     """Sets a pod's `PodScheduled=False` condition, if the pod is still at `version`. A conflict is no error."""
 
     pod: Ref
@@ -53,7 +53,7 @@ class Explain(Struct, frozen=True, gc=False):
     """For `lastTransitionTime`; None keeps the one that is there."""
 
 
-class Publish(Struct, frozen=True):
+class PatchStatus(Struct, frozen=True):
     """A JSON merge patch of an object, or of its `status` subresource. It is whole: it needs no earlier one."""
 
     target: Ref
@@ -61,7 +61,7 @@ class Publish(Struct, frozen=True):
     subresource: bool = False
 
 
-class Notify(Struct, frozen=True, gc=False):
+class RecordEvent(Struct, frozen=True, gc=False):
     """An Event. These are the first to be dropped from a full backlog."""
 
     target: Ref
@@ -85,16 +85,16 @@ class WakeAt(Struct, frozen=True, gc=False):
 
 
 Request = Bind | Evict | Read | Patch
-Report = Explain | Publish
-Intent = Request | Report | Notify | Log | WakeAt
+Report = SetPodCondition | PatchStatus
+Intent = Request | Report | RecordEvent | Log | WakeAt
 
 METRIC_LABELS: dict[type, str] = {
     Bind: "Bind",
     Evict: "Evict",
     Read: "Read",
     Patch: "Patch",
-    Explain: "Explain",
-    Publish: "Publish",
-    Notify: "Notify",
+    SetPodCondition: "Explain",
+    PatchStatus: "Publish",
+    RecordEvent: "Notify",
 }
 """The values of the label `intent` of `muster_intents_total`. They are released, whatever the classes are called."""

@@ -9,7 +9,7 @@ from muster.framework.plugin import Plugin
 
 
 @dataclass(frozen=True)
-class Seat:
+class ConfiguredPlugin:
     """A plugin, with the switches that the configuration gives it."""
 
     name: str
@@ -18,7 +18,7 @@ class Seat:
 
 
 class Tiers:
-    def __init__(self, tiers: Sequence[Sequence[Seat]]) -> None:
+    def __init__(self, tiers: Sequence[Sequence[ConfiguredPlugin]]) -> None:
         self.seats = [seat for tier in tiers for seat in tier]
         self.nested = any(seat.name == "capacity" and seat.switches.get("enableHierarchy") for seat in self.seats)
         self.admission: list[list[points.Admission]] = [
@@ -39,7 +39,7 @@ class Tiers:
         self.keepers: list[points.Keeper] = _at(seats, points.Keeper, "enabledAllocatable")
         self.filters: list[points.Filter] = _at(seats, points.Filter, "enablePredicate")
         self.arrangers: list[points.Arranger] = _at(predicates_last, points.Arranger, "enablePredicate")
-        self.keeps_close = any(
+        self.topology_enabled = any(
             seat.name == "network-topology-aware" and seat.plugin in list[object](self.arrangers) for seat in seats
         )
         self.preparers: list[points.Preparer] = _at(seats, points.Preparer, "enablePredicate")
@@ -60,7 +60,7 @@ class Tiers:
         return any(seat.name == name for seat in self.seats)
 
 
-def _at(seats: Sequence[Seat], point: type, switch: str = "") -> list[Any]:
+def _at(seats: Sequence[ConfiguredPlugin], point: type, switch: str = "") -> list[Any]:
     return [seat.plugin for seat in seats if isinstance(seat.plugin, point) and seat.switches.get(switch, True)]
 
 

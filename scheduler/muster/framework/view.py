@@ -77,7 +77,7 @@ class View:
     def fullness(self, queue: str) -> float:
         """The largest part of its share that a queue has taken. It is 1 for a queue that has no share."""
         account, share = self.account(queue), self.shares.get(queue, NOTHING)
-        return max((account.claimed(name) / amount for name, amount in share.items() if amount), default=1.0)
+        return max((account.against_share(name) / amount for name, amount in share.items() if amount), default=1.0)
 
     def size(self, amounts: Resources) -> float:
         """The largest part of the cluster that these amounts are."""

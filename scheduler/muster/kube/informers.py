@@ -10,7 +10,7 @@ from muster.daemon.logs import survive
 from muster.kube.api import Api, Json
 from muster.kube.kopf_adapter import Collection
 from muster.kube.list_differ import Identity
-from muster.kube.notifier import Bell
+from muster.kube.notifier import ChangeNotifier
 from muster.kube.watch import Watch
 
 
@@ -20,7 +20,7 @@ class Reader(Protocol):
     def forget(self, kind: Kind, identity: Identity) -> None: ...
 
 
-class _Fan:
+class _FanOut:
     """One reader's failure on one object stops neither the watch nor the other reader."""
 
     def __init__(self, kind: Kind) -> None:
@@ -42,7 +42,7 @@ class _Fan:
                 survive(f"forgetting a {self.kind.name}", error, name=identity.name)
 
 
-class View:
+class WatchSet:
     """The watches that one reader depends on."""
 
     def __init__(self, watches: Iterable[Watch]) -> None:
@@ -67,19 +67,19 @@ class View:
         return now - min((watch.busy_since or now for watch in self.watches), default=now)
 
 
-class Feeds:
-    def __init__(self, api: Api, bell: Bell, can_wait: Callable[[], bool] = lambda: True) -> None:
+class SharedInformers:
+    def __init__(self, api: Api, bell: ChangeNotifier, can_wait: Callable[[], bool] = lambda: True) -> None:
         self._api = api
         self._can_wait = can_wait
         self._bell = bell
-        self._feeds: dict[tuple[str, str], tuple[Watch, _Fan]] = {}
+        self._feeds: dict[tuple[str, str], tuple[Watch, _FanOut]] = {}
 
     def subscribe(self, reader: Reader, kinds: Iterable[Kind]) -> list[Watch]:
         watches = []
         for kind in kinds:
             key = kind.api_version, kind.plural
             if key not in self._feeds:
-                fan = _Fan(kind)
+                fan = _FanOut(kind)
                 self._feeds[key] = (
                     Watch(self._api, Collection(*key), fan, self._bell.ring, kind.optional, self._can_wait),
                     fan,

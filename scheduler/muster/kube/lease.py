@@ -27,7 +27,7 @@ class Timing:
 
 @dataclass(eq=False)
 class Term:
-    """One unbroken spell as leader, on the monotonic clock. Once over, it never holds again."""
+    """One unbroken period as leader, on the monotonic clock. Once over, it never holds again."""
 
     began: float
     ends: float = math.inf

@@ -33,7 +33,7 @@ class _Item(msgspec.Struct, gc=False):
 _read_item = msgspec.json.Decoder(_Item).decode
 
 
-class Mirror:
+class ListDiffer:
     """Remembers which objects the sink has, so that a listing can be turned into changes and deletions."""
 
     def __init__(self, sink: Sink) -> None:

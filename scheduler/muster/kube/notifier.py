@@ -7,7 +7,7 @@ from typing import TypeVar
 _T = TypeVar("_T")
 
 
-class Bell:
+class ChangeNotifier:
     """Listeners hear it at once, before any task runs on the old state. Waiters look again soon after."""
 
     def __init__(self) -> None:

@@ -14,7 +14,7 @@ import msgspec
 from muster.kube import kopf_adapter
 from muster.kube.api import Api, ApiError, Json
 from muster.kube.kopf_adapter import Collection
-from muster.kube.list_differ import Mirror
+from muster.kube.list_differ import ListDiffer
 from muster.kube.tasks import run_until
 
 STREAM_S = 600
@@ -44,7 +44,7 @@ class Follower:
         self,
         api: Api,
         collection: Collection,
-        mirror: Mirror,
+        mirror: ListDiffer,
         set_synced: Callable[[bool], None],
         can_wait: Callable[[], bool],
     ) -> None:

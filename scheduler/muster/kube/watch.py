@@ -9,7 +9,7 @@ import structlog
 
 from muster.kube.api import Api, ApiError
 from muster.kube.kopf_adapter import Collection
-from muster.kube.list_differ import Mirror, Sink
+from muster.kube.list_differ import ListDiffer, Sink
 from muster.kube.stream import SLOW_S, Follower
 from muster.kube.throttled_log import complain
 
@@ -41,7 +41,7 @@ class Watch:
         self.trouble = ""
         self.listings = 0
         self._api = api
-        self._mirror = Mirror(sink)
+        self._mirror = ListDiffer(sink)
         self._notify = notify
         self._optional = optional
         self._can_wait = can_wait

@@ -44,9 +44,14 @@ class TopologyLimit(Struct, frozen=True, gc=False):
     tier_name: str = ""
 
     @property
-    def binding(self) -> bool:
+    def is_enforced(self) -> bool:
         """A hard limit that states no tier forbids nothing, as a soft one."""
         return self.hard and (self.tier is not None or bool(self.tier_name))
+
+    @property
+    def binding(self) -> bool:
+        """This is the released name of `is_enforced`, which plugins may still use."""
+        return self.is_enforced
 
 
 class SubGroupPolicy(Struct, frozen=True, gc=False):
@@ -72,7 +77,7 @@ class PodGroup(Object, frozen=True, kw_only=True, gc=False):
 
     dialect: str = VOLCANO
     min_member: int = 1
-    min_roles: tuple[tuple[str, int], ...] = ()
+    min_task_members: tuple[tuple[str, int], ...] = ()
     min_resources: Resources = NOTHING
     queue: str = ""
     priority_class: str = ""
@@ -96,3 +101,8 @@ class PodGroup(Object, frozen=True, kw_only=True, gc=False):
     @property
     def ref(self) -> Ref:
         return Ref(self.dialect, self.KIND, self.namespace, self.name, self.uid)
+
+    @property
+    def min_roles(self) -> tuple[tuple[str, int], ...]:
+        """This is the released name of `min_task_members`, which plugins may still use."""
+        return self.min_task_members

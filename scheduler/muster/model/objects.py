@@ -48,12 +48,17 @@ class Object(Struct, frozen=True, kw_only=True, gc=False):
     uid: str = ""
     version: int = 0
     created: Time = 0.0
-    fault: str = ""
+    validation_error: str = ""
     """Why the object cannot be used as it is written: the field, and the cause."""
 
     @property
     def ref(self) -> Ref:
         return Ref(self.API_VERSION, self.KIND, self.namespace, self.name, self.uid)
+
+    @property
+    def fault(self) -> str:
+        """This is the released name of `validation_error`, which plugins may still use."""
+        return self.validation_error
 
 
 @functools.lru_cache(maxsize=2**12, typed=True)

@@ -44,7 +44,7 @@ class Pod(Object, frozen=True, kw_only=True, gc=False):
     node: str = ""
 
     group: str = ""
-    role: str = ""
+    task: str = ""
     queue: str = ""
     """The queue of a pod that names no group."""
     owner: Ref | None = None
@@ -74,13 +74,28 @@ class Pod(Object, frozen=True, kw_only=True, gc=False):
     """It was bound to begin its gang anew, after the run that started then."""
     started: Time | None = None
     grace: float = 30.0
-    deleted_by: Time | None = None
+    deletion_timestamp: Time | None = None
     """The end of its grace period, once it is terminating."""
     failure: str = ""
-    waits_for: tuple[str, str] | None = None
+    scheduled_condition: tuple[str, str] | None = None
     """The reason and the message of its `PodScheduled=False` condition."""
     hold: HoldRecord | None = None
 
     @property
     def finished(self) -> bool:
         return self.phase is PodPhase.SUCCEEDED or self.phase is PodPhase.FAILED
+
+    @property
+    def role(self) -> str:
+        """This is the released name of `task`, which plugins may still use."""
+        return self.task
+
+    @property
+    def deleted_by(self) -> Time | None:
+        """This is the released name of `deletion_timestamp`, which plugins may still use."""
+        return self.deletion_timestamp
+
+    @property
+    def waits_for(self) -> tuple[str, str] | None:
+        """This is the released name of `scheduled_condition`, which plugins may still use."""
+        return self.scheduled_condition

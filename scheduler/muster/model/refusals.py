@@ -10,7 +10,7 @@ from muster.model.limits import MESSAGE_CHARACTERS
 from muster.model.nodes import Node
 from muster.model.objects import Object, Time
 from muster.model.pods import Pod
-from muster.model.resources import Resources, spell
+from muster.model.resources import Resources, format_quantity
 
 
 class Reason(StrEnum):
@@ -101,7 +101,7 @@ class Refusal(Struct, frozen=True, kw_only=True):
         return self.rule, self.reason, self.resource, self.queue, causes, numberless_note
 
     def message(self) -> str:
-        named = ", ".join(f"{each.name} ({spell(self.resource, each.amount)})" for each in self.holders)
+        named = ", ".join(f"{each.name} ({format_quantity(self.resource, each.amount)})" for each in self.holders)
         holders = f"The {self.resource} is held by {named}." if named else ""
         rest = " ".join(filter(None, (holders, self.note)))
         text = _clip(self.text, max(MESSAGE_CHARACTERS - len(rest) - 1, MESSAGE_CHARACTERS // 2))

@@ -32,7 +32,9 @@ class Resources(dict[str, int]):
         return Resources({name: left for name, own in self.items() if (left := own - other.get(name, 0)) > 0})
 
     def __str__(self) -> str:
-        return ", ".join(f"{spell(name, amount)} {name}" for name, amount in sorted(self.items())) or "nothing"
+        return (
+            ", ".join(f"{format_quantity(name, amount)} {name}" for name, amount in sorted(self.items())) or "nothing"
+        )
 
 
 class Tally(Resources):
@@ -62,7 +64,7 @@ def counts_bytes(resource: str) -> bool:
     return resource in (MEMORY, "ephemeral-storage", "storage") or resource.startswith("hugepages-")
 
 
-def spell(resource: str, amount: int) -> str:
+def format_quantity(resource: str, amount: int) -> str:
     """An amount as people write it: `7`, `500m`, `16Gi`. It is exact."""
     if resource == CPU:
         if amount % 1000 == 0:
@@ -76,3 +78,7 @@ def spell(resource: str, amount: int) -> str:
         if amount % 1024 == 0:
             return f"{amount // 1024}Ki"
     return str(amount)
+
+
+spell = format_quantity
+"""This is the released name of the function, which plugins may still use."""

@@ -26,7 +26,7 @@ class Traits(Struct, frozen=True, gc=False):
     attributes_class: str = ""
 
 
-class Claim(Object, frozen=True, kw_only=True, gc=False):
+class PersistentVolumeClaim(Object, frozen=True, kw_only=True, gc=False):
     KIND: ClassVar[str] = "PersistentVolumeClaim"
 
     traits: Traits = Traits()
@@ -92,3 +92,7 @@ class StorageCapacity(Object, frozen=True, kw_only=True, gc=False):
     nodes: Selector = NOTHING
     largest: int | None = None
     """The size of the largest volume that can be made there."""
+
+
+Claim = PersistentVolumeClaim
+"""This is the released name of the class, which plugins may still use."""

@@ -41,7 +41,7 @@ class Attempt:
         asked = requests_of(members)
         self.lift(self.gang.held_entries() if self.gang.hold else ())
         refusal = self.limit(asked) or self.fit(members)
-        if refusal and refusal.rule in (NO_ROOM, GUARANTEE) and self._ledger.holders:
+        if refusal and refusal.rule in (NO_ROOM, GUARANTEE) and self._ledger.gangs_with_holds:
             refusal = HeldRoom(self._session, self, members, refusal).place(may_take)
         return refusal and replace(refusal, demand=asked)
 
@@ -83,7 +83,7 @@ class Attempt:
         self._ledger.put_all(entry.moved_to(hold.state) for entry in placement)
         self._ledger.commit()
         self.gang.hold = hold
-        self._ledger.holders[self.gang.key] = self.gang
+        self._ledger.gangs_with_holds[self.gang.key] = self.gang
         self._session.touch(self.gang)
         if {entry.node for entry in before} - {entry.node for entry in placement}:
             self._session.changes.add(Change.ROOM)

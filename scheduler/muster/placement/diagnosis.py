@@ -10,7 +10,7 @@ from muster.framework.survey import Room, Survey
 from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.refusals import NO_NODE, NO_ROOM, TOO_LARGE, Blame, Reason, Refusal
-from muster.model.resources import PODS, Resources, Tally, spell
+from muster.model.resources import PODS, Resources, Tally, format_quantity
 from muster.state.gangs import Gang
 from muster.state.nodes import LARGEST, Amounts, Mask
 
@@ -96,7 +96,8 @@ def diagnose(miss: Miss, placed: int, runs: Surveyed, view: View) -> Refusal:
 def _lack_now(survey: Survey, resource: str, asked: Resources, view: View) -> str:
     free = _sum(view.nodes.room(resource), survey.eligible)
     in_pieces = free >= asked[resource] and np.array_equal(survey.allowed, survey.eligible)
-    return f"{_asks(resource, asked)} {spell(resource, free)} free{_pieces(survey, resource) if in_pieces else ''}."
+    pieces = _pieces(survey, resource) if in_pieces else ""
+    return f"{_asks(resource, asked)} {format_quantity(resource, free)} free{pieces}."
 
 
 def _lack_when_empty(runs: Surveyed, asked: Resources, view: View) -> tuple[str, str] | None:
@@ -110,25 +111,25 @@ def _lack_when_empty(runs: Surveyed, asked: Resources, view: View) -> tuple[str,
     ]
     for survey, _, name, one in needs:
         if one > (largest := int(allocatable(name)[survey.eligible].max())):
-            each, most = spell(name, one), spell(name, largest)
+            each, most = format_quantity(name, one), format_quantity(name, largest)
             return name, f"One pod asks for {each} {name}, and its largest usable node has {most}."
     for survey, count, name, one in needs:
         usable = np.logical_or.reduce([each.eligible for each, _ in runs if each.pod.shape.requests[name]])
         whole = _sum(allocatable(name), usable)
         if whole < asked[name] or _sum(allocatable(name) // one, survey.eligible) < count:
             pieces = "" if whole < asked[name] else _pieces(survey, name)
-            have = f"{_asks(name, asked)} {spell(name, whole)} in all{pieces}"
+            have = f"{_asks(name, asked)} {format_quantity(name, whole)} in all{pieces}"
             return name, f"{have}: it would not fit even if they were empty."
     return None
 
 
 def _asks(resource: str, asked: Resources) -> str:
     who = "It" if asked[PODS] == 1 else "The gang"
-    return f"{who} asks for {spell(resource, asked[resource])} {resource}, and the nodes that it may use have"
+    return f"{who} asks for {format_quantity(resource, asked[resource])} {resource}, and the nodes that it may use have"
 
 
 def _pieces(survey: Survey, resource: str) -> str:
-    return f", in pieces that do not suit pods of {spell(resource, survey.pod.shape.requests[resource])}"
+    return f", in pieces that do not suit pods of {format_quantity(resource, survey.pod.shape.requests[resource])}"
 
 
 def _sum(amounts: Amounts, among: Mask) -> int:

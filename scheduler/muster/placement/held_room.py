@@ -33,7 +33,7 @@ class HeldRoom:
         if not self._useful.any():
             return self._refusal
         ledger = self._session.ledger
-        holders = [gang for gang in ledger.holders.values() if gang is not self._gang]
+        holders = [gang for gang in ledger.gangs_with_holds.values() if gang is not self._gang]
         if lifted := self._fit_without([gang for gang in holders if may_take(gang)]):
             ledger.put_all(lifted)
             for key in sorted({entry.gang for entry in self._taken_from(lifted) if entry.gang}):

@@ -13,7 +13,7 @@ from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.refusals import Reason, Refusal
 from muster.placement.diagnosis import might_fit_empty_nodes
-from muster.quota.eligibility import gang_obstacle, member_obstacle
+from muster.quota.eligibility import gang_refusal, member_refusal
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
 
@@ -21,19 +21,19 @@ _INDEX = re.compile(r"[0-9]{1,9}$")
 _SHAPES_PUT_LAST = 3
 
 
-class Roster:
+class MemberSelector:
     """It lasts for one action, unless an event changes the gang."""
 
     def __init__(self, gang: Gang, view: View) -> None:
         self._gang, self._view = gang, view
         self.revision = gang.revision
         self.refusals: list[Refusal] = []
-        self._passed_over: set[Hashable] = set()
+        self._skipped: set[Hashable] = set()
         self._blocked: Refusal | None = None
         self._candidates: deque[Pod] = deque()
         entries = gang.waiting.values()
         for entry in sorted(entries, key=self._rank) if len(entries) > 1 else entries:
-            if obstacle := member_obstacle(entry.pod):
+            if obstacle := member_refusal(entry.pod):
                 self._blocked = self._blocked or obstacle
             else:
                 self._candidates.append(entry.pod)
@@ -46,7 +46,7 @@ class Roster:
 
     def next(self) -> list[Pod] | Refusal:
         """Members that must be placed together, or why there are none."""
-        if obstacle := gang_obstacle(self._gang, self._view):
+        if obstacle := gang_refusal(self._gang, self._view):
             return obstacle
         candidates = self._candidates
         while True:
@@ -56,7 +56,7 @@ class Roster:
             chosen = self._quorum(extra, candidates)
             if not (extra and isinstance(chosen, Refusal)):
                 break
-            self.pass_over(extra, chosen)
+            self.skip(extra, chosen)
         if isinstance(chosen, Refusal):
             return self._blocked if self._blocked and len(self._gang.waiting) >= self._gang.short() else chosen
         return chosen or self._summary()
@@ -72,15 +72,15 @@ class Roster:
                 seen.append(uids)
                 yield chosen
 
-    def pass_over(self, members: Sequence[Pod], refusal: Refusal) -> None:
+    def skip(self, members: Sequence[Pod], refusal: Refusal) -> None:
         """A member above the minimum was refused. Others of another kind may yet fit."""
         self.refusals.append(refusal)
         if self._gang.group and self._gang.group.subgroups:
-            self._passed_over.update(pod.uid for pod in members)  # Each subgroup has a domain of its own.
+            self._skipped.update(pod.uid for pod in members)  # Each subgroup has a domain of its own.
             return
-        self._passed_over.add(likeness(members[0], self._gang, self._view))
+        self._skipped.add(likeness(members[0], self._gang, self._view))
         if refusal.resource and len(refusal.causes) <= 1:
-            self._passed_over.add(members[0].shape)
+            self._skipped.add(members[0].shape)
 
     def _other_orders(self, tried: Sequence[Pod]) -> Iterator[list[Pod]]:
         """The smallest that have a node come first. Size is a poor guide, so each shape is then put last in turn."""
@@ -109,7 +109,7 @@ class Roster:
     def _is_open(self, pod: Pod) -> bool:
         if pod.uid not in self._gang.waiting:
             return False
-        return not self._passed_over or self._passed_over.isdisjoint(
+        return not self._skipped or self._skipped.isdisjoint(
             (pod.uid, pod.shape, likeness(pod, self._gang, self._view))
         )
 

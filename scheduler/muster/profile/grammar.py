@@ -9,7 +9,7 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from muster.framework.plugin import Arguments, Plugin, suggestion
-from muster.framework.profile import Profile, Seat, Tiers
+from muster.framework.profile import ConfiguredPlugin, Profile, Tiers
 from muster.model.errors import InputError
 from muster.profile import vocabulary as words
 from muster.profile.documents import load
@@ -76,12 +76,12 @@ class _Parser:
             raise InputError("actions: must include allocate, without which nothing would be bound")
         return tuple(dict.fromkeys(words.ACTIONS[name] for name in known))
 
-    def _tier(self, where: str, tier: object) -> list[Seat]:
+    def _tier(self, where: str, tier: object) -> list[ConfiguredPlugin]:
         listed = _listed(f"{where}.plugins", self._mapping(where, tier, {"plugins"}, ()).get("plugins"))
         seats = (self._seat(f"{where}.plugins[{i}]", each) for i, each in enumerate(listed))
         return [seat for seat in seats if seat]
 
-    def _seat(self, where: str, entry: object) -> Seat | None:
+    def _seat(self, where: str, entry: object) -> ConfiguredPlugin | None:
         if not isinstance(entry, dict) or not isinstance(name := entry.get("name"), str):
             raise InputError(f"{where}: must be a mapping with a name")
         if not self._knows(where, "plugin", name := name.strip(), installed(), words.UNIMPLEMENTED_PLUGINS):
@@ -99,7 +99,7 @@ class _Parser:
                 raise InputError(f"{where}: {switch}: {value!r:.60} is neither true nor false")
         if switches.get("enableHierarchy") and name != "capacity":
             self._warnings.append(f"{where}: enableHierarchy is implemented only for capacity, and has no effect here.")
-        return Seat(name, self._plugin(where, installed()[name], arguments), switches)
+        return ConfiguredPlugin(name, self._plugin(where, installed()[name], arguments), switches)
 
     def _plugin(self, where: str, point: EntryPoint, values: object) -> Plugin:
         if not isinstance(values, dict):

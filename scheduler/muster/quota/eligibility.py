@@ -9,22 +9,24 @@ from muster.state.gangs import Gang
 from muster.state.tree import Branch
 
 
-def gang_obstacle(gang: Gang, view: View) -> Refusal | None:
+def gang_refusal(gang: Gang, view: View) -> Refusal | None:
     if gang.pause:
         return gang.pause
     name = gang.key.name
     if gang.group is None and not gang.key.pod_uid:
         return Refusal(rule="no-group", reason=Reason.GANG, text=f"PodGroup {name} does not exist.")
-    if gang.group and gang.group.fault:
-        return Refusal(rule="invalid", reason=Reason.INVALID, text=f"PodGroup {name} is invalid: {gang.group.fault}.")
+    if gang.group and gang.group.validation_error:
+        return Refusal(
+            rule="invalid", reason=Reason.INVALID, text=f"PodGroup {name} is invalid: {gang.group.validation_error}."
+        )
     if gang.size > GANG_MEMBERS:
         text = f"PodGroup {name} is past the limit of {GANG_MEMBERS} members."
         return Refusal(rule="invalid", reason=Reason.INVALID, text=text)
-    if not view.profile.tiers.keeps_close and (asked := _hard_topology(gang)):
+    if not view.profile.tiers.topology_enabled and (asked := _hard_topology(gang)):
         text = f"Its {asked} needs the network-topology-aware plugin, which is not configured."
         return Refusal(rule="unsupported", reason=Reason.UNSUPPORTED, text=text)
     branch = view.queues.get(gang.queue)
-    rule, text = _queue_obstacle(branch, gang, view) if branch else ("no-queue", f"Queue {gang.queue} does not exist.")
+    rule, text = _queue_refusal(branch, gang, view) if branch else ("no-queue", f"Queue {gang.queue} does not exist.")
     return (
         Refusal(rule=rule, reason=Reason.QUEUE, text=text, queue=gang.queue, cured_by=frozenset({Queue}))
         if rule
@@ -34,14 +36,14 @@ def gang_obstacle(gang: Gang, view: View) -> Refusal | None:
 
 def _hard_topology(gang: Gang) -> str:
     group = gang.group
-    if group and any(policy.topology and policy.topology.binding for policy in group.subgroups):
+    if group and any(policy.topology and policy.topology.is_enforced for policy in group.subgroups):
         return "subGroupPolicy"
     if group and group.topology:
-        return "hard networkTopology" if group.topology.binding else ""
-    return "hard network-topology annotation" if gang.confined else ""
+        return "hard networkTopology" if group.topology.is_enforced else ""
+    return "hard network-topology annotation" if gang.hard_topology_members else ""
 
 
-def _queue_obstacle(branch: Branch, gang: Gang, view: View) -> tuple[str, str]:
+def _queue_refusal(branch: Branch, gang: Gang, view: View) -> tuple[str, str]:
     if branch.problem:
         return "broken-queue", branch.problem
     if view.queues.nested and branch.children:
@@ -54,10 +56,13 @@ def _queue_obstacle(branch: Branch, gang: Gang, view: View) -> tuple[str, str]:
     return "", ""
 
 
-def member_obstacle(pod: Pod) -> Refusal | None:
-    if pod.fault:
+def member_refusal(pod: Pod) -> Refusal | None:
+    if pod.validation_error:
         return Refusal(
-            rule="invalid", reason=Reason.INVALID, text=f"Pod {pod.name} is invalid: {pod.fault}.", member=pod
+            rule="invalid",
+            reason=Reason.INVALID,
+            text=f"Pod {pod.name} is invalid: {pod.validation_error}.",
+            member=pod,
         )
     if pod.unsupported:
         return Refusal(

@@ -3,11 +3,11 @@
 from muster.framework.view import View
 from muster.model.nodes import Node
 from muster.model.refusals import Blame, Change, Reason, Refusal
-from muster.model.resources import Tally, spell
+from muster.model.resources import Tally, format_quantity
 from muster.state.gangs import Gang
 
 
-def executors_obstacle(gang: Gang, view: View) -> Refusal | None:
+def min_resources_refusal(gang: Gang, view: View) -> Refusal | None:
     """When no placed group is owed anything, a driver goes anyway: only its pending executors can bring nodes."""
     owed = view.ledger.owed_to_placed
     if not owed or not gang.min_resources or gang.placed or gang.hold:
@@ -18,8 +18,8 @@ def executors_obstacle(gang: Gang, view: View) -> Refusal | None:
             return Refusal(
                 rule="executors",
                 reason=Reason.UNSCHEDULABLE,
-                text=f"Its pods fit, but its minResources of {spell(resource, asked)} {resource} do not: "
-                f"{spell(resource, free)} is free beside what running groups are still owed.",
+                text=f"Its pods fit, but its minResources of {format_quantity(resource, asked)} {resource} do not: "
+                f"{format_quantity(resource, free)} is free beside what running groups are still owed.",
                 cured_by=frozenset({Node, Change.ROOM, Change.DEBTS}),
                 resource=resource,
                 asked=asked,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from muster.framework.view import View
 from muster.model.refusals import CAPABILITY, Reason, Refusal
-from muster.model.resources import Tally, spell
+from muster.model.resources import Tally, format_quantity
 from muster.state.tree import Branch
 
 
@@ -14,7 +14,7 @@ def outermost_limit(queue: str, view: View) -> Branch | None:
     return limited[-1] if limited else None
 
 
-class Bookings:
+class PendingDemand:
     """Demands in order. Each must fit beside those before it, and beside what has been bound since it was refused."""
 
     def __init__(self, view: View) -> None:
@@ -32,14 +32,18 @@ class Bookings:
         account = self._view.account(branch.name)
         for resource, limit in branch.queue.capability.items():
             ahead = self._ahead[branch.name][resource]
-            asked, free = demand.get(resource, 0), max(limit - account.charged(resource) - ahead, 0)
+            asked, free = demand.get(resource, 0), max(limit - account.against_capability(resource) - ahead, 0)
             if asked > free:
-                beside = f" beside the {spell(resource, ahead)} for which gangs ahead of it are awaiting nodes"
+                beside = (
+                    f" beside the {format_quantity(resource, ahead)} for which gangs ahead of it are awaiting nodes"
+                )
                 return Refusal(
                     rule=CAPABILITY,
                     reason=Reason.QUEUE,
-                    text=f"Queue {branch.name} has a capability of {spell(resource, limit)} {resource}. This asks for "
-                    f"{spell(resource, asked)}, and {spell(resource, free)} is left{beside if ahead else ''}.",
+                    text=f"Queue {branch.name} has a capability of {format_quantity(resource, limit)} {resource}. "
+                    "This asks for "
+                    f"{format_quantity(resource, asked)}, "
+                    f"and {format_quantity(resource, free)} is left{beside if ahead else ''}.",
                     resource=resource,
                     asked=asked,
                     free=free,

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from muster.eviction.victim_search import Unit
+from muster.eviction.victim_search import VictimSet
 from muster.framework.view import View
 from muster.state.entries import Entry, State
 from muster.state.gangs import Gang
@@ -23,13 +23,13 @@ def end_of(entry: Entry, view: View) -> float:
     """Infinite if it is unknown. An end that has passed is unknown, unless the pod is on its way out."""
     pod, gang = entry.pod, view.gang_of(entry)
     if entry.state is State.LEAVING:
-        return max(pod.deleted_by or view.now + pod.grace, view.now)
+        return max(pod.deletion_timestamp or view.now + pod.grace, view.now)
     limit = gang.run_limit(pod) if gang else None
     end = inf if limit is None else (pod.started or view.now) + limit
     return end if end > view.now else inf
 
 
-class Lasting(Index):
+class PermanentUsage(Index):
     """What the pods that never end take of each node."""
 
     def __init__(self) -> None:
@@ -47,11 +47,11 @@ class Lasting(Index):
         return self._taken[resource].vector(width)
 
 
-class Mortals:
+class FinishingPods:
     """The pods that will end by themselves, soonest first: what a reservation can wait for."""
 
     def __init__(self, view: View, gang: Gang, within: Mask) -> None:
-        self._units: dict[str, Unit] = {}
+        self._units: dict[str, VictimSet] = {}
         self.candidates: dict[int, list[Entry]] = {}
         for slot in np.flatnonzero(within).tolist():
             entries = [
@@ -59,14 +59,14 @@ class Mortals:
                 if entry.state in (State.ASSUMED, State.BOUND) and entry.gang != gang.key and not never_ends(entry)
             ]  # fmt: skip
             for entry in entries:
-                self._units[entry.pod.uid] = Unit(
+                self._units[entry.pod.uid] = VictimSet(
                     ((end_of(entry, view),), view.size(entry.pod.shape.requests)), (entry,)
                 )
             if entries:
                 self.candidates[slot] = sorted(entries, key=lambda entry: self._units[entry.pod.uid].cost)
 
-    def unit(self, entry: Entry, besides: Sequence[Entry]) -> Unit | None:
+    def unit(self, entry: Entry, besides: Sequence[Entry]) -> VictimSet | None:
         return self._units[entry.pod.uid]
 
-    def count(self, unit: Unit, sign: int) -> None:
+    def count(self, unit: VictimSet, sign: int) -> None:
         """Waiting for one pod does not make another dearer."""

@@ -10,11 +10,11 @@ from muster.eviction.planning import Plan, plan
 from muster.model.pods import Pod
 from muster.placement.attempt import Attempt, requests_of
 from muster.placement.diagnosis import might_fit
-from muster.reservation.lifetimes import Lasting, Mortals, end_of
+from muster.reservation.lifetimes import FinishingPods, PermanentUsage, end_of
 from muster.state.nodes import LARGEST, Amounts, Mask
 
 
-class Outlook(NamedTuple):
+class ReservationPlan(NamedTuple):
     start: float
     """When the last pod in the way will end. It is infinite if that is unknown."""
     lacking: float
@@ -22,13 +22,13 @@ class Outlook(NamedTuple):
     plan: Plan
 
 
-class Lookout:
+class ReservationPlanner:
     def __init__(self, session: Session, attempt: Attempt, members: Sequence[Pod]) -> None:
         self._session, self._attempt, self._members, self._nodes = session, attempt, members, session.nodes
 
     def might_ever_fit(self) -> bool:
         """Beside the pods that never end, and the room that is held for others. This only counts, so it is cheap."""
-        nodes, fitter, lasting = self._nodes, self._attempt.fitter, self._session.index(Lasting)
+        nodes, fitter, lasting = self._nodes, self._attempt.fitter, self._session.index(PermanentUsage)
 
         def room(resource: str) -> Amounts:
             return nodes.allocatable(resource) - nodes.held(resource) - lasting.of(resource, nodes.width)
@@ -36,17 +36,17 @@ class Lookout:
         runs = [(fitter.survey(run[0], nodes.usable), len(run)) for run in fitter.runs(self._members, nodes.usable)]
         return might_fit(runs, room, when_empty=True)
 
-    def within(self, mask: Mask) -> Outlook | None:
+    def within(self, mask: Mask) -> ReservationPlan | None:
         session, attempt = self._session, self._attempt
         if attempt.limit(requests_of(self._members)):
             return None
-        found = plan(session, attempt, self._members, Mortals(session, attempt.gang, mask), mask)
+        found = plan(session, attempt, self._members, FinishingPods(session, attempt.gang, mask), mask)
         if not isinstance(found, Plan):
             return None
         start = max((end_of(entry, session) for entry in (*found.victims, *found.awaited)), default=session.now)
-        return Outlook(start, sum(session.size(entry.pod.shape.requests) for entry in found.victims), found)
+        return ReservationPlan(start, sum(session.size(entry.pod.shape.requests) for entry in found.victims), found)
 
-    def starting_from(self, held: Mask) -> Outlook | None:
+    def starting_from(self, held: Mask) -> ReservationPlan | None:
         """It keeps to the nodes that it holds, unless others are strictly better."""
         present = self.within(held)
         if present is None:

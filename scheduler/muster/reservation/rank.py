@@ -10,14 +10,14 @@ from muster.state.entries import GangKey, State
 from muster.state.gangs import Gang
 
 
-def seniority(gang: Gang) -> tuple[int, float, GangKey]:
+def reservation_order(gang: Gang) -> tuple[int, float, GangKey]:
     """The one order of reservations across the cluster."""
     return -gang.priority, gang.created, gang.key
 
 
 def reservations(view: View) -> list[Gang]:
-    holders = view.ledger.holders.values()
-    return sorted((gang for gang in holders if gang.hold and gang.hold.state is State.RESERVED), key=seniority)
+    holders = view.ledger.gangs_with_holds.values()
+    return sorted((gang for gang in holders if gang.hold and gang.hold.state is State.RESERVED), key=reservation_order)
 
 
 def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: View) -> bool:
@@ -25,7 +25,7 @@ def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: View) -> bo
         return False
     if gang.incomplete or gang.priority > holder.priority:
         return True
-    if gang.hold and (gang.hold.state is State.HELD or seniority(gang) < seniority(holder)):
+    if gang.hold and (gang.hold.state is State.HELD or reservation_order(gang) < reservation_order(holder)):
         return True
     if gang.queue == holder.queue:
         return False
@@ -44,6 +44,6 @@ def _within_guarantee(gang: Gang, members: Sequence[Pod], view: View) -> bool:
     for branch in view.queues[gang.queue].lineage():
         account = view.account(branch.name)
         named = [name for name in asked if name in branch.guarantee and name != PODS]
-        if named and all(account.claimed(name) + asked[name] <= branch.guarantee[name] for name in named):
+        if named and all(account.against_share(name) + asked[name] <= branch.guarantee[name] for name in named):
             return True
     return False

@@ -75,7 +75,11 @@ def _gangs(ledger: Ledger) -> Iterator[str | None]:
                     fresh.count(entry, 1)
             if (fresh.size, fresh.used, fresh.succeeded) != (gang.size, gang.used, gang.succeeded):
                 gang.waiting, gang.placed, gang.ended = fresh.waiting, fresh.placed, fresh.ended
-                gang.used, gang.succeeded, gang.confined = fresh.used, fresh.succeeded, fresh.confined
+                gang.used, gang.succeeded, gang.hard_topology_members = (
+                    fresh.used,
+                    fresh.succeeded,
+                    fresh.hard_topology_members,
+                )
                 yield f"gang {gang.key} was miscounted"
         yield None
 

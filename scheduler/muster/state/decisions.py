@@ -13,7 +13,7 @@ class Placed(NamedTuple):
     borrows: bool = False
 
 
-class Doomed(NamedTuple):
+class EvictionDecision(NamedTuple):
     """The engine evicts them, unless evictions are turned off."""
 
     victims: list[Entry]
@@ -21,4 +21,4 @@ class Doomed(NamedTuple):
     beneficiary: Gang
 
 
-Decision = Placed | Doomed | Patch | Log
+Decision = Placed | EvictionDecision | Patch | Log

@@ -32,11 +32,11 @@ class Account:
         elif state <= LEAVING:
             (self.leaving if state is LEAVING else self.used).add(requests, sign)
 
-    def charged(self, resource: str) -> int:
+    def against_capability(self, resource: str) -> int:
         """What counts against a capability: the larger of what it takes now and what it soon will."""
         return self.used[resource] + max(self.leaving[resource], self.held[resource])
 
-    def claimed(self, resource: str) -> int:
+    def against_share(self, resource: str) -> int:
         """What counts against a share. Victims no longer do, and room freed for a gang already does."""
         return self.used[resource] + self.held[resource]
 
@@ -76,10 +76,10 @@ class Gang:
     """Members that are leaving or have finished."""
     used: Tally = field(default_factory=Tally)
     succeeded: int = 0
-    confined: int = 0
+    hard_topology_members: int = 0
     """How many waiting members have a hard network limit of their own."""
 
-    adopted: bool = False
+    status_restored: bool = False
     """Whether what its PodGroup records has been read, since we began to lead."""
     admitted: Time | None = None
     was_scheduled: bool = False
@@ -104,8 +104,8 @@ class Gang:
         pod, state = entry.pod, entry.state
         if state <= HELD:
             members = self.waiting
-            if pod.topology and pod.topology.binding:
-                self.confined += sign
+            if pod.topology and pod.topology.is_enforced:
+                self.hard_topology_members += sign
         elif state <= BOUND:
             members = self.placed
             self.used.add(pod.shape.requests, sign)
@@ -145,31 +145,31 @@ class Gang:
     def min_resources(self) -> Resources:
         return self.group.min_resources if self.group else NOTHING
 
-    def short_roles(self) -> dict[str, int]:
-        """How many more members of each role must be placed."""
-        if not self.group or not self.group.min_roles:
+    def short_tasks(self) -> dict[str, int]:
+        """How many more members of each task must be placed."""
+        if not self.group or not self.group.min_task_members:
             return {}
-        counted = self.role_counts()
-        return {role: least - counted[role] for role, least in self.group.min_roles if counted[role] < least}
+        counted = self.task_counts()
+        return {task: least - counted[task] for task, least in self.group.min_task_members if counted[task] < least}
 
-    def role_counts(self) -> Counter[str]:
+    def task_counts(self) -> Counter[str]:
         succeeded = (entry for entry in self.ended.values() if entry.pod.phase is PodPhase.SUCCEEDED)
-        return Counter(entry.pod.role for entry in chain(self.placed.values(), succeeded))
+        return Counter(entry.pod.task for entry in chain(self.placed.values(), succeeded))
 
     def short(self) -> int:
         """How many more members must be placed to reach the minimum."""
-        return max(self.min_member - len(self.placed) - self.succeeded, sum(self.short_roles().values()), 0)
+        return max(self.min_member - len(self.placed) - self.succeeded, sum(self.short_tasks().values()), 0)
 
-    def can_spare(self, going: Sequence[Entry], roles: Counter[str] | None = None) -> bool:
-        """Whether its minimum holds without these placed members. `roles` saves counting them again."""
+    def can_spare(self, going: Sequence[Entry], tasks: Counter[str] | None = None) -> bool:
+        """Whether its minimum holds without these placed members. `tasks` saves counting them again."""
         if len(self.placed) + self.succeeded - len(going) < self.min_member:
             return False
-        if not self.group or not self.group.min_roles:
+        if not self.group or not self.group.min_task_members:
             return True
-        return self.meets_roles((roles or self.role_counts()) - Counter(entry.pod.role for entry in going))
+        return self.meets_task_minimums((tasks or self.task_counts()) - Counter(entry.pod.task for entry in going))
 
-    def meets_roles(self, counted: Counter[str]) -> bool:
-        return not self.group or all(counted[role] >= least for role, least in self.group.min_roles)
+    def meets_task_minimums(self, counted: Counter[str]) -> bool:
+        return not self.group or all(counted[task] >= least for task, least in self.group.min_task_members)
 
     @property
     def incomplete(self) -> bool:

@@ -23,7 +23,7 @@ class Ledger:
         self.foreign = Account()
         """Other schedulers' pods."""
         self.leaving: dict[str, Entry] = {}
-        self.holders: dict[GangKey, Gang] = {}
+        self.gangs_with_holds: dict[GangKey, Gang] = {}
         self.owed_to_placed = Tally()
         self.indexes: dict[object, Index] = {}
         self._journal: list[tuple[str, Entry | None]] | None = None
@@ -84,7 +84,7 @@ class Ledger:
             gang = self.gangs[key] = Gang(key)
         return gang
 
-    def file(self, gang: Gang, lineage: Iterable[str], priority: int) -> None:
+    def assign_queue(self, gang: Gang, lineage: Iterable[str], priority: int) -> None:
         """Charges a gang to the accounts of these queues from now on."""
         accounts = tuple(self.accounts[name] for name in lineage)
         if (accounts, priority) == (gang.accounts, gang.priority):
@@ -105,8 +105,8 @@ class Ledger:
     def forget(self, gang: Gang) -> None:
         """Drops a gang that has no members and no PodGroup left."""
         self.owe(gang, NOTHING)
-        self.file(gang, (), 0)
-        self.holders.pop(gang.key, None)
+        self.assign_queue(gang, (), 0)
+        self.gangs_with_holds.pop(gang.key, None)
         del self.gangs[gang.key]
 
     def close_idle_accounts(self) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from muster.model.limits import QUEUE_DEPTH
 from muster.model.queues import ROOT, Queue
-from muster.model.resources import NOTHING, SATURATED, Resources, Tally, spell
+from muster.model.resources import NOTHING, SATURATED, Resources, Tally, format_quantity
 
 
 @dataclass(eq=False, slots=True)
@@ -15,7 +15,7 @@ class Branch:
     children: list["Branch"] = field(default_factory=list)
     guarantee: Tally = field(default_factory=Tally)
     """The part of its own guarantee that is honoured."""
-    promised_below: Tally = field(default_factory=Tally)
+    guaranteed_below: Tally = field(default_factory=Tally)
     problem: str = ""
     """Why no work can start in it."""
     warnings: list[str] = field(default_factory=list)
@@ -31,8 +31,8 @@ class Branch:
             yield branch
             branch = branch.parent
 
-    def promised(self, resource: str) -> int:
-        return max(self.guarantee[resource], self.promised_below[resource])
+    def guaranteed(self, resource: str) -> int:
+        return max(self.guarantee[resource], self.guaranteed_below[resource])
 
 
 class QueueTree:
@@ -48,7 +48,7 @@ class QueueTree:
         for branch in self:
             if not branch.problem:
                 self._honour(branch)
-        self.promised = frozenset(resource for branch in self for resource in branch.guarantee)
+        self.guaranteed_resources = frozenset(resource for branch in self for resource in branch.guarantee)
         """The resources of which some queue has a guarantee."""
 
     def __iter__(self) -> Iterator[Branch]:
@@ -84,7 +84,7 @@ class QueueTree:
 
     def _problem(self, queue: Queue) -> str:
         path = [queue.name]
-        while not queue.fault:
+        while not queue.validation_error:
             if not self.nested or queue.name == ROOT:
                 return ""
             if queue.parent in path:
@@ -95,21 +95,21 @@ class QueueTree:
                 return f"Queue {path[0]} is past the limit of {QUEUE_DEPTH} levels of queues."
             queue = self._branches[queue.parent].queue
             path.append(queue.name)
-        return f"Queue {queue.name} is invalid: {queue.fault}."
+        return f"Queue {queue.name} is invalid: {queue.validation_error}."
 
     def _honour(self, branch: Branch) -> None:
         for resource, asked in branch.queue.guarantee.items():
             whole, owner = self._whole(branch, resource)
-            stated = f"The guarantee of {spell(resource, asked)} {resource}"
+            stated = f"The guarantee of {format_quantity(resource, asked)} {resource}"
             if asked > whole:
-                branch.warnings.append(f"{stated} is ignored: {owner} has {spell(resource, whole)} in all.")
+                branch.warnings.append(f"{stated} is ignored: {owner} has {format_quantity(resource, whole)} in all.")
                 continue
             honoured = min(asked, self._headroom(branch, resource))
             if honoured < asked:
                 own_limit = honoured == branch.queue.capability.get(resource)
                 why = "its own capability" if own_limit else "what the guarantees of older queues leave"
-                branch.warnings.append(f"{stated} is cut to {spell(resource, honoured)}, which is {why}.")
-            self._promise(branch, resource, honoured)
+                branch.warnings.append(f"{stated} is cut to {format_quantity(resource, honoured)}, which is {why}.")
+            self._grant_guarantee(branch, resource, honoured)
 
     def _whole(self, branch: Branch, resource: str) -> tuple[int, str]:
         """The tightest limit above a queue, and whose it is."""
@@ -124,13 +124,13 @@ class QueueTree:
         """The most that can be promised to a branch, beside what is promised to others."""
         if branch.parent is None:
             return min(self._total[resource], self._limit(branch, resource))
-        to_siblings = branch.parent.promised_below[resource] - branch.promised(resource)
+        to_siblings = branch.parent.guaranteed_below[resource] - branch.guaranteed(resource)
         return min(self._limit(branch, resource), self._headroom(branch.parent, resource) - to_siblings)
 
-    def _promise(self, branch: Branch, resource: str, amount: int) -> None:
-        grown = max(amount - branch.promised(resource), 0)
+    def _grant_guarantee(self, branch: Branch, resource: str, amount: int) -> None:
+        grown = max(amount - branch.guaranteed(resource), 0)
         branch.guarantee.add({resource: amount})
         for ancestor in list(branch.lineage())[1:]:
-            before = ancestor.promised(resource)
-            ancestor.promised_below.add({resource: grown})
-            grown = ancestor.promised(resource) - before
+            before = ancestor.guaranteed(resource)
+            ancestor.guaranteed_below.add({resource: grown})
+            grown = ancestor.guaranteed(resource) - before

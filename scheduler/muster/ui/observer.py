@@ -17,10 +17,10 @@ from muster.engine.settings import Settings
 from muster.explain.configuration import runnable
 from muster.explain.loading import Loaded
 from muster.kube.api import Api
-from muster.kube.informers import Feeds, View
+from muster.kube.informers import SharedInformers, WatchSet
 from muster.kube.kopf_adapter import Collection
 from muster.kube.list_differ import Identity
-from muster.kube.notifier import Bell
+from muster.kube.notifier import ChangeNotifier
 from muster.kube.watch import Watch
 from muster.model.objects import Ref
 from muster.model.queues import Queue
@@ -51,15 +51,15 @@ class Observer:
 
     def __init__(self, api: Api, settings: Settings, namespace: str, configmap: str) -> None:
         self._engine, self._server, self._source = Engine(settings), api.server, f"{namespace}/{configmap}"
-        self._feeds = Feeds(api, Bell())
+        self._feeds = SharedInformers(api, ChangeNotifier())
         self._texts = [_Text(api, namespace, name) for name in (configmap, f"{configmap}-last-good")]
-        self._view = View([*self._feeds.subscribe(self, KINDS), *(each.watch for each in self._texts)])
+        self._view = WatchSet([*self._feeds.subscribe(self, KINDS), *(each.watch for each in self._texts)])
         # Any scheduler makes this queue when it starts, and the real one then hides ours.
         default = Queue(name=settings.default_queue, uid="default-queue")
         self._news: dict[str, Event] = {default.uid: Seen(default), "synced": Synced(True)}
         self._configured: list[str | None] = []
         self._notes: list[str] = []
-        self._message, self._sent, self._viewers = b"", Bell(), 0
+        self._message, self._sent, self._viewers = b"", ChangeNotifier(), 0
 
     def observe(self, kind: Kind, body: Json) -> None:
         seen = kind.decode(body)

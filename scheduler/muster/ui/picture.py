@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from muster.codec.fields import Json
 from muster.codec.quantities import parse_quantity
-from muster.explain.forecast import Outcome, Standing, forecast
+from muster.explain.forecast import GangForecast, Outcome, forecast
 from muster.explain.loading import Loaded
 from muster.explain.shares import QueueRow, survey_queues
 from muster.model.objects import Time
-from muster.model.resources import CPU, GPU, spell
+from muster.model.resources import CPU, GPU, format_quantity
 from muster.state.ledger import Ledger
 
 GANGS_SENT = 2000
@@ -62,7 +62,7 @@ def _queue(row: QueueRow) -> Json:
     }
 
 
-def _gang(standing: Standing) -> Json:
+def _gang(standing: GangForecast) -> Json:
     refusal = standing.refusal
     reason, message = (refusal.reason, refusal.message()) if refusal else _OUTCOMES[standing.outcome]
     if standing.outcome is Outcome.EVICTS:
@@ -79,14 +79,14 @@ def _gang(standing: Standing) -> Json:
     }
 
 
-def _reservation(standing: Standing, ledger: Ledger) -> Json:
+def _reservation(standing: GangForecast, ledger: Ledger) -> Json:
     gang = ledger.gangs[standing.key]
     limits = [gang.run_limit(entry.pod) for entry in gang.waiting.values()]
     runs = None if None in limits else max(filter(None, limits), default=None)
     return {"start": standing.estimated_start, "runs": runs, "nodes": len(set(standing.reserved))}
 
 
-def _nodes(ledger: Ledger, resource: str, holding: list[Standing]) -> Iterator[Json]:
+def _nodes(ledger: Ledger, resource: str, holding: list[GangForecast]) -> Iterator[Json]:
     """Each node that has the resource, with the queue, the name and the amount of each gang on it."""
     held_for = {node: str(each.key) for each in holding for node in each.reserved}
     for slot, node in sorted(ledger.nodes, key=lambda each: _in_natural_order(each[1].name)):
@@ -101,7 +101,7 @@ def _nodes(ledger: Ledger, resource: str, holding: list[Standing]) -> Iterator[J
         yield {
             "name": node.name,
             "has": has,
-            "free": spell(resource, max(has - users.total(), 0)),
+            "free": format_quantity(resource, max(has - users.total(), 0)),
             "users": [(*user, amount) for user, amount in sorted(users.items())],
             "heldFor": held_for.get(node.name),
             "cordoned": node.cordoned,

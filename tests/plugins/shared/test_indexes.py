@@ -15,8 +15,8 @@ from muster.state.catalog import Catalog
 from muster.state.entries import Entry
 from muster.state.ledger import Ledger
 from muster.state.nodes import Nodes
-from muster_plugins.predicates.neighbours import Repellers
-from muster_plugins.shared.pod_counts import EXPECTED, PRESENT, STAYING, Census, Question
+from muster_plugins.predicates.neighbours import AntiAffinityIndex
+from muster_plugins.shared.pod_counts import EXPECTED, PRESENT, STAYING, PodCountIndex, Question
 
 KEYS = [f"key-{index}" for index in range(40)]  # More than the census keeps.
 
@@ -58,7 +58,7 @@ def test_the_census_agrees_with_a_walk_and_with_its_audit(seed):
                 sum(each.state in question.states and question.matches(each.pod) for each in nodes.entries(slot))
                 for slot in range(nodes.width)
             ]
-            assert ledger.index(Census).answer(question, nodes).tolist() == walked
+            assert ledger.index(PodCountIndex).answer(question, nodes).tolist() == walked
     for difference in audit(ledger):
         assert difference is None
         churn(rng, ledger)
@@ -72,8 +72,8 @@ def test_the_terms_that_match_a_pod_are_all_found_and_leave_nothing_behind(seed)
         pod = some_pod(rng)
         terms = {entry.pod.shape.rules.anti_affinity[0] for entry in ledger.entries.values()}
         walked = {each for each in terms if pod.namespace in each.namespaces and each.selector.matches(pod.labels)}
-        found = ledger.index(Repellers).matching(pod, view)
+        found = ledger.index(AntiAffinityIndex).matching(pod, view)
         assert (set(found), len(found)) == (walked, len(walked))
     for uid in list(ledger.entries):
         ledger.put(uid, None)
-    assert ledger.index(Repellers).agrees_with(Repellers())
+    assert ledger.index(AntiAffinityIndex).agrees_with(AntiAffinityIndex())

@@ -2,7 +2,7 @@
 
 import pytest
 
-from muster.framework.intents import Publish
+from muster.framework.intents import PatchStatus
 from muster.sandbox.objects import node
 from tests.plugins.topology.builders import (
     close,
@@ -45,7 +45,7 @@ def test_the_node_count_is_written_only_when_it_differs():
     world.restart()
     world.wait().delete("a-0", "Node")
     assert counts(world, "a", "b", "ab") == [1, 1, 2]
-    written = [each.target for each in world.wait(600).intents if isinstance(each, Publish)]
+    written = [each.target for each in world.wait(600).intents if isinstance(each, PatchStatus)]
     assert sorted(each.name for each in written if each.kind == "HyperNode") == ["a", "ab"]
 
 

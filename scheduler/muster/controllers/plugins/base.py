@@ -83,4 +83,4 @@ class Plugin(Struct, rename="kebab"):
 
 def selector(job: Job, task: str = "") -> dict[str, str]:
     labels = {names.JOB_NAME: job.ref.name, names.JOB_NAMESPACE: job.ref.namespace}
-    return labels | {keys.ROLE: task} if task else labels
+    return labels | {keys.TASK: task} if task else labels

@@ -26,7 +26,7 @@ def phase_of(gang: Gang) -> GroupPhase:
     if gang.started and gang.placed and gang.short():
         return GroupPhase.UNKNOWN if gang.waiting and gang.refusal else GroupPhase.RUNNING
     # A victim runs on until its eviction lands, and that may be refused.
-    chosen = sum(entry.state is State.LEAVING and entry.pod.deleted_by is None for entry in gang.ended.values())
+    chosen = sum(entry.state is State.LEAVING and entry.pod.deletion_timestamp is None for entry in gang.ended.values())
     if live and (gang.started or (on_nodes >= gang.min_member and gang.short() <= chosen)):
         return GroupPhase.RUNNING
     return GroupPhase.PENDING if gang.admitted is None else GroupPhase.INQUEUE

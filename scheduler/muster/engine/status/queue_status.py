@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from muster.codec.queues import encode_status
 from muster.engine.context import Context
-from muster.framework.intents import Log, Notify, Publish
+from muster.framework.intents import Log, PatchStatus, RecordEvent
 from muster.framework.points import Finding
 from muster.model.groups import VOLCANO, GroupPhase
 from muster.model.objects import Ref, Time
@@ -22,7 +22,7 @@ _NUMBERS = re.compile(r"\b[0-9][0-9.]*[a-zA-Z]{0,2}\b")
 _COUNTED = (GroupPhase.PENDING, GroupPhase.INQUEUE, GroupPhase.RUNNING, GroupPhase.UNKNOWN, GroupPhase.COMPLETED)
 
 
-class QueueReports:
+class QueueStatusUpdater:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._phases: dict[GangKey, tuple[str, GroupPhase]] = {}
@@ -51,7 +51,7 @@ class QueueReports:
 
     def touch(self, queues: Iterable[str]) -> None:
         for queue in queues:
-            self._stale.update(self._context.desk.queues.lineage(queue))
+            self._stale.update(self._context.state.queues.lineage(queue))
             self._wake_by(self._context.now + INTERVAL)
 
     def inspect_soon(self) -> None:
@@ -63,7 +63,7 @@ class QueueReports:
             return
         self.due = None
         for name in sorted(self._stale):
-            queue = context.desk.catalog.get(Queue, name)
+            queue = context.state.catalog.get(Queue, name)
             if queue and context.settings.owns_queues and queue.dialect == VOLCANO:
                 self._publish(queue)
             else:
@@ -83,19 +83,21 @@ class QueueReports:
         self._wake_by(time)
 
     def _publish(self, queue: Queue) -> None:
-        account, counts = self._context.desk.ledger.accounts[queue.name], self.counts(queue.name)
+        account, counts = self._context.state.ledger.accounts[queue.name], self.counts(queue.name)
         status = QueueStatus(Resources(account.used.plus(account.leaving)), *(counts[phase] for phase in _COUNTED))
         if (status != queue.status or not queue.state) and self._sent.get(queue.name) != (queue.version, status):
             self._sent[queue.name] = queue.version, status
             self._context.emit(
-                Publish(queue.ref, encode_status(queue, status, frozenset(queue.status.allocated)), subresource=True)
+                PatchStatus(
+                    queue.ref, encode_status(queue, status, frozenset(queue.status.allocated)), subresource=True
+                )
             )
 
     def _inspect(self) -> None:
         said, self._said = self._said, {}
         for finding in findings(self._context):
             if finding.status is not None:
-                self._context.emit(Publish(finding.target, {"status": dict(finding.status)}, subresource=True))
+                self._context.emit(PatchStatus(finding.target, {"status": dict(finding.status)}, subresource=True))
             if finding.problem:
                 self._say(finding.target, finding.problem, said)
 
@@ -106,12 +108,12 @@ class QueueReports:
             self._inspect_by(at + NUMBERS_INTERVAL)
         elif last != problem:
             self._said[key] = problem, now
-            self._context.emit(Notify(target, "Misconfigured", problem, warning=True))
+            self._context.emit(RecordEvent(target, "Misconfigured", problem, warning=True))
 
 
 def findings(context: Context) -> list[Finding]:
     """What is wrong with the queues, and with whatever else the plugins read."""
-    branches = [each for each in context.desk.queues if each.queue.uid and context.settings.owns_queues]
+    branches = [each for each in context.state.queues if each.queue.uid and context.settings.owns_queues]
     found = [Finding(each.queue.ref, text) for each in branches for text in (each.problem, *each.warnings) if text]
     for plugin in context.profile.tiers.inspectors:
         try:

@@ -7,16 +7,16 @@ from msgspec.structs import replace
 from muster.actions.gang_order import gang_rank
 from muster.framework.view import View
 from muster.model.refusals import Blame, Reason, Refusal
-from muster.quota.pending import Bookings
+from muster.quota.pending import PendingDemand
 from muster.state.gangs import Gang
 from muster.state.tree import Branch
 
 
-def ration(top: Branch, view: View) -> Iterator[tuple[Gang, Refusal | None]]:
+def limit_scale_up(top: Branch, view: View) -> Iterator[tuple[Gang, Refusal | None]]:
     """Each gang below `top` that waits for nodes, with what it is to say instead, if anything."""
     waits = ((gang, gang.refusal) for gang in view.account(top.name).gangs.values() if gang.refusal)
     asking = [(gang, wait.demand) for gang, wait in waits if wait.reason is Reason.UNSCHEDULABLE]
-    bookings = Bookings(view)
+    pending = PendingDemand(view)
     for gang, demand in sorted(asking, key=lambda each: gang_rank(each[0], view)):
-        refusal = bookings.book(gang.queue, demand)
+        refusal = pending.book(gang.queue, demand)
         yield gang, refusal and replace(refusal, blame=Blame.USERS)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from muster.actions.session import Session
 from muster.eviction.disruption_budgets import Budgets
-from muster.state.decisions import Doomed
+from muster.state.decisions import EvictionDecision
 from muster.state.entries import Entry, State
 from muster.state.gangs import Gang
 
 
 def evict_overrunners(session: Session, holder: Gang, in_the_way: Sequence[Entry]) -> None:
-    if not (in_the_way and session.desk.may_evict and all(_has_overrun(session, entry) for entry in in_the_way)):
+    if not (in_the_way and session.state.may_evict and all(_has_overrun(session, entry) for entry in in_the_way)):
         return
     by_gang: dict[Gang, list[Entry]] = {}
     for entry in in_the_way:
@@ -19,7 +19,7 @@ def evict_overrunners(session: Session, holder: Gang, in_the_way: Sequence[Entry
     victims = [entry for gang, entries in by_gang.items() for entry in _leaving_none_broken(gang, entries)]
     if all(_may_go(session, entry) for entry in victims) and not Budgets(session).objection(victims):
         session.ledger.put_all(entry.moved_to(State.LEAVING) for entry in victims)
-        session.decide(Doomed(victims, "backfill", holder))
+        session.decide(EvictionDecision(victims, "backfill", holder))
 
 
 def _has_overrun(session: Session, entry: Entry) -> bool:
@@ -33,5 +33,5 @@ def _leaving_none_broken(gang: Gang, entries: list[Entry]) -> list[Entry]:
 
 
 def _may_go(session: Session, entry: Entry) -> bool:
-    settled = entry.state is State.BOUND and entry.pod.uid not in session.desk.obstinate
+    settled = entry.state is State.BOUND and entry.pod.uid not in session.state.eviction_backoff_until
     return settled and session.veto(entry, "preempt") is None

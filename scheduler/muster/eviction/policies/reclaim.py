@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.refusals import NO_NODE, TOO_LARGE, Refusal
-from muster.model.resources import NOTHING, PODS, Tally, spell
+from muster.model.resources import NOTHING, PODS, Tally, format_quantity
 from muster.placement.attempt import Attempt, requests_of
 from muster.placement.diagnosis import might_fit_empty_nodes
-from muster.placement.member_selection import Roster
+from muster.placement.member_selection import MemberSelector
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
 from muster.state.nodes import LARGEST
 from muster.state.tree import Branch
 
 
-class Claim:
+class ReclaimPolicy:
     """One gang's claim on its queue's share."""
 
     def __init__(self, attempt: Attempt, members: Sequence[Pod], refusal: Refusal, view: View) -> None:
@@ -26,7 +26,8 @@ class Claim:
         self._lacking = [name for name in _lacking(attempt, members, refusal, view) if name in share]
         # As they are before any member is placed in the plan.
         self._claimed = {
-            each.name: {name: view.account(each.name).claimed(name) for name in self._lacking} for each in self._own
+            each.name: {name: view.account(each.name).against_share(name) for name in self._lacking}
+            for each in self._own
         }
         self._could_use = self._waiting_work()
 
@@ -36,7 +37,7 @@ class Claim:
             return f"It may not reclaim: queue {self._gang.queue} has no share of what it lacks."
         return self._beyond_share(self._own[:1])
 
-    def debtors(self) -> list[Gang]:
+    def over_share_gangs(self) -> list[Gang]:
         """The running gangs of the queues that are above their share."""
         view = self._view
         queues = [
@@ -54,15 +55,15 @@ class Claim:
         for branch in (each for each in theirs if each not in self._own):
             account, share = self._view.account(branch.name), self._view.shares.get(branch.name, NOTHING)
             gone = Tally.of(entry.pod.shape.requests for entry in besides if entry.gang in account.gangs)
-            excess = {name: account.claimed(name) - gone[name] - share[name] for name in self._lacking}
+            excess = {name: account.against_share(name) - gone[name] - share[name] for name in self._lacking}
             if not branch.queue.reclaimable:
                 return f"queue {branch.name} is not reclaimable"
             if not any(amount > 0 for amount in excess.values()):
                 return f"queue {branch.name} is then within its share"
             for name in self._lacking:
                 if going[name] and (below := going[name] - excess[name]) > self._shortfall(name):
-                    why = f"that would leave queue {branch.name} {spell(name, below)} {name} below its share"
-                    return f"{why}, and this queue is only {spell(name, self._shortfall(name))} short"
+                    why = f"that would leave queue {branch.name} {format_quantity(name, below)} {name} below its share"
+                    return f"{why}, and this queue is only {format_quantity(name, self._shortfall(name))} short"
         return ""
 
     def _beyond_share(self, branches: Sequence[Branch]) -> str:
@@ -70,13 +71,13 @@ class Claim:
             share = self._view.shares.get(branch.name, NOTHING)
             for name in self._lacking:
                 if self._claimed[branch.name][name] + self._asked[name] > share[name]:
-                    stated = f"its share of {spell(name, share[name])} {name}"
+                    stated = f"its share of {format_quantity(name, share[name])} {name}"
                     return f"It may not reclaim: that would take queue {branch.name} past {stated}."
         return ""
 
     def _is_above(self, branch: Branch) -> bool:
         account, share = self._view.account(branch.name), self._view.shares.get(branch.name, NOTHING)
-        return any(account.claimed(name) > share[name] for name in self._lacking)
+        return any(account.against_share(name) > share[name] for name in self._lacking)
 
     def _shortfall(self, resource: str) -> int:
         queue = self._gang.queue
@@ -99,7 +100,7 @@ def _has_hope(gang: Gang, view: View) -> bool:
         return gang.refusal.rule not in (NO_NODE, TOO_LARGE)
 
     def judge() -> bool:
-        members = Roster(gang, view).next()
+        members = MemberSelector(gang, view).next()
         return isinstance(members, Refusal) or might_fit_empty_nodes(members, gang, view)
 
     return view.memo(("has hope", gang.key, gang.revision), judge)

@@ -12,10 +12,10 @@ from muster.model.cluster import PriorityClass
 from muster.model.objects import Ref, Time
 from muster.model.pods import Pod
 from muster.model.refusals import NO_NODE, TOO_LARGE, Reason, Refusal
-from muster.model.resources import CPU, GPU, MEMORY, PODS, Resources, spell
+from muster.model.resources import CPU, GPU, MEMORY, PODS, Resources, format_quantity
 from muster.placement.attempt import requests_of
-from muster.placement.member_selection import Roster
-from muster.quota.eligibility import gang_obstacle, member_obstacle
+from muster.placement.member_selection import MemberSelector
+from muster.quota.eligibility import gang_refusal, member_refusal
 from muster.state.gangs import Gang
 from muster.state.tree import Branch
 
@@ -32,7 +32,7 @@ class Inspection:
     def __init__(self, engine: Engine, now: Time, offline: bool = False) -> None:
         engine.view(now)
         self._engine, self._offline = engine, offline
-        self._session = Session(engine.context.desk, engine.context.profile, now)
+        self._session = Session(engine.context.state, engine.context.profile, now)
         self._resources = _USUAL if offline else {*_USUAL, *self._session.nodes.total}
 
     def of_queues(self) -> Iterator[Finding]:
@@ -55,7 +55,8 @@ class Inspection:
             if deserved > (limit := queue.capability.get(name, deserved)):
                 yield warning(
                     target,
-                    f"It deserves {spell(name, deserved)} {name}, above its capability of {spell(name, limit)}",
+                    f"It deserves {format_quantity(name, deserved)} {name}, "
+                    f"above its capability of {format_quantity(name, limit)}",
                 )
         yield from self._resource_names(target, {*queue.capability, *queue.deserved, *queue.guarantee})
 
@@ -73,13 +74,13 @@ class Inspection:
         pods = [entry.pod for entry in gang.waiting.values()]
         yield from self._priority_classes(gang, target, pods)
         yield from self._resource_names(target, {*gang.min_resources, *(n for p in pods for n in p.shape.requests)})
-        obstacle = gang_obstacle(gang, session) or next(
-            (each for each in map(member_obstacle, pods) if each and each.reason is not Reason.GANG), None
+        obstacle = gang_refusal(gang, session) or next(
+            (each for each in map(member_refusal, pods) if each and each.reason is not Reason.GANG), None
         )
         if obstacle:
             yield from self._obstacle(gang, target, obstacle)
             return
-        members = Roster(gang, session).next() if pods and gang.short() else []
+        members = MemberSelector(gang, session).next() if pods and gang.short() else []
         if isinstance(members, Refusal):
             yield from [warning(target, members.text)] if is_new else ()
             members = []
@@ -109,8 +110,8 @@ class Inspection:
             for name, limit in branch.queue.capability.items():
                 if asked[name] > limit:
                     return (
-                        f"It can never start: it asks for {spell(name, asked[name])} {name}, "
-                        f"and queue {branch.name} has a capability of {spell(name, limit)}."
+                        f"It can never start: it asks for {format_quantity(name, asked[name])} {name}, "
+                        f"and queue {branch.name} has a capability of {format_quantity(name, limit)}."
                     )
         return ""
 
@@ -123,7 +124,8 @@ class Inspection:
                 return f"It cannot start on these nodes. {refusal.text}"
         return next(
             (
-                f"Its minResources ask for {spell(name, asked)} {name}, and the cluster has {spell(name, total[name])}."
+                f"Its minResources ask for {format_quantity(name, asked)} {name}, "
+                f"and the cluster has {format_quantity(name, total[name])}."
                 for name, asked in gang.min_resources.items()
                 if asked > total[name]
             ),

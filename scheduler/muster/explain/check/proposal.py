@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from muster.codec.fields import Json, spell_time
+from muster.codec.fields import Json, format_time
 from muster.codec.kinds import BY_NAME
 from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
 from muster.controllers import read_job, render
@@ -55,7 +55,7 @@ class Proposal:
         }
         for index, ((kind, namespace, name), body) in enumerate(self.bodies.items()):
             before = bodies.setdefault(kind, {}).get((namespace, name), {})
-            made = {"uid": f"new/{index}", "creationTimestamp": spell_time(snapshot.time + index)}
+            made = {"uid": f"new/{index}", "creationTimestamp": format_time(snapshot.time + index)}
             kept = {key: before.get("metadata", {}).get(key) or value for key, value in made.items()}
             status = before.get("status") or body.get("status")
             bodies[kind][namespace, name] = body | {"metadata": body["metadata"] | kept, "status": status}
@@ -140,7 +140,7 @@ class Proposal:
         for each in made:
             if (kind := (each["apiVersion"], each["kind"])) in BY_NAME:
                 pruned = prune(kind, each)
-                if problem := BY_NAME[kind].decode(dict(pruned)).fault:
+                if problem := BY_NAME[kind].decode(dict(pruned)).validation_error:
                     raise InputError(problem)
                 self.bodies[kind, target.namespace, each["metadata"]["name"]] = pruned
                 self.origins[Target.of(each)] = target, file

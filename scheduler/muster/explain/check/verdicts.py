@@ -46,7 +46,7 @@ def of_files(proposal: Proposal, cluster: Snapshot, settings: Settings) -> Itera
 def of_files_alone(proposal: Proposal, now: Time, settings: Settings) -> Iterator[Finding]:
     yield from proposal.findings
     loaded = load_engine(proposal.over(Snapshot(now, configuration=_STRICTEST)), settings)
-    queues = {each.name: each for each in loaded.engine.context.desk.catalog.all(Queue)}
+    queues = {each.name: each for each in loaded.engine.context.state.catalog.all(Queue)}
     for queue in queues.values():
         if queue.parent not in ("", ROOT, *queues):
             loaded.engine.apply(Seen(Queue(name=queue.parent, uid=f"queue/{queue.parent}")), now)
@@ -85,7 +85,7 @@ def of_cluster(cluster: Snapshot, jobs: list[Json], settings: Settings) -> Itera
         except InputError as error:
             yield fault(target, str(error))
     for gang in list(loaded.engine.ledger.gangs.values()):
-        if gang.waiting or (gang.group and (gang.group.fault or not (gang.placed or is_complete(gang)))):
+        if gang.waiting or (gang.group and (gang.group.validation_error or not (gang.placed or is_complete(gang)))):
             yield from inspection.of_gang(gang, _target(gang), is_new=False)
 
 

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from muster.codec.quantities import parse_nanos, rounded
 from muster.model.errors import printable
-from muster.model.resources import CPU, counts_bytes, spell
+from muster.model.resources import CPU, counts_bytes, format_quantity
 
 _UNWRAPPED = 100_000
 _WIDEST = 120
@@ -71,7 +71,7 @@ def roughly(resource: str, quantity: str) -> str:
     if counts_bytes(resource) and exact >= 1024:
         power = min((exact.bit_length() - 1) // 10, 6)
         return f"{exact / 1024**power:.1f}".removesuffix(".0") + "KMGTPE"[power - 1] + "i"
-    return spell(resource, round(exact, -2) if resource == CPU and exact > 10_000 else exact)
+    return format_quantity(resource, round(exact, -2) if resource == CPU and exact > 10_000 else exact)
 
 
 def counted(count: int, noun: str) -> str:

@@ -21,7 +21,7 @@ class Kubelets:
             return
         if obj.node and not (isinstance(before, Pod) and before.node):
             self._clock.after(self._dice.choice((0.5, 0.5, 0.5, 1, 8)), self._start, obj.uid)
-        if obj.deleted_by and isinstance(before, Pod) and not before.deleted_by:
+        if obj.deletion_timestamp and isinstance(before, Pod) and not before.deletion_timestamp:
             self._clock.after(self._time_to_stop(obj), self._remove, obj.uid)
 
     def _time_to_stop(self, pod: Pod) -> float:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from msgspec import Struct
 
 from muster.codec import annotations as keys
-from muster.codec.fields import Json, spell_time
+from muster.codec.fields import Json, format_time
 from muster.model.groups import VOLCANO
 from muster.model.pods import QUEUE_GATE
 
@@ -100,7 +100,7 @@ class Stored(Struct, frozen=True, kw_only=True):
     def _metadata(self, annotations: Json = {}, **more: Any) -> Json:  # noqa: B006
         stated = {key: value for key, value in annotations.items() if value}
         identity = {"name": self.name, "uid": self.uid, "resourceVersion": str(self.version)}
-        made = {"creationTimestamp": spell_time(self.created), "annotations": stated | self.annotations}
+        made = {"creationTimestamp": format_time(self.created), "annotations": stated | self.annotations}
         return identity | made | more
 
 
@@ -204,9 +204,9 @@ class Pod(Stored, frozen=True, kw_only=True):
     node: str = ""
     phase: str = "Pending"
     started: float | None = None
-    deleted_by: float | None = None
+    deletion_timestamp: float | None = None
     failure: str = ""
-    waits_for: tuple[str, str] | None = None
+    scheduled_condition: tuple[str, str] | None = None
 
     @property
     def takes_room(self) -> bool:
@@ -214,7 +214,7 @@ class Pod(Stored, frozen=True, kw_only=True):
 
     @property
     def is_live(self) -> bool:
-        return self.takes_room and self.deleted_by is None
+        return self.takes_room and self.deletion_timestamp is None
 
     @property
     def counts(self) -> bool:
@@ -225,7 +225,7 @@ class Pod(Stored, frozen=True, kw_only=True):
         job = self.job
         marks = {
             keys.GROUP: job.grouped and job.name,
-            keys.ROLE: self.task.role,
+            keys.TASK: self.task.role,
             keys.QUEUE: job.queue,
             keys.PREEMPTABLE: not job.preemptable and "false",
             keys.PATIENCE[0]: not job.grouped and _seconds(job.patience),
@@ -234,7 +234,7 @@ class Pod(Stored, frozen=True, kw_only=True):
             marks,
             namespace=NAMESPACE,
             labels={"job": job.name, "exclusive": str(job.exclusive)},
-            deletionTimestamp=self.deleted_by and spell_time(self.deleted_by),
+            deletionTimestamp=self.deletion_timestamp and format_time(self.deletion_timestamp),
         )
         return {"metadata": metadata, "spec": self._spec(), "status": self._status()}
 
@@ -255,15 +255,15 @@ class Pod(Stored, frozen=True, kw_only=True):
 
     def _status(self) -> Json:
         conditions = [{"type": "Ready", "status": str(self.phase == "Running")}]
-        if self.waits_for:
-            reason, message = self.waits_for
+        if self.scheduled_condition:
+            reason, message = self.scheduled_condition
             conditions.append({"type": "PodScheduled", "status": "False", "reason": reason, "message": message})
-        started = self.started and spell_time(self.started)
+        started = self.started and format_time(self.started)
         return {"phase": self.phase, "reason": self.failure, "startTime": started, "conditions": conditions}
 
     def __str__(self) -> str:
-        state = self.phase, self.node, self.failure, self.deleted_by and "terminating", self.gated and "gated"
-        said = self.waits_for, self.annotations.get(keys.HOLD)
+        state = self.phase, self.node, self.failure, self.deletion_timestamp and "terminating", self.gated and "gated"
+        said = self.scheduled_condition, self.annotations.get(keys.HOLD)
         return " ".join(map(str, filter(None, (f"pod {self.name}#{self.uid}", *state, *said))))
 
 

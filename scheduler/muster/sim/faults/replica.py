@@ -8,14 +8,14 @@ from muster.engine.events import Answer, Configured, Event, Leading, Synced, Tic
 from muster.framework.intents import (
     Bind,
     Evict,
-    Explain,
     Intent,
     Log,
-    Notify,
-    Publish,
+    PatchStatus,
     Read,
+    RecordEvent,
     Report,
     Request,
+    SetPodCondition,
     WakeAt,
 )
 from muster.framework.profile import Profile
@@ -168,17 +168,17 @@ class Replica:
             self._ticked_at = self._clock.now
             self.apply(Tick())
 
-    def _send(self, intent: Request | Report | Notify | Log) -> None:
-        if not isinstance(intent, Explain | Publish):
+    def _send(self, intent: Request | Report | RecordEvent | Log) -> None:
+        if not isinstance(intent, SetPodCondition | PatchStatus):
             self._clock.note("  >", intent)
         self._history.counts[type(intent).__name__] += 1
         self._server.written_at = self._clock.now
-        if isinstance(intent, Explain | Publish):
-            key = intent.pod.uid if isinstance(intent, Explain) else (intent.target.uid, intent.subresource)
+        if isinstance(intent, SetPodCondition | PatchStatus):
+            key = intent.pod.uid if isinstance(intent, SetPodCondition) else (intent.target.uid, intent.subresource)
             if key not in self._unsent:
                 self._later(partial(self._report, key))
             self._unsent[key] = intent
-        elif not isinstance(intent, Notify | Log):
+        elif not isinstance(intent, RecordEvent | Log):
             self._clock.after(self._weather.delay(self._dice), self._land, self._term, intent)
             if isinstance(intent, Bind | Evict) and self._dice.chance(self._weather.ambushes):
                 self._clock.after(self._dice.uniform(0, 0.02), self._ambush)
@@ -190,7 +190,7 @@ class Replica:
 
     def _report(self, key: object) -> None:
         report = self._unsent.pop(key)
-        if isinstance(report, Explain):
+        if isinstance(report, SetPodCondition):
             self._server.explain(report)
         else:
             self._server.patch(report)

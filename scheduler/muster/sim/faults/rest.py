@@ -20,7 +20,7 @@ def check_lull(server: Server, history: History) -> None:
         for job, _ in _jobs(server, history):
             _check_idle(server, job)
     for pod in server.all(Pod):
-        if not (pod.node or pod.gated or pod.waits_for):
+        if not (pod.node or pod.gated or pod.scheduled_condition):
             raise BrokenPromiseError("every wait has a reason", pod)
     for group in server.all(Group):
         _check_group(server, group)
@@ -56,7 +56,7 @@ def _jobs(server: Server, history: History) -> Iterator[tuple[Job, Standing]]:
 
 def _backs_off(subject: Stored) -> bool:
     if isinstance(subject, Pod):
-        said = [subject.waits_for] if subject.waits_for else []
+        said = [subject.scheduled_condition] if subject.scheduled_condition else []
     else:
         said = [(each["reason"], each["message"]) for each in subject.status.get("conditions", ())]
     return any(reason == "BindRefused" or message.startswith("A bind failed") for reason, message in said)

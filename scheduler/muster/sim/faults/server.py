@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from muster.codec.fields import Json
 from muster.codec.kinds import BY_NAME
 from muster.engine.events import Gone, Seen
-from muster.framework.intents import Bind, Evict, Explain, Patch, Publish
+from muster.framework.intents import Bind, Evict, Patch, PatchStatus, SetPodCondition
 from muster.model.objects import Ref
 from muster.sim.faults.clock import Clock, Dice
 from muster.sim.faults.fault_profile import Weather
@@ -63,8 +63,8 @@ class Server(Store):
     def delete(self, pod: Pod) -> None:
         if not pod.takes_room:
             self.remove(pod)
-        elif pod.deleted_by is None:
-            self.update(pod, deleted_by=self.clock.now + GRACE)
+        elif pod.deletion_timestamp is None:
+            self.update(pod, deletion_timestamp=self.clock.now + GRACE)
 
     def disturb(self, *what: object) -> None:
         """Records a change to the world that no plan could have foreseen."""
@@ -82,7 +82,9 @@ class Server(Store):
         if pod.node or pod.gated:
             return 409, "already assigned, or gated"
         if not request.dry_run:
-            self.update(pod, node=request.node, waits_for=None, annotations=pod.annotations | request.annotations)
+            self.update(
+                pod, node=request.node, scheduled_condition=None, annotations=pod.annotations | request.annotations
+            )
         return _OK
 
     def evict(self, request: Evict) -> Reply:
@@ -100,7 +102,7 @@ class Server(Store):
         self.delete(pod)
         return _OK
 
-    def patch(self, request: Patch | Publish) -> Reply:
+    def patch(self, request: Patch | PatchStatus) -> Reply:
         if (obj := self.find(request.target)) is None:
             return _NOT_FOUND
         metadata = request.body.get("metadata", {})
@@ -114,9 +116,9 @@ class Server(Store):
         )
         return _OK
 
-    def explain(self, report: Explain) -> None:
+    def explain(self, report: SetPodCondition) -> None:
         if (pod := self.get(Pod, report.pod.uid)) and pod.version == report.version:
-            self.update(pod, waits_for=(report.reason, report.message))
+            self.update(pod, scheduled_condition=(report.reason, report.message))
 
     def _refuses(self, request: Bind | Evict) -> bool:
         """A policy refuses the same pod again and again, as long as the bad weather lasts."""

@@ -88,8 +88,8 @@ class Stage:
             self._tell(Seen(each))
             if isinstance(each, Pod) and not each.finished:
                 self.meter.count(each, 1)
-                if each.deleted_by is not None:
-                    self._at(each.deleted_by, partial(self._remove, each))
+                if each.deletion_timestamp is not None:
+                    self._at(each.deletion_timestamp, partial(self._remove, each))
 
     def _at(self, time: Time, happen: Callable[[], None]) -> None:
         heapq.heappush(self._agenda, (time, next(self._numbers), happen))
@@ -129,7 +129,7 @@ class Stage:
                     replace(running, ready=True, has_run=True, bound_by_us=True, borrows=BORROWS in marks),
                 )
                 self._join(life, running)
-            case Evict() if pod.deleted_by is None:
+            case Evict() if pod.deletion_timestamp is None:
                 self._evict(life, pod)
             case Patch(body={"spec": {"schedulingGates": _}}):
                 self._put(life, replace(pod, gates=tuple(gate for gate in pod.gates if gate != QUEUE_GATE)))
@@ -180,7 +180,7 @@ class Stage:
     def _evict(self, life: Life, pod: Pod) -> None:
         life.evicted += 1
         life.bound -= 1
-        self._put(life, replace(pod, deleted_by=self.now + pod.grace))
+        self._put(life, replace(pod, deletion_timestamp=self.now + pod.grace))
         self._at(self.now + pod.grace, partial(self._make_again, life, pod))
         if life.since is not None and life.bound < life.job.minimum:
             gpus = sum(each.shape.requests[GPU] for each in life.pods.values() if each.node)

@@ -141,8 +141,8 @@ def _queue(entry: _Queue) -> Queue:
     spec = msgspec.structs.asdict(entry) | {"guarantee": {"resource": entry.guarantee}}
     metadata = {"name": entry.name, "uid": f"queue/{entry.name}"}
     queue = decode_queue({"metadata": metadata, "spec": spec, "status": {"state": OPEN}})
-    if queue.fault:
-        raise InputError(queue.fault.removeprefix("spec."))
+    if queue.validation_error:
+        raise InputError(queue.validation_error.removeprefix("spec."))
     return queue
 
 
@@ -181,8 +181,8 @@ def _pod(entry: _Jobs) -> Pod:
         "containers": [{"name": "main", "resources": {"requests": entry.requests}}],
     }
     pod = decode_pod({"metadata": {"name": entry.name}, "spec": spec})
-    if pod.fault or pod.unsupported:
-        raise InputError(pod.fault or pod.unsupported)
+    if pod.validation_error or pod.unsupported:
+        raise InputError(pod.validation_error or pod.unsupported)
     return pod
 
 
