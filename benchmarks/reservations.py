@@ -10,7 +10,6 @@ from statistics import mean, median
 
 from msgspec.structs import replace
 
-from muster.engine.settings import Settings
 from muster.model.resources import GPU
 from muster.profile import DEFAULT, parse
 from muster.sim.replay import workload_file
@@ -18,6 +17,7 @@ from muster.sim.replay.figures import measure
 from muster.sim.replay.simulated_cluster import Stage
 from muster.sim.replay.tables import span
 from muster.sim.replay.workload import START, Workload
+from muster.state.settings import Settings
 
 NODES, GPUS_ON_A_NODE = 32, 8
 MIX = (

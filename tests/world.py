@@ -7,10 +7,10 @@ from muster.codec.fields import format_time
 from muster.codec.kinds import BY_NAME
 from muster.engine.engine import Engine
 from muster.engine.events import Answer, Configured, Gone, Leading, Seen, Serving, Synced
-from muster.engine.settings import Settings
 from muster.framework.intents import Bind, Evict, Log, Patch, PatchStatus, Read, RecordEvent, SetPodCondition, WakeAt
 from muster.profile import parse
 from muster.sandbox.objects import APP, queue
+from muster.state.settings import Settings
 
 START = 1_800_000_000.0
 

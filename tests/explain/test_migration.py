@@ -1,12 +1,12 @@
 import shlex
 
-from muster.engine.settings import Settings
 from muster.explain.check.findings import Verdict
 from muster.explain.check.migration import obstacles
 from muster.explain.check.steps import Route
 from muster.explain.check.volcano import Installation
 from muster.explain.display import check, terminal
 from muster.sandbox.objects import deployment, manifest, pods
+from muster.state.settings import Settings
 from tests.explain.builders import job, snapshot
 
 WEBHOOK = manifest("v1", "ValidatingWebhookConfiguration", "jobs", webhooks=[{"name": "job.volcano.sh"}])

@@ -3,7 +3,6 @@
 import pytest
 
 from muster.codec.kinds import BY_NAME
-from muster.engine.settings import Settings
 from muster.model.resources import GPU
 from muster.profile import parse
 from muster.sandbox.objects import gang, nodes, pod, priority_class
@@ -12,6 +11,7 @@ from muster.sim.replay.capture import capture
 from muster.sim.replay.figures import measure
 from muster.sim.replay.simulated_cluster import Stage
 from muster.sim.replay.tables import span
+from muster.state.settings import Settings
 from tests.world import World, configuration
 
 HOUR = 3600

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from muster.actions.decisions import EvictionDecision
 from muster.actions.session import Session
 from muster.eviction.planning import Plan, give_up_time, lift_reservations, plan
 from muster.eviction.policies.reclaim import ReclaimPolicy
@@ -14,7 +15,6 @@ from muster.model.refusals import CAPABILITY, GUARANTEE, HELD, NO_ROOM, Change, 
 from muster.placement.attempt import Attempt
 from muster.placement.member_selection import MemberSelector
 from muster.reservation.rank import reservations
-from muster.state.decisions import EvictionDecision
 from muster.state.entries import State
 from muster.state.gangs import Gang, Hold
 

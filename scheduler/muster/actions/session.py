@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from muster.actions.decisions import Decision
 from muster.actions.gang_order import GangQueue
 from muster.framework.equivalence import gang_likeness
 from muster.framework.intents import Log
@@ -16,7 +17,6 @@ from muster.model.refusals import Change, Cure, Reason, Refusal
 from muster.placement.attempt import Attempt
 from muster.quota.debts import settle
 from muster.state.catalog import Catalog
-from muster.state.decisions import Decision
 from muster.state.entries import GangKey
 from muster.state.gangs import Gang
 from muster.state.ledger import Ledger

@@ -13,9 +13,9 @@ from typer import Option
 from muster.cli.options import split_commas, split_configmap
 
 if TYPE_CHECKING:
-    from muster.engine.settings import Settings
     from muster.explain.snapshot import Snapshot
     from muster.kube.api import Api
+    from muster.state.settings import Settings
 
 _T = TypeVar("_T")
 _COLLECT_AFTER = 2_000_000
@@ -67,7 +67,7 @@ def obtain(file: Path | None, kubeconfig: Path | None, context: str | None, conf
 
 
 def settings(scheduler_names: list[str] | None) -> "Settings":
-    from muster.engine.settings import Settings
+    from muster.state.settings import Settings
 
     return Settings(scheduler_names=frozenset(split_commas(scheduler_names)) or Settings().scheduler_names)
 

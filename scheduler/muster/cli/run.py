@@ -144,9 +144,9 @@ def run(
 
     from muster.daemon import logs, process
     from muster.daemon.options import Options
-    from muster.engine.settings import Settings
     from muster.kube.credentials import Cluster
     from muster.kube.lease import Timing
+    from muster.state.settings import Settings
 
     namespace, name = split_configmap(configmap)
     timing = Timing(

@@ -12,9 +12,9 @@ from muster.controllers.job_controller import JobController
 from muster.controllers.object_cache import ObjectCache
 from muster.controllers.queue_controller import QueueController
 from muster.controllers.runner import Runner
-from muster.engine.settings import VOLCANOS_NAME
 from muster.model.cluster import Owner
 from muster.model.objects import Object, Time
+from muster.state.settings import VOLCANOS_NAME
 
 
 def _only_identity(body: Json) -> Object:

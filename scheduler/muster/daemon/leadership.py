@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Callable
 import structlog
 
 from muster.codec.volcano import CONTROLLER, SCHEDULER, flags_of, is_running
-from muster.engine.settings import VOLCANOS_NAME
 from muster.kube.api import Api, Json
 from muster.kube.informers import WatchSet
 from muster.kube.kopf_adapter import Collection
@@ -16,6 +15,7 @@ from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
 from muster.kube.watch import Watch
 from muster.kube.writer import Writer
+from muster.state.settings import VOLCANOS_NAME
 
 log = structlog.get_logger()
 

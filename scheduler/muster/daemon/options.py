@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from muster.engine.settings import Settings
 from muster.kube.credentials import Cluster
 from muster.kube.lease import Timing
+from muster.state.settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from muster.actions.decisions import Placed
 from muster.codec.annotations import BORROWS, SUPERSEDES
 from muster.codec.fields import format_time
 from muster.engine.context import Context
@@ -12,7 +13,6 @@ from muster.engine.events import Answer
 from muster.framework.intents import BOUND_BY_MUSTER, Bind, Log, Patch, Read, RecordEvent
 from muster.model.objects import Labels, Ref, Time
 from muster.model.refusals import Change, Reason, Refusal
-from muster.state.decisions import Placed
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang
 

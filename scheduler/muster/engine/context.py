@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from muster.actions.session import SchedulerState
-from muster.engine.settings import Settings
 from muster.framework.intents import Intent
 from muster.framework.profile import Profile, Tiers
 from muster.framework.view import View
 from muster.model.objects import Time
 from muster.state.entries import GangKey
 from muster.state.gangs import Gang
+from muster.state.settings import Settings
 from muster.state.timers import Timers
 
 UNCONFIGURED = Profile((), Tiers(()))

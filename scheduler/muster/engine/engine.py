@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 
 from muster import actions
+from muster.actions.decisions import EvictionDecision, Placed
 from muster.actions.session import SchedulerState, Session
 from muster.engine.binding import Binder
 from muster.engine.context import UNCONFIGURED, Context
@@ -11,7 +12,6 @@ from muster.engine.event_handlers import EventHandlers
 from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Serving, Synced
 from muster.engine.evictions import Evictions
 from muster.engine.lifecycle import Lifecycle
-from muster.engine.settings import Settings
 from muster.engine.status.queue_status import QueueStatusUpdater
 from muster.engine.status.status_updater import StatusUpdater
 from muster.framework.intents import Intent, Log, Read, WakeAt
@@ -20,10 +20,10 @@ from muster.model.objects import Time
 from muster.model.queues import Queue
 from muster.model.refusals import Change
 from muster.state.audit import audit
-from muster.state.decisions import EvictionDecision, Placed
 from muster.state.gangs import Gang
 from muster.state.ledger import Ledger
 from muster.state.nodes import Nodes
+from muster.state.settings import Settings
 from muster.state.tree import QueueTree
 
 _STRIDE = 200

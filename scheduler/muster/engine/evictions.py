@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from muster.actions.decisions import EvictionDecision
 from muster.codec.annotations import EVICTED
 from muster.codec.fields import format_time
 from muster.engine.context import Context
@@ -12,7 +13,6 @@ from muster.eviction.planning import TERMINATION_SLACK
 from muster.framework.intents import Evict, Log, Patch, RecordEvent
 from muster.model.objects import Ref, Time
 from muster.model.refusals import Change
-from muster.state.decisions import EvictionDecision
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang
 from muster.state.timers import Timers

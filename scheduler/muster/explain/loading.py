@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from muster.engine.engine import Engine
 from muster.engine.events import Configured, Gone, Seen, Synced
-from muster.engine.settings import Settings
 from muster.explain.configuration import runnable
 from muster.explain.snapshot import Snapshot
 from muster.model.objects import Ref
 from muster.model.pods import Pod
 from muster.model.queues import Queue
+from muster.state.settings import Settings
 
 
 class Loaded(NamedTuple):

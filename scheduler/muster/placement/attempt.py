@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from muster.actions.decisions import Placed
 from muster.framework.points import Arranger, Cost, Placer
 from muster.framework.view import View
 from muster.model.pods import Pod
@@ -13,7 +14,6 @@ from muster.model.refusals import GUARANTEE, NO_ROOM, Change, Refusal
 from muster.model.resources import Resources, Tally
 from muster.placement.fitter import Fitter
 from muster.placement.held_room import HeldRoom
-from muster.state.decisions import Placed
 from muster.state.entries import Entry
 from muster.state.gangs import Gang, Hold
 from muster.state.nodes import Amounts, Mask

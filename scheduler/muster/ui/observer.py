@@ -13,7 +13,6 @@ from muster.codec.volcano import configuration_in
 from muster.daemon.logs import survive
 from muster.engine.engine import Engine
 from muster.engine.events import Configured, Event, Gone, Seen, Synced
-from muster.engine.settings import Settings
 from muster.explain.configuration import runnable
 from muster.explain.loading import Loaded
 from muster.kube.api import Api
@@ -24,6 +23,7 @@ from muster.kube.notifier import ChangeNotifier
 from muster.kube.watch import Watch
 from muster.model.objects import Ref
 from muster.model.queues import Queue
+from muster.state.settings import Settings
 from muster.ui.picture import picture
 
 _PAUSE_S = 0.5

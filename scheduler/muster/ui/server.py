@@ -12,11 +12,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from muster.codec.kinds import KINDS
-from muster.engine.settings import Settings
 from muster.explain.reading import path_of, together
 from muster.kube import signals
 from muster.kube.api import Api
 from muster.model.errors import MusterError
+from muster.state.settings import Settings
 from muster.ui.observer import Observer
 
 _ADDRESS = "127.0.0.1"

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from muster.actions.decisions import EvictionDecision
 from muster.actions.session import Session
 from muster.eviction.disruption_budgets import Budgets
-from muster.state.decisions import EvictionDecision
 from muster.state.entries import Entry, State
 from muster.state.gangs import Gang
 

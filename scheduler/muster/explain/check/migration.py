@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from muster.codec.fields import EMPTY, Json
 from muster.codec.kinds import BY_NAME
 from muster.codec.volcano import ADMISSION, CONTROLLER, SCHEDULER, is_running
-from muster.engine.settings import Settings
 from muster.explain.check.findings import Finding, Target, fault, warning
 from muster.explain.check.verdicts import is_live
 from muster.explain.check.volcano import CRDS, Installation, release_of
@@ -14,6 +13,7 @@ from muster.explain.snapshot import Snapshot
 from muster.explain.subjects import GROUPS, POD, subjects
 from muster.model.errors import InputError
 from muster.model.pods import Pod
+from muster.state.settings import Settings
 
 
 def obstacles(volcano: Installation, cluster: Snapshot, settings: Settings) -> Iterator[Finding]:

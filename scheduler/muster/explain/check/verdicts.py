@@ -8,7 +8,6 @@ from muster.codec.fields import Json
 from muster.controllers import read_job
 from muster.engine.events import Seen
 from muster.engine.lifecycle import is_complete
-from muster.engine.settings import Settings
 from muster.explain.check.findings import Finding, Target, fault, warning
 from muster.explain.check.inspection import Inspection, target_of
 from muster.explain.check.proposal import CONFIGURATION, Proposal, judge_configuration
@@ -24,6 +23,7 @@ from muster.model.queues import ROOT, Queue
 from muster.model.resources import Resources
 from muster.state.gangs import Gang
 from muster.state.nodes import LARGEST
+from muster.state.settings import Settings
 
 ENDED = ("Completed", "Failed", "Terminated")
 _STRICTEST = """

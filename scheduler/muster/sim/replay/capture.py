@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from muster.engine.engine import Engine
 from muster.engine.events import Seen
-from muster.engine.settings import Settings
 from muster.model.objects import Object, Time
 from muster.model.pods import Pod
 from muster.sim.replay.workload import Job, Workload
 from muster.state.gangs import Gang
+from muster.state.settings import Settings
 
 
 def capture(objects: Sequence[Object], taken: Time, settings: Settings | None = None) -> Workload:

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from muster.codec.annotations import BORROWS
 from muster.engine.engine import Engine
 from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Synced
-from muster.engine.settings import Settings
 from muster.framework.intents import Bind, Evict, Intent, Log, Patch, Read, WakeAt
 from muster.framework.profile import Profile
 from muster.model.errors import MusterError
@@ -22,6 +21,7 @@ from muster.model.queues import OPEN, Queue
 from muster.model.resources import GPU
 from muster.sim.replay.meter import Meter
 from muster.sim.replay.workload import Job, Workload
+from muster.state.settings import Settings
 
 QUIET = 3 * 3600.0
 """How long the engine's own timers are followed, once no job is left to arrive or to end."""
