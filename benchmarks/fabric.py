@@ -11,7 +11,7 @@ from rich.progress import track
 from muster.sandbox.api import Json
 from muster.sandbox.objects import gang, nodes, pod, priority_class
 from tests.plugins.topology.builders import close, fabric, hard, hypernode, matching, named
-from tests.plugins.topology.oracle import verdicts
+from tests.plugins.topology.oracle import compare_placements
 from tests.world import World
 
 _GANGS_PER_SEED = 100
@@ -20,7 +20,7 @@ _REPEATS = 5
 
 
 def check(seeds: int) -> bool:
-    judged = [each for seed in track(range(seeds), "Brute force") for each in verdicts(seed, _GANGS_PER_SEED)]
+    judged = [each for seed in track(range(seeds), "Brute force") for each in compare_placements(seed, _GANGS_PER_SEED)]
     possible = [each for each in judged if each.best_tier is not None]
     lowest = sum(each.tier == each.best_tier for each in possible)
     wrong = sum(each.tier != each.best_tier or not each.tightest for each in judged)

@@ -15,7 +15,7 @@ from muster.sandbox.objects import manifest, nodes, pod
 
 _JOBS = "/apis/batch.volcano.sh/v1alpha1/jobs"
 _SMALL_SHARE = 5
-_PATIENCE = 3600
+_TIMEOUT = 3600
 
 
 def jobs(
@@ -42,7 +42,7 @@ async def _run(count: int, node_count: int) -> float:
         daemon = await cluster.start_muster(*UNLIMITED)
         version = (await cluster.request("GET", _JOBS))["metadata"]["resourceVersion"]
         start = time.monotonic()
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_TIMEOUT):
             phases, _ = await asyncio.gather(_endings(cluster, version, count), cluster.create(map(_job, range(count))))
         seconds, cpu = time.monotonic() - start, sum(psutil.Process(daemon.process.pid).cpu_times()[:2])
         completed, rejections = list(phases.values()).count("Completed"), cluster.kubelets.rejections

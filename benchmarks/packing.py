@@ -14,7 +14,7 @@ from rich.table import Table
 from muster.model.resources import GPU, Resources
 from muster.profile import DEFAULT, parse
 from muster.sim.replay import openb
-from muster.sim.replay.simulated_cluster import Stage
+from muster.sim.replay.simulated_cluster import SimulatedCluster
 from muster.sim.replay.workload import START, Workload
 from muster.state.nodes import copies_in
 
@@ -27,7 +27,7 @@ _APART = 0.01
 """Seconds between arrivals, so that a pass is over before any pod has waited long enough for a reservation."""
 
 
-class Figures(NamedTuple):
+class Results(NamedTuple):
     at_first_refusal: float
     at_end: float
     large_pods: int
@@ -53,13 +53,13 @@ def large_pod(trace: Workload) -> Resources:
     return statistics.mode(shape for shape in shapes if shape.requests[GPU] == 8).requests
 
 
-def measure(workload: Workload, configuration: str, large: Resources) -> Figures:
+def measure(workload: Workload, configuration: str, large: Resources) -> Results:
     began = time.process_time()
-    stage = Stage(workload, parse(configuration))
-    nodes, waitlist = stage.engine.ledger.nodes, stage.engine.context.state.waitlist
+    cluster = SimulatedCluster(workload, parse(configuration))
+    nodes, waitlist = cluster.engine.ledger.nodes, cluster.engine.context.state.waitlist
     first = large_pods = None
     share = 0.0
-    for done in stage.play():
+    for done in cluster.run():
         share = int(nodes.used(GPU).sum()) / nodes.total[GPU]
         if first is None and any(waitlist.firsts()):
             first = share
@@ -67,7 +67,7 @@ def measure(workload: Workload, configuration: str, large: Resources) -> Figures
             large_pods = int(copies_in(large, nodes.room).sum())
         if done == 1:
             break
-    return Figures(100 * (share if first is None else first), 100 * share, large_pods or 0, time.process_time() - began)
+    return Results(100 * (share if first is None else first), 100 * share, large_pods or 0, time.process_time() - began)
 
 
 def main(
@@ -76,7 +76,7 @@ def main(
 ) -> None:
     trace = openb.read(folder / "openb_node_list_gpu_node.csv", folder / "openb_pod_list_default.csv")
     large, progress = large_pod(trace), Console(stderr=True)
-    passes: dict[str, list[Figures]] = {name: [] for name in CONFIGURATIONS}
+    passes: dict[str, list[Results]] = {name: [] for name in CONFIGURATIONS}
     for seed in range(seeds):
         workload = shuffled(trace, seed)
         for name, configuration in CONFIGURATIONS.items():

@@ -16,7 +16,7 @@ from muster.model.resources import GPU
 from muster.profile import parse
 from muster.sim.replay import workload_file
 from muster.sim.replay.workload import START
-from muster.ui.picture import picture
+from muster.ui.page_data import page_data
 from muster.ui.server import application, listening
 
 _DRAWS = 5
@@ -46,11 +46,11 @@ def cluster(nodes: int) -> Loaded:
 async def drawing(message: bytes) -> float:
     """The processor time that the page's own thread takes to draw it."""
 
-    async def pictures():
+    async def updates():
         yield message
         await asyncio.Event().wait()
 
-    async with listening(application(pictures), 0) as url, async_playwright() as playwright:
+    async with listening(application(updates), 0) as url, async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = await browser.new_page()
         await page.goto(url)
@@ -68,7 +68,7 @@ if __name__ == "__main__":
     print("| Nodes | Pods | To make a picture | Its size | To draw it |\n|" + " --: |" * 5)
     for nodes in 500, 5000:
         loaded, began = cluster(nodes), time.process_time()
-        message = msgspec.json.encode(picture(loaded, START + 600))
+        message = msgspec.json.encode(page_data(loaded, START + 600))
         spent, pods = time.process_time() - began, len(loaded.engine.ledger.entries)
         drawn = asyncio.run(drawing(message))
         print(f"| {nodes:,} | {pods:,} | {spent:.2f} s | {len(message) / 1000:,.0f} kB | {drawn:.2f} s |")

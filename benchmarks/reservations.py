@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from muster.model.resources import GPU
 from muster.profile import DEFAULT, parse
 from muster.sim.replay import workload_file
-from muster.sim.replay.figures import measure
-from muster.sim.replay.simulated_cluster import Stage
-from muster.sim.replay.tables import span
+from muster.sim.replay.results import measure
+from muster.sim.replay.simulated_cluster import SimulatedCluster
+from muster.sim.replay.tables import format_duration
 from muster.sim.replay.workload import START, Workload
 from muster.state.settings import Settings
 
@@ -63,22 +63,28 @@ def workload(seed: int, load: float, days: float) -> Workload:
 def trial(policy: str, seed: int, load: float, days: float) -> tuple[float, list[float], list[float]]:
     """The share of GPUs in use while jobs arrive, the large gangs' waits, and the small jobs'."""
     settings, configuration = POLICIES[policy]
-    stage = Stage(workload(seed, load, days), parse(configuration), settings)
-    for _ in stage.play():
+    cluster = SimulatedCluster(workload(seed, load, days), parse(configuration), settings)
+    for _ in cluster.run():
         pass
-    figures = measure(policy, stage)
+    figures = measure(policy, cluster)
     if figures.finished != figures.jobs:
         raise RuntimeError(f"{policy}, seed {seed}: only {figures.finished} of {figures.jobs} jobs finished")
-    large = [life.wait for life in stage.lives if life.job.minimum > 1]
-    small = [life.wait for life in stage.lives if life.job.minimum == 1]
+    large = [job_run.wait for job_run in cluster.job_runs if job_run.job.minimum > 1]
+    small = [job_run.wait for job_run in cluster.job_runs if job_run.job.minimum == 1]
     return figures.utilisation[GPU].while_arriving, large, small
 
 
 def row(policy: str, trials: Iterable[tuple[float, list[float], list[float]]]) -> str:
     used, large_by_seed, small_by_seed = zip(*trials, strict=True)
     large, small = list(chain(*large_by_seed)), list(chain(*small_by_seed))
-    each_seed = ", ".join(span(max(each)) for each in large_by_seed)
-    cells = [span(median(large)), span(max(large)), each_seed, span(median(small)), span(max(small))]
+    each_seed = ", ".join(format_duration(max(each)) for each in large_by_seed)
+    cells = [
+        format_duration(median(large)),
+        format_duration(max(large)),
+        each_seed,
+        format_duration(median(small)),
+        format_duration(max(small)),
+    ]
     return f"| {policy} | {mean(used):.1%} | {' | '.join(cells)} |"
 
 

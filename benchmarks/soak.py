@@ -8,7 +8,7 @@ import typer
 
 from benchmarks.trials import UNLIMITED, resident
 from benchmarks.workloads import submit
-from muster.sandbox.api import Json, side_by_side
+from muster.sandbox.api import Json, concurrently
 from muster.sandbox.cluster import Cluster
 from muster.sandbox.objects import gang, nodes, queue
 from muster.sandbox.replica import Replica
@@ -54,21 +54,21 @@ async def _wave(cluster: Cluster, daemon: Replica, number: int, count: int) -> N
     """Nodes, a queue, gangs and shapes that were never seen before, and all gone afterwards."""
     name = f"{MARK}-{number}"
     # There is room for all but one gang, which waits, and is told why, until the first has succeeded.
-    stage: list[Json] = [queue(name), *nodes(count - 1, name, cpu=_GANG)]
+    fixtures: list[Json] = [queue(name), *nodes(count - 1, name, cpu=_GANG)]
     gangs = [gang(f"{name}-{i}", _GANG, queue=name, cpu=1, memory=f"{number * 1000 + i}Ki") for i in range(count)]
-    await cluster.create(stage)
+    await cluster.create(fixtures)
     await submit(cluster, gangs[:1])
     await _until_bound(daemon, ((number - 1) * count + 1) * _GANG)
     await submit(cluster, gangs[1:])
     await _until_bound(daemon, (number * count - 1) * _GANG)
     finished = {"status": {"phase": "Succeeded"}}
-    await side_by_side(
+    await concurrently(
         cluster.request("PATCH", f"{_PODS}/{pod['metadata']['name']}/status", finished) for pod in gangs[0][1:]
     )
     await _until_bound(daemon, number * count * _GANG)
     await cluster.request("DELETE", _PODS, {"gracePeriodSeconds": 0})
-    for batch in [each[0] for each in gangs], stage:
-        await side_by_side(cluster.delete(body["kind"], body["metadata"]["name"]) for body in batch)
+    for batch in [each[0] for each in gangs], fixtures:
+        await concurrently(cluster.delete(body["kind"], body["metadata"]["name"]) for body in batch)
 
 
 async def _until_bound(daemon: Replica, pods: int) -> None:

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.workloads import Workload, submit
 from muster.model.errors import MusterError
-from muster.sandbox.api import Json, side_by_side
+from muster.sandbox.api import Json, concurrently
 from muster.sandbox.cluster import Cluster
 from muster.sandbox.processes import Process
 from muster.sandbox.replica import Replica
@@ -20,7 +20,7 @@ from muster.sandbox.waiting import eventually
 
 MUSTER, KUBE_SCHEDULER, CEILING = SCHEDULERS = ("muster", "kube-scheduler", "ceiling")
 UNLIMITED = ("--kube-api-qps=10000", "--kube-api-burst=10000")
-_PATIENCE = 600
+_TIMEOUT = 600
 _WARM_UP = 3
 
 
@@ -56,15 +56,15 @@ class Binds:
 
     async def reach(self, count: int) -> None:
         try:
-            async with asyncio.timeout(_PATIENCE), self._changed:
+            async with asyncio.timeout(_TIMEOUT), self._changed:
                 await self._changed.wait_for(lambda: self._count >= count)
         except TimeoutError:
-            raise MusterError(f"only {self._count} of {count} pods were bound in {_PATIENCE} s") from None
+            raise MusterError(f"only {self._count} of {count} pods were bound in {_TIMEOUT} s") from None
 
 
 async def trial(workload: Workload, scheduler: str) -> Result:
     async with Cluster.fresh(kubelets=False) as (cluster, _), asyncio.TaskGroup() as tasks:
-        await workload.set_stage(cluster)
+        await workload.set_up(cluster)
         gangs = [workload.gang(index) for index in range(workload.gangs)]
         if not workload.in_turn:
             await submit(cluster, gangs)
@@ -115,13 +115,13 @@ async def _bind_blindly(cluster: Cluster, workload: Workload, gangs: list[list[J
         return cluster.request("POST", f"/api/v1/namespaces/default/pods/{name}/binding", binding)
 
     members = (pod for gang in gangs for pod in gang[1:])
-    await side_by_side(bind(index, pod) for index, pod in enumerate(members))
+    await concurrently(bind(index, pod) for index, pod in enumerate(members))
 
 
 async def at_rest(workload: Workload, seconds: float) -> str:
     """What muster spends while only node heartbeats arrive."""
     async with Cluster.fresh(kubelets=False) as (cluster, _):
-        await workload.set_stage(cluster)
+        await workload.set_up(cluster)
         replica = await cluster.start_muster(*UNLIMITED)
         daemon = replica.process
 
@@ -130,7 +130,7 @@ async def at_rest(workload: Workload, seconds: float) -> str:
             await asyncio.sleep(5)
             return before == await _writes(cluster)
 
-        await eventually(settled, within=_PATIENCE, what="muster to stop writing")
+        await eventually(settled, within=_TIMEOUT, what="muster to stop writing")
         writes, usage, began = await _writes(cluster), psutil.Process(daemon.pid), time.monotonic()
         usage.cpu_percent()
         beats = 0
@@ -142,7 +142,7 @@ async def at_rest(workload: Workload, seconds: float) -> str:
         percent, written = usage.cpu_percent(), await _writes(cluster) - writes
         return (
             f"At rest for {seconds:g} s, with {workload.nodes:,} nodes, {workload.running:,} running pods,"
-            f" {workload.hopeless:,} gangs that cannot fit and {beats:,} node heartbeats:"
+            f" {workload.unschedulable:,} gangs that cannot fit and {beats:,} node heartbeats:"
             f" {percent:.1f}% of a core, {resident(daemon):.0f} MiB, a stall of {await _stall(replica):.0f} ms,"
             f" and {written.total()} writes but for the Leases. {dict(written) or ''}"
         )

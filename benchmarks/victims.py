@@ -1,6 +1,6 @@
 """How long it takes to plan the evictions for a gang of 128, as the cluster grows."""
 
-from benchmarks.rig import Rig, running
+from benchmarks.harness import Harness, running
 from muster.framework.intents import Evict, Patch
 from muster.profile import DEFAULT
 from muster.sandbox.objects import gang, node, priority_class, queue
@@ -11,20 +11,20 @@ GPUS = 8
 
 def plan(nodes: int) -> tuple[float, int]:
     """Every GPU runs a pod of its own, in gangs of 1 to 4. Each member of the newcomer needs a whole node."""
-    rig = Rig(DEFAULT.replace("allocate, backfill", "allocate, preempt, backfill"))
-    rig.feed([queue("default"), priority_class("high", 1000)])
-    rig.feed(node(f"node-{index}", cpu=64, gpu=GPUS) for index in range(nodes))
+    harness = Harness(DEFAULT.replace("allocate, backfill", "allocate, preempt, backfill"))
+    harness.feed([queue("default"), priority_class("high", 1000)])
+    harness.feed(node(f"node-{index}", cpu=64, gpu=GPUS) for index in range(nodes))
     placed = 0
     while left := nodes * GPUS - placed:
         group, *members = gang(f"low-{placed}", min(1 + placed * 7 % 11 % 4, left), cpu=4, gpu=1)
-        rig.feed([group, *(running(each, f"node-{(placed + i) // GPUS}") for i, each in enumerate(members))])
+        harness.feed([group, *(running(each, f"node-{(placed + i) // GPUS}") for i, each in enumerate(members))])
         placed += len(members)
-    rig.rest()
-    rig.feed(gang("urgent", MEMBERS, priority="high", cpu=32, gpu=GPUS))
-    seconds, intents = rig.run()
+    harness.rest()
+    harness.feed(gang("urgent", MEMBERS, priority="high", cpu=32, gpu=GPUS))
+    seconds, intents = harness.run()
     if not any(isinstance(intent, Evict | Patch) for intent in intents):
         raise SystemExit("nothing was evicted")
-    return seconds, rig.engine.stats.last_victims
+    return seconds, harness.engine.stats.last_victims
 
 
 def main() -> None:

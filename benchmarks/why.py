@@ -18,7 +18,7 @@ TARGET = 5.0
 _SIZE = 8
 
 
-async def set_stage(cluster: Cluster, count: int) -> str:
+async def set_up(cluster: Cluster, count: int) -> str:
     """Every GPU is taken, and a quarter as many again are waited for. Returns the gang that is last in line."""
     await cluster.create(queue("default"), nodes(count, cpu=64, memory="512Gi", gpu=_SIZE))
     running = [gang(f"runs-{i}", _SIZE, node=f"node-{i}", cpu=4, gpu=1) for i in range(count)]
@@ -41,7 +41,7 @@ async def timed(work: Callable[[], Awaitable[object]], runs: int) -> tuple[float
 async def measure(count: int, runs: int) -> bool:
     async with Cluster.fresh(kubelets=False) as (cluster, _):
         print(f"Making {count:,} nodes and {count * 10:,} pods", flush=True)
-        name = await set_stage(cluster, count)
+        name = await set_up(cluster, count)
         advice: list[str] = []
 
         async def why() -> None:

@@ -17,25 +17,29 @@ class Workload:
     """One pod to a node, by anti-affinity."""
     running: int = 0
     """Other schedulers' pods, already on the nodes."""
-    hopeless: int = 0
+    unschedulable: int = 0
     """Gangs of 8 that fit no node, and wait throughout."""
     in_turn: bool = False
     """Each gang is submitted once the last is bound, and latency is measured instead of throughput."""
 
     def scaled(self, factor: float) -> "Workload":
-        counts = {name: math.ceil(getattr(self, name) * factor) for name in ("nodes", "gangs", "running", "hopeless")}
+        counts = {
+            name: math.ceil(getattr(self, name) * factor) for name in ("nodes", "gangs", "running", "unschedulable")
+        }
         if self.exclusive:
             counts["nodes"] = counts["gangs"] * self.size
         if self.in_turn:
             counts["gangs"] = max(counts["gangs"], 5)
         return replace(self, **counts)
 
-    async def set_stage(self, cluster: Cluster) -> None:
+    async def set_up(self, cluster: Cluster) -> None:
         await cluster.create(queue("default"), nodes(self.nodes, cpu=64, memory="256Gi"))
         await cluster.create(
             pod(f"other-{index}", scheduler="other", node=self.node(index), cpu=1) for index in range(self.running)
         )
-        await submit(cluster, [gang(f"hopeless-{index}", 8, cpu=100 + index % 10) for index in range(self.hopeless)])
+        await submit(
+            cluster, [gang(f"unschedulable-{index}", 8, cpu=100 + index % 10) for index in range(self.unschedulable)]
+        )
 
     def gang(self, index: int) -> list[Json]:
         options = one_to_a_node() if self.exclusive else {}
@@ -55,6 +59,6 @@ WORKLOADS = {
     "exclusive": Workload(2000, 20, 100, exclusive=True),
     "wide": Workload(5000, 100, 100, running=20_000),
     "latency": Workload(1000, 40, 8, running=5000, in_turn=True),
-    "backlog": Workload(1000, 40, 8, running=5000, hopeless=500, in_turn=True),
+    "backlog": Workload(1000, 40, 8, running=5000, unschedulable=500, in_turn=True),
 }
-AT_REST = Workload(5000, 0, 0, running=20_000, hopeless=500)
+AT_REST = Workload(5000, 0, 0, running=20_000, unschedulable=500)

@@ -15,7 +15,7 @@ import pytest
 
 from muster.sandbox.access import Access
 from muster.sandbox.cluster import Cluster
-from muster.sandbox.plane import ControlPlane
+from muster.sandbox.control_plane import ControlPlane
 from muster.sandbox.processes import Workspace
 from muster.sandbox.programs import UnsupportedPlatformError
 from muster.sandbox.wipe import inventory, wipe

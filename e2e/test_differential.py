@@ -11,7 +11,7 @@ import pytest
 
 from e2e.differential import SCHEDULER, Case, namespaces
 from muster.model.storage import SELECTED_NODE
-from muster.sandbox.api import side_by_side
+from muster.sandbox.api import concurrently
 from muster.sandbox.waiting import eventually
 from tests.world import World
 
@@ -64,10 +64,10 @@ async def build(cluster, cases):
     await cluster.create(namespaces(), [each for case in cases for each in case.nodes + case.storage])
     await cluster.create([each for case in cases for each in (*case.running, case.pod)])
     leaving = [each["metadata"] for case in cases for each in case.terminating]
-    await side_by_side(cluster.delete("Pod", each["name"], each["namespace"]) for each in leaving)
+    await concurrently(cluster.delete("Pod", each["name"], each["namespace"]) for each in leaving)
     # No volume controller runs, so a scheduler's choices are the only changes.
     free = [each["metadata"]["name"] for each in await cluster.items("pv") if "claimRef" not in each["spec"]]
-    await side_by_side(cluster.patch("pv", f"{name}/status", {"status": {"phase": "Available"}}) for name in free)
+    await concurrently(cluster.patch("pv", f"{name}/status", {"status": {"phase": "Available"}}) for name in free)
 
 
 async def read(cluster, kinds):

@@ -8,8 +8,8 @@ import pytest
 
 from muster.sandbox import shipped
 from muster.sandbox.cluster import CONFIGMAP, SYSTEM, Cluster
+from muster.sandbox.control_plane import ControlPlane
 from muster.sandbox.objects import namespace
-from muster.sandbox.plane import ControlPlane
 from muster.sandbox.processes import Workspace
 
 ROOT = Path(__file__).parents[1]

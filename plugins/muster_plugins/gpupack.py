@@ -7,7 +7,7 @@ from muster.model.pods import Shape
 from muster.model.resources import CPU, GPU, MEMORY
 
 _MANY_MILLICORES = 64_000
-_RUN_OUT = 0.25
+_EXHAUSTED = 0.25
 """A node has run out when the cpu or memory that it has left is less than this part of one GPU's share."""
 
 
@@ -25,12 +25,12 @@ class GpuPack(Plugin):
         cpu, memory = (load.allocatable(name) - load.used(name) for name in (CPU, MEMORY))
         per_cpu, per_byte = (gpus / np.maximum(load.allocatable(name), 1) for name in (CPU, MEMORY))
         # How many GPUs still have their share of cpu and memory, with this pod and without it.
-        fed = np.minimum(cpu * per_cpu, memory * per_byte)
+        usable = np.minimum(cpu * per_cpu, memory * per_byte)
         asked_cpu, asked_memory = (float(shape.requests[name]) for name in (CPU, MEMORY))
-        fed_before = np.minimum((cpu + asked_cpu) * per_cpu, (memory + asked_memory) * per_byte)
-        exhausts = (free > 0) & (fed < _RUN_OUT) & (fed_before >= _RUN_OUT)
+        usable_before = np.minimum((cpu + asked_cpu) * per_cpu, (memory + asked_memory) * per_byte)
+        exhausts = (free > 0) & (usable < _EXHAUSTED) & (usable_before >= _EXHAUSTED)
         # To the nearest GPU. Fractions would send every hungry pod to the largest nodes, which are the rarest.
-        stranded = np.floor(np.clip(free - fed, 0, free) + 0.5)
+        stranded = np.floor(np.clip(free - usable, 0, free) + 0.5)
         # Each term is too small to outweigh one step of the term before it.
         spare = np.maximum(cpu, 0)
         cost: Scores = free + (stranded + spare / (spare + _MANY_MILLICORES)) / (free + 1)

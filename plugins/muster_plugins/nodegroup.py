@@ -45,10 +45,12 @@ class NodeGroup(Plugin):
         return any(queue.node_group_limits for queue in self._lineage(gang, view))
 
     def checks(self, pod: Pod, gang: Gang, view: View) -> Iterator[Check | Refusal]:
-        near, apart = self._affinity(gang, view)
-        allowed = _in(view.nodes, (near.required | near.preferred | apart.preferred) - apart.required)
+        affinity, anti_affinity = self._affinity(gang, view)
+        allowed = _in(
+            view.nodes, (affinity.required | affinity.preferred | anti_affinity.preferred) - anti_affinity.required
+        )
         ungrouped = view.nodes.label(GROUP).codes < 0
-        if self._strict or (near, apart) != (_NONE, _NONE):
+        if self._strict or (affinity, anti_affinity) != (_NONE, _NONE):
             yield Check(f"node(s) had no label {GROUP}", ~ungrouped, _CURES)
         else:
             allowed = ungrouped
@@ -58,10 +60,10 @@ class NodeGroup(Plugin):
                 yield _within_limits(queue, pod.shape.requests, allowed, view)
 
     def preferences(self, pod: Pod, gang: Gang, feasible: Mask, view: View) -> Iterator[Preference]:
-        near, apart = self._affinity(gang, view)
-        if near.preferred or apart.preferred:
-            liking = 100.0 * _in(view.nodes, near.required) + 50.0 * _in(view.nodes, near.preferred)
-            yield Preference(liking * ~_in(view.nodes, apart.preferred))
+        affinity, anti_affinity = self._affinity(gang, view)
+        if affinity.preferred or anti_affinity.preferred:
+            scores = 100.0 * _in(view.nodes, affinity.required) + 50.0 * _in(view.nodes, affinity.preferred)
+            yield Preference(scores * ~_in(view.nodes, anti_affinity.preferred))
 
     def _affinity(self, gang: Gang, view: View) -> tuple[NodeGroups, NodeGroups]:
         for queue in self._lineage(gang, view):
@@ -85,12 +87,12 @@ def _in(nodes: Nodes, groups: frozenset[str]) -> Mask:
 
 
 def _within_limits(queue: Queue, requests: Resources, allowed: Mask, view: View) -> Check | Refusal:
-    charges = view.index(Charges).of(queue.name, view.account(queue.name))
+    usage = view.index(QueueUsageIndex).of(queue.name, view.account(queue.name))
     passes, reached, cures = masks.everywhere(view.nodes), [], _CURES | {Change.ROOM}
     for group, limits in queue.node_group_limits:
         members = _in(view.nodes, frozenset((group,)))
         for resource in sorted(limits.keys() & requests.keys()):
-            used: Amounts = charges.by_resource[resource].vector(view.nodes.width)[members]
+            used: Amounts = usage.by_resource[resource].vector(view.nodes.width)[members]
             if int(used.sum()) + requests[resource] > limits[resource] and (members & allowed).any():
                 passes &= ~members
                 reached.append(f"{format_quantity(resource, limits[resource])} {resource} in node group {group}")
@@ -101,7 +103,7 @@ def _within_limits(queue: Queue, requests: Resources, allowed: Mask, view: View)
     return Check(cause, passes, cures, domains=view.nodes.label(GROUP).codes)
 
 
-class _QueueCharges:
+class _QueueUsage:
     def __init__(self) -> None:
         self.gangs: set[Hashable] = set()
         self.by_resource: defaultdict[str, PerNode] = defaultdict(PerNode)
@@ -111,28 +113,28 @@ class _QueueCharges:
             self.by_resource[resource].add(slot, times * min(amount, 2**50))
 
 
-class Charges(Index):
+class QueueUsageIndex(Index):
     """What each queue with limits takes of each node. Entries name only gangs, which may change queues."""
 
     def __init__(self) -> None:
         self._by_gang: dict[Hashable, dict[tuple[int, Resources], int]] = {}
-        self._by_queue: dict[str, _QueueCharges] = {}
+        self._by_queue: dict[str, _QueueUsage] = {}
 
     def count(self, entry: Entry, slot: int, sign: int) -> None:
         if entry.gang and entry.state is not State.RESERVED:
             bump_in(self._by_gang, entry.gang, (slot, entry.pod.shape.requests), sign)
-            for charges in self._by_queue.values():
-                if entry.gang in charges.gangs:
-                    charges.add(slot, entry.pod.shape.requests, sign)
+            for usage in self._by_queue.values():
+                if entry.gang in usage.gangs:
+                    usage.add(slot, entry.pod.shape.requests, sign)
 
     def agrees_with(self, recount: Self) -> bool:
         return self._by_gang == recount._by_gang
 
-    def of(self, queue: str, account: Account) -> _QueueCharges:
-        charges = self._by_queue.setdefault(queue, _QueueCharges())
+    def of(self, queue: str, account: Account) -> _QueueUsage:
+        usage = self._by_queue.setdefault(queue, _QueueUsage())
         gangs: set[Hashable] = set(account.gangs)
-        for gang in gangs ^ charges.gangs:
+        for gang in gangs ^ usage.gangs:
             for (slot, requests), count in self._by_gang.get(gang, {}).items():
-                charges.add(slot, requests, count if gang in gangs else -count)
-        charges.gangs = gangs
-        return charges
+                usage.add(slot, requests, count if gang in gangs else -count)
+        usage.gangs = gangs
+        return usage

@@ -10,15 +10,15 @@ from muster.model.pods import Pod, Shape
 from muster.model.resources import CPU, GPU, MEMORY, PODS
 from muster.model.rules import PodTerm, Rules
 from muster_plugins.shared import masks
-from muster_plugins.shared.pod_counts import PRESENT, about
+from muster_plugins.shared.pod_counts import PRESENT, query_for
 from muster_plugins.shared.spread import distributions, labelled
-from muster_plugins.shared.terms import Terms
+from muster_plugins.shared.term_index import TermIndex
 
 _SMALL_IMAGE = 23 * 2**20
 _LARGE_IMAGE = 1000 * 2**20
 
 
-class AffinityIndex(Terms):
+class AffinityIndex(TermIndex):
     def terms_of(self, entry: Entry) -> Sequence[PodTerm]:
         rules = entry.pod.shape.rules
         terms = rules.preferred_pods + rules.affinity
@@ -59,12 +59,12 @@ class NodeOrder(Plugin):
     def preferences(self, pod: Pod, gang: Gang, feasible: Mask, view: View) -> Iterator[Preference]:
         rules, nodes = pod.shape.rules, view.nodes
         if self._node_affinity and rules.preferred_nodes:
-            yield Preference(self._node_affinity * _share_of_best(_node_weights(rules, nodes), feasible))
+            yield Preference(self._node_affinity * _percent_of_best(_node_weights(rules, nodes), feasible))
         if self._taints and (taints := _soft_taints(rules, nodes)) is not None:
-            yield Preference(self._taints * (100 - _share_of_best(taints, feasible)))
+            yield Preference(self._taints * (100 - _percent_of_best(taints, feasible)))
         if self._pod_affinity and (weights := _pod_weights(pod, view)) is not None:
             lowest = weights.min(where=feasible, initial=weights.max())
-            scores = self._pod_affinity * _share_of_best(weights - lowest, feasible)
+            scores = self._pod_affinity * _percent_of_best(weights - lowest, feasible)
             yield Preference(scores, before_packing=bool(rules.preferred_pods))
         if self._spread and rules.preferred_spread:
             yield Preference(self._spread * _evenness(pod, feasible, view))
@@ -72,7 +72,7 @@ class NodeOrder(Plugin):
             yield Preference(self._images * locality, before_packing=False)
 
 
-def _share_of_best(amounts: Scores, feasible: Mask) -> Scores:
+def _percent_of_best(amounts: Scores, feasible: Mask) -> Scores:
     best = float(amounts.max(where=feasible, initial=1.0))
     return np.floor(100 * amounts / best).clip(0, 100)
 
@@ -97,14 +97,14 @@ def _soft_taints(rules: Rules, nodes: Nodes) -> Scores | None:
 
 def _pod_weights(pod: Pod, view: View) -> Scores | None:
     """The pod's preferred terms about its neighbours, and theirs about it."""
-    attractors, nodes = view.index(AffinityIndex), view.nodes
-    own, theirs = pod.shape.rules.preferred_pods, attractors.matching(pod, view)
+    index, nodes = view.index(AffinityIndex), view.nodes
+    own, theirs = pod.shape.rules.preferred_pods, index.matching(pod, view)
     if not own and not theirs:
         return None
-    counted = [(term, about((term,), PRESENT, view).counts(view)) for term in own]
+    counted = [(term, query_for((term,), PRESENT, view).counts(view)) for term in own]
     for term in theirs:
-        carriers, counts = attractors.carriers[term], np.zeros(nodes.width, np.int64)
-        counts[list(carriers)] = list(carriers.values())
+        pods_with, counts = index.pods_with[term], np.zeros(nodes.width, np.int64)
+        counts[list(pods_with)] = list(pods_with.values())
         counted.append((term, counts))
     weights = np.zeros(nodes.width)
     for term, counts in counted:
@@ -132,13 +132,13 @@ def _evenness(pod: Pod, feasible: Mask, view: View) -> Scores:
 
 def _locality(images: tuple[str, ...], nodes: Nodes) -> Scores | None:
     """An image counts for less the fewer nodes have it, so that its first node does not draw every pod."""
-    holders = nodes.cached(_image_holders, lambda: _image_holders(nodes))
-    if holders.keys().isdisjoint(images):
+    by_image = nodes.cached(_nodes_by_image, lambda: _nodes_by_image(nodes))
+    if by_image.keys().isdisjoint(images):
         return None
 
     def compute() -> Scores:
         present, count = np.zeros(nodes.width), sum(1 for _ in nodes)
-        for size, slots in (holders[image] for image in images if image in holders):
+        for size, slots in (by_image[image] for image in images if image in by_image):
             present[slots] += size * len(slots) / count
         span = _LARGE_IMAGE * len(images) - _SMALL_IMAGE
         return np.floor(100 * (present - _SMALL_IMAGE) / span).clip(0, 100)
@@ -146,9 +146,9 @@ def _locality(images: tuple[str, ...], nodes: Nodes) -> Scores | None:
     return nodes.cached((_locality, images), compute)
 
 
-def _image_holders(nodes: Nodes) -> dict[str, tuple[int, list[int]]]:
-    holders: dict[str, tuple[int, list[int]]] = {}
+def _nodes_by_image(nodes: Nodes) -> dict[str, tuple[int, list[int]]]:
+    by_image: dict[str, tuple[int, list[int]]] = {}
     for slot, node in nodes:
         for name, size in node.images:
-            holders.setdefault(name, (size, []))[1].append(slot)
-    return holders
+            by_image.setdefault(name, (size, []))[1].append(slot)
+    return by_image

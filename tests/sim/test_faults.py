@@ -10,26 +10,26 @@ import pytest
 from muster.engine.binding import Binder
 from muster.engine.release import Release
 from muster.eviction.victims import Victims
-from muster.sim.faults import BrokenPromiseError, Simulation
-from muster.sim.faults.fault_profile import Weather
+from muster.sim.faults import InvariantError, Simulation
+from muster.sim.faults.fault_profile import FaultProfile
 from muster.state.entries import Entry, State
 from muster.state.waitlist import Waitlist
 
 
-def test_every_promise_is_kept_through_faults():
+def test_every_invariant_holds_through_faults():
     counts = Counter()
     for seed in range(80):
         try:
             counts += Simulation(seed).run()
-        except BrokenPromiseError as broken:
+        except InvariantError as broken:
             pytest.fail(f"{broken}\nReplay it: python -m muster.sim --seeds 1 --first {seed} --trace")
     assert all(counts[each] for each in ("Read", "failovers", "relists", "evictions that started their gang"))
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_repeated_and_reordered_events_overfill_no_node_and_split_no_gang(seed):
-    weather = Weather(disorder=0.5, lag=0.3, pauses=0.5, churn=6)
-    assert Simulation(seed, weather=weather).run()["steps"]
+    faults = FaultProfile(disorder=0.5, lag=0.3, pauses=0.5, churn=6)
+    assert Simulation(seed, faults=faults).run()["steps"]
 
 
 def test_a_seed_replays_exactly_in_any_process():
@@ -68,7 +68,7 @@ def wake_nobody(patch):
 
 
 @pytest.mark.parametrize(
-    ("sabotage", "promise"),
+    ("inject_bug", "invariant"),
     [
         (bind_without_a_reservation, "no node is overfilled"),
         (never_release, "no half-bound gang is left"),
@@ -76,12 +76,12 @@ def wake_nobody(patch):
         (wake_nobody, "never idle for no reason"),
     ],
 )
-def test_a_sabotaged_engine_is_caught(sabotage, promise, monkeypatch):
+def test_an_injected_bug_is_caught(inject_bug, invariant, monkeypatch):
     def broken_by(seed):
         try:
             Simulation(seed).run()
-        except BrokenPromiseError as broken:
+        except InvariantError as broken:
             return broken.args[0]
 
-    sabotage(monkeypatch)
-    assert promise in map(broken_by, range(300))
+    inject_bug(monkeypatch)
+    assert invariant in map(broken_by, range(300))

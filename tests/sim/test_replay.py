@@ -8,9 +8,9 @@ from muster.profile import parse
 from muster.sandbox.objects import gang, nodes, pod, priority_class
 from muster.sim.replay import workload_file
 from muster.sim.replay.capture import capture
-from muster.sim.replay.figures import measure
-from muster.sim.replay.simulated_cluster import Stage
-from muster.sim.replay.tables import span
+from muster.sim.replay.results import measure
+from muster.sim.replay.simulated_cluster import SimulatedCluster
+from muster.sim.replay.tables import format_duration
 from muster.state.settings import Settings
 from tests.world import World, configuration
 
@@ -26,16 +26,16 @@ def workload(*jobs, count=1, **more):
     return workload_file.build({"nodes": machines, "jobs": list(jobs), **more})
 
 
-def play(work, config="", **settings):
-    stage = Stage(work, parse(config), Settings(**settings))
-    progress = list(stage.play())
+def run(work, config="", **settings):
+    cluster = SimulatedCluster(work, parse(config), Settings(**settings))
+    progress = list(cluster.run())
     assert progress == sorted(progress)
-    assert not [difference for found in stage.engine.audit() for difference in found]
-    return measure("test", stage)
+    assert not [difference for found in cluster.engine.audit() for difference in found]
+    return measure("test", cluster)
 
 
 def test_a_job_waits_until_the_one_before_it_ends():
-    figures = play(workload(job("first", 8, runs="1h"), job("second", 2, pods=2, at="10m", runs="1h")))
+    figures = run(workload(job("first", 8, runs="1h"), job("second", 2, pods=2, at="10m", runs="1h")))
     assert (figures.seconds, figures.finished) == (2 * HOUR, 2)
     gpus = figures.utilisation[GPU]
     assert (gpus.mean, gpus.while_arriving, gpus.peak) == (0.75, 1, 1)
@@ -44,7 +44,7 @@ def test_a_job_waits_until_the_one_before_it_ends():
 
 def test_a_capability_makes_only_its_own_queue_wait():
     jobs = job("a", 2, count=2, queue="capped", runs="1h"), job("b", 2, count=2, runs="1h")
-    figures = play(workload(*jobs, queues=[{"name": "capped", "capability": {GPU: 2}}]))
+    figures = run(workload(*jobs, queues=[{"name": "capped", "capability": {GPU: 2}}]))
     assert {name: each.worst for name, each in figures.waits_by_queue.items()} == {
         "capped": HOUR,
         "default": 0,
@@ -53,7 +53,7 @@ def test_a_capability_makes_only_its_own_queue_wait():
 
 def test_evicted_work_comes_back_and_runs_again_from_the_beginning():
     work = workload(job("low", 4, pods=2, runs="2h"), job("high", 8, priority=10, at="1h", runs="1h"))
-    figures = play(work, configuration("preempt"))
+    figures = run(work, configuration("preempt"))
     evictions, grace = figures.evictions, 30
     assert (evictions.pods, evictions.jobs, evictions.lost_gpu_hours) == (2, 1, 8)
     assert (figures.finished, figures.seconds, figures.waits.worst) == (2, 4 * HOUR + grace, grace)
@@ -61,17 +61,17 @@ def test_evicted_work_comes_back_and_runs_again_from_the_beginning():
 
 def test_a_job_that_keeps_its_minimum_loses_nothing_to_an_eviction():
     work = workload(job("low", 4, pods=2, minimum=1, runs="2h"), job("high", 4, priority=10, at="1h", runs="10m"))
-    figures = play(work, configuration("preempt"))
+    figures = run(work, configuration("preempt"))
     assert (figures.evictions.pods, figures.evictions.lost_gpu_hours, figures.seconds) == (1, 0, 2 * HOUR)
 
 
 def test_a_job_that_can_never_start_is_counted_and_the_replay_ends():
-    figures = play(workload(job("service", 4), job("blocked", 8, at="1m", runs="1h"), job("huge", 9)))
+    figures = run(workload(job("service", 4), job("blocked", 8, at="1m", runs="1h"), job("huge", 9)))
     assert (figures.waits.started, figures.waits.never_started, figures.finished) == (1, 2, 0)
 
 
 def test_gpus_are_stranded_where_the_cpu_has_run_out():
-    figures = play(workload(job("hungry", 1, cpu=8, count=2, runs="1h"), count=2))
+    figures = run(workload(job("hungry", 1, cpu=8, count=2, runs="1h"), count=2))
     assert (figures.stranded_gpus.mean, figures.stranded_gpus.peak) == (6, 6)
 
 
@@ -79,14 +79,14 @@ def test_a_reservation_ends_the_starvation_of_a_large_gang_and_backfill_uses_its
     small = job("small", 2, count=30, every="15m", runs="40m", estimate="1x")
     short = job("short", 1, at="67m", runs="5m", estimate="1x", queue="short")
     work = workload(small, short, job("large", 4, pods=2, at="1h1m", runs="10m"), queues=[{"name": "short"}])
-    starved, reserved = play(work, reserve=False), play(work)
+    starved, reserved = run(work, reserve=False), run(work)
     assert starved.waits_by_gang_size["2-7"].worst > 6 * HOUR
     assert reserved.waits_by_gang_size["2-7"].worst == 39 * 60
     assert reserved.waits_by_queue["short"].worst == 0
 
 
 def test_without_departures_the_cluster_fills():
-    figures = play(workload(job("a", 3, count=4, every="1h", runs="1m")).endless())
+    figures = run(workload(job("a", 3, count=4, every="1h", runs="1m")).endless())
     assert (figures.utilisation[GPU].peak, figures.waits.never_started) == (0.75, 2)
 
 
@@ -106,7 +106,7 @@ def captured(world):
 def test_a_captured_cluster_shows_what_another_configuration_would_evict():
     world = World(nodes(2, cpu=4), priority_class("high", 10), gang("low", 2, cpu=4))
     work = captured(world.add(gang("urgent", 2, cpu=4, priority="high")).wait())
-    as_it_is, evicting = play(work), play(work, configuration("preempt"))
+    as_it_is, evicting = run(work), run(work, configuration("preempt"))
     assert (as_it_is.waits.started, as_it_is.waits.never_started, as_it_is.evictions.pods) == (0, 1, 0)
     assert (evicting.waits.started, evicting.waits.worst, evicting.evictions.pods) == (1, 30, 2)
 
@@ -114,10 +114,10 @@ def test_a_captured_cluster_shows_what_another_configuration_would_evict():
 def test_captured_pods_end_at_their_deadlines_and_other_schedulers_pods_stay():
     world = World(nodes(1, cpu=4), pod("foreign", cpu=1, scheduler="other", node="node-0"))
     world.add(pod("timed", cpu=2, spec={"activeDeadlineSeconds": 1000}), pod("leaving", cpu=1)).wait(400)
-    figures = play(captured(world.terminate("leaving").add(pod("next", cpu=3))))
+    figures = run(captured(world.terminate("leaving").add(pod("next", cpu=3))))
     assert (figures.waits.worst, figures.finished, figures.utilisation["cpu"].peak) == (600, 1, 1)
 
 
 @pytest.mark.parametrize(("seconds", "text"), [(0, "0s"), (59.6, "1m"), (3725, "1h2m"), (86460, "1d"), (None, "-")])
 def test_times_are_given_in_two_units(seconds, text):
-    assert span(seconds) == text
+    assert format_duration(seconds) == text

@@ -77,7 +77,7 @@ def test_a_csv_as_a_spreadsheet_saves_it_reads_like_a_clean_one(write, text, enc
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "complaint"),
+    ("old", "new", "message"),
     [
         ("6000", "lots", "line 3: cpu_milli: 'lots' is not a whole number"),
         ("6000", "-1", "line 3: cpu_milli: '-1' is not a whole number"),
@@ -92,13 +92,13 @@ def test_a_csv_as_a_spreadsheet_saves_it_reads_like_a_clean_one(write, text, enc
         ("num_gpu", "gpus", "it has no header with the column num_gpu"),
     ],
 )
-def test_a_bad_row_is_named_by_its_line(write, old, new, complaint):
-    with pytest.raises(InputError, match=re.escape(f"pods.csv: {complaint}")):
+def test_a_bad_row_is_named_by_its_line(write, old, new, message):
+    with pytest.raises(InputError, match=re.escape(f"pods.csv: {message}")):
         openb.read_pods(write("pods.csv", PODS.replace(old, new)))
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "complaint"),
+    ("old", "new", "message"),
     [
         ("runs", "run", "jobs[0]: Object contains unknown field `run`. Did you mean runs?"),
         ("1h", "60", "jobs: j: runs: '60' is not a duration"),
@@ -116,8 +116,8 @@ def test_a_bad_row_is_named_by_its_line(write, old, new, complaint):
         ("{name: research}", "{name: research, capability: {cpu: x}}", "queues: research: capability.cpu"),
     ],
 )
-def test_a_mistake_in_a_workload_is_named(write, old, new, complaint):
-    with pytest.raises(InputError, match=re.escape(f"w.yaml: {complaint}")):
+def test_an_error_in_a_workload_is_named(write, old, new, message):
+    with pytest.raises(InputError, match=re.escape(f"w.yaml: {message}")):
         workload_file.read(write("w.yaml", WORKLOAD.replace(old, new)))
 
 
@@ -152,7 +152,7 @@ def test_names_stay_text_in_the_table_and_in_the_page(write, simulate):
 
 
 @pytest.mark.parametrize(
-    ("words", "complaint"),
+    ("words", "message"),
     [
         ("", "give one of"),
         ("--pods w.yaml", "give one of"),
@@ -163,7 +163,7 @@ def test_names_stay_text_in_the_table_and_in_the_page(write, simulate):
         ("w.yaml --report nowhere/page.html", "a folder that exists"),
     ],
 )
-def test_a_bad_command_gets_one_line(write, simulate, words, complaint):
+def test_a_bad_command_gets_one_line(write, simulate, words, message):
     write("w.yaml", WORKLOAD)
     (line,) = simulate(*words.split(), status=2).splitlines()
-    assert complaint in line
+    assert message in line

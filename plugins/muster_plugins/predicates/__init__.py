@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from muster.framework import Arguments, Check, Entry, Gang, Mask, Patch, Placer, Plugin, View
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
-from muster_plugins.predicates import neighbours, self_affinity
-from muster_plugins.predicates.host_conflicts import lock_check
+from muster_plugins.predicates import inter_pod, self_affinity
+from muster_plugins.predicates.host_conflicts import conflict_check
 from muster_plugins.predicates.nodes import node_checks
-from muster_plugins.volumes import VolumeRules, binding, choosing
+from muster_plugins.volumes import VolumeRules, binding, selection
 
 
 class Predicates(Plugin):
@@ -29,7 +29,7 @@ class Predicates(Plugin):
         if pod.volumes or rules.ports or rules.disks or (self._spread and rules.spread):
             return True
         return self._pod_affinity and bool(
-            rules.affinity or rules.anti_affinity or view.index(neighbours.AntiAffinityIndex).matching(pod, view)
+            rules.affinity or rules.anti_affinity or view.index(inter_pod.AntiAffinityIndex).matching(pod, view)
         )
 
     def checks(self, pod: Pod, gang: Gang, view: View) -> Iterator[Check | Refusal]:
@@ -37,19 +37,19 @@ class Predicates(Plugin):
         choice = rules.nodes if self._node_affinity else None
         yield from node_checks(view.nodes, rules.tolerations, choice, taints=self._taints)
         if rules.ports and self._ports:
-            yield lock_check("node(s) didn't have free ports for the requested pod ports", rules.ports, view)
+            yield conflict_check("node(s) didn't have free ports for the requested pod ports", rules.ports, view)
         if rules.disks:
-            yield lock_check("node(s) had no available disk", rules.disks, view, late=True)
+            yield conflict_check("node(s) had no available disk", rules.disks, view, late=True)
         if pod.volumes:
             yield from self._volumes.checks(pod, view)
         if rules.spread and self._spread:
-            yield from neighbours.spread_checks(pod, view)
+            yield from inter_pod.spread_checks(pod, view)
         if self._pod_affinity:
             if rules.affinity:
-                yield from neighbours.affinity_checks(pod, view)
+                yield from inter_pod.affinity_checks(pod, view)
             if rules.anti_affinity:
-                yield from neighbours.anti_affinity_checks(pod, view)
-            yield from neighbours.repelled_checks(pod, view)
+                yield from inter_pod.anti_affinity_checks(pod, view)
+            yield from inter_pod.existing_anti_affinity_checks(pod, view)
 
     def arrange(self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View) -> Refusal | None:
         if self._pod_affinity and len(members) > 1:
@@ -58,7 +58,7 @@ class Predicates(Plugin):
 
     def grant(self, pod: Pod, slot: int, view: View) -> Hashable | None:
         if pod.volumes and self._volumes.binding:
-            return choosing.choose(pod, slot, view) or None
+            return selection.choose(pod, slot, view) or None
         return None
 
     def prepare(self, entry: Entry, view: View) -> Iterable[Patch]:

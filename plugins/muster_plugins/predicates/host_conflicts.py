@@ -6,30 +6,30 @@ from typing import Self
 from muster.framework import Check, Entry, Index, View
 from muster.model.nodes import Node
 from muster.model.refusals import Change, Cure
-from muster.model.rules import Lock
+from muster.model.rules import HostResource
 from muster_plugins.shared import masks
 from muster_plugins.shared.counts import bump_in
 
 _CURES: frozenset[Cure] = frozenset({Node, Change.ROOM})
 
 
-class Locks(Index):
+class HostResourceIndex(Index):
     def __init__(self) -> None:
-        self.holders: dict[Lock, dict[int, int]] = {}
+        self.users: dict[HostResource, dict[int, int]] = {}
 
     def count(self, entry: Entry, slot: int, sign: int) -> None:
         rules = entry.pod.shape.rules
-        for lock in rules.ports + rules.disks:
-            bump_in(self.holders, lock, slot, sign)
+        for resource in rules.ports + rules.disks:
+            bump_in(self.users, resource, slot, sign)
 
     def agrees_with(self, recount: Self) -> bool:
-        return self.holders == recount.holders
+        return self.users == recount.users
 
 
-def lock_check(cause: str, locks: Sequence[Lock], view: View, *, late: bool = False) -> Check:
-    holders, passes = view.index(Locks).holders, masks.everywhere(view.nodes)
-    for lock in locks:
-        passes[list(holders.get(Lock(lock.name), ()))] = False
-        if not lock.shared:
-            passes[list(holders.get(Lock(lock.name, shared=True), ()))] = False
-    return Check(cause, passes, _CURES, late=late, exclusive=not all(lock.shared for lock in locks))
+def conflict_check(cause: str, resources: Sequence[HostResource], view: View, *, late: bool = False) -> Check:
+    users, passes = view.index(HostResourceIndex).users, masks.everywhere(view.nodes)
+    for resource in resources:
+        passes[list(users.get(HostResource(resource.name), ()))] = False
+        if not resource.shared:
+            passes[list(users.get(HostResource(resource.name, shared=True), ()))] = False
+    return Check(cause, passes, _CURES, late=late, exclusive=not all(resource.shared for resource in resources))

@@ -10,7 +10,7 @@ from muster_plugins.shared import masks
 def node_checks(
     nodes: Nodes, tolerations: tuple[Toleration, ...], choice: NodeChoice | None, *, taints: bool
 ) -> list[Check]:
-    def verdicts() -> Iterator[tuple[str, Mask]]:
+    def all_checks() -> Iterator[tuple[str, Mask]]:
         if not any(each.tolerates(masks.CORDON) for each in tolerations):
             uncordoned = nodes.cached(masks.CORDON, lambda: nodes.where(lambda node: not node.cordoned))
             yield "node(s) were unschedulable", uncordoned
@@ -21,5 +21,5 @@ def node_checks(
 
     return nodes.cached(
         (node_checks, tolerations, choice, taints),
-        lambda: [Check(cause, passes) for cause, passes in verdicts() if not passes[nodes.usable].all()],
+        lambda: [Check(cause, passes) for cause, passes in all_checks() if not passes[nodes.usable].all()],
     )

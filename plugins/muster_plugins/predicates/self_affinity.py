@@ -10,8 +10,8 @@ from muster.framework import Mask, Nodes, Placer, Scores, Slots, View
 from muster.model.pods import Pod
 from muster.model.refusals import NO_NODE, Reason, Refusal, nearest
 from muster.model.rules import PodTerm
-from muster_plugins.predicates.neighbours import unmet
-from muster_plugins.shared.pod_counts import PRESENT, about
+from muster_plugins.predicates.inter_pod import no_pod_matches
+from muster_plugins.shared.pod_counts import PRESENT, query_for
 
 TRIES = 128
 """How many domains may fail in one attempt. Those that plainly lack the room are not tried."""
@@ -21,63 +21,63 @@ _Terms = tuple[PodTerm, ...]
 
 
 @dataclass(eq=False)
-class Tie:
+class AffinityGroup:
     terms: _Terms
-    waves: list[list[Pod]]
+    batches: list[list[Pod]]
     """The first can start on its own. Each later one needs a member of an earlier one."""
 
 
 def arrange(members: Sequence[Pod], within: Mask, placer: Placer, view: View) -> Refusal | None:
-    ties = _ties(members, view)
-    if not ties:
+    groups = _affinity_groups(members, view)
+    if not groups:
         return placer.place(members, within)
-    tied = {pod.uid for tie in ties for wave in tie.waves for pod in wave}
+    grouped = {pod.uid for group in groups for batch in group.batches for pod in batch}
     start = placer.checkpoint()
-    if rest := [pod for pod in members if pod.uid not in tied]:
+    if rest := [pod for pod in members if pod.uid not in grouped]:
         # No domain helps these, so don't try every one to learn that.
         if refusal := placer.place([pod for pod in rest if not pod.shape.rules.affinity], within):
             return refusal
         placer.undo(start)
-        ties[-1].waves.append(rest)
-    refusal = _Settler(within, placer, view).settle(ties)
+        groups[-1].batches.append(rest)
+    refusal = _DomainSearch(within, placer, view).place(groups)
     if refusal:
         placer.undo(start)
     return refusal
 
 
-def _ties(members: Sequence[Pod], view: View) -> list[Tie]:
-    groups: dict[_Terms, list[Pod]] = {}
+def _affinity_groups(members: Sequence[Pod], view: View) -> list[AffinityGroup]:
+    by_terms: dict[_Terms, list[Pod]] = {}
     for pod in members:
         if terms := pod.shape.rules.affinity:
-            groups.setdefault(terms, []).append(pod)
-    groups = {terms: pods for terms, pods in groups.items() if unmet(terms, view)}
-    tie_of: dict[str, Tie] = {}
-    for terms, pods in list(groups.items()):
-        question = about(terms, PRESENT, view)
-        if first := list(filter(question.matches, pods)):
-            others = [pod for pod in groups.pop(terms) if not question.matches(pod)]
-            tie = Tie(terms, [first, others] if others else [first])
-            tie_of |= {pod.uid: tie for pod in pods}
-    while _attach_followers(groups, members, tie_of, view):
+            by_terms.setdefault(terms, []).append(pod)
+    by_terms = {terms: pods for terms, pods in by_terms.items() if no_pod_matches(terms, view)}
+    group_of: dict[str, AffinityGroup] = {}
+    for terms, pods in list(by_terms.items()):
+        query = query_for(terms, PRESENT, view)
+        if first := list(filter(query.matches, pods)):
+            others = [pod for pod in by_terms.pop(terms) if not query.matches(pod)]
+            group = AffinityGroup(terms, [first, others] if others else [first])
+            group_of |= {pod.uid: group for pod in pods}
+    while _attach_followers(by_terms, members, group_of, view):
         pass
-    return sorted(dict.fromkeys(tie_of.values()), key=lambda tie: -sum(map(len, tie.waves)))
+    return sorted(dict.fromkeys(group_of.values()), key=lambda group: -sum(map(len, group.batches)))
 
 
 def _attach_followers(
-    groups: dict[_Terms, list[Pod]], members: Sequence[Pod], tie_of: dict[str, Tie], view: View
+    by_terms: dict[_Terms, list[Pod]], members: Sequence[Pod], group_of: dict[str, AffinityGroup], view: View
 ) -> bool:
     """Puts each group behind a member that it wants to be near, and says whether any found one."""
-    waiting = len(groups)
-    for terms in list(groups):
-        wanted = filter(about(terms, PRESENT, view).matches, members)
-        if leader := next((pod for pod in wanted if pod.shape.rules.affinity not in groups), None):
-            tie = tie_of.setdefault(leader.uid, Tie(terms, [[leader]]))
-            tie.waves.append(groups.pop(terms))
-            tie_of |= {pod.uid: tie for pod in tie.waves[-1]}
-    return len(groups) < waiting
+    waiting = len(by_terms)
+    for terms in list(by_terms):
+        wanted = filter(query_for(terms, PRESENT, view).matches, members)
+        if leader := next((pod for pod in wanted if pod.shape.rules.affinity not in by_terms), None):
+            group = group_of.setdefault(leader.uid, AffinityGroup(terms, [[leader]]))
+            group.batches.append(by_terms.pop(terms))
+            group_of |= {pod.uid: group for pod in group.batches[-1]}
+    return len(by_terms) < waiting
 
 
-class _Settler:
+class _DomainSearch:
     """Tries each tie in each domain. When a tie finds none, the one before it moves on to its next."""
 
     def __init__(self, within: Mask, placer: Placer, view: View) -> None:
@@ -85,69 +85,69 @@ class _Settler:
         self._tries = TRIES
         self._refusals: list[Refusal] = []
 
-    def settle(self, ties: Sequence[Tie]) -> Refusal | None:
-        path = [self._placements(ties[0])]
+    def place(self, groups: Sequence[AffinityGroup]) -> Refusal | None:
+        path = [self._placements(groups[0])]
         while path and self._tries > 0:
             if not next(path[-1], False):
                 path.pop()
-            elif len(path) == len(ties):
+            elif len(path) == len(groups):
                 return None
             else:
-                path.append(self._placements(ties[len(path)]))
+                path.append(self._placements(groups[len(path)]))
         refusal = nearest(self._refusals[::-1])
         if self._tries > 0:
             return refusal
         return replace(refusal, note=f"The search for a domain stopped at its limit of {TRIES} tries.")
 
-    def _placements(self, tie: Tie) -> Iterator[bool]:
+    def _placements(self, group: AffinityGroup) -> Iterator[bool]:
         """Pauses each time that the tie is placed."""
-        first, *later = tie.waves
+        first, *later = group.batches
         start = self._placer.checkpoint()
-        for domain in self._domains(tie):
+        for domain in self._domains(group):
             refusal = self._placer.place(first, domain)
-            for wave in later:
-                refusal = refusal or self._placer.place(wave, self._within)
+            for batch in later:
+                refusal = refusal or self._placer.place(batch, self._within)
             if refusal is None:
                 yield True
             else:
                 self._tries -= _COST_OF_A_LONG_SEARCH if refusal.note else 1
                 # The last try spans the domains, so that its search ran out says nothing of any one.
-                self._refusals.append(_explained(refusal, tie, refusal.note if domain is not self._within else ""))
+                self._refusals.append(_explained(refusal, group, refusal.note if domain is not self._within else ""))
             self._placer.undo(start)
             if self._tries <= 0:
                 return
 
-    def _domains(self, tie: Tie) -> Iterator[Mask]:
+    def _domains(self, group: AffinityGroup) -> Iterator[Mask]:
         """First all that might hold the tie, so that scores choose; then each one, roomiest first."""
-        codes = _codes(tie.terms, self._nodes)
-        times = self._times_over(tie, codes)
-        least = times.min(axis=0)
-        roomy = np.lexsort((-times.sum(axis=0), -least))[: np.count_nonzero(least >= 1)]
+        codes = _codes(group.terms, self._nodes)
+        copies = self._copies_per_domain(group, codes)
+        least = copies.min(axis=0)
+        roomy = np.lexsort((-copies.sum(axis=0), -least))[: np.count_nonzero(least >= 1)]
         if len(roomy) > 1:
             yield self._within & np.isin(codes, roomy)
         for code in roomy:
             yield self._within & (codes == code)
         yield self._within  # So that a refusal accounts for every node.
 
-    def _times_over(self, tie: Tie, codes: Slots) -> Scores:
+    def _copies_per_domain(self, group: AffinityGroup, codes: Slots) -> Scores:
         """At most how many times each domain could hold each kind of the members that must be in it."""
         alike: dict[Hashable, list[Pod]] = {}
-        first, *later = tie.waves
-        followers = [pod for wave in later for pod in wave if pod.shape.rules.affinity == tie.terms]
+        first, *later = group.batches
+        followers = [pod for batch in later for pod in batch if pod.shape.rules.affinity == group.terms]
         for pod in first + followers:
             alike.setdefault((pod.shape, pod.volumes), []).append(pod)
         labelled = codes >= 0
-        times = np.zeros((len(alike), codes.max(initial=-1) + 1))
+        copies = np.zeros((len(alike), codes.max(initial=-1) + 1))
         for row, pods in enumerate(alike.values()):
             capacity = self._placer.capacity(pods[0], self._within)
-            times[row] = np.bincount(codes[labelled], capacity[labelled]) / len(pods)
-        return times
+            copies[row] = np.bincount(codes[labelled], capacity[labelled]) / len(pods)
+        return copies
 
 
-def _explained(refusal: Refusal, tie: Tie, note: str) -> Refusal:
+def _explained(refusal: Refusal, group: AffinityGroup, note: str) -> Refusal:
     if refusal.reason is not Reason.UNSCHEDULABLE or refusal.rule == NO_NODE:
         return refusal
-    keys = " and ".join(dict.fromkeys(term.topology_key for term in tie.terms))
+    keys = " and ".join(dict.fromkeys(term.topology_key for term in group.terms))
     return replace(refusal, text=f"Pod affinity keeps its members within one {keys}. {refusal.text}", note=note)
 
 

@@ -20,10 +20,10 @@ def meeting(nodes: Nodes, requirement: Requirement) -> Mask:
     if requirement.operator in (Operator.GREATER, Operator.LESS):
         return np.array([*map(requirement.accepts, values), False])[codes]
     # The last verdict is for the code -1, of nodes without the label.
-    verdicts = np.full(len(values) + 1, requirement.operator in (Operator.NOT_IN, Operator.EXISTS))
-    verdicts[[values[each] for each in requirement.values if each in values]] ^= True
-    verdicts[-1] = requirement.accepts(None)
-    return verdicts[codes]
+    accepted = np.full(len(values) + 1, requirement.operator in (Operator.NOT_IN, Operator.EXISTS))
+    accepted[[values[each] for each in requirement.values if each in values]] ^= True
+    accepted[-1] = requirement.accepts(None)
+    return accepted[codes]
 
 
 def selected(nodes: Nodes, selector: Selector) -> Mask:

@@ -10,17 +10,17 @@ from muster.model.pods import Pod
 from muster.model.rules import PodTerm
 from muster.model.selectors import Selector
 from muster_plugins.shared.counts import bump_in
-from muster_plugins.shared.selector_index import NAMESPACE, Anchor, SelectorIndex, anchors
+from muster_plugins.shared.selector_index import NAMESPACE, LookupKey, SelectorIndex, lookup_keys
 
-_QUESTIONS = 256
-_KEYS = 32
+_MAX_QUERIES = 256
+_MAX_LABEL_KEYS = 32
 
 STAYING = frozenset({State.ASSUMED, State.BOUND})
 PRESENT = STAYING | {State.LEAVING}
 EXPECTED = PRESENT | {State.RESERVED, State.HELD}
 
 
-class Question(NamedTuple):
+class PodQuery(NamedTuple):
     selector: Selector
     namespaces: frozenset[str] | None
     """None means all of them."""
@@ -34,16 +34,16 @@ class Question(NamedTuple):
         return self.covers(pod.namespace, State.ASSUMED) and self.selector.matches(pod.labels)
 
     def counts(self, view: View) -> Amounts:
-        return view.index(PodCountIndex).answer(self, view.nodes)
+        return view.index(PodCountIndex).counts_for(self, view.nodes)
 
 
-def about(terms: Sequence[PodTerm], states: frozenset[State], view: View) -> Question:
+def query_for(terms: Sequence[PodTerm], states: frozenset[State], view: View) -> PodQuery:
     """Asks for the pods that match every one of the terms."""
     if len(terms) == 1:
-        return Question(terms[0].selector, _namespaces(terms[0], view), states)
+        return PodQuery(terms[0].selector, _namespaces(terms[0], view), states)
     limited = [names for term in terms if (names := _namespaces(term, view)) is not None]
     selector = Selector(tuple(each for term in terms for each in term.selector.requirements))
-    return Question(selector, frozenset.intersection(*limited) if limited else None, states)
+    return PodQuery(selector, frozenset.intersection(*limited) if limited else None, states)
 
 
 def _namespaces(term: PodTerm, view: View) -> frozenset[str] | None:
@@ -59,9 +59,9 @@ def _namespaces(term: PodTerm, view: View) -> frozenset[str] | None:
     )
 
 
-_Resident = tuple[str, Labels, State, int]
+_PodKey = tuple[str, Labels, State, int]
 """A namespace, labels, a state and a slot."""
-_Register = dict[str | None, dict[_Resident, int]]
+_PodsByValue = dict[str | None, dict[_PodKey, int]]
 """The pods that have one label key, by its value."""
 
 
@@ -72,76 +72,76 @@ class PodCountIndex(Index):
     """
 
     def __init__(self) -> None:
-        self._answers: dict[Question, PerNode] = {}
-        self._directory: SelectorIndex[Question] = SelectorIndex()
-        self._registers: dict[str, _Register] = {}
+        self._counts: dict[PodQuery, PerNode] = {}
+        self._selectors: SelectorIndex[PodQuery] = SelectorIndex()
+        self._by_label: dict[str, _PodsByValue] = {}
 
-    def answer(self, question: Question, nodes: Nodes) -> Amounts:
-        counts = self._answers.pop(question, None)
+    def counts_for(self, query: PodQuery, nodes: Nodes) -> Amounts:
+        counts = self._counts.pop(query, None)
         if counts is None:
-            counts = self._first_answer(question, nodes)
-            self._follow(question)
-        self._answers[question] = counts
+            counts = self._initial_counts(query, nodes)
+            self._track(query)
+        self._counts[query] = counts
         return counts.vector(nodes.width)
 
     def count(self, entry: Entry, slot: int, sign: int) -> None:
-        for key, register in self._registers.items():
-            _enrol(register, key, entry, slot, sign)
-        for question in self._directory.find(entry.pod):
-            if question.covers(entry.pod.namespace, entry.state):
-                self._answers[question].add(slot, sign)
+        for key, by_value in self._by_label.items():
+            _count_pod(by_value, key, entry, slot, sign)
+        for query in self._selectors.find(entry.pod):
+            if query.covers(entry.pod.namespace, entry.state):
+                self._counts[query].add(slot, sign)
 
     def blank(self) -> Self:
         blank = type(self)()
-        blank._registers = {key: {} for key in self._registers}
-        for question in self._answers:
-            blank._follow(question)
-            blank._answers[question] = PerNode()
+        blank._by_label = {key: {} for key in self._by_label}
+        for query in self._counts:
+            blank._track(query)
+            blank._counts[query] = PerNode()
         return blank
 
     def agrees_with(self, recount: Self) -> bool:
-        return all(self._answers.get(key, own) == own for key, own in recount._answers.items()) and all(
-            self._registers.get(key, own) == own for key, own in recount._registers.items()
+        return all(self._counts.get(key, own) == own for key, own in recount._counts.items()) and all(
+            self._by_label.get(key, own) == own for key, own in recount._by_label.items()
         )
 
-    def _follow(self, question: Question) -> None:
-        if len(self._answers) >= _QUESTIONS:
-            stalest = next(iter(self._answers))
-            del self._answers[stalest]
-            self._directory.remove(stalest)
-        self._directory.add(question, question.selector, question.namespaces)
+    def _track(self, query: PodQuery) -> None:
+        if len(self._counts) >= _MAX_QUERIES:
+            oldest = next(iter(self._counts))
+            del self._counts[oldest]
+            self._selectors.remove(oldest)
+        self._selectors.add(query, query.selector, query.namespaces)
 
-    def _first_answer(self, question: Question, nodes: Nodes) -> PerNode:
+    def _initial_counts(self, query: PodQuery, nodes: Nodes) -> PerNode:
         # Every pod has a namespace, so that register is the large one, and is the last resort.
-        *of_labels, of_namespace = anchors(question.selector, question.namespaces)
-        choices = (self._residents(anchor, nodes) for anchor in of_labels[: _KEYS // 4] or [of_namespace])
+        *of_labels, of_namespace = lookup_keys(query.selector, query.namespaces)
+        choices = (self._candidates(lookup, nodes) for lookup in of_labels[: _MAX_LABEL_KEYS // 4] or [of_namespace])
         counts = PerNode()
-        for residents in min(choices, key=lambda choice: sum(map(len, choice))):
-            for (namespace, labels, state, slot), count in residents.items():
-                if question.covers(namespace, state) and question.selector.matches(labels):
+        for pods in min(choices, key=lambda choice: sum(map(len, choice))):
+            for (namespace, labels, state, slot), count in pods.items():
+                if query.covers(namespace, state) and query.selector.matches(labels):
                     counts.add(slot, count)
         return counts
 
-    def _residents(self, anchor: Anchor, nodes: Nodes) -> Iterable[dict[_Resident, int]]:
-        key, values = anchor
-        register = self._register(key, nodes)
-        return register.values() if None in values else [register[each] for each in values if each in register]
+    def _candidates(self, lookup: LookupKey, nodes: Nodes) -> Iterable[dict[_PodKey, int]]:
+        key, values = lookup
+        by_value = self._pods_by_value(key, nodes)
+        return by_value.values() if None in values else [by_value[each] for each in values if each in by_value]
 
-    def _register(self, key: str, nodes: Nodes) -> _Register:
-        register = self._registers.pop(key, None)
-        if register is None:
-            register = {}
+    def _pods_by_value(self, key: str, nodes: Nodes) -> _PodsByValue:
+        by_value = self._by_label.pop(key, None)
+        if by_value is None:
+            by_value = {}
             for slot in range(nodes.width):
                 for entry in nodes.entries(slot):
-                    _enrol(register, key, entry, slot, 1)
-            if len(self._registers) >= _KEYS:
-                del self._registers[next(iter(self._registers))]
-        self._registers[key] = register
-        return register
+                    _count_pod(by_value, key, entry, slot, 1)
+            if len(self._by_label) >= _MAX_LABEL_KEYS:
+                del self._by_label[next(iter(self._by_label))]
+        self._by_label[key] = by_value
+        return by_value
 
 
-def _enrol(register: _Register, key: str, entry: Entry, slot: int, sign: int) -> None:
+def _count_pod(by_value: _PodsByValue, key: str, entry: Entry, slot: int, sign: int) -> None:
     pod = entry.pod
     value = pod.namespace if key == NAMESPACE else pod.labels.get(key)
     if value is not None:
-        bump_in(register, value, (pod.namespace, pod.labels, entry.state, slot), sign)
+        bump_in(by_value, value, (pod.namespace, pod.labels, entry.state, slot), sign)

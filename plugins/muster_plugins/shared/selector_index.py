@@ -11,13 +11,13 @@ _T = TypeVar("_T", bound=Hashable)
 NAMESPACE = ""
 """A pod's namespace is looked up like a label with this key, which no label can have."""
 
-Anchor = tuple[str, Collection[str | None]]
+LookupKey = tuple[str, Collection[str | None]]
 """A key, and the values of which every matching pod has one. The value None stands for any."""
 
 
-def anchors(selector: Selector, namespaces: frozenset[str] | None) -> list[Anchor]:
+def lookup_keys(selector: Selector, namespaces: frozenset[str] | None) -> list[LookupKey]:
     """The last one is the namespace, so there always is one."""
-    of_labels: list[Anchor] = [
+    of_labels: list[LookupKey] = [
         (each.key, each.values if each.operator is Operator.IN else (None,))
         for each in selector.requirements
         if each.operator in (Operator.IN, Operator.EXISTS)
@@ -29,36 +29,36 @@ class SelectorIndex(Generic[_T]):
     """Each item is filed under its least crowded anchor, which soon is the label that tells jobs apart."""
 
     def __init__(self) -> None:
-        self._shelves: dict[str, dict[str | None, dict[_T, Selector]]] = {}
-        self._anchors: dict[_T, Anchor] = {}
+        self._buckets: dict[str, dict[str | None, dict[_T, Selector]]] = {}
+        self._lookups: dict[_T, LookupKey] = {}
 
     def add(self, item: _T, selector: Selector, namespaces: frozenset[str] | None) -> None:
-        key, values = self._anchors[item] = min(anchors(selector, namespaces), key=self._crowd)
+        key, values = self._lookups[item] = min(lookup_keys(selector, namespaces), key=self._bucket_size)
         for value in values:
-            self._shelves.setdefault(key, {}).setdefault(value, {})[item] = selector
+            self._buckets.setdefault(key, {}).setdefault(value, {})[item] = selector
 
     def remove(self, item: _T) -> None:
-        key, values = self._anchors.pop(item)
+        key, values = self._lookups.pop(item)
         for value in values:
-            shelf = self._shelves[key]
-            del shelf[value][item]
-            if not shelf[value]:
-                del shelf[value]
-            if not shelf:
-                del self._shelves[key]
+            by_value = self._buckets[key]
+            del by_value[value][item]
+            if not by_value[value]:
+                del by_value[value]
+            if not by_value:
+                del self._buckets[key]
 
     def find(self, pod: Pod) -> list[_T]:
         """Those that match its labels. The caller checks the namespace."""
         labels = pod.labels
         found: list[_T] = []
         for key in (NAMESPACE, *labels):
-            if shelf := self._shelves.get(key):
+            if by_value := self._buckets.get(key):
                 for value in (labels.get(key, pod.namespace), None):
-                    if items := shelf.get(value):
+                    if items := by_value.get(value):
                         found += [item for item, selector in items.items() if selector.matches(labels)]
         return found
 
-    def _crowd(self, anchor: Anchor) -> int:
-        key, values = anchor
-        shelf = self._shelves.get(key, {})
-        return sum(len(shelf.get(value, ())) for value in values)
+    def _bucket_size(self, lookup: LookupKey) -> int:
+        key, values = lookup
+        by_value = self._buckets.get(key, {})
+        return sum(len(by_value.get(value, ())) for value in values)

@@ -10,7 +10,7 @@ from muster.model.pods import Pod
 from muster.model.rules import Rules, Spread
 from muster.model.selectors import Operator, Requirement, Selector
 from muster_plugins.shared import masks
-from muster_plugins.shared.pod_counts import STAYING, Question
+from muster_plugins.shared.pod_counts import STAYING, PodQuery
 
 
 class Distribution(NamedTuple):
@@ -27,7 +27,7 @@ def distributions(pod: Pod, constraints: Sequence[Spread], view: View) -> Iterat
         column = view.nodes.label(constraint.topology_key)
         counted, eligible = _scope(view.nodes, pod.shape.rules, constraint, constraints)
         if constraint.selector.requirements:
-            per_node = Question(constraint.selector, frozenset((pod.namespace,)), STAYING).counts(view)
+            per_node = PodQuery(constraint.selector, frozenset((pod.namespace,)), STAYING).counts(view)
         else:
             per_node = np.zeros(view.nodes.width, np.int64)  # kube-scheduler counts no pod for an empty one.
         yield Distribution(constraint, column, masks.by_domain(column, per_node * counted), eligible)

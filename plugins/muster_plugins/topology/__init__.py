@@ -7,10 +7,10 @@ from muster.model.errors import InputError
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
 from muster.model.topology import HyperNode
-from muster_plugins.topology.arranging import Arrangement
-from muster_plugins.topology.confining import Site
+from muster_plugins.topology.arrangement import Arrangement
+from muster_plugins.topology.domain_search import PlacementContext
 from muster_plugins.topology.fabric import Fabric, from_labels
-from muster_plugins.topology.hypernodes import Wiring
+from muster_plugins.topology.hypernodes import HyperNodeGraph
 
 _LABELS = "hypernode.labels"
 _MOST_LABELS = 16
@@ -28,26 +28,28 @@ class NetworkTopology(Plugin):
         limits = [group.topology] if group and group.topology else [pod.topology for pod in members if pod.topology]
         if not limits and not (group and any(policy.topology for policy in group.subgroups)):
             return placer.place(members, within)
-        return Arrangement(members, Site(gang, self._fabric(view), within, placer, view), self._plans).place(limits)
+        return Arrangement(
+            members, PlacementContext(gang, self._fabric(view), within, placer, view), self._plans
+        ).place(limits)
 
     def inspect(self, view: View) -> Iterable[Finding]:
         hypernodes = list(view.catalog.all(HyperNode))
         if self._labels:
             problem = f"It is ignored: the scheduler's configuration takes the tiers from {_LABELS}."
             return [Finding(each.ref, problem) for each in hypernodes]
-        return _wiring(view).findings(hypernodes) if hypernodes else ()
+        return _graph(view).findings(hypernodes) if hypernodes else ()
 
     def _fabric(self, view: View) -> Fabric:
         if self._labels:
             return view.nodes.cached((Fabric, self._labels), lambda: from_labels(self._labels, view.nodes))
-        return _wiring(view).fabric
+        return _graph(view).fabric
 
 
-def _wiring(view: View) -> Wiring:
+def _graph(view: View) -> HyperNodeGraph:
     """It is kept until a node or a HyperNode changes."""
-    by_version: dict[int, Wiring] = view.nodes.cached(Wiring, dict)
+    by_version: dict[int, HyperNodeGraph] = view.nodes.cached(HyperNodeGraph, dict)
     version = view.catalog.version(HyperNode)
     if version not in by_version:
         by_version.clear()
-        by_version[version] = Wiring(view.catalog.all(HyperNode), view.nodes)
+        by_version[version] = HyperNodeGraph(view.catalog.all(HyperNode), view.nodes)
     return by_version[version]

@@ -25,23 +25,23 @@ class Fabric:
         self.tier_names = tier_names
         self._width = width
         self._slots = np.concatenate([domain.slots for domain in self.domains])
-        self._owners = np.repeat(np.arange(len(self.domains)), [len(each.slots) for each in self.domains])
+        self._domain_of_slot = np.repeat(np.arange(len(self.domains)), [len(each.slots) for each in self.domains])
 
-    def ceiling(self, limit: TopologyLimit) -> float:
+    def highest_tier(self, limit: TopologyLimit) -> float:
         """The highest tier that the limit allows. A name that no tier has allows none."""
         if not limit.is_enforced:
             return inf
         return self.tier_names.get(limit.tier_name, -1) if limit.tier is None else limit.tier
 
     def sums(self, per_node: Amounts | Mask) -> Scores:
-        sums = np.bincount(self._owners, per_node[self._slots], len(self.domains))
+        sums = np.bincount(self._domain_of_slot, per_node[self._slots], len(self.domains))
         return sums.astype(np.float64, copy=False)
 
     def best_around(self, per_domain: Scores) -> Scores:
         """For each domain, the highest value of any that shares a node with it."""
         per_node, best = np.zeros(self._width), np.zeros(len(self.domains))
-        np.maximum.at(per_node, self._slots, per_domain[self._owners])
-        np.maximum.at(best, self._owners, per_node[self._slots])
+        np.maximum.at(per_node, self._slots, per_domain[self._domain_of_slot])
+        np.maximum.at(best, self._domain_of_slot, per_node[self._slots])
         return best
 
     def containing(self, nodes: Mask) -> Mask:

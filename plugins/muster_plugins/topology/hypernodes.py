@@ -12,19 +12,19 @@ from muster_plugins.topology import patterns
 from muster_plugins.topology.fabric import Domain, Fabric
 
 
-class Wiring:
+class HyperNodeGraph:
     """The fabric that some HyperNodes make, and what is wrong with them."""
 
     def __init__(self, hypernodes: Iterable[HyperNode], nodes: Nodes) -> None:
         self._all = {each.name: each for each in sorted(hypernodes, key=_precedence)}
         self._nodes = nodes
-        self._faults = {name: fault for name, each in self._all.items() if (fault := self._own_fault(each))}
+        self._errors = {name: error for name, each in self._all.items() if (error := self._validation_error(each))}
         self._matched_slots, self._matched_names = self._match_patterns()
         self._children: dict[str, list[str]] = {}
         self._slots: dict[str, Slots] = {}
-        self._adopt_children()
-        self._gather_nodes()
-        newest_first = sorted(self._sound(), key=lambda each: (each.created, each.name), reverse=True)
+        self._resolve_children()
+        self._resolve_nodes()
+        newest_first = sorted(self._valid(), key=lambda each: (each.created, each.name), reverse=True)
         self._tier_names = {each.tier_name: each.tier for each in newest_first if each.tier_name}
         domains = [Domain(name, self._all[name].tier, slots) for name, slots in sorted(self._slots.items())]
         self.fabric = Fabric(domains, self._tier_names, nodes.width)
@@ -33,18 +33,18 @@ class Wiring:
         """`current` has the statuses as they are now. A change to those alone does not wire anything anew."""
         for each in current:
             count = len(self._slots.get(each.name, ()))
-            fault = self._faults.get(each.name)
-            problem = f"It is ignored: {fault}." if fault else next(self._warnings(each), "")
+            error = self._errors.get(each.name)
+            problem = f"It is ignored: {error}." if error else next(self._warnings(each), "")
             status = None if count == each.node_count else {"nodeCount": count}
             if problem or status:
                 yield Finding(each.ref, problem, status)
 
-    def _sound(self) -> list[HyperNode]:
-        return [each for name, each in self._all.items() if name not in self._faults]
+    def _valid(self) -> list[HyperNode]:
+        return [each for name, each in self._all.items() if name not in self._errors]
 
-    def _own_fault(self, hypernode: HyperNode) -> str:
+    def _validation_error(self, hypernode: HyperNode) -> str:
         for index, member in enumerate(hypernode.members):
-            if member.pattern is not None and (why := patterns.objection(member.pattern)):
+            if member.pattern is not None and (why := patterns.validation_error(member.pattern)):
                 return f"spec.members[{index}].selector.regexMatch.pattern is invalid: {why}"
         for name in hypernode.named_children:
             child = self._all.get(name)
@@ -65,7 +65,7 @@ class Wiring:
 
     def _match_patterns(self) -> tuple[dict[str, list[int]], dict[str, list[str]]]:
         """By pattern: the nodes that it matches, and the HyperNodes."""
-        used = {member.pattern for each in self._sound() for member in each.members}
+        used = {member.pattern for each in self._valid() for member in each.members}
         matched = patterns.matcher(tuple(sorted(pattern for pattern in used if pattern is not None)))
         slots, names = defaultdict(list), defaultdict(list)
         for slot, node in self._nodes:
@@ -76,9 +76,9 @@ class Wiring:
                 names[pattern].append(name)
         return slots, names
 
-    def _adopt_children(self) -> None:
+    def _resolve_children(self) -> None:
         parents: dict[str, str] = {}
-        for each in self._sound():
+        for each in self._valid():
             children = [
                 name
                 for member in each.members
@@ -87,15 +87,15 @@ class Wiring:
                 if name in self._all and self._all[name].tier < each.tier
             ]
             if taken := next((name for name in children if name in parents), None):
-                self._faults[each.name] = _two_parents(f"HyperNode {taken}", parents[taken])
+                self._errors[each.name] = _two_parents(f"HyperNode {taken}", parents[taken])
             else:
                 self._children[each.name] = children
                 parents |= dict.fromkeys(children, each.name)
 
-    def _gather_nodes(self) -> None:
+    def _resolve_nodes(self) -> None:
         exists = self._nodes.where(lambda node: True)
         parents: defaultdict[int, dict[int, str]] = defaultdict(dict)
-        for each in sorted(self._sound(), key=lambda each: each.tier):
+        for each in sorted(self._valid(), key=lambda each: each.tier):
             inside = np.zeros_like(exists)
             for member in each.members:
                 if member.is_node:
@@ -103,12 +103,12 @@ class Wiring:
             for child in self._children[each.name]:
                 inside[self._slots.get(child, [])] = True
             slots, in_tier = np.flatnonzero(inside & exists), parents[each.tier]
-            claim = dict.fromkeys(slots.tolist(), each.name)
-            if taken := claim.keys() & in_tier.keys():
-                self._faults[each.name] = _two_parents(f"node {self._nodes.name(min(taken))}", in_tier[min(taken)])
+            owned = dict.fromkeys(slots.tolist(), each.name)
+            if taken := owned.keys() & in_tier.keys():
+                self._errors[each.name] = _two_parents(f"node {self._nodes.name(min(taken))}", in_tier[min(taken)])
             else:
                 self._slots[each.name] = slots
-                in_tier |= claim
+                in_tier |= owned
 
     def _hypernodes_of(self, member: Member) -> list[str]:
         if member.selector is not None:
@@ -127,8 +127,8 @@ class Wiring:
         for name in hypernode.named_children:
             if name not in self._all:
                 yield f"Its member HyperNode {name} does not exist."
-            elif name in self._faults:
-                yield f"Its member HyperNode {name} is ignored: {self._faults[name]}."
+            elif name in self._errors:
+                yield f"Its member HyperNode {name} is ignored: {self._errors[name]}."
         tier = self._tier_names.get(hypernode.tier_name, hypernode.tier)
         if tier != hypernode.tier:
             yield f"Its tierName {hypernode.tier_name} means tier {tier}, as an older HyperNode has it."

@@ -6,47 +6,52 @@ from muster.framework import suggestion
 from muster.model.nodes import Node
 from muster.model.refusals import Cure, Reason, Refusal
 from muster.model.topology import HyperNode
+from muster_plugins.topology.constrained_group import ConstrainedGroup
 from muster_plugins.topology.fabric import Domain, Fabric
-from muster_plugins.topology.party import Party
 
 RULE = "topology"
-_REWIRING: frozenset[Cure] = frozenset({HyperNode, Node})
+_TOPOLOGY_CHANGES: frozenset[Cure] = frozenset({HyperNode, Node})
 
 
-def no_domain(party: Party, fabric: Fabric) -> Refusal:
+def no_domain(group: ConstrainedGroup, fabric: Fabric) -> Refusal:
     """No amount of room would help."""
-    ceiling, name, reason = fabric.ceiling(party.limit), party.limit.tier_name, Reason.INVALID
-    if ceiling < 0:
+    highest_tier, name, reason = fabric.highest_tier(group.limit), group.limit.tier_name, Reason.INVALID
+    if highest_tier < 0:
         hint = suggestion(name, fabric.tier_names)
-        text = f"{party.title} has highestTierName {name}, and no network tier has that name.{hint}"
-    elif ceiling < fabric.tiers.min():
-        text = f"{_demand(party, ceiling)}, and no HyperNode has such a tier."
+        text = f"{group.title} has highestTierName {name}, and no network tier has that name.{hint}"
+    elif highest_tier < fabric.tiers.min():
+        text = f"{_requirement(group, highest_tier)}, and no HyperNode has such a tier."
     else:
         text, reason = (
-            f"{_demand(party, ceiling)}, and none contains the members that have nodes.",
+            f"{_requirement(group, highest_tier)}, and none contains the members that have nodes.",
             Reason.GANG,
         )
-    return Refusal(rule=RULE, reason=reason, text=text, cured_by=_REWIRING)
+    return Refusal(rule=RULE, reason=reason, text=text, cured_by=_TOPOLOGY_CHANGES)
 
 
 def no_room(
-    party: Party, ceiling: float, roomiest: Domain, examined: Domain, refusal: Refusal, cures: frozenset[Cure]
+    group: ConstrainedGroup,
+    highest_tier: float,
+    roomiest: Domain,
+    examined: Domain,
+    refusal: Refusal,
+    cures: frozenset[Cure],
 ) -> Refusal:
     """`refusal` is of the domain examined. That is the roomiest, unless the roomiest is too small even when empty."""
-    if party.nodes:
+    if group.nodes:
         which = f"Its other members are in {examined.name}, which has no room."
     elif examined is roomiest:
         which = f"None holds it, and the roomiest is {roomiest.name}."
     else:
         which = f"None holds it. The roomiest, {roomiest.name}, is too small, so it waits for one like {examined.name}."
-    text = f"{_demand(party, ceiling)}. {which} In {examined.name}: {refusal.text}"
-    return replace(refusal, text=text, cured_by=cures | _REWIRING)
+    text = f"{_requirement(group, highest_tier)}. {which} In {examined.name}: {refusal.text}"
+    return replace(refusal, text=text, cured_by=cures | _TOPOLOGY_CHANGES)
 
 
-def rewirable(refusal: Refusal, party: Party) -> Refusal:
-    return replace(refusal, cured_by=refusal.cured_by | _REWIRING) if party.limit.is_enforced else refusal
+def cured_by_topology_change(refusal: Refusal, group: ConstrainedGroup) -> Refusal:
+    return replace(refusal, cured_by=refusal.cured_by | _TOPOLOGY_CHANGES) if group.limit.is_enforced else refusal
 
 
-def _demand(party: Party, ceiling: float) -> str:
-    named = f" ({party.limit.tier_name})" if party.limit.tier_name else ""
-    return f"{party.title} must stay within one network domain of tier {ceiling}{named} or lower"
+def _requirement(group: ConstrainedGroup, highest_tier: float) -> str:
+    named = f" ({group.limit.tier_name})" if group.limit.tier_name else ""
+    return f"{group.title} must stay within one network domain of tier {highest_tier}{named} or lower"

@@ -14,7 +14,7 @@ _OPTIONS.never_capture = True
 
 
 @functools.lru_cache(maxsize=2**13)
-def objection(pattern: str) -> str:
+def validation_error(pattern: str) -> str:
     """Why the pattern cannot be used. It is empty if it can."""
     if len(pattern) > PATTERN_CHARACTERS:
         return f"it is past the limit of {PATTERN_CHARACTERS} characters"
@@ -30,13 +30,13 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], Sequence[str]]:
     """Gives those of the patterns that a name matches. It runs only the ones whose literal parts the name has."""
     if not patterns:
         return lambda name: ()
-    sieve = re2.Filter()
+    prefilter = re2.Filter()
     for pattern in patterns:
-        sieve.Add(pattern, _OPTIONS)
-    sieve.Compile()
+        prefilter.Add(pattern, _OPTIONS)
+    prefilter.Compile()
 
     @functools.lru_cache(maxsize=2**15)
     def matched(name: str) -> Sequence[str]:
-        return [patterns[index] for index in sieve.Match(name) or ()]
+        return [patterns[index] for index in prefilter.Match(name) or ()]
 
     return matched

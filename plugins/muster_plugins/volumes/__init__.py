@@ -9,8 +9,8 @@ from muster.model.pods import Pod
 from muster.model.refusals import Cure, Refusal
 from muster.model.storage import PersistentVolumeClaim, Volume
 from muster_plugins.shared import masks
-from muster_plugins.volumes import attachments, choosing, reach
-from muster_plugins.volumes.claims import claims_of, obstacle, volume_of
+from muster_plugins.volumes import accessibility, attachments, selection
+from muster_plugins.volumes.claims import claims_of, claims_refusal, volume_of
 
 _CURES: frozenset[Cure] = frozenset({Node, PersistentVolumeClaim, Volume})
 
@@ -22,7 +22,7 @@ class VolumeRules:
     limits: bool
 
     def checks(self, pod: Pod, view: View) -> Iterator[Check | Refusal]:
-        if refusal := obstacle(pod, view, binding=self.binding):
+        if refusal := claims_refusal(pod, view, binding=self.binding):
             yield refusal
             return
         claims = claims_of(pod, view)
@@ -33,8 +33,8 @@ class VolumeRules:
             for claim, volume in volumes:
                 cause = f"node(s) didn't match PersistentVolume's node affinity (claim {claim.name})"
                 yield Check(cause, masks.matching_any(view.nodes, volume.nodes), _CURES, late=True)
-            yield from choosing.checks(claims, view)
+            yield from selection.checks(claims, view)
         if self.zones:
             for claim, volume in volumes:
                 cause = f"node(s) had no available volume zone (claim {claim.name})"
-                yield Check(cause, reach.in_zone(view.nodes, volume), _CURES, late=True)
+                yield Check(cause, accessibility.in_zone(view.nodes, volume), _CURES, late=True)

@@ -11,13 +11,13 @@ from muster.model.refusals import Change, Cure
 from muster.model.resources import SATURATED
 from muster.model.storage import CSINode, PersistentVolumeClaim, Volume
 from muster_plugins.volumes.claims import class_of, volume_of
-from muster_plugins.volumes.usage import Usage
+from muster_plugins.volumes.usage import VolumeUsage
 
 _CURES: frozenset[Cure] = frozenset({Node, CSINode, PersistentVolumeClaim, Volume, Change.ROOM})
 
 
 def limit_checks(claims: Sequence[PersistentVolumeClaim], view: View) -> Iterator[Check]:
-    usage = view.index(Usage)
+    usage = view.index(VolumeUsage)
     for driver, wanted in _by_driver(claims, view).items():
         limits = _limits(driver, view)
         passes = usage.mounts.vector(view.nodes.width) + len(wanted) <= limits

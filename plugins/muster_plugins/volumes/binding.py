@@ -6,7 +6,7 @@ from muster.framework import Entry, Patch, View
 from muster.model.refusals import Refusal
 from muster.model.storage import SELECTED_NODE, PersistentVolumeClaim, Volume
 from muster_plugins.shared import masks
-from muster_plugins.volumes.claims import unusable, volume_of, waiting
+from muster_plugins.volumes.claims import claim_error, volume_of, waiting
 from muster_plugins.volumes.unbound import is_for
 from muster_plugins.volumes.usage import Choice, choices_of
 
@@ -17,7 +17,7 @@ def requests(entry: Entry, view: View) -> Iterator[Patch]:
     """Each write names the version that the choice was made on, so it cannot take what another has taken."""
     for choice in choices_of(entry):
         claim = view.catalog.get(PersistentVolumeClaim, choice.claim, entry.pod.namespace)
-        if claim is None or claim.bound or choice.asker != entry.pod.uid:
+        if claim is None or claim.bound or choice.pod_uid != entry.pod.uid:
             continue
         version = {"resourceVersion": str(choice.version)}
         if not choice.volume and not claim.selected_node:
@@ -35,15 +35,15 @@ def awaited(entry: Entry, view: View) -> Refusal | None:
     for wanted in pod.volumes:
         claim, choice = view.catalog.get(PersistentVolumeClaim, wanted.claim, pod.namespace), choices.get(wanted.claim)
         subject = f'persistentvolumeclaim "{wanted.claim}"'
-        if problem := unusable(claim, wanted, pod) or (claim and _gone_wrong(claim, choice, entry.node, view)):
-            return waiting(f"{subject} {problem}.", cured_by=frozenset())
+        if error := claim_error(claim, wanted, pod) or (claim and _binding_error(claim, choice, entry.node, view)):
+            return waiting(f"{subject} {error}.", cured_by=frozenset())
         if choice and claim and not (claim.bound and volume_of(claim, view)):
             goal = f'bound to persistentvolume "{choice.volume}"' if choice.volume else f"provisioned for {choice.node}"
             first = first or waiting(f"Waiting for {subject} to be {goal}.")
     return first
 
 
-def _gone_wrong(claim: PersistentVolumeClaim, choice: Choice | None, node: str, view: View) -> str:
+def _binding_error(claim: PersistentVolumeClaim, choice: Choice | None, node: str, view: View) -> str:
     if claim.bound:
         volume, slot = volume_of(claim, view), view.nodes.slot(node)
         if volume and slot is not None and not masks.matching_any(view.nodes, volume.nodes)[slot]:

@@ -4,7 +4,7 @@ from muster.framework import View
 from muster.model.pods import Pod
 from muster.model.refusals import Change, Cure, Reason, Refusal
 from muster.model.storage import PersistentVolumeClaim, PodVolume, StorageClass, Volume
-from muster_plugins.volumes.usage import Usage
+from muster_plugins.volumes.usage import VolumeUsage
 
 _CURES: frozenset[Cure] = frozenset({PersistentVolumeClaim, Volume, StorageClass})
 
@@ -27,19 +27,19 @@ def waiting(text: str, cured_by: frozenset[Cure] = _CURES) -> Refusal:
     return Refusal(rule="volume", reason=Reason.VOLUME, text=text, cured_by=cured_by)
 
 
-def obstacle(pod: Pod, view: View, *, binding: bool) -> Refusal | None:
+def claims_refusal(pod: Pod, view: View, *, binding: bool) -> Refusal | None:
     for wanted in pod.volumes:
         claim = view.catalog.get(PersistentVolumeClaim, wanted.claim, pod.namespace)
-        if problem := unusable(claim, wanted, pod) or (binding and claim and _unbindable(claim, view)):
-            return waiting(f'persistentvolumeclaim "{wanted.claim}" {problem}.')
+        if error := claim_error(claim, wanted, pod) or (binding and claim and _unbound_error(claim, view)):
+            return waiting(f'persistentvolumeclaim "{wanted.claim}" {error}.')
         exclusive = claim is not None and "ReadWriteOncePod" in claim.access_modes
-        if exclusive and (pod.namespace, wanted.claim) in view.index(Usage).users:
+        if exclusive and (pod.namespace, wanted.claim) in view.index(VolumeUsage).users:
             text = f'persistentvolumeclaim "{wanted.claim}" is ReadWriteOncePod, and is in use by another pod.'
             return waiting(text, frozenset({PersistentVolumeClaim, Change.ROOM}))
     return None
 
 
-def unusable(claim: PersistentVolumeClaim | None, wanted: PodVolume, pod: Pod) -> str:
+def claim_error(claim: PersistentVolumeClaim | None, wanted: PodVolume, pod: Pod) -> str:
     if claim is None:
         return "has not been made by the ephemeral volume controller yet" if wanted.ephemeral else "not found"
     if claim.validation_error:
@@ -53,7 +53,7 @@ def unusable(claim: PersistentVolumeClaim | None, wanted: PodVolume, pod: Pod) -
     return ""
 
 
-def _unbindable(claim: PersistentVolumeClaim, view: View) -> str:
+def _unbound_error(claim: PersistentVolumeClaim, view: View) -> str:
     if claim.bound:
         return "" if volume_of(claim, view) else f'is bound to the non-existent persistentvolume "{claim.volume}"'
     storage_class = class_of(claim, view)

@@ -10,7 +10,7 @@ from muster.model.storage import PersistentVolumeClaim, Volume
 from muster_plugins.shared import masks
 
 
-class Stock:
+class UnboundVolumes:
     """Volumes go by their positions, smallest first. Those with one node affinity are at one *site*."""
 
     def __init__(self, storage_class: str, view: View) -> None:
@@ -22,16 +22,18 @@ class Stock:
         """The position that stands for no volume."""
         self._positions = {volume.name: position for position, volume in enumerate(self.volumes)}
         self._suitable: dict[object, Mask] = {}
-        sites: dict[NodeTerms | None, int] = {}
-        self._site_of = np.array([sites.setdefault(each.nodes, len(sites)) for each in self.volumes], np.intp)
-        self._sites, self._slots = _reaches(list(sites), view.nodes)
+        affinities: dict[NodeTerms | None, int] = {}
+        self._affinity_of = np.array(
+            [affinities.setdefault(each.nodes, len(affinities)) for each in self.volumes], np.intp
+        )
+        self._affinities, self._slots = _accessible_pairs(list(affinities), view.nodes)
 
     @classmethod
-    def of(cls, storage_class: str, view: View) -> "Stock":
-        stocks: dict[str, Stock] = view.catalog.cached(Volume, Stock, dict)
-        if storage_class not in stocks or stocks[storage_class].version != view.nodes.version:
-            stocks[storage_class] = cls(storage_class, view)
-        return stocks[storage_class]
+    def of(cls, storage_class: str, view: View) -> "UnboundVolumes":
+        by_class: dict[str, UnboundVolumes] = view.catalog.cached(Volume, UnboundVolumes, dict)
+        if storage_class not in by_class or by_class[storage_class].version != view.nodes.version:
+            by_class[storage_class] = cls(storage_class, view)
+        return by_class[storage_class]
 
     def smallest(self, claim: PersistentVolumeClaim, taken: Collection[str], earlier: Sequence[Slots]) -> Slots:
         """For each node, the smallest volume for the claim that no `earlier` claim of the pod got there."""
@@ -42,8 +44,8 @@ class Stock:
         for _ in range(len(earlier) + 1):
             positions = free.nonzero()[0]
             first = np.full(self.none, self.none, np.intp)
-            np.minimum.at(first, self._site_of[positions], positions)
-            offered = first[self._sites]
+            np.minimum.at(first, self._affinity_of[positions], positions)
+            offered = first[self._affinities]
             for picks in earlier:
                 offered[offered == picks[self._slots]] = self.none
             np.minimum.at(best, self._slots, offered)
@@ -53,11 +55,13 @@ class Stock:
     def _suits(self, claim: PersistentVolumeClaim) -> Mask:
         key = claim.traits, claim.access_modes, claim.size, claim.selector
         if key not in self._suitable:
-            verdicts = [
-                holds(each, claim) and claim.access_modes <= each.access_modes and claim.selector.matches(each.labels)
+            suitable = [
+                satisfies(each, claim)
+                and claim.access_modes <= each.access_modes
+                and claim.selector.matches(each.labels)
                 for each in self.volumes
             ]
-            self._suitable[key] = np.array(verdicts, np.bool_)
+            self._suitable[key] = np.array(suitable, np.bool_)
         return self._suitable[key]
 
 
@@ -65,13 +69,13 @@ def _unclaimed(volume: Volume) -> bool:
     return volume.available and volume.claim is None
 
 
-def _reaches(sites: Sequence[NodeTerms | None], nodes: Nodes) -> tuple[Slots, Slots]:
+def _accessible_pairs(affinities: Sequence[NodeTerms | None], nodes: Nodes) -> tuple[Slots, Slots]:
     """Each pair of a site and a node that can reach it, as two columns."""
-    slots = [masks.matching_any(nodes, terms).nonzero()[0] for terms in sites]
-    return np.repeat(np.arange(len(sites)), list(map(len, slots))), np.concatenate([np.zeros(0, np.intp), *slots])
+    slots = [masks.matching_any(nodes, terms).nonzero()[0] for terms in affinities]
+    return np.repeat(np.arange(len(affinities)), list(map(len, slots))), np.concatenate([np.zeros(0, np.intp), *slots])
 
 
-def holds(volume: Volume, claim: PersistentVolumeClaim) -> bool:
+def satisfies(volume: Volume, claim: PersistentVolumeClaim) -> bool:
     return volume.traits == claim.traits and volume.size >= claim.size and not volume.deleting
 
 
@@ -79,7 +83,7 @@ def is_for(volume: Volume, claim: PersistentVolumeClaim) -> bool:
     return volume.claim == (claim.namespace, claim.name) and volume.claim_uid in ("", claim.uid)
 
 
-def kept_for(claim: PersistentVolumeClaim, view: View) -> Volume | None:
+def prebound_volume(claim: PersistentVolumeClaim, view: View) -> Volume | None:
     """A volume whose `claimRef` already names the claim, which can then have no other."""
 
     def by_claim() -> dict[tuple[str, str] | None, list[Volume]]:
@@ -88,5 +92,5 @@ def kept_for(claim: PersistentVolumeClaim, view: View) -> Volume | None:
             found.setdefault(volume.claim, []).append(volume)
         return found
 
-    named = view.catalog.cached(Volume, kept_for, by_claim).get((claim.namespace, claim.name), ())
-    return next((each for each in named if is_for(each, claim) and holds(each, claim)), None)
+    named = view.catalog.cached(Volume, prebound_volume, by_claim).get((claim.namespace, claim.name), ())
+    return next((each for each in named if is_for(each, claim) and satisfies(each, claim)), None)

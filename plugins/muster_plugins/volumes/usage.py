@@ -17,7 +17,7 @@ class Choice(NamedTuple):
     node: str
     version: int
     """Of the object that we write to: the volume, or else the claim."""
-    asker: str
+    pod_uid: str
     """The uid of the pod that it was made for. Pods that share the claim copy it, and write nothing."""
 
 
@@ -31,7 +31,7 @@ def choices_of(entry: Entry) -> tuple[Choice, ...]:
     return next((grant for grant in entry.grants if isinstance(grant, Choices)), ())
 
 
-class Usage(Index):
+class VolumeUsage(Index):
     def __init__(self) -> None:
         self.users: dict[ClaimKey, int] = {}
         self.claims_at: dict[int, dict[ClaimKey, int]] = {}

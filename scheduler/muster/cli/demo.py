@@ -7,7 +7,7 @@ from rich.text import Text
 
 from muster.model.errors import MusterError
 from muster.sandbox.cluster import Cluster
-from muster.sandbox.faults import FAULTS
+from muster.sandbox.scenarios import FAULTS
 from muster.sandbox.waiting import UnmetError
 from muster.sandbox.wipe import inventory, wipe
 

@@ -25,9 +25,9 @@ from muster.profile.documents import load
 from muster.sim.replay import openb, report, workload_file
 from muster.sim.replay.capture import capture
 from muster.sim.replay.csv_reader import read_text
-from muster.sim.replay.figures import Figures, measure
 from muster.sim.replay.meter import Meter
-from muster.sim.replay.simulated_cluster import Stage
+from muster.sim.replay.results import Results, measure
+from muster.sim.replay.simulated_cluster import SimulatedCluster
 from muster.sim.replay.tables import tables
 from muster.sim.replay.workload import Workload
 
@@ -73,26 +73,26 @@ def _warn(source: Path | str, warnings: Iterable[str]) -> None:
         print(printable(f"Warning: {source}: {warning}"), file=sys.stderr)
 
 
-def replay(workload: Workload, profiles: Mapping[str, Profile]) -> list[tuple[Figures, Meter]]:
+def replay(workload: Workload, profiles: Mapping[str, Profile]) -> list[tuple[Results, Meter]]:
     console, runs = Console(stderr=True), []
     columns = TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         for name, profile in profiles.items():
-            stage, task = Stage(workload, profile), progress.add_task(printable(name), total=1)
+            cluster, task = SimulatedCluster(workload, profile), progress.add_task(printable(name), total=1)
             gc.freeze()  # The workload stays to the end, so no collection need look at it.
             shown, logged = 0.0, progress.get_time()
-            for done in stage.play():
+            for done in cluster.run():
                 if done > shown + 0.002:
                     progress.update(task, completed=(shown := done))
                 if progress.disable and progress.get_time() > logged + 5:
                     logged = progress.get_time()
                     print(printable(f"{name}: {done:.0%}"), file=sys.stderr)
             progress.update(task, completed=1)
-            runs.append((measure(name, stage), stage.meter))
+            runs.append((measure(name, cluster), cluster.meter))
     return runs
 
 
-def show(runs: Sequence[Figures], as_json: bool) -> None:
+def show(runs: Sequence[Results], as_json: bool) -> None:
     if as_json:
         print(msgspec.json.format(msgspec.json.encode({"runs": runs})).decode())
         return
@@ -116,7 +116,7 @@ def check_destination(path: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"--report: {path} is one of the inputs")
 
 
-def write_report(path: Path, source: str, runs: Sequence[tuple[Figures, Meter]]) -> None:
+def write_report(path: Path, source: str, runs: Sequence[tuple[Results, Meter]]) -> None:
     try:
         path.write_text(report.page(source, runs), encoding="utf-8", errors="replace")
     except OSError as error:

@@ -12,7 +12,7 @@ from muster.codec.selectors import decode_node_term, decode_node_terms, decode_s
 from muster.model.errors import InputError
 from muster.model.limits import POD_TERMS
 from muster.model.objects import intern
-from muster.model.rules import Lock, NodeChoice, PodTerm, Rules, Spread, Toleration
+from muster.model.rules import HostResource, NodeChoice, PodTerm, Rules, Spread, Toleration
 from muster.model.selectors import Selector
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -52,8 +52,8 @@ def decode_rules(body: Json) -> Rules:
     rules = _common(tuple(images), tuple(tolerations))
     if not (selects or ports or disks):
         return rules
-    locks = tuple(lock for port in ports for lock in _port_locks(port))
-    return intern(replace(rules, ports=locks, disks=tuple(disks), **(_selecting(selects) if selects else EMPTY)))
+    host_ports = tuple(each for port in ports for each in _port_resources(port))
+    return intern(replace(rules, ports=host_ports, disks=tuple(disks), **(_selecting(selects) if selects else EMPTY)))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -69,22 +69,26 @@ def _host_ports(container: Json) -> list[Json]:
     return [port for port in container.get("ports") or () if port.get("hostPort")]
 
 
-def _port_locks(port: Json) -> tuple[Lock, ...]:
+def _port_resources(port: Json) -> tuple[HostResource, ...]:
     """A port on one address shares its number with other addresses, but not with one on every address."""
     number, address = f"{port.get('protocol') or 'TCP'}/{port['hostPort']}", port.get("hostIP") or "0.0.0.0"
-    return (Lock(number),) if address == "0.0.0.0" else (Lock(number, shared=True), Lock(f"{number}@{address}"))
+    return (
+        (HostResource(number),)
+        if address == "0.0.0.0"
+        else (HostResource(number, shared=True), HostResource(f"{number}@{address}"))
+    )
 
 
-def _disks(volume: Json) -> Iterator[Lock]:
+def _disks(volume: Json) -> Iterator[HostResource]:
     if disk := volume.get("awsElasticBlockStore"):
-        yield Lock(f"ebs/{disk['volumeID']}")
+        yield HostResource(f"ebs/{disk['volumeID']}")
     if disk := volume.get("gcePersistentDisk"):
-        yield Lock(f"gce/{disk['pdName']}", bool(disk.get("readOnly")))
+        yield HostResource(f"gce/{disk['pdName']}", bool(disk.get("readOnly")))
     if disk := volume.get("iscsi"):
-        yield Lock(f"iscsi/{disk['iqn']}", bool(disk.get("readOnly")))
+        yield HostResource(f"iscsi/{disk['iqn']}", bool(disk.get("readOnly")))
     if disk := volume.get("rbd"):
         for monitor in disk["monitors"]:
-            yield Lock(f"rbd/{monitor}/{disk.get('pool')}/{disk['image']}", bool(disk.get("readOnly")))
+            yield HostResource(f"rbd/{monitor}/{disk.get('pool')}/{disk['image']}", bool(disk.get("readOnly")))
 
 
 def _selecting_parts(body: Json) -> bytes:

@@ -23,7 +23,7 @@ class NodeChoice(Struct, frozen=True, cache_hash=True, gc=False):
     terms: NodeTerms | None = None
 
 
-class Lock(Struct, frozen=True, gc=False):
+class HostResource(Struct, frozen=True, gc=False):
     """A host port or an inline disk. Two pods on one node can have it only if both have it shared."""
 
     name: str
@@ -58,8 +58,8 @@ class Rules(Struct, frozen=True, kw_only=True, cache_hash=True, gc=False):
     preferred_nodes: tuple[tuple[int, NodeTerm], ...] = ()
     """Each with its weight."""
     tolerations: tuple[Toleration, ...] = ()
-    ports: tuple[Lock, ...] = ()
-    disks: tuple[Lock, ...] = ()
+    ports: tuple[HostResource, ...] = ()
+    disks: tuple[HostResource, ...] = ()
     affinity: tuple[PodTerm, ...] = ()
     anti_affinity: tuple[PodTerm, ...] = ()
     preferred_pods: tuple[PodTerm, ...] = ()

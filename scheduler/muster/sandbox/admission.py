@@ -17,7 +17,7 @@ def thousandths(quantities: Json | None) -> Thousandths:
     return Counter({name: math.ceil(_parse(text) * 1000) for name, text in (quantities or {}).items()})
 
 
-def footprint(spec: Json) -> Thousandths:
+def pod_requests(spec: Json) -> Thousandths:
     """What a pod takes from its node: the most that it asks for at any stage of its life."""
     steady: Thousandths = Counter()
     starting: Thousandths = Counter()
@@ -32,11 +32,11 @@ def footprint(spec: Json) -> Thousandths:
     return whole + thousandths(spec.get("overhead")) + thousandths({"pods": 1})
 
 
-def lacking(asked: Thousandths, used: Thousandths, node: Json) -> str | None:
+def first_insufficient(asked: Thousandths, used: Thousandths, node: Json) -> str | None:
     """The first resource of which the node has too little left."""
     allocatable = thousandths(node["status"].get("allocatable"))
     return next((name for name in asked if used[name] + asked[name] > allocatable[name]), None)
 
 
-def _requests(holder: Json) -> Thousandths:
-    return thousandths(holder.get("resources", {}).get("requests"))
+def _requests(owner: Json) -> Thousandths:
+    return thousandths(owner.get("resources", {}).get("requests"))

@@ -38,7 +38,7 @@ class Resource(NamedTuple):
         return f"{root}{scope}/{self.plural}/{name}".rstrip("/")
 
 
-class Api:
+class JsonClient:
     """A `kind` is a kind, a plural, a short name or `plural.group`. Volcano's wins a tie: `Job` is its Job.
 
     A `name` may end in a subresource, as in `node-0/status`.
@@ -77,7 +77,7 @@ class Api:
             created.append(await self.request("POST", await self._path_of(body), body))
 
         for each in objects:
-            await side_by_side(map(post, [each] if isinstance(each, dict) else each))
+            await concurrently(map(post, [each] if isinstance(each, dict) else each))
         return created
 
     async def apply(self, *objects: Json) -> None:
@@ -145,12 +145,12 @@ def _resource(group: str, version: str, entry: Json) -> Resource:
     return Resource(api_version, kind, plural, namespaced, entry["verbs"], {name.lower() for name in names})
 
 
-async def side_by_side(calls: Iterable[Awaitable[object]], width: int = 32) -> None:
+async def concurrently(calls: Iterable[Awaitable[object]], width: int = 32) -> None:
     """Awaits the calls, at most `width` at a time."""
     waiting = iter(calls)
 
-    async def lane() -> None:
+    async def worker() -> None:
         for call in waiting:
             await call
 
-    await asyncio.gather(*(lane() for _ in range(width)))
+    await asyncio.gather(*(worker() for _ in range(width)))

@@ -13,9 +13,9 @@ import yaml
 
 from muster.sandbox import objects, shipped
 from muster.sandbox.access import Access
-from muster.sandbox.api import Api, Json, side_by_side
+from muster.sandbox.api import Json, JsonClient, concurrently
+from muster.sandbox.control_plane import ControlPlane
 from muster.sandbox.kubelets import Kubelets
-from muster.sandbox.plane import ControlPlane
 from muster.sandbox.processes import Process, Workspace, free_port
 from muster.sandbox.programs import program
 from muster.sandbox.replica import Replica
@@ -28,7 +28,7 @@ MUSTER = (sys.executable, "-P", "-c", "from muster.cli.main import main; main()"
 _NOT_INSTALLED = {"ConfigMap", "Deployment", "PodDisruptionBudget", "PriorityClass", "Service"}
 
 
-class Cluster(Api):
+class Cluster(JsonClient):
     """An administrator's view. `app` is the label that pods made together share: a gang's name."""
 
     def __init__(self, access: Access, workspace: Workspace) -> None:
@@ -196,4 +196,4 @@ class Cluster(Api):
 
         await eventually(started, what=f"the pods of {app} to start")
         running = [pod for pod in self.pods(app) if pod["status"]["phase"] == "Running"]
-        await side_by_side(self.kubelets.finish(pod, exit_code) for pod in running)
+        await concurrently(self.kubelets.finish(pod, exit_code) for pod in running)

@@ -8,15 +8,15 @@ from datetime import UTC, datetime
 
 import aiohttp
 
-from muster.sandbox.admission import Thousandths, footprint, lacking
-from muster.sandbox.api import STRATEGIC, Api, ApiError, Json
+from muster.sandbox.admission import Thousandths, first_insufficient, pod_requests
+from muster.sandbox.api import STRATEGIC, ApiError, Json, JsonClient
 from muster.sandbox.objects import APP, REJECT, RUN_FOR, STOP_AFTER
 
 _RETRY = 0.2
 
 
 class Kubelets:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: JsonClient) -> None:
         self.pods: dict[str, Json] = {}
         """Every pod as last seen, bound or not, by uid."""
         self.rejections: list[str] = []
@@ -83,7 +83,7 @@ class Kubelets:
             self._tasks.create_task(self._stop(pod))
 
     async def _admit(self, pod: Json, node: str) -> None:
-        asked = footprint(pod["spec"])
+        asked = pod_requests(pod["spec"])
         if short := await self._shortage(asked, node):
             self.rejections.append(f"{pod['metadata']['name']}: OutOf{short} on {node}")
         if reason := f"OutOf{short}" if short else _annotation(pod, REJECT):
@@ -91,19 +91,19 @@ class Kubelets:
             return
         self._used[node] += asked
         self._taken[pod["metadata"]["uid"]] = asked
-        self._tasks.create_task(self._live(pod))
+        self._tasks.create_task(self._run_pod(pod))
 
     async def _shortage(self, asked: Thousandths, node: str) -> str | None:
-        if node in self._nodes and not lacking(asked, self._used[node], self._nodes[node]):
+        if node in self._nodes and not first_insufficient(asked, self._used[node], self._nodes[node]):
             return None
         try:  # The watch of nodes may be behind that of pods.
-            return lacking(asked, self._used[node], await self._api.request("GET", f"/api/v1/nodes/{node}"))
+            return first_insufficient(asked, self._used[node], await self._api.request("GET", f"/api/v1/nodes/{node}"))
         except ApiError as error:
             if error.code != 404:
                 raise
             return None
 
-    async def _live(self, pod: Json) -> None:
+    async def _run_pod(self, pod: Json) -> None:
         if pod["status"]["phase"] == "Pending":
             running = _status(pod, "Running", {"running": {"startedAt": _now()}})
             await self._report(pod, running | {"startTime": _now()})
@@ -114,13 +114,13 @@ class Kubelets:
     async def _stop(self, pod: Json) -> None:
         await asyncio.sleep(_seconds(pod, STOP_AFTER) or 0)
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
-        await self._insist("DELETE", _path(pod), options)
+        await self._retry("DELETE", _path(pod), options)
 
     async def _report(self, pod: Json, status: Json) -> None:
         body = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
-        await self._insist("PATCH", f"{_path(pod)}/status", body, **{"Content-Type": STRATEGIC})
+        await self._retry("PATCH", f"{_path(pod)}/status", body, **{"Content-Type": STRATEGIC})
 
-    async def _insist(self, method: str, path: str, body: Json, **headers: str) -> None:
+    async def _retry(self, method: str, path: str, body: Json, **headers: str) -> None:
         """Tries through any outage, until the write lands or the pod turns out to be gone."""
         while True:
             try:

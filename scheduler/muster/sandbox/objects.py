@@ -75,11 +75,12 @@ def pod(
     requests = amounts(**asks)
     limits = {name: value for name, value in requests.items() if "/" in name or name.startswith("hugepages-")}
     container = {"name": "main", "image": "busybox", "resources": {"requests": requests, "limits": limits}}
-    marks = {"scheduling.k8s.io/group-name": group, RUN_FOR: run_for, STOP_AFTER: stop_after}
+    own_annotations = {"scheduling.k8s.io/group-name": group, RUN_FOR: run_for, STOP_AFTER: stop_after}
     metadata = {
         "namespace": namespace,
         "labels": {APP: group or name, **labels},
-        "annotations": {key: str(value) for key, value in marks.items() if value is not None} | {**annotations},
+        "annotations": {key: str(value) for key, value in own_annotations.items() if value is not None}
+        | {**annotations},
     }
     usual = {
         "schedulerName": scheduler,

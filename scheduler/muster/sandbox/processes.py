@@ -15,7 +15,7 @@ from typing import Self
 from muster.model.errors import MusterError
 
 # The keeper's input closes when we end, even by SIGKILL. It then takes its whole process group with it.
-_KEEPER = 'trap "" HUP INT TERM; read _; rm -rf -- "$0"; kill -KILL 0'
+_REAPER = 'trap "" HUP INT TERM; read _; rm -rf -- "$0"; kill -KILL 0'
 
 
 class Process:
@@ -44,8 +44,8 @@ class Process:
 
     def require_alive(self) -> None:
         if self.status is not None:
-            last_words = " | ".join(self.output().splitlines()[-3:])
-            raise MusterError(f"{self.log.stem} exited with status {self.status}: {last_words}")
+            last_lines = " | ".join(self.output().splitlines()[-3:])
+            raise MusterError(f"{self.log.stem} exited with status {self.status}: {last_lines}")
 
     def send(self, number: signal.Signals) -> None:
         self._child.send_signal(number)
@@ -62,12 +62,12 @@ class Workspace:
         self.folder = Path(tempfile.mkdtemp(prefix="muster-"))
         self.processes: list[Process] = []
         self._started: Counter[str] = Counter()
-        self._keeper = subprocess.Popen(["sh", "-c", _KEEPER, self.folder], stdin=subprocess.PIPE, process_group=0)
+        self._reaper = subprocess.Popen(["sh", "-c", _REAPER, self.folder], stdin=subprocess.PIPE, process_group=0)
 
     def spawn(self, name: str, *command: str | Path, environment: Mapping[str, str] = {}) -> Process:
         self._started[name] += 1
         log = self.folder / f"{name}-{self._started[name]}.log"
-        self.processes.append(Process([str(word) for word in command], log, environment, self._keeper.pid))
+        self.processes.append(Process([str(word) for word in command], log, environment, self._reaper.pid))
         return self.processes[-1]
 
     def write(self, name: str, text: str) -> Path:
@@ -78,7 +78,7 @@ class Workspace:
     def close(self) -> None:
         for process in reversed(self.processes):
             process.kill()
-        self._keeper.communicate()
+        self._reaper.communicate()
 
     def __enter__(self) -> Self:
         return self

@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
-from muster.sim.faults import BrokenPromiseError, Simulation
+from muster.sim.faults import InvariantError, Simulation
 
 
 def main(
@@ -24,11 +24,11 @@ def main(
         try:
             counts += Simulation(seed, print if trace else None).run()
         except Exception as error:
-            if trace and not isinstance(error, BrokenPromiseError):
+            if trace and not isinstance(error, InvariantError):
                 raise
             failed += 1
             print(
-                f"Seed {seed} failed: {error if isinstance(error, BrokenPromiseError) else repr(error)}",
+                f"Seed {seed} failed: {error if isinstance(error, InvariantError) else repr(error)}",
                 flush=True,
             )
         if not shown and done % 500 == 0:

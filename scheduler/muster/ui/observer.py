@@ -24,7 +24,7 @@ from muster.kube.watch import Watch
 from muster.model.objects import Ref
 from muster.model.queues import Queue
 from muster.state.settings import Settings
-from muster.ui.picture import picture
+from muster.ui.page_data import page_data
 
 _PAUSE_S = 0.5
 _REFRESH_S = 15.0
@@ -126,7 +126,7 @@ class Observer:
 
     def _picture(self) -> Json:
         try:
-            return picture(Loaded(self._engine, self._notes, []), time.time())
+            return page_data(Loaded(self._engine, self._notes, []), time.time())
         except Exception as error:
             survive("drawing the cluster", error)
             return {"trouble": "the engine failed on this cluster; see the output of muster ui"}

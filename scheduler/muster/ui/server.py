@@ -63,7 +63,7 @@ async def listening(app: web.Application, port: int) -> AsyncIterator[str]:
         await runner.cleanup()
 
 
-def application(pictures: Callable[[], AsyncGenerator[bytes, None]]) -> web.Application:
+def application(updates: Callable[[], AsyncGenerator[bytes, None]]) -> web.Application:
     assets = {each.name: each.read_bytes() for each in (files(__package__) / "static").iterdir()}
 
     async def asset(request: web.Request) -> web.Response:
@@ -75,7 +75,7 @@ def application(pictures: Callable[[], AsyncGenerator[bytes, None]]) -> web.Appl
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         with contextlib.suppress(ConnectionError):
             await response.prepare(request)
-            async with contextlib.aclosing(pictures()) as messages:
+            async with contextlib.aclosing(updates()) as messages:
                 async for message in messages:
                     await response.write(b"data: %b\n\n" % message)
         return response

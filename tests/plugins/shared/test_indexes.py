@@ -15,10 +15,10 @@ from muster.state.catalog import Catalog
 from muster.state.entries import Entry
 from muster.state.ledger import Ledger
 from muster.state.nodes import Nodes
-from muster_plugins.predicates.neighbours import AntiAffinityIndex
-from muster_plugins.shared.pod_counts import EXPECTED, PRESENT, STAYING, PodCountIndex, Question
+from muster_plugins.predicates.inter_pod import AntiAffinityIndex
+from muster_plugins.shared.pod_counts import EXPECTED, PRESENT, STAYING, PodCountIndex, PodQuery
 
-KEYS = [f"key-{index}" for index in range(40)]  # More than the census keeps.
+KEYS = [f"key-{index}" for index in range(40)]  # More than PodCountIndex keeps.
 
 
 def some_key(rng):
@@ -47,18 +47,18 @@ def churn(rng, ledger):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_census_agrees_with_a_walk_and_with_its_audit(seed):
+def test_the_pod_counts_agree_with_a_walk_and_with_its_audit(seed):
     rng, ledger, asked = random.Random(seed), Ledger(Nodes()), []
     nodes = ledger.nodes
     for _ in range(500):
         churn(rng, ledger)
-        asked.append(Question(some_selector(rng), rng.choice([None, frozenset("a")]), rng.choice([STAYING, PRESENT])))
-        for question in asked[-1], rng.choice(asked):
+        asked.append(PodQuery(some_selector(rng), rng.choice([None, frozenset("a")]), rng.choice([STAYING, PRESENT])))
+        for query in asked[-1], rng.choice(asked):
             walked = [
-                sum(each.state in question.states and question.matches(each.pod) for each in nodes.entries(slot))
+                sum(each.state in query.states and query.matches(each.pod) for each in nodes.entries(slot))
                 for slot in range(nodes.width)
             ]
-            assert ledger.index(PodCountIndex).answer(question, nodes).tolist() == walked
+            assert ledger.index(PodCountIndex).counts_for(query, nodes).tolist() == walked
     for difference in audit(ledger):
         assert difference is None
         churn(rng, ledger)

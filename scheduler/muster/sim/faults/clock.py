@@ -9,7 +9,7 @@ from typing import Any
 START = 1_800_000_000.0
 
 
-class Dice(random.Random):
+class Rng(random.Random):
     def chance(self, probability: float) -> bool:
         return self.random() < probability
 

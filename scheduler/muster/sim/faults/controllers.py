@@ -1,15 +1,15 @@
 """The controllers that make a job's objects, replace its lost pods and keep its disruption budget."""
 
 from muster.sim.faults.objects import Budget, Group, Job, Pod, Task
-from muster.sim.faults.server import Change, Server
+from muster.sim.faults.server import ApiServer, WatchEvent
 
 
 class Controllers:
-    def __init__(self, server: Server) -> None:
-        self._server, self._clock, self._dice = server, server.clock, server.dice
+    def __init__(self, server: ApiServer) -> None:
+        self._server, self._clock, self._rng = server, server.clock, server.rng
         self.jobs: dict[str, Job] = {}
         self._unadmitted: set[str] = set()
-        server.watchers.append(self._notice)
+        server.watchers.append(self._on_change)
 
     def submit(self, job: Job) -> None:
         self._clock.note("submitted", job)
@@ -21,19 +21,19 @@ class Controllers:
         else:
             self._make_pods(job)
         if job.grouped:
-            self._clock.after(self._dice.choice((0, 0, 0, 3)), self._make_group, job)
+            self._clock.after(self._rng.choice((0, 0, 0, 3)), self._make_group, job)
 
     def cancel(self, job: Job) -> None:
         del self.jobs[job.name]
         if group := self._server.named(Group, job.name):
             self._server.remove(group)
-        self._clock.after(self._dice.choice((0, 2)), self._delete_pods, job)
+        self._clock.after(self._rng.choice((0, 2)), self._delete_pods, job)
 
     def restart(self, job: Job) -> None:
         self._server.disturb(job.name, "restarts")
         self._delete_pods(job)
 
-    def _notice(self, change: Change) -> None:
+    def _on_change(self, change: WatchEvent) -> None:
         before, obj = change.before, change.after
         if isinstance(obj, Group) and obj.name in self._unadmitted and obj.status.get("phase") == "Inqueue":
             self._unadmitted.remove(obj.name)
@@ -44,18 +44,18 @@ class Controllers:
         if job.budget is not None and before.node:
             self._clock.after(0.5, self._count_budget, job)
         if job.on_loss != "nothing" and obj.phase != "Succeeded" and (change.gone or obj.phase == "Failed"):
-            self._clock.after(self._dice.choice((0.1, 1, 10)), self._repair, obj)
+            self._clock.after(self._rng.choice((0.1, 1, 10)), self._repair, obj)
 
     def _make_group(self, job: Job) -> None:
         if job.name in self.jobs:
             self._server.create(Group(name=job.name, job=job))
 
     def _make_pods(self, job: Job) -> None:
-        spread = self._dice.choice((0, 0, 0, 5))
+        spread = self._rng.choice((0, 0, 0, 5))
         for task in job.tasks:
             for index in range(task.replicas):
-                name = f"{job.name}-{task.role}{index}"
-                self._clock.after(self._dice.uniform(0, spread), self._make_pod, name, job, task)
+                name = f"{job.name}-{task.name}{index}"
+                self._clock.after(self._rng.uniform(0, spread), self._make_pod, name, job, task)
 
     def _make_pod(self, name: str, job: Job, task: Task) -> None:
         if job.name in self.jobs and not self._server.named(Pod, name):

@@ -2,12 +2,12 @@
 
 from msgspec import Struct
 
-from muster.sim.faults.clock import Dice
+from muster.sim.faults.clock import Rng
 
 LONGEST_DELAY = 20.0
 
 
-class Weather(Struct, repr_omit_defaults=True):
+class FaultProfile(Struct, repr_omit_defaults=True):
     """Each is a probability, or a number of times in a run. Every seed turns on a few, so that none hides another."""
 
     lag: float = 0.0
@@ -26,20 +26,20 @@ class Weather(Struct, repr_omit_defaults=True):
     """That time passes, and events are applied, at a pause of a step."""
     relists: int = 0
     failovers: int = 0
-    ambushes: float = 0.0
+    races: float = 0.0
     """That a failover, a relist or a user's change comes just as a bind or an eviction is sent."""
     churn: int = 0
     """Nodes, queues, pods and the configuration are changed under the scheduler."""
 
     @classmethod
-    def of(cls, dice: Dice) -> "Weather":
-        often = dice.choice((0.0, 0.3, 0.5, 0.8))
+    def of(cls, rng: Rng) -> "FaultProfile":
+        often = rng.choice((0.0, 0.3, 0.5, 0.8))
 
         def rate(most: float) -> float:
-            return round(dice.uniform(most / 5, most), 2) if dice.chance(often) else 0.0
+            return round(rng.uniform(most / 5, most), 2) if rng.chance(often) else 0.0
 
         def times(most: int) -> int:
-            return dice.randint(1, most) if dice.chance(often) else 0
+            return rng.randint(1, most) if rng.chance(often) else 0
 
         return cls(
             lag=rate(0.3),
@@ -51,12 +51,12 @@ class Weather(Struct, repr_omit_defaults=True):
             pauses=rate(0.6),
             relists=times(3),
             failovers=times(3),
-            ambushes=rate(0.4),
+            races=rate(0.4),
             churn=times(8),
         )
 
     @property
-    def is_prompt(self) -> bool:
+    def has_no_delays(self) -> bool:
         """Whether the scheduler hears of everything, and is heard, at once."""
         late = (
             self.lag,
@@ -65,7 +65,7 @@ class Weather(Struct, repr_omit_defaults=True):
             self.pauses,
             self.relists,
             self.failovers,
-            self.ambushes,
+            self.races,
         )
         return not any(late)
 
@@ -73,5 +73,5 @@ class Weather(Struct, repr_omit_defaults=True):
         for name in self.__struct_fields__:
             setattr(self, name, 0)
 
-    def delay(self, dice: Dice) -> float:
-        return LONGEST_DELAY * dice.random() ** 3 if dice.chance(self.lag) else dice.uniform(0.001, 0.02)
+    def delay(self, rng: Rng) -> float:
+        return LONGEST_DELAY * rng.random() ** 3 if rng.chance(self.lag) else rng.uniform(0.001, 0.02)

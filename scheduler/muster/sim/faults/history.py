@@ -4,17 +4,17 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from muster.codec.annotations import HOLD
-from muster.sim.faults.objects import BrokenPromiseError, Group, Job, Node, Pod, Queue, Stored
-from muster.sim.faults.server import Change, Server
-from muster.sim.faults.store import asked_by
+from muster.sim.faults.objects import Group, InvariantError, Job, Node, Pod, Queue, Stored
+from muster.sim.faults.server import ApiServer, WatchEvent
+from muster.sim.faults.store import requested_by
 
-_NEWS = 45.0
+_WATCH_DELAY = 45.0
 """A change this recent may not have reached the scheduler when it planned."""
-_TO_BENEFIT = 300.0
+_START_AFTER_EVICTION = 300.0
 
 
 @dataclass
-class Standing:
+class JobHistory:
     """What has become of one job."""
 
     job: Job | None = None
@@ -22,90 +22,92 @@ class Standing:
     ran: dict[str, Pod] = field(default_factory=dict)
     """By name: the members that have run, since it last began anew."""
     started: bool = False
-    veterans: set[str] = field(default_factory=set)
+    started_members: set[str] = field(default_factory=set)
     """By uid: the members of a run that had started, and those bound by a leader that still saw one of them live."""
     was_evicted: bool = False
-    had_bad_luck: bool = False
+    lost_member_otherwise: bool = False
     """It has lost a member to something other than an eviction."""
 
 
 class History:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: ApiServer) -> None:
         self._server, self._clock = server, server.clock
         self.counts: Counter[str] = Counter()
-        self.standings: defaultdict[str, Standing] = defaultdict(Standing)
+        self.jobs: defaultdict[str, JobHistory] = defaultdict(JobHistory)
         self._capabilities: dict[str, float] = {}
         """The largest that each queue has had: news of a cut takes time, and a cut evicts nobody."""
         self._beneficiaries: list[tuple[Job, float]] = []
-        server.watchers.append(self._notice)
+        server.watchers.append(self._on_change)
 
     def job_of(self, name: str) -> Job | None:
         """By the name of its PodGroup, or of its only pod."""
-        standing = self.standings.get(name.partition("-")[0])
-        return standing.job if standing else None
+        record = self.jobs.get(name.partition("-")[0])
+        return record.job if record else None
 
     def evicted_for(self, job: Job) -> None:
         self._beneficiaries.append((job, self._clock.now))
-        self._clock.after(_TO_BENEFIT, self._check_benefit, job, self._clock.now)
+        self._clock.after(_START_AFTER_EVICTION, self._check_benefit, job, self._clock.now)
 
     def leader_lost(self) -> None:
         """A hold outlives its leader once it is on the object. Before that, it is nowhere."""
         for job, since in self._beneficiaries:
             subjects: list[Stored | None] = [self._server.named(Group, job.name), *self._server.members(job)]
             held = any(each and "eviction" in each.annotations.get(HOLD, "") for each in subjects)
-            if self.standings[job.name].bound_at < since and (not held or self._clock.now < since + _NEWS):
+            if self.jobs[job.name].bound_at < since and (not held or self._clock.now < since + _WATCH_DELAY):
                 self._server.disturb("the plan for", job.name, "is lost with its leader")
 
     def _check_benefit(self, job: Job, since: float) -> None:
         self._beneficiaries.remove((job, since))
-        if self.standings[job.name].bound_at >= since:
+        if self.jobs[job.name].bound_at >= since:
             self.counts["evictions that started their gang"] += 1
-        elif self._server.disturbed_at < since - _NEWS:
-            raise BrokenPromiseError("no eviction without benefit", f"{job.name} did not start in {_TO_BENEFIT} s")
+        elif self._server.disturbed_at < since - _WATCH_DELAY:
+            raise InvariantError(
+                "no eviction without benefit", f"{job.name} did not start in {_START_AFTER_EVICTION} s"
+            )
 
-    def _notice(self, change: Change) -> None:
+    def _on_change(self, change: WatchEvent) -> None:
         before, obj = change.before, change.after
         if isinstance(obj, Queue):
             self._capabilities[obj.name] = max(self._capabilities.get(obj.name, 0), obj.capability or float("inf"))
-        if not isinstance(obj, Pod) or obj.job.foreign:
+        if not isinstance(obj, Pod) or obj.job.other_scheduler:
             return
-        standing = self.standings[obj.job.name]
-        standing.job = obj.job
+        record = self.jobs[obj.job.name]
+        record.job = obj.job
         if not isinstance(before, Pod):
             return
         if obj.node and not before.node:
-            standing.bound_at = self._clock.now
+            record.bound_at = self._clock.now
             self._check_node(obj)
             self._check_queues(obj)
         if before.counts and (change.gone or not obj.counts):
             evicted = obj.uid in self._server.evicted
-            standing.was_evicted |= evicted
-            standing.had_bad_luck |= not evicted
+            record.was_evicted |= evicted
+            record.lost_member_otherwise |= not evicted
         if obj.phase == "Running":
-            standing.ran[obj.name] = obj
+            record.ran[obj.name] = obj
         members = self._server.members(obj.job)
         live = {pod.uid for pod in members if pod.is_live}
         if not any(pod.takes_room for pod in members):
-            standing.ran, standing.started = {pod.name: pod for pod in members if pod.counts}, False
+            record.ran, record.started = {pod.name: pod for pod in members if pod.counts}, False
         elif not before.node and live == {obj.uid}:
             # It begins anew, but for members of its own run that have ended before its bind landed.
             ran = (pod for pod in members if pod.phase == "Succeeded" or (pod.started or 0) >= obj.created)
-            standing.ran, standing.started = {pod.name: pod for pod in ran}, False
-        elif obj.job.is_met_by(list(standing.ran.values())):
-            standing.started = True
-            standing.veterans |= live
+            record.ran, record.started = {pod.name: pod for pod in ran}, False
+        elif obj.job.is_met_by(list(record.ran.values())):
+            record.started = True
+            record.started_members |= live
 
     def _check_node(self, pod: Pod) -> None:
         """Another scheduler's pod may land on room that ours was given a moment ago, so only ours are counted."""
-        ours = [each for each in self._server.on_node(pod.node) if not each.job.foreign]
+        ours = [each for each in self._server.on_node(pod.node) if not each.job.other_scheduler]
         node = self._server.named(Node, pod.node)
-        if node and not asked_by(ours).within(node.room):
-            raise BrokenPromiseError("no node is overfilled", f"{node} has", *(each.name for each in ours))
+        if node and not requested_by(ours).within(node.room):
+            raise InvariantError("no node is overfilled", f"{node} has", *(each.name for each in ours))
         if sum(each.job.exclusive for each in ours) > 1:
-            raise BrokenPromiseError("placement rules hold", f"{pod.node} has two exclusive pods")
+            raise InvariantError("placement rules hold", f"{pod.node} has two exclusive pods")
 
     def _check_queues(self, pod: Pod) -> None:
         for queue in self._server.lineage(pod.job.queue):
-            used, limit = asked_by(self._server.in_queue(queue)).cpu, self._capabilities[queue.name]
-            if pod.task.asks.cpu and used > limit:
-                raise BrokenPromiseError("capabilities hold", pod.name, "takes", queue, "to", used)
+            used, limit = requested_by(self._server.in_queue(queue)).cpu, self._capabilities[queue.name]
+            if pod.task.requests.cpu and used > limit:
+                raise InvariantError("capabilities hold", pod.name, "takes", queue, "to", used)

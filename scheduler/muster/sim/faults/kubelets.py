@@ -1,35 +1,35 @@
 """Kubelets, which reject what does not fit, and the collector of pods whose node has gone."""
 
 from muster.sim.faults.objects import GRACE, Node, Pod
-from muster.sim.faults.server import Change, Server
-from muster.sim.faults.store import asked_by
+from muster.sim.faults.server import ApiServer, WatchEvent
+from muster.sim.faults.store import requested_by
 
 _HANG = GRACE + 100
 
 
 class Kubelets:
-    def __init__(self, server: Server) -> None:
-        self._server, self._clock, self._dice = server, server.clock, server.dice
-        server.watchers.append(self._notice)
+    def __init__(self, server: ApiServer) -> None:
+        self._server, self._clock, self._rng = server, server.clock, server.rng
+        server.watchers.append(self._on_change)
 
-    def _notice(self, change: Change) -> None:
+    def _on_change(self, change: WatchEvent) -> None:
         before, obj = change.before, change.after
         if isinstance(obj, Node) and change.gone:
             for pod in self._server.on_node(obj.name):
-                self._clock.after(self._dice.uniform(0, 40), self._remove, pod.uid)
+                self._clock.after(self._rng.uniform(0, 40), self._remove, pod.uid)
         if not isinstance(obj, Pod) or change.gone:
             return
         if obj.node and not (isinstance(before, Pod) and before.node):
-            self._clock.after(self._dice.choice((0.5, 0.5, 0.5, 1, 8)), self._start, obj.uid)
+            self._clock.after(self._rng.choice((0.5, 0.5, 0.5, 1, 8)), self._start, obj.uid)
         if obj.deletion_timestamp and isinstance(before, Pod) and not before.deletion_timestamp:
             self._clock.after(self._time_to_stop(obj), self._remove, obj.uid)
 
     def _time_to_stop(self, pod: Pod) -> float:
-        if self._dice.chance(self._server.weather.hangs):
+        if self._rng.chance(self._server.faults.hangs):
             self._server.disturb(pod.name, "hangs")
             self._clock.after(_HANG, self._server.disturb, pod.name, "stops at last")
             return _HANG
-        return self._dice.choice((0.5, 2, 2, GRACE))
+        return self._rng.choice((0.5, 2, 2, GRACE))
 
     def _start(self, uid: str) -> None:
         server = self._server
@@ -40,7 +40,7 @@ class Kubelets:
             server.remove(pod)
             return
         running = [each for each in server.on_node(pod.node) if each.phase == "Running"]
-        if not asked_by([pod, *running]).within(node.room) or self._dice.chance(server.weather.rejections):
+        if not requested_by([pod, *running]).within(node.room) or self._rng.chance(server.faults.rejections):
             server.disturb(pod.name, "is rejected")
             server.update(pod, phase="Failed", failure="UnexpectedAdmissionError")
             return

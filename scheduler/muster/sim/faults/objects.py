@@ -17,7 +17,7 @@ GRACE = 30
 PRIORITIES = {"low": 0, "medium": 10, "high": 20}
 
 
-class BrokenPromiseError(Exception):
+class InvariantError(Exception):
     """The first argument names the promise, and the rest say how it was broken."""
 
     def __str__(self) -> str:
@@ -35,7 +35,7 @@ class Amounts(NamedTuple):
     def less(self, other: "Amounts") -> "Amounts":
         return Amounts(*(max(mine - theirs, 0) for mine, theirs in zip(self, other, strict=True)))
 
-    def spelled(self) -> dict[str, str]:
+    def quantities(self) -> dict[str, str]:
         return {name: str(n) for name, n in zip(("cpu", "nvidia.com/gpu", "pods"), self, strict=True) if n}
 
 
@@ -44,9 +44,9 @@ def total(amounts: Iterable[Amounts]) -> Amounts:
 
 
 class Task(Struct, frozen=True):
-    role: str
+    name: str
     replicas: int
-    asks: Amounts
+    requests: Amounts
     minimum: int = 0
 
 
@@ -57,7 +57,7 @@ class Job(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     tasks: tuple[Task, ...]
     minimum: int = 1
     grouped: bool = True
-    foreign: bool = False
+    other_scheduler: bool = False
     queue: str = "default"
     priority: str = "low"
     min_resources: Amounts = Amounts()
@@ -65,7 +65,7 @@ class Job(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     """None for a service."""
     deadline: int | None = None
     estimate: int | None = None
-    patience: int | None = None
+    max_wait: int | None = None
     exclusive: bool = False
     """Its pods share a node with no other exclusive pod."""
     zone: str = ""
@@ -78,8 +78,8 @@ class Job(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     """Or `replace` the pod, or `restart` them all."""
 
     def is_met_by(self, pods: Sequence["Pod"]) -> bool:
-        roles = Counter(pod.task.role for pod in pods)
-        return len(pods) >= self.minimum and all(roles[task.role] >= task.minimum for task in self.tasks)
+        per_task = Counter(pod.task.name for pod in pods)
+        return len(pods) >= self.minimum and all(per_task[task.name] >= task.minimum for task in self.tasks)
 
 
 class Stored(Struct, frozen=True, kw_only=True):
@@ -115,7 +115,7 @@ class Node(Stored, frozen=True, kw_only=True):
         return {
             "metadata": self._metadata(labels={HOSTNAME: self.name, "zone": self.zone}),
             "spec": {"unschedulable": self.cordoned},
-            "status": {"allocatable": self.room.spelled()},
+            "status": {"allocatable": self.room.quantities()},
         }
 
     def __str__(self) -> str:
@@ -143,9 +143,9 @@ class Queue(Stored, frozen=True, kw_only=True, repr_omit_defaults=True):
         spec = {
             "parent": self.parent,
             "weight": self.weight,
-            "capability": Amounts(self.capability).spelled(),
-            "deserved": Amounts(self.deserved).spelled(),
-            "guarantee": {"resource": Amounts(self.guarantee).spelled()},
+            "capability": Amounts(self.capability).quantities(),
+            "deserved": Amounts(self.deserved).quantities(),
+            "guarantee": {"resource": Amounts(self.guarantee).quantities()},
         }
         return {"metadata": self._metadata(), "spec": spec, "status": self.status}
 
@@ -157,15 +157,15 @@ class Group(Stored, frozen=True, kw_only=True):
 
     def body(self) -> Json:
         job = self.job
-        wishes = {keys.PATIENCE[0]: _seconds(job.patience), keys.RUN_ESTIMATE: _seconds(job.estimate)}
+        annotations = {keys.PATIENCE[0]: _seconds(job.max_wait), keys.RUN_ESTIMATE: _seconds(job.estimate)}
         spec = {
             "minMember": job.minimum,
-            "minTaskMember": {task.role: task.minimum for task in job.tasks if task.minimum},
-            "minResources": job.min_resources.spelled(),
+            "minTaskMember": {task.name: task.minimum for task in job.tasks if task.minimum},
+            "minResources": job.min_resources.quantities(),
             "queue": job.queue,
             "priorityClassName": job.priority,
         }
-        return {"metadata": self._metadata(wishes, namespace=NAMESPACE), "spec": spec, "status": self.status}
+        return {"metadata": self._metadata(annotations, namespace=NAMESPACE), "spec": spec, "status": self.status}
 
     def __str__(self) -> str:
         said = [each["message"] for each in self.status.get("conditions", ())]
@@ -186,7 +186,7 @@ class Budget(Stored, frozen=True, kw_only=True, repr_omit_defaults=True):
         }
 
 
-_APART = {
+_ANTI_AFFINITY = {
     "podAntiAffinity": {
         "requiredDuringSchedulingIgnoredDuringExecution": [
             {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"exclusive": "True"}}}
@@ -223,15 +223,15 @@ class Pod(Stored, frozen=True, kw_only=True):
 
     def body(self) -> Json:
         job = self.job
-        marks = {
+        annotations = {
             keys.GROUP: job.grouped and job.name,
-            keys.TASK: self.task.role,
+            keys.TASK: self.task.name,
             keys.QUEUE: job.queue,
             keys.PREEMPTABLE: not job.preemptable and "false",
-            keys.PATIENCE[0]: not job.grouped and _seconds(job.patience),
+            keys.PATIENCE[0]: not job.grouped and _seconds(job.max_wait),
         }
         metadata = self._metadata(
-            marks,
+            annotations,
             namespace=NAMESPACE,
             labels={"job": job.name, "exclusive": str(job.exclusive)},
             deletionTimestamp=self.deletion_timestamp and format_time(self.deletion_timestamp),
@@ -241,15 +241,17 @@ class Pod(Stored, frozen=True, kw_only=True):
     def _spec(self) -> Json:
         job = self.job
         return {
-            "schedulerName": "default-scheduler" if job.foreign else "volcano",
+            "schedulerName": "default-scheduler" if job.other_scheduler else "volcano",
             "nodeName": self.node,
-            "containers": [{"name": "main", "resources": {"requests": self.task.asks._replace(pods=0).spelled()}}],
+            "containers": [
+                {"name": "main", "resources": {"requests": self.task.requests._replace(pods=0).quantities()}}
+            ],
             "priority": PRIORITIES[job.priority],
             "restartPolicy": "Always" if job.duration is None and job.on_loss != "nothing" else "Never",
             "activeDeadlineSeconds": job.deadline,
             "terminationGracePeriodSeconds": GRACE,
             "nodeSelector": {"zone": job.zone} if job.zone else None,
-            "affinity": _APART if job.exclusive else None,
+            "affinity": _ANTI_AFFINITY if job.exclusive else None,
             "schedulingGates": [{"name": QUEUE_GATE}] if self.gated else None,
         }
 

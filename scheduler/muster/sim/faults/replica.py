@@ -19,38 +19,38 @@ from muster.framework.intents import (
     WakeAt,
 )
 from muster.framework.profile import Profile
-from muster.sim.faults.decisions import Decisions
+from muster.sim.faults.decision_checker import DecisionChecker
 from muster.sim.faults.history import History
-from muster.sim.faults.objects import KINDS, BrokenPromiseError, Stored
-from muster.sim.faults.server import Change, Reply, Server
+from muster.sim.faults.objects import KINDS, InvariantError, Stored
+from muster.sim.faults.server import ApiServer, Response, WatchEvent
 
-LANDING = 5.0
+MAX_IN_FLIGHT = 5.0
 """A request that was on its way when its sender stopped leading lands within this long, or never."""
 
 _IDLE_STEPS = 30
 
 
 class Replica:
-    def __init__(self, server: Server, history: History, profile: Profile, ambush: Callable[[], None]) -> None:
-        self._server, self._clock, self._dice, self._weather = (
+    def __init__(self, server: ApiServer, history: History, profile: Profile, inject_race: Callable[[], None]) -> None:
+        self._server, self._clock, self._rng, self._faults = (
             server,
             server.clock,
-            server.dice,
-            server.weather,
+            server.rng,
+            server.faults,
         )
-        self._history, self._ambush = history, ambush
+        self._history, self._inject_race = history, inject_race
         self._engine = Engine()
-        self._decisions = Decisions(history)
+        self._checker = DecisionChecker(history)
         self._alive, self._busy = True, False
         self._term: object | None = None
-        self._deposed_at = self._wake = self._ticked_at = 0.0
+        self._lost_lease_at = self._wake = self._ticked_at = 0.0
         self._listing = object()
         self._watches: dict[type[Stored], float] = {}
         """For each kind that has been listed, when the last event of its watch is due."""
         self._unsent: dict[object, Report] = {}
         self._idle_steps = 0
         # An audit costs as much as a step, and a miscount stays until one finds it.
-        self._steps_per_audit = 1 if self._dice.chance(0.1) else 20
+        self._steps_per_audit = 1 if self._rng.chance(0.1) else 20
         server.watchers.append(self._watch)
         self.apply(Configured(profile))
 
@@ -60,16 +60,16 @@ class Replica:
         self._watches.clear()
         self.apply(Synced(False))
         for kind in KINDS:
-            self._clock.after(outage + self._dice.random(), self._list, self._listing, kind, lead)
+            self._clock.after(outage + self._rng.random(), self._list, self._listing, kind, lead)
 
     @property
     def leads(self) -> bool:
         return self._term is not None
 
     def stand_down(self, crash: bool) -> None:
-        self._term, self._deposed_at = None, self._clock.now
+        self._term, self._lost_lease_at = None, self._clock.now
         self._unsent.clear()
-        self._decisions.reset()
+        self._checker.reset()
         self.apply(Leading(False))
         if crash:
             self._alive = False
@@ -78,19 +78,19 @@ class Replica:
     def audit(self) -> None:
         for differences in self._engine.audit():
             for difference in differences:
-                raise BrokenPromiseError("a clean audit", *difference.fields.values())
+                raise InvariantError("a clean audit", *difference.fields.values())
 
     def apply(self, event: Event) -> None:
         if self._alive:
             self._engine.apply(event, self._clock.now)
             self._idle_steps = self._idle_steps if isinstance(event, Tick) else 0
-            self._poke()
+            self._schedule_step()
 
     def _list(self, listing: object, kind: type[Stored], lead: bool) -> None:
         if listing is not self._listing:
             return
         self._watches[kind] = self._clock.now
-        for uid in dict.fromkeys(obj.uid for obj in (*self._server.all(kind), *self._decisions.told.all(kind))):
+        for uid in dict.fromkeys(obj.uid for obj in (*self._server.all(kind), *self._checker.observed.all(kind))):
             self._deliver(listing, self._server.latest[uid])
         if len(self._watches) == len(KINDS):
             self._clock.note("in sync, and leading" if lead or self.leads else "in sync")
@@ -99,29 +99,29 @@ class Replica:
                 self._term = object()
                 self.apply(Leading(True))
 
-    def _watch(self, change: Change) -> None:
-        kind, dice = type(change.after), self._dice
+    def _watch(self, change: WatchEvent) -> None:
+        kind, rng = type(change.after), self._rng
         if kind not in self._watches:
             return
-        due = self._clock.now + self._weather.delay(dice)
-        if self._weather.disorder:
-            due += dice.choice((0, 0, 0, 3)) * dice.random()
-            if dice.chance(self._weather.disorder):
-                self._clock.at(due + dice.uniform(0, 30), self._deliver, self._listing, change)
+        due = self._clock.now + self._faults.delay(rng)
+        if self._faults.disorder:
+            due += rng.choice((0, 0, 0, 3)) * rng.random()
+            if rng.chance(self._faults.disorder):
+                self._clock.at(due + rng.uniform(0, 30), self._deliver, self._listing, change)
         else:
             due = self._watches[kind] = max(due, self._watches[kind])
         self._clock.at(due, self._deliver, self._listing, change)
 
-    def _deliver(self, listing: object, change: Change) -> None:
+    def _deliver(self, listing: object, change: WatchEvent) -> None:
         if listing is self._listing and self._alive:
             self._clock.note("    told", "-" if change.gone else "+", change.after)
-            self._decisions.tell(change)
+            self._checker.observe(change)
             self.apply(change.event)
 
-    def _poke(self) -> None:
+    def _schedule_step(self) -> None:
         if not self._busy and self._term:
             self._busy = True
-            self._clock.after(self._dice.uniform(0, 0.05), self._step)
+            self._clock.after(self._rng.uniform(0, 0.05), self._step)
 
     def _step(self) -> None:
         if not (self._alive and self._engine.pending(self._clock.now)):
@@ -130,31 +130,31 @@ class Replica:
         self._history.counts["steps"] += 1
         self._idle_steps += 1
         if self._idle_steps > _IDLE_STEPS:
-            raise BrokenPromiseError("no busy loop", f"{_IDLE_STEPS} steps in a row, with no event")
+            raise InvariantError("no busy loop", f"{_IDLE_STEPS} steps in a row, with no event")
         self._resume(self._engine.step(self._clock.now))
 
     def _resume(self, step: Iterator[list[Intent]]) -> None:
         if not self._alive:
             return
         for intents in step:
-            self._carry_out(intents)
-            if self._dice.chance(self._weather.pauses):
-                self._clock.after(self._dice.choice((0.01, 0.03, 0.5)), self._resume, step)
+            self._dispatch(intents)
+            if self._rng.chance(self._faults.pauses):
+                self._clock.after(self._rng.choice((0.01, 0.03, 0.5)), self._resume, step)
                 return
         if self._history.counts["steps"] % self._steps_per_audit == 0:
             self.audit()
         self._clock.after(0.001, self._step)
 
-    def _carry_out(self, intents: list[Intent]) -> None:
+    def _dispatch(self, intents: list[Intent]) -> None:
         for intent in intents:
             if isinstance(intent, WakeAt):
                 self._wake_at(intent.time)
             elif isinstance(intent, Log) and intent.level == "error":
-                raise BrokenPromiseError("no error", intent.event, *intent.fields.values())
+                raise InvariantError("no error", intent.event, *intent.fields.values())
             elif self._term:
                 self._send(intent)
         if self._term:
-            self._decisions.judge(intents)
+            self._checker.check(intents)
 
     def _wake_at(self, time: float) -> None:
         if time != self._wake:
@@ -179,36 +179,36 @@ class Replica:
                 self._later(partial(self._report, key))
             self._unsent[key] = intent
         elif not isinstance(intent, RecordEvent | Log):
-            self._clock.after(self._weather.delay(self._dice), self._land, self._term, intent)
-            if isinstance(intent, Bind | Evict) and self._dice.chance(self._weather.ambushes):
-                self._clock.after(self._dice.uniform(0, 0.02), self._ambush)
+            self._clock.after(self._faults.delay(self._rng), self._arrive, self._term, intent)
+            if isinstance(intent, Bind | Evict) and self._rng.chance(self._faults.races):
+                self._clock.after(self._rng.uniform(0, 0.02), self._inject_race)
 
     def _later(self, call: Callable[[], None]) -> None:
         """After a delay, unless the term has ended by then."""
         term = self._term
-        self._clock.after(self._weather.delay(self._dice), lambda: call() if self._term is term else None)
+        self._clock.after(self._faults.delay(self._rng), lambda: call() if self._term is term else None)
 
     def _report(self, key: object) -> None:
         report = self._unsent.pop(key)
         if isinstance(report, SetPodCondition):
-            self._server.explain(report)
+            self._server.set_condition(report)
         else:
             self._server.patch(report)
 
-    def _land(self, term: object, request: Request) -> None:
+    def _arrive(self, term: object, request: Request) -> None:
         if term is not self._term:
-            if self._clock.now < self._deposed_at + LANDING and self._dice.chance(0.5):
+            if self._clock.now < self._lost_lease_at + MAX_IN_FLIGHT and self._rng.chance(0.5):
                 self._serve(request)
             return
         status, message = self._serve(request)
-        if self._dice.chance(self._weather.timeouts):
+        if self._rng.chance(self._faults.timeouts):
             self._clock.note("timed out:", request)
-            self._clock.after(LANDING, self._land, term, request)
+            self._clock.after(MAX_IN_FLIGHT, self._arrive, term, request)
             return
         found = self._server.latest[request.target.uid] if isinstance(request, Read) and status == 200 else None
         self._later(partial(self._answer, Answer(request, status, message), found))
 
-    def _serve(self, request: Request) -> Reply:
+    def _serve(self, request: Request) -> Response:
         match request:
             case Bind():
                 return self._server.bind(request)
@@ -219,9 +219,9 @@ class Replica:
             case _:
                 return self._server.patch(request)
 
-    def _answer(self, answer: Answer, found: Change | None) -> None:
+    def _answer(self, answer: Answer, found: WatchEvent | None) -> None:
         if found:
             self._deliver(self._listing, found)
         self._clock.note("  <", answer.status, answer.request)
-        self._decisions.answered(answer)
+        self._checker.answered(answer)
         self.apply(answer)

@@ -12,19 +12,19 @@ from muster.codec.kinds import BY_NAME
 from muster.engine.events import Gone, Seen
 from muster.framework.intents import Bind, Evict, Patch, PatchStatus, SetPodCondition
 from muster.model.objects import Ref
-from muster.sim.faults.clock import Clock, Dice
-from muster.sim.faults.fault_profile import Weather
+from muster.sim.faults.clock import Clock, Rng
+from muster.sim.faults.fault_profile import FaultProfile
 from muster.sim.faults.objects import GRACE, KINDS, Budget, Pod, Stored
 from muster.sim.faults.store import Store
 
-Reply = tuple[int, str]
+Response = tuple[int, str]
 
 _S = TypeVar("_S", bound=Stored)
 _KIND_NAMED = {kind.KIND[1]: kind for kind in KINDS}
 _OK, _NOT_FOUND = (200, ""), (404, "not found")
 
 
-class Change:
+class WatchEvent:
     def __init__(self, before: Stored | None, after: Stored, gone: bool = False) -> None:
         self.before, self.after, self.gone = before, after, gone
 
@@ -34,31 +34,31 @@ class Change:
         return Gone(kind.ref(body)) if self.gone else Seen(kind.decode(body))
 
 
-class Server(Store):
-    def __init__(self, clock: Clock, dice: Dice, weather: Weather) -> None:
+class ApiServer(Store):
+    def __init__(self, clock: Clock, rng: Rng, faults: FaultProfile) -> None:
         super().__init__()
-        self.clock, self.dice, self.weather = clock, dice, weather
-        self.watchers: list[Callable[[Change], None]] = []
-        self.latest: dict[str, Change] = {}
+        self.clock, self.rng, self.faults = clock, rng, faults
+        self.watchers: list[Callable[[WatchEvent], None]] = []
+        self.latest: dict[str, WatchEvent] = {}
         self.evicted: set[str] = set()
-        self.condemned: dict[str, float] = {}
+        self.eviction_requested_at: dict[str, float] = {}
         """When the eviction of each pod was last asked for."""
         self.written_at = self.disturbed_at = 0.0
         self._versions = itertools.count(1)
-        self._cursed: dict[tuple[type, str], bool] = {}
+        self._denied: dict[tuple[type, str], bool] = {}
 
     def create(self, obj: _S) -> _S:
         version = next(self._versions)
         obj = replace(obj, uid=f"u{version}", version=version, created=self.clock.now)
-        self._announce(Change(None, obj))
+        self._notify(WatchEvent(None, obj))
         return obj
 
     def update(self, obj: Stored, **fields: Any) -> None:
         if any(getattr(obj, name) != value for name, value in fields.items()):
-            self._announce(Change(obj, replace(obj, version=next(self._versions), **fields)))
+            self._notify(WatchEvent(obj, replace(obj, version=next(self._versions), **fields)))
 
     def remove(self, obj: Stored) -> None:
-        self._announce(Change(obj, obj, gone=True))
+        self._notify(WatchEvent(obj, obj, gone=True))
 
     def delete(self, pod: Pod) -> None:
         if not pod.takes_room:
@@ -74,7 +74,7 @@ class Server(Store):
     def find(self, target: Ref) -> Stored | None:
         return self.get(_KIND_NAMED[target.kind], target.uid)
 
-    def bind(self, request: Bind) -> Reply:
+    def bind(self, request: Bind) -> Response:
         if (pod := self.get(Pod, request.pod.uid)) is None:
             return _NOT_FOUND
         if self._refuses(request):
@@ -87,8 +87,8 @@ class Server(Store):
             )
         return _OK
 
-    def evict(self, request: Evict) -> Reply:
-        self.condemned[request.pod.uid] = self.clock.now
+    def evict(self, request: Evict) -> Response:
+        self.eviction_requested_at[request.pod.uid] = self.clock.now
         if (pod := self.get(Pod, request.pod.uid)) is None:
             return _NOT_FOUND
         if self._refuses(request):
@@ -102,7 +102,7 @@ class Server(Store):
         self.delete(pod)
         return _OK
 
-    def patch(self, request: Patch | PatchStatus) -> Reply:
+    def patch(self, request: Patch | PatchStatus) -> Response:
         if (obj := self.find(request.target)) is None:
             return _NOT_FOUND
         metadata = request.body.get("metadata", {})
@@ -116,19 +116,19 @@ class Server(Store):
         )
         return _OK
 
-    def explain(self, report: SetPodCondition) -> None:
+    def set_condition(self, report: SetPodCondition) -> None:
         if (pod := self.get(Pod, report.pod.uid)) and pod.version == report.version:
             self.update(pod, scheduled_condition=(report.reason, report.message))
 
     def _refuses(self, request: Bind | Evict) -> bool:
         """A policy refuses the same pod again and again, as long as the bad weather lasts."""
-        key, rate = (type(request), request.pod.name), self.weather.refusals
-        refused = bool(rate) and self._cursed.setdefault(key, self.dice.chance(rate))
+        key, rate = (type(request), request.pod.name), self.faults.refusals
+        refused = bool(rate) and self._denied.setdefault(key, self.rng.chance(rate))
         if refused:
             self.disturb("refused:", type(request).__name__, request.pod.name)
         return refused
 
-    def _announce(self, change: Change) -> None:
+    def _notify(self, change: WatchEvent) -> None:
         obj = change.after
         (self.discard if change.gone else self.put)(obj)
         self.latest[obj.uid], self.written_at = change, self.clock.now

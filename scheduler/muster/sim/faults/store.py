@@ -39,11 +39,11 @@ class Store:
             name = queue.parent
 
     def is_below(self, job: Job, queue: Queue) -> bool:
-        return not job.foreign and any(each.name == queue.name for each in self.lineage(job.queue))
+        return not job.other_scheduler and any(each.name == queue.name for each in self.lineage(job.queue))
 
     def in_queue(self, queue: Queue) -> list[Pod]:
         return [pod for pod in self.all(Pod) if pod.takes_room and self.is_below(pod.job, queue)]
 
 
-def asked_by(pods: Iterable[Pod]) -> Amounts:
-    return total(pod.task.asks for pod in pods)
+def requested_by(pods: Iterable[Pod]) -> Amounts:
+    return total(pod.task.requests for pod in pods)

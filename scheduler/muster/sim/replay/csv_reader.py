@@ -25,8 +25,8 @@ class Row:
     cells: dict[str, str]
     delimiter: str
 
-    def error(self, problem: str) -> InputError:
-        return InputError(f"{self.where}: {problem}")
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.where}: {cause}")
 
     def text(self, column: str) -> str:
         if not self.cells.get(column):

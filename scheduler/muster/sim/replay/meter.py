@@ -28,7 +28,7 @@ class Meter:
         self._used = Tally()
         self._used_on = {name: Tally() for name in self._nodes}
         self._stranded = 0
-        self._appetite = _appetite(workload)
+        self._requests_per_gpu = _requests_per_gpu(workload)
 
     def count(self, pod: Pod, sign: int) -> None:
         if (used := self._used_on.get(pod.node)) is not None:
@@ -51,11 +51,11 @@ class Meter:
         free = has[GPU] - used[GPU]
         if free <= 0 or not used:
             return 0
-        fed = [max(has[name] - used[name], 0) // each for name, each in self._appetite.items()]
-        return free - int(min([free, *fed]))
+        usable = [max(has[name] - used[name], 0) // each for name, each in self._requests_per_gpu.items()]
+        return free - int(min([free, *usable]))
 
 
-def _appetite(workload: Workload) -> dict[str, float]:
+def _requests_per_gpu(workload: Workload) -> dict[str, float]:
     """What the median GPU pod asks for with each GPU."""
     asks = [pod.shape.requests for job in workload.jobs for pod in job.pods if pod.shape.requests[GPU]]
     typical = {name: median(ask[name] / ask[GPU] for ask in asks) for name in (CPU, MEMORY) if asks}

@@ -8,9 +8,9 @@ import jinja2
 import numpy as np
 
 from muster.model.resources import CPU, GPU
-from muster.sim.replay.figures import Figures, Waits
 from muster.sim.replay.meter import Meter, Sample
-from muster.sim.replay.tables import span, tables
+from muster.sim.replay.results import Results, Waits
+from muster.sim.replay.tables import format_duration, tables
 
 _POINTS = 240
 _TICKS = 4
@@ -22,8 +22,8 @@ _Axis = list[tuple[float, str]]
 
 class _Lines(NamedTuple):
     title: str
-    across: _Axis
-    up: _Axis
+    x_axis: _Axis
+    y_axis: _Axis
     lines: list[list[tuple[float, float]]]
 
 
@@ -33,8 +33,8 @@ class _Bar(NamedTuple):
     label: str
 
 
-def page(source: str, runs: Sequence[tuple[Figures, Meter]]) -> str:
-    figures, meters = [each for each, _ in runs], [each for _, each in runs]
+def page(source: str, runs: Sequence[tuple[Results, Meter]]) -> str:
+    results, meters = [each for each, _ in runs], [each for _, each in runs]
     total = meters[0].total
     lines = [
         _lines(title, meters, field, total[resource])
@@ -45,14 +45,14 @@ def page(source: str, runs: Sequence[tuple[Figures, Meter]]) -> str:
     if total[GPU]:
         lines.append(_lines("Stranded GPUs", meters, "stranded"))
     bars = {
-        "Waits by queue": _bars(figures, lambda run: run.waits_by_queue),
-        "Waits by pods in the gang": _bars(figures, lambda run: run.waits_by_gang_size),
+        "Waits by queue": _bars(results, lambda run: run.waits_by_queue),
+        "Waits by pods in the gang": _bars(results, lambda run: run.waits_by_gang_size),
     }
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     return templates.get_template("report.html").render(
-        source=source, gpus=total[GPU], runs=figures, charts=lines, bars=bars, tables=tables(figures)
+        source=source, gpus=total[GPU], runs=results, charts=lines, bars=bars, tables=tables(results)
     )
 
 
@@ -62,12 +62,12 @@ def _lines(title: str, meters: Sequence[Meter], field: str, whole: int = 0) -> _
     edges = np.linspace(0, end, _POINTS + 1)
     means = [_means(meter.samples, Sample._fields.index(field), edges) for meter in meters]
     step = whole / _TICKS or _round_step(max(each.max() for each in means) / _TICKS)
-    up = [(n / _TICKS, f"{n / _TICKS:.0%}" if whole else f"{n * step:,}") for n in range(_TICKS + 1)]
+    y_axis = [(n / _TICKS, f"{n / _TICKS:.0%}" if whole else f"{n * step:,}") for n in range(_TICKS + 1)]
     pace = next((each for each in _TIME_STEPS if each * 6 >= end), 86400 * _round_step(end / 6 / 86400))
-    across = [(at / end, span(at)) for at in range(0, int(end) + 1, pace)]
+    x_axis = [(at / end, format_duration(at)) for at in range(0, int(end) + 1, pace)]
     places = np.linspace(0, 1, _POINTS).tolist()
     lines = [list(zip(places, (each / step / _TICKS).tolist(), strict=True)) for each in means]
-    return _Lines(title, across, up, lines)
+    return _Lines(title, x_axis, y_axis, lines)
 
 
 def _means(samples: Sequence[Sample], column: int, edges: np.ndarray) -> np.ndarray:
@@ -85,11 +85,11 @@ def _round_step(least: float) -> int:
     return power * next(digit for digit in (1, 2, 3, 5, 10) if digit >= ceil(least / power))
 
 
-def _bars(runs: Sequence[Figures], part: Callable[[Figures], dict[str, Waits]]) -> dict[str, list[_Bar]]:
+def _bars(runs: Sequence[Results], part: Callable[[Results], dict[str, Waits]]) -> dict[str, list[_Bar]]:
     longest = max((waits.worst or 0 for run in runs for waits in part(run).values()), default=0) or 1
 
     def bar(waits: Waits) -> _Bar:
-        words = [f"{span(waits.median)} / {span(waits.worst)}"] if waits.started else []
+        words = [f"{format_duration(waits.median)} / {format_duration(waits.worst)}"] if waits.started else []
         words += [f"{waits.never_started:,} never"] if waits.never_started else []
         return _Bar((waits.median or 0) / longest, (waits.worst or 0) / longest, ", ".join(words))
 

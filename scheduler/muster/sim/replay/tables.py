@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from muster.model.errors import printable
 from muster.model.resources import CPU, GPU, MEMORY
-from muster.sim.replay.figures import Figures, Level, Waits
+from muster.sim.replay.results import Results, Statistics, Waits
 
 _NAMES = {GPU: "GPUs", CPU: "cpu", MEMORY: "Memory"}
 _UNITS = ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))
@@ -19,13 +19,13 @@ class Table(NamedTuple):
     """How many columns hold words. The rest hold figures."""
 
 
-def tables(runs: Sequence[Figures]) -> list[Table]:
+def tables(runs: Sequence[Results]) -> list[Table]:
     by_queue = _waits("Waits by queue", "Queue", runs, lambda run: run.waits_by_queue)
     by_size = _waits("Waits by gang size", "Pods", runs, lambda run: run.waits_by_gang_size)
     return [table for table in (_overall(runs), by_queue, by_size) if len(table.rows) > 1]
 
 
-def span(seconds: float | None) -> str:
+def format_duration(seconds: float | None) -> str:
     """In its two largest units, as kubectl gives an age."""
     if seconds is None:
         return "-"
@@ -38,43 +38,47 @@ def span(seconds: float | None) -> str:
     return "".join(parts[:2]) or "0s"
 
 
-def _overall(runs: Sequence[Figures]) -> Table:
+def _overall(runs: Sequence[Results]) -> Table:
     columns = [_column(run) for run in runs]
     rows = [[label, *(column[label] for column in columns)] for label in columns[0]]
     return Table("Overall", [["", *(printable(run.configuration) for run in runs)], *rows], 1)
 
 
-def _column(run: Figures) -> dict[str, str]:
-    cells = {"Time simulated": span(run.seconds), "Jobs": f"{run.jobs:,}", "  finished": f"{run.finished:,}"}
+def _column(run: Results) -> dict[str, str]:
+    cells = {"Time simulated": format_duration(run.seconds), "Jobs": f"{run.jobs:,}", "  finished": f"{run.finished:,}"}
     cells["  never started"] = f"{run.waits.never_started:,}"
-    for resource, level in run.utilisation.items():
+    for resource, statistics in run.utilisation.items():
         if resource == next(iter(run.utilisation)):
-            cells |= _level(f"{_NAMES[resource]} in use", level, ".1%")
+            cells |= _statistics_cells(f"{_NAMES[resource]} in use", statistics, ".1%")
         else:
-            cells[f"{_NAMES[resource]} in use, mean"] = f"{level.mean:.1%}"
+            cells[f"{_NAMES[resource]} in use, mean"] = f"{statistics.mean:.1%}"
     if GPU in run.utilisation:
         cells["Stranded GPUs, mean"] = f"{run.stranded_gpus.mean:,.1f}"
         cells["Stranded GPUs, peak"] = f"{run.stranded_gpus.peak:,.0f}"
     return cells | {
-        "Median wait": span(run.waits.median),
-        "Worst wait": span(run.waits.worst),
+        "Median wait": format_duration(run.waits.median),
+        "Worst wait": format_duration(run.waits.worst),
         "Pods evicted": f"{run.evictions.pods:,}",
         "  from jobs": f"{run.evictions.jobs:,}",
         "  GPU-hours lost": f"{run.evictions.lost_gpu_hours:,.0f}",
     }
 
 
-def _level(label: str, level: Level, style: str) -> dict[str, str]:
-    parts = {f"{label}, mean": level.mean, "  while jobs arrive": level.while_arriving, "  peak": level.peak}
+def _statistics_cells(label: str, statistics: Statistics, style: str) -> dict[str, str]:
+    parts = {
+        f"{label}, mean": statistics.mean,
+        "  while jobs arrive": statistics.while_arriving,
+        "  peak": statistics.peak,
+    }
     return {name: format(value, style) for name, value in parts.items() if value is not None}
 
 
-def _waits(title: str, what: str, runs: Sequence[Figures], part: Callable[[Figures], dict[str, Waits]]) -> Table:
+def _waits(title: str, what: str, runs: Sequence[Results], part: Callable[[Results], dict[str, Waits]]) -> Table:
     rows = [[what, "Configuration", "Started", "Never", "Median", "95%", "Worst"]]
     for name in part(runs[0]):
         for run in runs:
             waits = part(run)[name]
             labels = printable(name) if run is runs[0] else "", printable(run.configuration)
-            times = map(span, (waits.median, waits.p95, waits.worst))
+            times = map(format_duration, (waits.median, waits.p95, waits.worst))
             rows.append([*labels, f"{waits.started:,}", f"{waits.never_started:,}", *times])
     return Table(title, rows, 2)

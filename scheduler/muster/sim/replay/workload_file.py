@@ -74,7 +74,7 @@ class _Jobs(_Entry):
     estimate: _Duration | None = None
 
 
-class _Recipe(Struct, forbid_unknown_fields=True):
+class _WorkloadFile(Struct, forbid_unknown_fields=True):
     nodes: Annotated[list[_Nodes], Meta(min_length=1)]
     jobs: Annotated[list[_Jobs], Meta(min_length=1)]
     queues: list[_Queue] = []
@@ -86,41 +86,41 @@ def read(path: Path) -> Workload:
 
 
 def build(document: object) -> Workload:
-    recipe = _checked(document)
-    nodes = [node for each in recipe.nodes for node in named(f"nodes: {each.name}", _nodes, each)]
-    queues = [named(f"queues: {each.name}", _queue, each) for each in recipe.queues]
+    spec = _checked(document)
+    nodes = [node for each in spec.nodes for node in named(f"nodes: {each.name}", _nodes, each)]
+    queues = [named(f"queues: {each.name}", _queue, each) for each in spec.queues]
     jobs: list[Job] = []
-    for each in recipe.jobs:
+    for each in spec.jobs:
         # A generator for each stream, so that editing one leaves the others as they were.
-        chance = random.Random(f"{recipe.seed}/{each.name}")
-        jobs += named(f"jobs: {each.name}", list, _jobs(each, chance))
+        rng = random.Random(f"{spec.seed}/{each.name}")
+        jobs += named(f"jobs: {each.name}", list, _jobs(each, rng))
     return Workload((*nodes, *queues), tuple(jobs))
 
 
-def _checked(document: object) -> _Recipe:
+def _checked(document: object) -> _WorkloadFile:
     try:
-        recipe = msgspec.convert(document or {}, _Recipe, strict=False)
+        spec = msgspec.convert(document or {}, _WorkloadFile, strict=False)
     except msgspec.ValidationError as error:
-        problem, _, where = str(error).partition(" - at ")
-        known = {name for kind in (_Recipe, _Nodes, _Queue, _Jobs) for name in kind.__struct_encode_fields__}
-        unknown = re.search(r"unknown field `(.*)`", problem)
+        cause, _, where = str(error).partition(" - at ")
+        known = {name for kind in (_WorkloadFile, _Nodes, _Queue, _Jobs) for name in kind.__struct_encode_fields__}
+        unknown = re.search(r"unknown field `(.*)`", cause)
         hint = suggestion(unknown[1], known - {unknown[1]}) if unknown else ""
-        raise InputError(f"{where.strip('`$.') or 'the workload'}: {problem:.200}.{hint}") from None
-    for what, entries in ("nodes", recipe.nodes), ("queues", recipe.queues), ("jobs", recipe.jobs):
+        raise InputError(f"{where.strip('`$.') or 'the workload'}: {cause:.200}.{hint}") from None
+    for what, entries in ("nodes", spec.nodes), ("queues", spec.queues), ("jobs", spec.jobs):
         for name, times in Counter(each.name for each in entries).items():
             if times > 1:
                 raise InputError(f"{what}: the name {name} is used {times} times")
-    if sum(each.count for each in recipe.nodes) > MOST_NODES:
+    if sum(each.count for each in spec.nodes) > MOST_NODES:
         raise InputError(f"nodes: it is past the limit of {MOST_NODES:,} nodes")
-    if sum(each.count * each.pods for each in recipe.jobs) > MOST_PODS:
+    if sum(each.count * each.pods for each in spec.jobs) > MOST_PODS:
         raise InputError(f"jobs: it is past the limit of {MOST_PODS:,} pods")
-    queues = {"default", *(each.name for each in recipe.queues)}
-    wanted = [(f"jobs: {each.name}", each.queue) for each in recipe.jobs]
-    wanted += [(f"queues: {each.name}", each.parent) for each in recipe.queues if each.parent != ROOT]
+    queues = {"default", *(each.name for each in spec.queues)}
+    wanted = [(f"jobs: {each.name}", each.queue) for each in spec.jobs]
+    wanted += [(f"queues: {each.name}", each.parent) for each in spec.queues if each.parent != ROOT]
     for where, name in wanted:
         if name not in queues:
             raise InputError(f"{where}: there is no queue {name}.{suggestion(name, queues)}")
-    return recipe
+    return spec
 
 
 def _nodes(entry: _Nodes) -> list[Node]:
@@ -146,14 +146,14 @@ def _queue(entry: _Queue) -> Queue:
     return queue
 
 
-def _jobs(entry: _Jobs, chance: random.Random) -> Iterator[Job]:
+def _jobs(entry: _Jobs, rng: random.Random) -> Iterator[Job]:
     template, minimum = _pod(entry), entry.minimum or entry.pods
     if minimum > entry.pods:
         raise InputError(f"minimum: {minimum} is more than its {entry.pods} pods")
-    arrives, every = chance.uniform(*named("at", _range, entry.at)), named("every", _range, entry.every)
+    arrives, every = rng.uniform(*named("at", _range, entry.at)), named("every", _range, entry.every)
     lasts = None if entry.runs is None else named("runs", _range, entry.runs)
     for number in range(entry.count):
-        name, runs = f"{entry.name}-{number}", chance.uniform(*lasts) if lasts else None
+        name, runs = f"{entry.name}-{number}", rng.uniform(*lasts) if lasts else None
         common: dict[str, Any] = {"namespace": "default", "created": START + arrives}
         group = PodGroup(
             name=name,
@@ -168,7 +168,7 @@ def _jobs(entry: _Jobs, chance: random.Random) -> Iterator[Job]:
             for rank in range(entry.pods)
         )
         yield Job(pods=pods, group=group, queue=entry.queue, minimum=minimum, arrives=arrives, runs=runs)
-        arrives += chance.uniform(*every)
+        arrives += rng.uniform(*every)
 
 
 def _pod(entry: _Jobs) -> Pod:

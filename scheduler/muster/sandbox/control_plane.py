@@ -4,7 +4,7 @@ import secrets
 from pathlib import Path
 
 from muster.sandbox.access import Access
-from muster.sandbox.api import Api, Json
+from muster.sandbox.api import Json, JsonClient
 from muster.sandbox.certificate import self_signed
 from muster.sandbox.processes import Process, Workspace, free_port
 from muster.sandbox.programs import program
@@ -59,7 +59,7 @@ class ControlPlane:
             # These two wait for controllers that do not run here.
             disable_admission_plugins="ServiceAccount,TaintNodesByCondition",
         )
-        async with Api(self.access) as api:
+        async with JsonClient(self.access) as api:
             await eventually(lambda: self._ready(api), within=120, what="kube-apiserver to be ready")
 
     def kill_api(self) -> None:
@@ -73,7 +73,7 @@ class ControlPlane:
         words = [f"--{flag.replace('_', '-')}={value}" for flag, value in flags.items()]
         self._servers[name] = self._workspace.spawn(name, await program(name), *words)
 
-    async def _ready(self, api: Api) -> Json:
+    async def _ready(self, api: JsonClient) -> Json:
         for server in self._servers.values():
             server.require_alive()
         await api.request("GET", "/readyz")

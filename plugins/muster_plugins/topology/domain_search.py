@@ -9,18 +9,18 @@ import numpy as np
 from muster.framework import Cost, Gang, Mask, Placer, View
 from muster.model.pods import Pod, Shape
 from muster.model.refusals import NO_NODE, NO_ROOM, TOO_LARGE, Refusal, nearest
-from muster_plugins.topology import choosing, messages
+from muster_plugins.topology import domain_order, messages
+from muster_plugins.topology.constrained_group import ConstrainedGroup, DomainCapacity
 from muster_plugins.topology.fabric import Fabric
-from muster_plugins.topology.party import Gauge, Party
 
-Fill = Callable[[Mask], Refusal | None]
+PlaceMembers = Callable[[Mask], Refusal | None]
 """Places all of a party's members among these nodes, or none."""
 
 _TRIES_PER_PLAN = 4
 
 
 @dataclass(frozen=True)
-class Site:
+class PlacementContext:
     """What the parties of one gang share while it is being arranged."""
 
     gang: Gang
@@ -37,29 +37,39 @@ class Site:
         return self._prices[pod.shape]
 
 
-class Confinement:
-    def __init__(self, party: Party, within: Mask, site: Site, fill: Fill | None = None) -> None:
-        """`fill` is for members that need more arranging than being placed all together."""
-        self._party, self._within, self._site, self._fill = party, within, site, fill
-        self._fabric, self._placer, nodes = site.fabric, site.placer, site.view.nodes
-        self._anchors = nodes.named(filter(nodes.get, party.nodes))
-        self._ceiling = self._fabric.ceiling(party.limit)
-        self._allowed = (self._fabric.tiers <= self._ceiling) & self._fabric.containing(self._anchors)
-        self._gauge = Gauge(party, within, site.gang, self._fabric, site.view)
+class DomainSearch:
+    def __init__(
+        self,
+        group: ConstrainedGroup,
+        within: Mask,
+        context: PlacementContext,
+        place_members: PlaceMembers | None = None,
+    ) -> None:
+        """`place_members` is for members that need more arranging than being placed all together."""
+        self._group, self._within, self._context, self._place_members = group, within, context, place_members
+        self._fabric, self._placer, nodes = context.fabric, context.placer, context.view.nodes
+        self._occupied = nodes.named(filter(nodes.get, group.nodes))
+        self._highest_tier = self._fabric.highest_tier(group.limit)
+        self._allowed = (self._fabric.tiers <= self._highest_tier) & self._fabric.containing(self._occupied)
+        self._capacity = DomainCapacity(group, within, context.gang, self._fabric, context.view)
         self._refusals: dict[int, Refusal] = {}
 
     def place(self, plans: int) -> Refusal | None:
         """When room is being made, it compares at most so many plans."""
         if not self._allowed.any():
-            return messages.no_domain(self._party, self._fabric)
-        reading = self._gauge.by(self._placer)
-        domains = choosing.closest_first(self._fabric, self._gauge, self._allowed, self._allowed & reading.holds)
+            return messages.no_domain(self._group, self._fabric)
+        estimate = self._capacity.for_placer(self._placer)
+        domains = domain_order.closest_first(
+            self._fabric, self._capacity, self._allowed, self._allowed & estimate.may_fit
+        )
         if not self._placer.makes_room:
             placed = any(self._try_part_of(domain) or self._try(domain) for domain in domains)
             return None if placed else self._refuse()
         if len(domains) > plans:
-            prices, all_domains = self._site.prices(self._gauge.sample), self._fabric.domains
-            domains.sort(key=lambda each: choosing.likely_cost(all_domains[each].slots, self._gauge, reading, prices))
+            prices, all_domains = self._context.prices(self._capacity.sample), self._fabric.domains
+            domains.sort(
+                key=lambda each: domain_order.likely_cost(all_domains[each].slots, self._capacity, estimate, prices)
+            )
         return None if self._try_cheapest(domains[: plans * _TRIES_PER_PLAN], plans) else self._refuse()
 
     def _try(self, domain: int) -> bool:
@@ -70,12 +80,14 @@ class Confinement:
     def _try_part_of(self, domain: int) -> bool:
         """Even where they must span a wide domain, members cross as few of its switches as they can."""
         tier, inside = self._fabric.tiers[domain], self._fabric.mask([domain])
-        if self._fill or tier == self._fabric.tiers.min():
+        if self._place_members or tier == self._fabric.tiers.min():
             return False
-        if self._anchors.any():
-            part = choosing.beside(self._fabric, self._anchors, tier)
+        if self._occupied.any():
+            part = domain_order.lowest_domains_around(self._fabric, self._occupied, tier)
         else:
-            part = choosing.fewest_parts(self._fabric, self._gauge.now.per_node * inside, self._gauge.needed, tier)
+            part = domain_order.fewest_parts(
+                self._fabric, self._capacity.now.per_node * inside, self._capacity.needed, tier
+            )
         return part is not None and self._place_among(part & inside) is None
 
     def _try_cheapest(self, domains: Sequence[int], plans: int) -> bool:
@@ -93,17 +105,17 @@ class Confinement:
 
     def _place_among(self, nodes: Mask) -> Refusal | None:
         within = nodes & self._within
-        return self._fill(within) if self._fill else self._placer.place(self._party.members, within)
+        return self._place_members(within) if self._place_members else self._placer.place(self._group.members, within)
 
     def _refuse(self) -> Refusal | None:
         """It is for lack of room if any domain would hold the party when empty, since eviction could then help."""
         whole = len(self._fabric.domains) - 1
-        if self._ceiling == inf or not self._gauge.when_empty.each_has_a_node:
-            return None if self._try(whole) else messages.rewirable(self._refusals[whole], self._party)
-        now, empty = self._gauge.now, self._gauge.when_empty
+        if self._highest_tier == inf or not self._capacity.when_empty.each_has_a_node:
+            return None if self._try(whole) else messages.cured_by_topology_change(self._refusals[whole], self._group)
+        now, empty = self._capacity.now, self._capacity.when_empty
         allowed = np.flatnonzero(self._allowed)
         ranked = allowed[np.lexsort((-self._fabric.tiers[allowed], -empty.room[allowed], -now.room[allowed]))]
-        for domain in ranked[empty.holds[ranked]].tolist() or [int(ranked[0])]:
+        for domain in ranked[empty.may_fit[ranked]].tolist() or [int(ranked[0])]:
             if self._try(domain):
                 return None
             if self._refusals[domain].rule not in (TOO_LARGE, NO_NODE):
@@ -113,4 +125,4 @@ class Confinement:
             return refusal
         roomiest, examined = self._fabric.domains[ranked[0]], self._fabric.domains[domain]
         cures = nearest(list(self._refusals.values())).cured_by
-        return messages.no_room(self._party, self._ceiling, roomiest, examined, refusal, cures)
+        return messages.no_room(self._group, self._highest_tier, roomiest, examined, refusal, cures)

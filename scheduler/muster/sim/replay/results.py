@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from muster.model.resources import CPU, GPU, MEMORY
 from muster.sim.replay.meter import Sample
-from muster.sim.replay.simulated_cluster import Life, Stage
+from muster.sim.replay.simulated_cluster import JobRun, SimulatedCluster
 
 _Key = TypeVar("_Key", str, int)
 _SIZES = ((1, "1"), (2, "2-7"), (8, "8-31"), (32, "32-127"), (128, "128+"))
@@ -25,7 +25,7 @@ class Waits(Struct, frozen=True, rename="camel"):
     worst: float | None = None
 
 
-class Level(Struct, frozen=True, rename="camel"):
+class Statistics(Struct, frozen=True, rename="camel"):
     mean: float
     while_arriving: float | None
     """The mean until the last job arrives, so without the time in which the cluster drains."""
@@ -38,63 +38,63 @@ class Evictions(Struct, frozen=True, rename="camel"):
     lost_gpu_hours: float
 
 
-class Figures(Struct, frozen=True, rename="camel"):
+class Results(Struct, frozen=True, rename="camel"):
     configuration: str
     seconds: float
     jobs: int
     finished: int
-    utilisation: dict[str, Level]
-    stranded_gpus: Level
+    utilisation: dict[str, Statistics]
+    stranded_gpus: Statistics
     evictions: Evictions
     waits: Waits
     waits_by_queue: dict[str, Waits]
     waits_by_gang_size: dict[str, Waits]
 
 
-def measure(configuration: str, stage: Stage) -> Figures:
-    lives, total = stage.lives, stage.meter.total
-    series = dict(zip(Sample._fields, np.array(stage.meter.samples, np.float64).T, strict=True))
-    at, last_arrival = series["at"], max((life.job.arrives for life in lives), default=0.0)
+def measure(configuration: str, cluster: SimulatedCluster) -> Results:
+    job_runs, total = cluster.job_runs, cluster.meter.total
+    series = dict(zip(Sample._fields, np.array(cluster.meter.samples, np.float64).T, strict=True))
+    at, last_arrival = series["at"], max((job_run.job.arrives for job_run in job_runs), default=0.0)
 
-    def level(name: str, whole: int = 1) -> Level:
+    def statistics(name: str, whole: int = 1) -> Statistics:
         values = series[name] / whole
         mean = _mean(at, values, at[-1]) if at[-1] else float(values[-1])
-        return Level(mean, _mean(at, values, last_arrival) if last_arrival else None, float(values.max()))
+        return Statistics(mean, _mean(at, values, last_arrival) if last_arrival else None, float(values.max()))
 
-    queued = [life for life in lives if life.wait is not None or not life.started]
-    by_size = _waits_by(queued, lambda life: sum(life.job.minimum >= least for least, _ in _SIZES[1:]))
-    return Figures(
+    queued = [job_run for job_run in job_runs if job_run.wait is not None or not job_run.started]
+    by_size = _waits_by(queued, lambda job_run: sum(job_run.job.minimum >= least for least, _ in _SIZES[1:]))
+    return Results(
         configuration=configuration,
         seconds=float(at[-1]),
-        jobs=len(lives),
-        finished=sum(life.finished for life in lives),
+        jobs=len(job_runs),
+        finished=sum(job_run.finished for job_run in job_runs),
         utilisation={
-            resource: level(name, total[resource])
+            resource: statistics(name, total[resource])
             for resource, name in ((GPU, "gpus"), (CPU, "cpu"), (MEMORY, "memory"))
             if total[resource]
         },
-        stranded_gpus=level("stranded"),
+        stranded_gpus=statistics("stranded"),
         evictions=Evictions(
-            sum(life.evicted for life in lives),
-            sum(life.evicted > 0 for life in lives),
-            sum(life.lost for life in lives) / 3600,
+            sum(job_run.evicted for job_run in job_runs),
+            sum(job_run.evicted > 0 for job_run in job_runs),
+            sum(job_run.lost for job_run in job_runs) / 3600,
         ),
         waits=waits(queued),
-        waits_by_queue=_waits_by(queued, lambda life: life.job.queue),
+        waits_by_queue=_waits_by(queued, lambda job_run: job_run.job.queue),
         waits_by_gang_size={_SIZES[index][1]: each for index, each in by_size.items()},
     )
 
 
-def waits(lives: Sequence[Life]) -> Waits:
-    known = [life.wait for life in lives if life.wait is not None]
+def waits(job_runs: Sequence[JobRun]) -> Waits:
+    known = [job_run.wait for job_run in job_runs if job_run.wait is not None]
     ranks = np.quantile(known, (0.5, 0.95, 1)).tolist() if known else ()
-    return Waits(len(known), len(lives) - len(known), *ranks)
+    return Waits(len(known), len(job_runs) - len(known), *ranks)
 
 
-def _waits_by(lives: Sequence[Life], key: Callable[[Life], _Key]) -> dict[_Key, Waits]:
-    sorts: defaultdict[_Key, list[Life]] = defaultdict(list)
-    for life in lives:
-        sorts[key(life)].append(life)
+def _waits_by(job_runs: Sequence[JobRun], key: Callable[[JobRun], _Key]) -> dict[_Key, Waits]:
+    sorts: defaultdict[_Key, list[JobRun]] = defaultdict(list)
+    for job_run in job_runs:
+        sorts[key(job_run)].append(job_run)
     return {name: waits(sorts[name]) for name in sorted(sorts)}
 
 

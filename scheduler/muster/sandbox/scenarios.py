@@ -6,7 +6,7 @@ Each returns what it saw, or raises `UnmetError`.
 from collections.abc import Awaitable, Callable
 from itertools import chain
 
-from muster.sandbox.api import side_by_side
+from muster.sandbox.api import concurrently
 from muster.sandbox.cluster import Cluster
 from muster.sandbox.objects import deployment, gang, nodes, one_to_a_node, pod, pod_group, pods, queue
 from muster.sandbox.waiting import UnmetError, consistently, eventually
@@ -16,7 +16,7 @@ async def churn(cluster: Cluster) -> str:
     """Heavy churn overfills nodes"""
     await cluster.create(nodes(6, cpu=8), pods("slow", 6, cpu=5, stop_after=2))
     await eventually(lambda: cluster.running("slow") == 6, what="the first pods to run")
-    await side_by_side(cluster.delete("Pod", name) for name in cluster.placement("slow"))
+    await concurrently(cluster.delete("Pod", name) for name in cluster.placement("slow"))
     sizes = ("1500m", "2750m", "5100m")
     jobs = [gang(f"job-{index}", 2, cpu=sizes[index % 3], run_for=0.1, labels={"app": "churn"}) for index in range(75)]
     await cluster.create(chain.from_iterable(jobs))

@@ -23,22 +23,22 @@ _OUTCOMES = {
 _DIGITS = re.compile(r"[0-9]+")
 
 
-def picture(loaded: Loaded, now: Time) -> Json:
+def page_data(loaded: Loaded, now: Time) -> Json:
     ledger = loaded.engine.ledger
     total = ledger.nodes.total
     resource = next((name for name in (GPU, *sorted(total)) if name.endswith("/gpu") and total[name]), CPU)
     queues = survey_queues(loaded, now)
-    standings = list(forecast(loaded.engine, now).values())
-    holding = [each for each in standings if each.reserved]
+    forecasts = list(forecast(loaded.engine, now).values())
+    holding = [each for each in forecasts if each.reserved]
     # The head of every queue's line comes before the tail of any.
-    first = heapq.nsmallest(GANGS_SENT, standings, key=lambda each: (each.ahead or 0, each.since))
+    first = heapq.nsmallest(GANGS_SENT, forecasts, key=lambda each: (each.ahead or 0, each.since))
     return {
         "time": now,
         "notes": loaded.notes,
         "resource": resource,
         "resources": sorted(queues.cluster, key=lambda name: name != resource),
         "queues": [_queue(row) for row in queues.queues],
-        "waiting": len(standings),
+        "waiting": len(forecasts),
         "gangs": [_gang(each) for each in first],
         "reservations": [_gang(each) | _reservation(each, ledger) for each in holding],
         "nodes": list(_nodes(ledger, resource, holding)),
@@ -62,28 +62,28 @@ def _queue(row: QueueRow) -> Json:
     }
 
 
-def _gang(standing: GangForecast) -> Json:
-    refusal = standing.refusal
-    reason, message = (refusal.reason, refusal.message()) if refusal else _OUTCOMES[standing.outcome]
-    if standing.outcome is Outcome.EVICTS:
+def _gang(waiting: GangForecast) -> Json:
+    refusal = waiting.refusal
+    reason, message = (refusal.reason, refusal.message()) if refusal else _OUTCOMES[waiting.outcome]
+    if waiting.outcome is Outcome.EVICTS:
         message = "Running pods would be evicted to make room for it."
     return {
-        "name": str(standing.key),
-        "queue": standing.queue,
-        "since": standing.since,
-        "bound": standing.bound,
-        "minimum": standing.minimum,
-        "ahead": standing.ahead,
+        "name": str(waiting.key),
+        "queue": waiting.queue,
+        "since": waiting.since,
+        "bound": waiting.bound,
+        "minimum": waiting.minimum,
+        "ahead": waiting.ahead,
         "reason": reason,
         "message": message,
     }
 
 
-def _reservation(standing: GangForecast, ledger: Ledger) -> Json:
-    gang = ledger.gangs[standing.key]
+def _reservation(waiting: GangForecast, ledger: Ledger) -> Json:
+    gang = ledger.gangs[waiting.key]
     limits = [gang.run_limit(entry.pod) for entry in gang.waiting.values()]
     runs = None if None in limits else max(filter(None, limits), default=None)
-    return {"start": standing.estimated_start, "runs": runs, "nodes": len(set(standing.reserved))}
+    return {"start": waiting.estimated_start, "runs": runs, "nodes": len(set(waiting.reserved))}
 
 
 def _nodes(ledger: Ledger, resource: str, holding: list[GangForecast]) -> Iterator[Json]:

@@ -13,33 +13,33 @@ from muster_plugins.shared.counts import bump_in
 from muster_plugins.shared.selector_index import SelectorIndex
 
 
-class Terms(Index):
+class TermIndex(Index):
     def __init__(self) -> None:
-        self.carriers: dict[PodTerm, dict[int, int]] = {}
+        self.pods_with: dict[PodTerm, dict[int, int]] = {}
         """For each term, how many pods have it in each slot."""
-        self._directory: SelectorIndex[PodTerm] = SelectorIndex()
+        self._selectors: SelectorIndex[PodTerm] = SelectorIndex()
 
     @abstractmethod
     def terms_of(self, entry: Entry) -> Sequence[PodTerm]: ...
 
     def count(self, entry: Entry, slot: int, sign: int) -> None:
         for term in self.terms_of(entry):
-            if term not in self.carriers:
-                self._directory.add(term, term.selector, None if term.namespace_selector else term.namespaces)
-            bump_in(self.carriers, term, slot, sign)
-            if term not in self.carriers:
-                self._directory.remove(term)
+            if term not in self.pods_with:
+                self._selectors.add(term, term.selector, None if term.namespace_selector else term.namespaces)
+            bump_in(self.pods_with, term, slot, sign)
+            if term not in self.pods_with:
+                self._selectors.remove(term)
 
     def agrees_with(self, recount: Self) -> bool:
-        return self.carriers == recount.carriers
+        return self.pods_with == recount.pods_with
 
     def matching(self, pod: Pod, view: View) -> list[PodTerm]:
-        if not self.carriers:
+        if not self.pods_with:
             return []
-        return [term for term in self._directory.find(pod) if _reaches(term, pod.namespace, view)]
+        return [term for term in self._selectors.find(pod) if _covers_namespace(term, pod.namespace, view)]
 
 
-def _reaches(term: PodTerm, name: str, view: View) -> bool:
+def _covers_namespace(term: PodTerm, name: str, view: View) -> bool:
     if name in term.namespaces:
         return True
     if term.namespace_selector is None:

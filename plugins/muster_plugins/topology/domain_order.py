@@ -6,30 +6,32 @@ from math import inf
 import numpy as np
 
 from muster.framework import Amounts, Cost, Mask, Slots
+from muster_plugins.topology.constrained_group import CapacityEstimate, DomainCapacity
 from muster_plugins.topology.fabric import Fabric
-from muster_plugins.topology.party import Gauge, Reading
 
 _UNKNOWN: Cost = ((inf,), inf)
 
 
-def closest_first(fabric: Fabric, gauge: Gauge, allowed: Mask, hopeful: Mask) -> list[int]:
+def closest_first(fabric: Fabric, capacity: DomainCapacity, allowed: Mask, candidates: Mask) -> list[int]:
     """The lowest tier, and there the least room.
 
     The first members settle where the rest may go, so room for those above the minimum comes before both.
     """
-    room = gauge.now.room
-    keys = [fabric.tiers, room, gauge.leftovers()]
-    if gauge.wanted > gauge.needed:
-        taken = np.minimum(room, gauge.wanted)
+    room = capacity.now.room
+    keys = [fabric.tiers, room, capacity.free_of_dominant_resource()]
+    if capacity.wanted > capacity.needed:
+        taken = np.minimum(room, capacity.wanted)
         keys[:1] = -fabric.best_around(taken * allowed * (fabric.tiers < inf)), fabric.tiers, -taken
-    indexes = np.flatnonzero(hopeful)
+    indexes = np.flatnonzero(candidates)
     return list(indexes[np.lexsort([key[indexes] for key in reversed(keys)])].tolist())
 
 
-def likely_cost(slots: Slots, gauge: Gauge, cleared: Reading, prices: Mapping[int, Cost]) -> Cost:
+def likely_cost(
+    slots: Slots, capacity: DomainCapacity, after_eviction: CapacityEstimate, prices: Mapping[int, Cost]
+) -> Cost:
     """Of making room among these nodes, if each further member on a node cost as much as the first."""
-    now = gauge.now.per_node[slots]
-    lacking, gains = gauge.needed - int(now.sum()), cleared.per_node[slots] - now
+    now = capacity.now.per_node[slots]
+    lacking, gains = capacity.needed - int(now.sum()), after_eviction.per_node[slots] - now
     offers = [(prices[slot], gain) for slot, gain in zip(slots.tolist(), gains.tolist(), strict=True) if slot in prices]
     rank: tuple[float, ...] = ()
     work = 0.0
@@ -52,7 +54,7 @@ def fewest_parts(fabric: Fabric, copies: Amounts, count: int, below: float) -> M
     return None
 
 
-def beside(fabric: Fabric, nodes: Mask, below: float) -> Mask | None:
+def lowest_domains_around(fabric: Fabric, nodes: Mask, below: float) -> Mask | None:
     """The domains of the lowest tier that have any of these nodes, if that tier is below the one given."""
     touched = fabric.sums(nodes) > 0
     lowest = fabric.tiers[touched].min()

@@ -16,7 +16,7 @@ from muster.profile import parse
 NOW = 1_800_000_000.0
 
 
-class Rig:
+class Harness:
     """Times are the process's own CPU time, so a busy machine matters little."""
 
     def __init__(self, configuration: str = "") -> None:
