@@ -1,6 +1,6 @@
 """The sequences in which operators create and resize their PodGroups. The operators themselves do not run."""
 
-from muster.sandbox import shipped
+from muster import shipped
 from muster.sandbox.objects import manifest, node, nodes, pod, pod_group, pods, queue
 from muster.sandbox.waiting import consistently, eventually
 

@@ -1,6 +1,6 @@
 """Edits of the scheduler's ConfigMap."""
 
-from muster.sandbox import shipped
+from muster import shipped
 from muster.sandbox.cluster import CONFIGMAP
 from muster.sandbox.objects import gang, node, nodes, pod, pod_group
 from muster.sandbox.waiting import eventually

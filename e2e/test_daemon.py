@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from e2e.proxy import Proxy
-from muster.sandbox import shipped
+from muster import shipped
 from muster.sandbox.cluster import CONFIGMAP, MUSTER, SYSTEM
 from muster.sandbox.objects import deployment, gang, manifest, node, nodes, pod, pod_group
 from muster.sandbox.waiting import consistently, eventually

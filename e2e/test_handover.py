@@ -1,9 +1,9 @@
 """Objects as Volcano's own programs leave them, and what muster does differently once it takes over."""
 
 from e2e.test_jobs import RESTART, pods_of, until_status
+from muster import shipped
 from muster.codec.annotations import GROUP
 from muster.controllers.api import owner_reference, ref_of
-from muster.sandbox import shipped
 from muster.sandbox.objects import nodes, pod, pod_group, queue
 from muster.sandbox.waiting import consistently, eventually
 from tests.controllers.builders import command, job, task

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from muster.sandbox import shipped
+from muster import shipped
 from muster.sandbox.cluster import CONFIGMAP, SYSTEM, Cluster
 from muster.sandbox.control_plane import ControlPlane
 from muster.sandbox.objects import namespace

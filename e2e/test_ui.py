@@ -10,7 +10,7 @@ import pytest
 import yaml
 from playwright.async_api import async_playwright, expect
 
-from muster.sandbox import shipped
+from muster import shipped
 from muster.sandbox.cluster import MUSTER
 from muster.sandbox.objects import gang, nodes, queue
 from muster.sandbox.waiting import eventually

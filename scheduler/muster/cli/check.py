@@ -74,12 +74,12 @@ class _Where(NamedTuple):
 
 
 def _files(names: list[str], where: _Where | None, namespace: str | None, schedulers: list[str] | None) -> "Verdict":
+    from muster import shipped
     from muster.explain.check import verdicts
     from muster.explain.check.files import read_documents
     from muster.explain.check.findings import Verdict
     from muster.explain.check.proposal import Proposal
     from muster.explain.check.schemas import Schemas
-    from muster.sandbox import shipped
 
     documents, settings = read_documents(names), readonly_common.settings(schedulers)
     cluster, usual = _read_for_files(where) if where else (None, "default")

@@ -11,7 +11,8 @@ from typing import Self
 
 import yaml
 
-from muster.sandbox import objects, shipped
+from muster import shipped
+from muster.sandbox import objects
 from muster.sandbox.access import Access
 from muster.sandbox.api import Json, JsonClient, concurrently
 from muster.sandbox.control_plane import ControlPlane

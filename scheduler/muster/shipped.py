@@ -5,9 +5,9 @@ from pathlib import Path
 
 import yaml
 
-from muster.sandbox.api import Json
+from muster.codec.fields import Json
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+_PACKAGE = Path(__file__).resolve().parent
 # A wheel carries them inside the package. In a checkout they are at the top.
 _ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[1]
 CRDS = _ROOT / "crds"
