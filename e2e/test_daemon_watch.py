@@ -13,8 +13,8 @@ from e2e.proxy import Proxy, lose_request, refuse
 from muster.kube import api as kube_api
 from muster.kube import kopf_adapter, signals, stream
 from muster.kube.api import connect
+from muster.kube.collection import Collection
 from muster.kube.credentials import Cluster
-from muster.kube.kopf_adapter import Collection
 from muster.kube.watch import Watch
 from muster.sandbox.objects import manifest
 from muster.sandbox.waiting import consistently, eventually

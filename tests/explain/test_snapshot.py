@@ -6,6 +6,7 @@ import pytest
 
 import muster.codec
 from muster.codec.kinds import BY_NAME, KINDS
+from muster.codec.snapshot_fields import METADATA
 from muster.explain.pruning import JOB, parse, prune
 from muster.explain.snapshot import Snapshot
 from tests.explain.all_fields_fixture import SECRET, kitchen_sink
@@ -25,13 +26,19 @@ def test_pruning_does_not_change_what_is_decoded(body):
         assert BY_NAME[kind].decode(pruned) == BY_NAME[kind].decode(body)
 
 
-def test_every_kind_and_every_field_that_a_codec_asks_for_is_tried_above():
-    """Whoever teaches a codec a new field is sent here, and so to the allow-list."""
+def field_names(fields):
+    if isinstance(fields, dict):
+        return set(fields) | field_names(list(fields.values()))
+    return set().union(*map(field_names, fields)) if isinstance(fields, list) else set()
+
+
+def test_every_kind_is_tested_above_and_every_field_that_a_decoder_reads_is_a_snapshot_field():
+    """This fails when a decoder reads a new field that has not been added to its kind's `snapshot_fields`."""
     assert {kind.name for kind in KINDS} - {"StatefulSet", "DaemonSet"} == {each["kind"] for each in kitchen_sink()}
     source = "".join(path.read_text() for path in Path(muster.codec.__file__).parent.glob("*.py"))
     asked = set(re.findall(r'\b(?:body|meta|spec|status|container|volume)(?:\.get\(|\[)"(\w+)"', source))
-    allowed = (Path(muster.codec.__file__).parents[1] / "explain" / "pruning.py").read_text()
-    assert {name for name in asked - {"apiVersion", "kind"} if not re.search(rf"\b{name}\b", allowed)} == set()
+    allowed = field_names([{"metadata": METADATA}, *(kind.snapshot_fields for kind in KINDS)])
+    assert asked - {"apiVersion", "kind"} - allowed == set()
 
 
 def test_no_secret_is_saved():

@@ -131,12 +131,13 @@ async def _with_jobs(api: "Api", configmap: str) -> tuple["Snapshot", list[dict[
 
 
 async def _migration(api: "Api", where: _Where, schedulers: list[str] | None) -> "Verdict":
+    from muster.codec.paths import path_of
     from muster.explain.check import verdicts
     from muster.explain.check.findings import Verdict
     from muster.explain.check.migration import obstacles
     from muster.explain.check.steps import Route
     from muster.explain.check.volcano import read_installation
-    from muster.explain.reading import find, path_of
+    from muster.explain.reading import find
 
     volcano = await read_installation(api)
     configmap = (where.configmap == CONFIGMAP and volcano.mounted_configmap()) or where.configmap

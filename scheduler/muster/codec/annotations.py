@@ -14,6 +14,8 @@ TOPOLOGY_TIER = "volcano.sh/network-topology-highest-tier"
 NUMA_POLICY = "volcano.sh/numa-topology-policy"
 NODE_GROUP_LIMITS = "volcano.sh/nodegroup-resource-limits"
 DRF_HIERARCHY = "volcano.sh/hierarchy"
+BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"
 
 ALLOWED_NAMESPACES = "muster/allowed-namespaces"
 RUN_ESTIMATE = "muster/running-estimate"

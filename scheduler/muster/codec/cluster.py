@@ -1,11 +1,14 @@
 """Nodes, and the lesser objects that bear on scheduling."""
 
 import sys
+from typing import Any
 
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, identity
+from muster.codec.kind import Kind
 from muster.codec.quantities import parse_exact, parse_room, round_all
 from muster.codec.selectors import decode_selector
+from muster.codec.snapshot_fields import integers, strings, subtrees
 from muster.model.cluster import DisruptionBudget, Namespace, Owner, PriorityClass, Quota
 from muster.model.nodes import Node, Taint
 from muster.model.objects import Labels, intern
@@ -29,6 +32,19 @@ def decode_node(body: Json) -> Node:
     )
 
 
+NODE = Kind(
+    "v1",
+    "Node",
+    "nodes",
+    decode_node,
+    namespaced=False,
+    snapshot_fields={
+        "spec": {"unschedulable": bool, "taints": [strings("key value effect")]},
+        "status": {"allocatable": Any, "images": [{"names": [str], "sizeBytes": int}]},
+    },
+)
+
+
 def _labels(body: Json) -> Labels:
     labels = body["metadata"].get("labels") or EMPTY
     return Labels({sys.intern(key): value for key, value in labels.items()})
@@ -43,14 +59,35 @@ def decode_priority_class(body: Json) -> PriorityClass:
     )
 
 
+PRIORITY_CLASS = Kind(
+    "scheduling.k8s.io/v1",
+    "PriorityClass",
+    "priorityclasses",
+    decode_priority_class,
+    namespaced=False,
+    snapshot_fields={"value": int, "globalDefault": bool, "preemptionPolicy": str},
+)
+
+
 def decode_namespace(body: Json) -> Namespace:
     annotations = body["metadata"].get("annotations") or EMPTY
     return Namespace(**identity(body), labels=_labels(body), queue=annotations.get(keys.QUEUE, ""))
 
 
+NAMESPACE = Kind("v1", "Namespace", "namespaces", decode_namespace, namespaced=False)
+
+
 def decode_owner(body: Json) -> Owner:
     wants_group = keys.MIN_MEMBER in (body["metadata"].get("annotations") or EMPTY)
     return Owner(**identity(body), api_version=body["apiVersion"], kind=body["kind"], wants_group=wants_group)
+
+
+OWNERS = (
+    Kind("apps/v1", "ReplicaSet", "replicasets", decode_owner, namespaced=True),
+    Kind("apps/v1", "StatefulSet", "statefulsets", decode_owner, namespaced=True),
+    Kind("apps/v1", "DaemonSet", "daemonsets", decode_owner, namespaced=True),
+    Kind("batch/v1", "Job", "jobs", decode_owner, namespaced=True),
+)
 
 
 def decode_disruption_budget(body: Json) -> DisruptionBudget:
@@ -67,9 +104,35 @@ def decode_disruption_budget(body: Json) -> DisruptionBudget:
     )
 
 
+POD_DISRUPTION_BUDGET = Kind(
+    "policy/v1",
+    "PodDisruptionBudget",
+    "poddisruptionbudgets",
+    decode_disruption_budget,
+    namespaced=True,
+    snapshot_fields={
+        "spec": {"selector": Any, "unhealthyPodEvictionPolicy": str},
+        "status": {
+            **integers("observedGeneration currentHealthy desiredHealthy disruptionsAllowed"),
+            "disruptedPods": Any,
+        },
+    },
+)
+
+
 def decode_quota(body: Json) -> Quota:
     spec, status = body.get("spec") or EMPTY, body.get("status") or EMPTY
     if spec.get("scopes") or spec.get("scopeSelector"):
         return Quota(**identity(body))  # It covers only some pods, and a group does not say which it will make.
     hard = parse_room("spec.hard", status.get("hard") or spec.get("hard"))
     return Quota(**identity(body), hard=hard, used=parse_room("status.used", status.get("used")))
+
+
+RESOURCE_QUOTA = Kind(
+    "v1",
+    "ResourceQuota",
+    "resourcequotas",
+    decode_quota,
+    namespaced=True,
+    snapshot_fields={"spec": subtrees("hard scopes scopeSelector"), "status": subtrees("hard used")},
+)

@@ -1,15 +1,19 @@
 """PodGroups: Volcano's, kube-batch's and those of scheduler-plugins."""
 
 import contextlib
+from dataclasses import replace
 
 import msgspec
 
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, duration, flag, format_time, identity, marks, parse_time, whole
+from muster.codec.kind import Kind
 from muster.codec.quantities import parse_room
 from muster.codec.selectors import decode_selector
+from muster.codec.snapshot_fields import integers, strings, subtrees
 from muster.model.errors import InputError
 from muster.model.groups import (
+    KUBE_BATCH,
     SCHEDULER_PLUGINS,
     VOLCANO,
     GroupCondition,
@@ -54,6 +58,30 @@ def decode_group(body: Json) -> PodGroup:
         estimated_start=recorded_time(annotations, keys.ESTIMATED_START),
         evicted=recorded_time(annotations, keys.EVICTED),
     )
+
+
+POD_GROUP = Kind(
+    VOLCANO,
+    "PodGroup",
+    "podgroups",
+    decode_group,
+    namespaced=True,
+    written=True,
+    snapshot_fields={
+        "spec": {
+            **subtrees("minMember minTaskMember minResources networkTopology subGroupPolicy"),
+            **strings("queue priorityClassName"),
+        },
+        "status": {
+            **integers("running succeeded failed"),
+            "phase": str,
+            "conditions": [strings("type reason message lastTransitionTime")],
+        },
+    },
+)
+OTHER_POD_GROUPS = tuple(
+    replace(POD_GROUP, api_version=dialect, optional=True) for dialect in (*KUBE_BATCH, SCHEDULER_PLUGINS)
+)
 
 
 def _needs(spec: Json) -> Json:

@@ -1,12 +1,15 @@
 """Pods."""
 
 import sys
+from typing import Any
 
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, duration, flag, identity, parse_time
 from muster.codec.groups import decode_hold, decode_topology, recorded_time
+from muster.codec.kind import Kind
 from muster.codec.requests import effective_requests
 from muster.codec.rules import decode_rules
+from muster.codec.snapshot_fields import RESOURCE_REQUIREMENTS, integers, strings, subtrees
 from muster.codec.storage import decode_pod_volumes
 from muster.model.cluster import Owner
 from muster.model.errors import InputError
@@ -61,6 +64,48 @@ def decode_pod(body: Json) -> Pod:
         grace=spec.get("terminationGracePeriodSeconds", 30),
         deletion_timestamp=parse_time(meta.get("deletionTimestamp")),
     )
+
+
+_CONTAINER_FIELDS = strings("name image restartPolicy")
+_CONTAINER_FIELDS |= {"resources": RESOURCE_REQUIREMENTS, "ports": [strings("protocol hostIP") | {"hostPort": int}]}
+_VOLUME_FIELDS = {
+    "name": str,
+    "persistentVolumeClaim": strings("claimName"),
+    "ephemeral": {"volumeClaimTemplate": {}},
+    "awsElasticBlockStore": strings("volumeID"),
+    "gcePersistentDisk": {"pdName": str, "readOnly": bool},
+    "iscsi": {"iqn": str, "readOnly": bool},
+    "rbd": strings("pool image") | {"monitors": [str], "readOnly": bool},
+}
+POD_SPEC_FIELDS = {
+    **strings("schedulerName nodeName priorityClassName preemptionPolicy restartPolicy"),
+    **integers("priority activeDeadlineSeconds terminationGracePeriodSeconds"),
+    **subtrees("nodeSelector affinity topologySpreadConstraints overhead"),
+    "containers": [_CONTAINER_FIELDS],
+    "initContainers": [_CONTAINER_FIELDS],
+    "resources": RESOURCE_REQUIREMENTS,
+    "resourceClaims": [strings("name")],
+    "schedulingGates": [strings("name")],
+    "tolerations": [strings("key operator value effect")],
+    "volumes": [_VOLUME_FIELDS],
+}
+_CONTAINER_STATUS_FIELDS = {"name": str, "resources": RESOURCE_REQUIREMENTS, "allocatedResources": Any}
+_CONTAINER_STATUS_FIELDS |= {"state": {"terminated": strings("startedAt")}}
+_STATUS_FIELDS = strings("phase reason startTime") | {
+    "conditions": [strings("type status reason message")],
+    "containerStatuses": [_CONTAINER_STATUS_FIELDS],
+    "initContainerStatuses": [_CONTAINER_STATUS_FIELDS],
+}
+
+POD = Kind(
+    "v1",
+    "Pod",
+    "pods",
+    decode_pod,
+    namespaced=True,
+    written=True,
+    snapshot_fields={"spec": POD_SPEC_FIELDS, "status": _STATUS_FIELDS},
+)
 
 
 def _status(status: Json) -> Json:

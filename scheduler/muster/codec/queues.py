@@ -1,14 +1,18 @@
 """Queues: Volcano's and kube-batch's."""
 
 import contextlib
+from dataclasses import replace
+from typing import Any
 
 import msgspec
 
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, duration, identity, whole
+from muster.codec.kind import Kind
 from muster.codec.quantities import parse_resources
+from muster.codec.snapshot_fields import integers, strings, subtrees
 from muster.model.errors import InputError
-from muster.model.groups import VOLCANO
+from muster.model.groups import KUBE_BATCH, VOLCANO
 from muster.model.queues import OPEN, ROOT, NodeGroups, Queue, QueueStatus
 from muster.model.resources import CPU, MEMORY, NOTHING, Resources, format_quantity
 
@@ -38,6 +42,24 @@ def decode_queue(body: Json) -> Queue:
         state=status.get("state") or "",
         status=QueueStatus(_allocated(status), *(status.get(name) or 0 for name in _COUNTS)),
     )
+
+
+QUEUE = Kind(
+    VOLCANO,
+    "Queue",
+    "queues",
+    decode_queue,
+    namespaced=False,
+    snapshot_fields={
+        "spec": {
+            **subtrees("weight priority capability deserved guarantee affinity extendClusters"),
+            **strings("parent type dequeueStrategy"),
+            "reclaimable": bool,
+        },
+        "status": integers("pending inqueue running unknown completed") | {"state": str, "allocated": Any},
+    },
+)
+KUBE_BATCH_QUEUE = replace(QUEUE, api_version=KUBE_BATCH[0], optional=True)
 
 
 def _policy(spec: Json, annotations: Json) -> Json:

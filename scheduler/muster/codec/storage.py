@@ -1,8 +1,13 @@
 """Claims, volumes, and what storage drivers say of themselves."""
 
+from typing import Any
+
+from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, identity, named
+from muster.codec.kind import Kind
 from muster.codec.quantities import parse_nanos, rounded
 from muster.codec.selectors import decode_node_term, decode_node_terms, decode_selector
+from muster.codec.snapshot_fields import RESOURCE_REQUIREMENTS, strings, subtrees
 from muster.model.errors import InputError
 from muster.model.objects import Labels, intern
 from muster.model.selectors import NodeTerm, NodeTerms
@@ -18,8 +23,9 @@ from muster.model.storage import (
     Volume,
 )
 
-_CLASS = "volume.beta.kubernetes.io/storage-class"
-_BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+_STORAGE = "storage.k8s.io/v1"
+_COMMON_FIELDS = strings("storageClassName volumeMode volumeAttributesClassName") | {"accessModes": [str]}
+"""The snapshot fields that the specs of claims and volumes share."""
 _MIGRATED = (
     # A volume's field, the field in it that names the disk, its provisioner, and the driver that replaced it.
     ("awsElasticBlockStore", "volumeID", "kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
@@ -54,11 +60,25 @@ def decode_claim(body: Json) -> PersistentVolumeClaim:
     return PersistentVolumeClaim(
         **fields,
         volume=spec.get("volumeName") or "",
-        bound=bool(spec.get("volumeName")) and _BIND_COMPLETED in annotations,
+        bound=bool(spec.get("volumeName")) and keys.BIND_COMPLETED in annotations,
         lost=(body.get("status") or EMPTY).get("phase") == "Lost",
         selected_node=annotations.get(SELECTED_NODE, ""),
         owner_uid=next((each["uid"] for each in meta.get("ownerReferences") or () if each.get("controller")), ""),
     )
+
+
+PERSISTENT_VOLUME_CLAIM = Kind(
+    "v1",
+    "PersistentVolumeClaim",
+    "persistentvolumeclaims",
+    decode_claim,
+    namespaced=True,
+    written=True,
+    snapshot_fields={
+        "spec": _COMMON_FIELDS | {"resources": RESOURCE_REQUIREMENTS, "selector": Any, "volumeName": str},
+        "status": strings("phase"),
+    },
+)
 
 
 def decode_volume(body: Json) -> Volume:
@@ -79,6 +99,26 @@ def decode_volume(body: Json) -> Volume:
     )
 
 
+PERSISTENT_VOLUME = Kind(
+    "v1",
+    "PersistentVolume",
+    "persistentvolumes",
+    decode_volume,
+    namespaced=False,
+    written=True,
+    snapshot_fields={
+        "spec": {
+            **_COMMON_FIELDS,
+            **subtrees("capacity nodeAffinity"),
+            **{source: strings(disk) for source, disk, _, _ in _MIGRATED},
+            "csi": strings("driver volumeHandle"),
+            "claimRef": strings("namespace name uid"),
+        },
+        "status": strings("phase"),
+    },
+)
+
+
 def _reach(spec: Json) -> NodeTerms | None:
     """Kubernetes matches a volume against a node's labels alone, and passes over `matchFields`."""
     terms = decode_node_terms("spec.nodeAffinity", (spec.get("nodeAffinity") or EMPTY).get("required"))
@@ -89,7 +129,7 @@ def _terms(body: Json) -> Json:
     """The fields that claims and volumes have in common."""
     meta, spec = body["metadata"], body.get("spec") or EMPTY
     traits = Traits(
-        (meta.get("annotations") or EMPTY).get(_CLASS, spec.get("storageClassName") or ""),
+        (meta.get("annotations") or EMPTY).get(keys.STORAGE_CLASS, spec.get("storageClassName") or ""),
         spec.get("volumeMode") or "Filesystem",
         spec.get("volumeAttributesClassName") or "",
     )
@@ -124,14 +164,44 @@ def decode_storage_class(body: Json) -> StorageClass:
     )
 
 
+STORAGE_CLASS = Kind(
+    _STORAGE,
+    "StorageClass",
+    "storageclasses",
+    decode_storage_class,
+    namespaced=False,
+    snapshot_fields=strings("provisioner volumeBindingMode") | subtrees("allowedTopologies"),
+)
+
+
 def decode_csi_node(body: Json) -> CSINode:
     drivers = (body.get("spec") or EMPTY).get("drivers") or ()
     counts = ((driver["name"], (driver.get("allocatable") or EMPTY).get("count")) for driver in drivers)
     return CSINode(**identity(body), limits=intern(tuple((name, n) for name, n in counts if n is not None)))
 
 
+CSI_NODE = Kind(
+    _STORAGE,
+    "CSINode",
+    "csinodes",
+    decode_csi_node,
+    namespaced=False,
+    snapshot_fields={"spec": {"drivers": [{"name": str, "allocatable": {"count": int}}]}},
+)
+
+
 def decode_csi_driver(body: Json) -> CSIDriver:
     return CSIDriver(**identity(body), reports_capacity=bool((body.get("spec") or EMPTY).get("storageCapacity")))
+
+
+CSI_DRIVER = Kind(
+    _STORAGE,
+    "CSIDriver",
+    "csidrivers",
+    decode_csi_driver,
+    namespaced=False,
+    snapshot_fields={"spec": {"storageCapacity": bool}},
+)
 
 
 def decode_storage_capacity(body: Json) -> StorageCapacity:
@@ -142,3 +212,13 @@ def decode_storage_capacity(body: Json) -> StorageCapacity:
         nodes=decode_selector("nodeTopology", body.get("nodeTopology")),
         largest=_size(field, body[field]) if field in body else None,
     )
+
+
+CSI_STORAGE_CAPACITY = Kind(
+    _STORAGE,
+    "CSIStorageCapacity",
+    "csistoragecapacities",
+    decode_storage_capacity,
+    namespaced=True,
+    snapshot_fields=subtrees("capacity maximumVolumeSize nodeTopology") | strings("storageClassName"),
+)

@@ -1,7 +1,9 @@
 """HyperNodes."""
 
 from muster.codec.fields import EMPTY, Json, identity, whole
+from muster.codec.kind import Kind
 from muster.codec.selectors import decode_selector
+from muster.codec.snapshot_fields import integers, strings, subtrees
 from muster.model.errors import InputError
 from muster.model.objects import Labels
 from muster.model.topology import HyperNode, Member
@@ -22,6 +24,17 @@ def decode_hypernode(body: Json) -> HyperNode:
         )
     except InputError as error:
         return HyperNode(**common, validation_error=str(error))
+
+
+HYPER_NODE = Kind(
+    "topology.volcano.sh/v1alpha1",
+    "HyperNode",
+    "hypernodes",
+    decode_hypernode,
+    namespaced=False,
+    optional=True,
+    snapshot_fields={"spec": subtrees("tier members") | strings("tierName"), "status": integers("nodeCount")},
+)
 
 
 def _member(field: str, member: Json) -> Member:

@@ -6,16 +6,18 @@ from enum import IntEnum
 from http import HTTPStatus
 from typing import NamedTuple, TypeVar
 
+from muster.codec import cluster, groups, jobs, pods, queues
 from muster.codec.fields import Json
+from muster.codec.paths import path_of
 from muster.model.limits import MESSAGE_CHARACTERS
 from muster.model.objects import Ref
 
-JOB = ("batch.volcano.sh/v1alpha1", "Job")
-COMMAND = ("bus.volcano.sh/v1alpha1", "Command")
-POD_GROUP = ("scheduling.volcano.sh/v1beta1", "PodGroup")
-QUEUE = ("scheduling.volcano.sh/v1beta1", "Queue")
-POD = ("v1", "Pod")
-PRIORITY_CLASS = ("scheduling.k8s.io/v1", "PriorityClass")
+JOB = jobs.VOLCANO_JOB.key
+COMMAND = jobs.COMMAND.key
+POD_GROUP = groups.POD_GROUP.key
+QUEUE = queues.QUEUE.key
+POD = pods.POD.key
+PRIORITY_CLASS = cluster.PRIORITY_CLASS.key
 
 REFUSED = "Refused"
 _IRREGULAR_PLURALS = {"NetworkPolicy": "networkpolicies"}
@@ -135,15 +137,13 @@ def child(owner: Ref, kind: tuple[str, str], name: str, **metadata: Json) -> Jso
     return {"apiVersion": kind[0], "kind": kind[1], "metadata": meta | metadata}
 
 
-def _collection(ref: Ref) -> str:
-    root = "/api/v1" if ref.api_version == "v1" else f"/apis/{ref.api_version}"
-    scope = f"/namespaces/{ref.namespace}" if ref.namespace else ""
-    return f"{root}{scope}/{_IRREGULAR_PLURALS.get(ref.kind) or ref.kind.lower() + 's'}"
+def _plural(ref: Ref) -> str:
+    """Derives the plural from the kind's name, because a Job's plugins create kinds that muster does not watch."""
+    return _IRREGULAR_PLURALS.get(ref.kind) or f"{ref.kind.lower()}s"
 
 
 def _path(ref: Ref) -> str:
-    """Every name comes from the API server or has been validated, so none needs escaping."""
-    return f"{_collection(ref)}/{ref.name}"
+    return path_of(ref.api_version, _plural(ref), ref.namespace, ref.name)
 
 
 def get(ref: Ref) -> Request:
@@ -152,7 +152,8 @@ def get(ref: Ref) -> Request:
 
 def create(body: Json, *, dry_run: bool = False, urgency: Urgency = Urgency.PODS) -> Request:
     ref = ref_of(body)
-    return Request("POST", _collection(ref) + ("?dryRun=All" if dry_run else ""), body, ref.namespace, urgency)
+    path = path_of(ref.api_version, _plural(ref), ref.namespace) + ("?dryRun=All" if dry_run else "")
+    return Request("POST", path, body, ref.namespace, urgency)
 
 
 def patch(ref: Ref, change: Json, subresource: str = "") -> Request:

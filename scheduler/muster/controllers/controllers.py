@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from typing import ClassVar
 
-from muster.codec.fields import Json, identity
-from muster.codec.kinds import BY_NAME, Kind
-from muster.controllers.api import COMMAND, JOB, POD, POD_GROUP, PRIORITY_CLASS, QUEUE, Answer, Request
+from muster.codec.fields import Json
+from muster.codec.jobs import COMMAND, VOLCANO_JOB
+from muster.codec.kind import Kind
+from muster.codec.kinds import BY_NAME
+from muster.controllers.api import POD, POD_GROUP, PRIORITY_CLASS, QUEUE, Answer, Request
 from muster.controllers.command_controller import CommandController
 from muster.controllers.group_controller import GroupController
 from muster.controllers.job_controller import JobController
@@ -13,19 +15,15 @@ from muster.controllers.object_cache import ObjectCache
 from muster.controllers.queue_controller import QueueController
 from muster.controllers.runner import Runner
 from muster.model.cluster import Owner
-from muster.model.objects import Object, Time
+from muster.model.objects import Time
 from muster.state.settings import VOLCANOS_NAME
-
-
-def _only_identity(body: Json) -> Object:
-    return Object(**identity(body))
 
 
 class Controllers:
     KINDS: ClassVar[tuple[Kind, ...]] = (
         *(BY_NAME[name] for name in (PRIORITY_CLASS, QUEUE, POD_GROUP, POD, *sorted(Owner.KINDS))),
-        Kind(*JOB, "jobs", True, _only_identity, optional=True),
-        Kind(*COMMAND, "commands", True, _only_identity, optional=True),
+        VOLCANO_JOB,
+        COMMAND,
     )
 
     def __init__(self, scheduler_names: Collection[str], command_namespaces: Collection[str]) -> None:
@@ -43,12 +41,12 @@ class Controllers:
         if kind.name == "Pod" and "ownerReferences" not in meta and not self._mirror.knows(meta["uid"]):
             return
         try:
-            self._mirror.watched((kind.api_version, kind.name), body)
+            self._mirror.watched(kind.key, body)
         except Exception as error:  # No object stops the controllers, even one that meets a bug of ours.
             self._runner.faults.append((f"reading {kind.name} {meta.get('name')}", error))
 
     def forget(self, kind: Kind, uid: str) -> None:
-        self._mirror.deleted((kind.api_version, kind.name), uid)
+        self._mirror.deleted(kind.key, uid)
 
     def lead(self, leading: bool) -> None:
         """Either change drops the work in flight, and later answers to it are ignored."""

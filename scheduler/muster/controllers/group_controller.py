@@ -8,9 +8,10 @@ from functools import partial
 
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json
+from muster.codec.kind import KindName
 from muster.controllers import api, children
 from muster.controllers.api import POD, POD_GROUP, BlockedError, Steps
-from muster.controllers.object_cache import KindName, ObjectCache
+from muster.controllers.object_cache import ObjectCache
 from muster.controllers.records import Group, read_group
 from muster.controllers.render import INHERITED_ANNOTATIONS, INHERITED_LABELS, picked
 from muster.controllers.runner import Runner

@@ -8,12 +8,12 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 
 from muster.codec.fields import Json
+from muster.codec.kind import KindName
 from muster.controllers import api
 from muster.controllers.api import Steps
 from muster.controllers.runner import Runner
 from muster.model.objects import Ref, Time
 
-KindName = tuple[str, str]
 Seen = Callable[[Json], bool]
 """Returns whether it has kept anything of the object."""
 Gone = Callable[[str], None]

@@ -2,13 +2,11 @@
 
 import time
 from datetime import UTC, datetime
-from urllib.parse import quote
 
 from muster.codec.fields import format_time
 from muster.codec.kinds import BY_NAME
 from muster.framework.intents import Bind, Evict, Patch, PatchStatus, Read, RecordEvent, SetPodCondition
 from muster.kube.api import MERGE_PATCH, STRATEGIC_PATCH, Json
-from muster.kube.kopf_adapter import Collection
 from muster.kube.writer import Call
 from muster.model.objects import Ref
 
@@ -17,9 +15,8 @@ BIND_TIMEOUT_S = 5
 _NOTE_BYTES = 1024
 
 
-def path_of(target: Ref) -> str:
-    plural = BY_NAME[target.api_version, target.kind].plural
-    return f"{Collection(target.api_version, plural, target.namespace).path}/{quote(target.name, safe='')}"
+def _path(target: Ref) -> str:
+    return BY_NAME[target.api_version, target.kind].path(target.namespace, target.name)
 
 
 def bind(intent: Bind, seconds: int = BIND_TIMEOUT_S) -> Call:
@@ -29,7 +26,7 @@ def bind(intent: Bind, seconds: int = BIND_TIMEOUT_S) -> Call:
         "metadata": {"name": pod.name, "uid": pod.uid, "annotations": intent.annotations},
         "target": {"name": intent.node},
     }
-    path = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/binding?{query}"
+    path = f"{_path(pod)}/binding?{query}"
     return Call("POST", path, body, timeout=seconds + 2)
 
 
@@ -41,11 +38,11 @@ def evict(intent: Evict) -> Call:
         "metadata": {"name": pod.name, "namespace": pod.namespace},
         "deleteOptions": {"preconditions": {"uid": pod.uid}},
     }
-    return Call("POST", f"{path_of(pod)}/eviction", body)
+    return Call("POST", f"{_path(pod)}/eviction", body)
 
 
 def read(intent: Read) -> Call:
-    return Call("GET", path_of(intent.target))
+    return Call("GET", _path(intent.target))
 
 
 def patch(intent: Patch | PatchStatus) -> Call:
@@ -57,7 +54,7 @@ def patch(intent: Patch | PatchStatus) -> Call:
     suffix = "/status" if isinstance(intent, PatchStatus) and intent.subresource else ""
     if target.uid:
         body = body | {"metadata": {"uid": target.uid} | body.get("metadata", {})}
-    return Call("PATCH", path_of(target) + suffix, body, MERGE_PATCH)
+    return Call("PATCH", _path(target) + suffix, body, MERGE_PATCH)
 
 
 def explain(intent: SetPodCondition) -> Call:
@@ -73,7 +70,7 @@ def explain(intent: SetPodCondition) -> Call:
     # Autoscalers skip a pod that has a nominated node, and another scheduler may have left one.
     status = {"conditions": [condition], "nominatedNodeName": None}
     body = {"metadata": {"resourceVersion": str(intent.version)}, "status": status}
-    return Call("PATCH", f"{path_of(intent.pod)}/status", body, STRATEGIC_PATCH)
+    return Call("PATCH", f"{_path(intent.pod)}/status", body, STRATEGIC_PATCH)
 
 
 def notify(intent: RecordEvent, nanoseconds: int, reporter: str) -> Call:

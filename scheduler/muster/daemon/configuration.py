@@ -13,7 +13,7 @@ from muster.daemon.logs import survive
 from muster.framework.intents import RecordEvent
 from muster.framework.profile import Profile
 from muster.kube.api import MERGE_PATCH, Api, Json
-from muster.kube.kopf_adapter import Collection
+from muster.kube.collection import Collection
 from muster.kube.lease import Term
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier

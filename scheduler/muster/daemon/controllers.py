@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from functools import partial
 
 from muster import controllers
-from muster.codec.kinds import Kind
+from muster.codec.kind import Kind
 from muster.daemon.leadership import Leadership
 from muster.daemon.logs import survive
 from muster.daemon.options import Options
 from muster.kube.api import Json, Reply
+from muster.kube.collection import Collection
 from muster.kube.informers import SharedInformers, WatchSet
-from muster.kube.kopf_adapter import Collection
 from muster.kube.lease import Term
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
@@ -55,7 +55,8 @@ class ControllerHost:
         self._stir()
 
     async def run(self) -> None:
-        async for term in self._leadership.terms(self.view, self._writer, _written):
+        written = [watch for watch in self.view.watches if _controllers_write_to(watch.collection)]
+        async for term in self._leadership.terms(self.view, self._writer, written):
             self._controllers.lead(True)
             while self._leadership.term is term:
                 self._work.clear()
@@ -97,7 +98,7 @@ class ControllerHost:
         self._work.set()
 
 
-def _written(collection: Collection) -> bool:
+def _controllers_write_to(collection: Collection) -> bool:
     return collection.plural == "pods" or ".volcano.sh/" in collection.api_version
 
 

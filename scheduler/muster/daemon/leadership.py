@@ -2,14 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 
 import structlog
 
 from muster.codec.volcano import CONTROLLER, SCHEDULER, flags_of, is_running
 from muster.kube.api import Api, Json
+from muster.kube.collection import Collection
 from muster.kube.informers import WatchSet
-from muster.kube.kopf_adapter import Collection
 from muster.kube.lease import Lease, Term
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
@@ -110,14 +110,13 @@ class Leadership:
         """Whether the first campaign is over, one way or the other."""
         return bool(self._election and self._election.tried) or not self._free()
 
-    async def terms(self, view: WatchSet, writer: Writer, written: Callable[[Collection], bool]) -> AsyncIterator[Term]:
+    async def terms(self, view: WatchSet, writer: Writer, written: Sequence[Watch]) -> AsyncIterator[Term]:
         """Each term, once `view` shows all that earlier leaders, we among them, wrote to those collections."""
         settled = 0.0
         while True:
             term = await self._bell.until(lambda: self.term)
-            for watch in view.watches:
-                if written(watch.collection):
-                    watch.refresh(max(term.began, settled))
+            for watch in written:
+                watch.refresh(max(term.began, settled))
             if await self._in_sync(view, term):
                 yield term
             await writer.settle(term)

@@ -7,7 +7,9 @@ from functools import partial
 
 import structlog
 
-from muster.codec.kinds import BY_NAME, KINDS, Kind
+from muster.codec.kind import Kind
+from muster.codec.kinds import BY_NAME, KINDS
+from muster.codec.queues import QUEUE
 from muster.daemon.configuration import Configuration
 from muster.daemon.dispatcher import IntentDispatcher, Shadow, expect_success
 from muster.daemon.leadership import Leadership
@@ -34,7 +36,6 @@ from muster.model.pods import Pod
 log = structlog.get_logger()
 
 AUDIT_S = 300.0
-_WRITTEN = frozenset({"pods", "podgroups", "persistentvolumeclaims", "persistentvolumes"})
 _SLICE_S = 0.01
 _BREATH_S = 0.001
 _INTAKE_S = 0.05
@@ -92,7 +93,8 @@ class Scheduler:
         self._apply(Gone(Ref(kind.api_version, kind.name, identity.namespace, identity.name, identity.uid)))
 
     async def follow_leadership(self) -> None:
-        async for term in self._leadership.terms(self.view, self._writer, lambda each: each.plural in _WRITTEN):
+        written = [self.view.find(kind) for kind in KINDS if kind.written]
+        async for term in self._leadership.terms(self.view, self._writer, written):
             self._begin(term)
             await self._bell.until(lambda: not self.term)
 
@@ -183,12 +185,12 @@ class Scheduler:
         self._review()
 
     def _create_missing_queues(self, term: Term) -> None:
-        queues = self.view.find(VOLCANO, "queues")
+        queues = self.view.find(QUEUE)
         for name in {"root", "default", self._options.settings.default_queue}:
             if not queues.has(name):
                 spec = {"weight": 1, "reclaimable": name != "root"}
                 body = {"apiVersion": VOLCANO, "kind": "Queue", "metadata": {"name": name}, "spec": spec}
-                call = partial(Call, "POST", queues.collection.path, body)
+                call = partial(Call, "POST", QUEUE.path(), body)
                 done = expect_success(f"cannot create the Queue {name}")
                 self._writer.submit(Write(Urgency.SCHEDULING, "", term, call, done))
 

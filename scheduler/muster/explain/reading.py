@@ -4,15 +4,15 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
-from urllib.parse import quote
 
 import msgspec
 
 from muster.codec.fields import Json
-from muster.codec.kinds import BY_NAME
+from muster.codec.kind import KindName
+from muster.codec.kinds import SNAPSHOT_KINDS
+from muster.codec.paths import path_of
 from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
 from muster.explain import pruning
-from muster.explain.pruning import PLURALS, KindName
 from muster.explain.snapshot import Snapshot
 from muster.kube.api import Api, ApiError
 
@@ -21,12 +21,6 @@ Progress = Callable[[int], None]
 
 _T = TypeVar("_T")
 _PAGE = {"limit": "5000"}
-
-
-def path_of(api_version: str, plural: str = "", namespace: str = "", name: str = "") -> str:
-    root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
-    parts = [*(("namespaces", namespace) if namespace else ()), plural, name]
-    return "/".join([root, *(quote(part, safe="") for part in parts if part)])
 
 
 async def together(work: Iterable[Awaitable[_T]]) -> list[_T]:
@@ -41,8 +35,8 @@ async def together(work: Iterable[Awaitable[_T]]) -> list[_T]:
 
 
 async def read_cluster(api: Api, namespace: str, configmap: str, progress: Progress = lambda _: None) -> Snapshot:
-    snapshot = Snapshot(time.time(), {kind: [] for kind in PLURALS})
-    listings = [_read_kind(api, kind, "", snapshot, progress) for kind in PLURALS]
+    snapshot = Snapshot(time.time(), {kind: [] for kind in SNAPSHOT_KINDS})
+    listings = [_read_kind(api, kind, "", snapshot, progress) for kind in SNAPSHOT_KINDS]
     await together([*listings, _read_configuration(api, namespace, configmap, snapshot)])
     snapshot.notes.sort()
     return snapshot
@@ -50,14 +44,14 @@ async def read_cluster(api: Api, namespace: str, configmap: str, progress: Progr
 
 async def read_namespace(api: Api, namespace: str) -> Snapshot:
     """Only the work of one namespace, for someone who may read no more."""
-    snapshot = Snapshot(time.time(), {kind: [] for kind in PLURALS if kind[1] in ("Pod", "PodGroup", "Job")})
+    snapshot = Snapshot(time.time(), {kind: [] for kind in SNAPSHOT_KINDS if kind[1] in ("Pod", "PodGroup", "Job")})
     await together(_read_kind(api, kind, namespace, snapshot, lambda _: None) for kind in snapshot.bodies)
     return snapshot
 
 
 async def _read_kind(api: Api, kind: KindName, namespace: str, into: Snapshot, progress: Progress) -> None:
     try:
-        async for page in api.pages(path_of(kind[0], PLURALS[kind], namespace), _PAGE):
+        async for page in api.pages(SNAPSHOT_KINDS[kind].path(namespace), _PAGE):
             for item in page.items or ():
                 try:
                     into.bodies[kind].append(pruning.parse(kind, item))
@@ -66,12 +60,12 @@ async def _read_kind(api: Api, kind: KindName, namespace: str, into: Snapshot, p
                     into.notes.append(f"{kind[1]} {name} is left out: {error}.")
             progress(len(page.items or ()))
     except ApiError as error:
-        needed = kind[1] == "Pod" if namespace else kind in BY_NAME and not BY_NAME[kind].optional
+        needed = kind[1] == "Pod" if namespace else not SNAPSHOT_KINDS[kind].optional
         if needed or error.reply.status not in (403, 404):
             raise
         # Permission is checked first, so a kind that is not installed may be forbidden too.
         if error.reply.status == 403 and (await api.send("GET", path_of(kind[0]))).ok:
-            into.notes.append(f"You may not list {PLURALS[kind]} of {kind[0]}, so they are left out.")
+            into.notes.append(f"You may not list {SNAPSHOT_KINDS[kind].plural} of {kind[0]}, so they are left out.")
 
 
 async def find(api: Api, path: str) -> Json | None:

@@ -11,9 +11,10 @@ from typing import Any, Self
 import msgspec
 
 from muster.codec.fields import Json, format_time, parse_time
-from muster.codec.kinds import KINDS
+from muster.codec.kind import KindName
+from muster.codec.kinds import KINDS, SNAPSHOT_KINDS
 from muster.explain.configuration import without_credentials
-from muster.explain.pruning import PLURALS, KindName, name_of, prune
+from muster.explain.pruning import prune
 from muster.model.errors import InputError, MusterError
 from muster.model.objects import Object, Ref, Time
 
@@ -54,7 +55,7 @@ class Snapshot:
         """From whole Kubernetes objects."""
         snapshot = cls(time, configuration=configuration)
         for body in bodies:
-            if (kind := (body["apiVersion"], body["kind"])) in PLURALS:
+            if (kind := (body["apiVersion"], body["kind"])) in SNAPSHOT_KINDS:
                 snapshot.bodies.setdefault(kind, []).append(prune(kind, body))
         return snapshot
 
@@ -64,13 +65,13 @@ class Snapshot:
     def objects(self, unreadable: list[tuple[Ref, str]] | None = None) -> Iterator[Object]:
         """Decoded, in an order that suits the engine. One that cannot be is left out, as the daemon leaves it."""
         for kind in sorted(KINDS, key=lambda kind: kind.name == "Pod"):
-            for body in self.items(name_of(kind)):
+            for body in self.items(kind.key):
                 try:
                     yield kind.decode(dict(body))
                 except InputError as error:
                     if unreadable is not None:
                         meta = body["metadata"]
-                        ref = Ref(*name_of(kind), meta.get("namespace", ""), meta["name"], meta["uid"])
+                        ref = Ref(*kind.key, meta.get("namespace", ""), meta["name"], meta["uid"])
                         unreadable.append((ref, str(error)))
 
     def encode(self) -> bytes:
@@ -109,7 +110,7 @@ class Snapshot:
     def _from(cls, file: _File) -> Self:
         snapshot = cls(parse_time(file.time) or 0.0, {}, file.configuration, file.last_good_configuration, file.notes)
         for listing in file.objects:
-            if (kind := (listing.api_version, listing.kind)) in PLURALS:
+            if (kind := (listing.api_version, listing.kind)) in SNAPSHOT_KINDS:
                 snapshot.bodies.setdefault(kind, []).extend(_checked(kind, each) for each in listing.items)
         return snapshot
 

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from muster.codec.fields import Json
-from muster.explain.pruning import JOB, PLURALS, KindName
+from muster.codec.kind import KindName
+from muster.codec.kinds import SNAPSHOT_KINDS
+from muster.explain.pruning import JOB
 from muster.explain.snapshot import Snapshot
 from muster.framework.plugin import suggestion
 from muster.model.errors import InputError, MusterError
 from muster.model.objects import Ref
 
 POD: KindName = ("v1", "Pod")
-GROUPS = [kind for kind in PLURALS if kind[1] == "PodGroup"]
+GROUPS = [kind for kind in SNAPSHOT_KINDS if kind[1] == "PodGroup"]
 _KINDS = [*GROUPS, JOB, POD, ("batch/v1", "Job")]
 """A bare name means the first of these that has it."""
 _SHORT_NAMES = {"po": [POD], "pg": GROUPS, "vcjob": [JOB], "vcjobs": [JOB], "vj": [JOB]}
@@ -39,7 +41,9 @@ class Query(NamedTuple):
 
 def _kinds(word: str) -> list[KindName]:
     name, _, group = word.partition(".")
-    named = _SHORT_NAMES.get(name) or [kind for kind in _KINDS if name in (kind[1].lower(), PLURALS[kind])]
+    named = _SHORT_NAMES.get(name) or [
+        kind for kind in _KINDS if name in (kind[1].lower(), SNAPSHOT_KINDS[kind].plural)
+    ]
     exact = [kind for kind in named if kind[0].rpartition("/")[0] == group]
     if found := (exact if group else []) or [kind for kind in named if kind[0].startswith(group)]:
         return found

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
-from muster.codec.kinds import Kind
+from muster.codec.kind import Kind
 from muster.daemon.logs import survive
 from muster.kube.api import Api, Json
-from muster.kube.kopf_adapter import Collection
+from muster.kube.collection import Collection
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
 from muster.kube.watch import Watch
@@ -57,8 +57,8 @@ class WatchSet:
         plurals = ", ".join(dict.fromkeys(watch.collection.plural for watch in behind))
         return next((watch.trouble for watch in behind if watch.trouble), plurals and f"listing {plurals}")
 
-    def find(self, api_version: str, plural: str) -> Watch:
-        wanted = Collection(api_version, plural)
+    def find(self, kind: Kind) -> Watch:
+        wanted = Collection(kind.api_version, kind.plural)
         return next(watch for watch in self.watches if watch.collection == wanted)
 
     def oldest_event(self) -> float:

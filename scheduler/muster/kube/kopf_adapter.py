@@ -5,36 +5,20 @@ answers discovery and the listing from what we already know, and tells us when a
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass, field
 from typing import Any, Self
 
 import kopf
 from kopf._core.reactor.inventory import ResourceMemories, ResourceMemory
 from yarl import URL
 
+from muster.codec.paths import path_of
 from muster.kube import signals
 from muster.kube.api import Json
+from muster.kube.collection import Collection
 from muster.kube.tasks import run_until
 
 Stream = Callable[[str], AsyncIterator[bytes]]
 """Given a resourceVersion, the events that follow it, as lines of JSON."""
-
-
-@dataclass(frozen=True)
-class Collection:
-    api_version: str
-    plural: str
-    namespace: str = ""
-    selectors: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def root(self) -> str:
-        return "/api/v1" if self.api_version == "v1" else f"/apis/{self.api_version}"
-
-    @property
-    def path(self) -> str:
-        scope = f"/namespaces/{self.namespace}" if self.namespace else ""
-        return f"{self.root}{scope}/{self.plural}"
 
 
 async def follow(
@@ -111,7 +95,7 @@ class _Session:
         self.headers: dict[str, str] = {}
         self._stream = stream
         self._documents = _discovery(collection)
-        self._documents[f"{collection.root}/{collection.plural}"] = {"metadata": {"resourceVersion": version}}
+        self._documents[path_of(collection.api_version, collection.plural)] = {"metadata": {"resourceVersion": version}}
 
     async def request(self, url: str, **_: Any) -> "_Response":
         asked = URL(url)
@@ -161,5 +145,6 @@ def _discovery(collection: Collection) -> dict[str, Json]:
         "/api/v1": {"resources": [resource("namespaces")]},
         "/apis": {"groups": [served] if group else []},
     }
-    documents.setdefault(collection.root, {"resources": []})["resources"].append(resource(collection.plural))
+    root = documents.setdefault(path_of(collection.api_version), {"resources": []})
+    root["resources"].append(resource(collection.plural))
     return documents

@@ -10,10 +10,13 @@ from datetime import UTC, datetime
 
 import structlog
 
+from muster.codec.paths import path_of
 from muster.kube.api import Api, ApiError, Json, Reply
 from muster.kube.throttled_log import complain
 
 log = structlog.get_logger()
+
+_LEASES = "coordination.k8s.io/v1", "leases"
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,8 @@ class Lease:
         self.trouble = ""
         self._api = api
         self._metadata = {"namespace": namespace, "name": name}
-        self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
-        self._path = f"{self._collection}/{name}"
+        self._collection = path_of(*_LEASES, namespace)
+        self._path = path_of(*_LEASES, namespace, name)
         self._identity = identity
         self._timing = timing
         self._changed = changed

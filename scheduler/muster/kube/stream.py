@@ -13,7 +13,7 @@ import msgspec
 
 from muster.kube import kopf_adapter
 from muster.kube.api import Api, ApiError, Json
-from muster.kube.kopf_adapter import Collection
+from muster.kube.collection import Collection
 from muster.kube.list_differ import ListDiffer
 from muster.kube.tasks import run_until
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import structlog
 
 from muster.kube.api import Api, ApiError
-from muster.kube.kopf_adapter import Collection
+from muster.kube.collection import Collection
 from muster.kube.list_differ import ListDiffer, Sink
 from muster.kube.stream import SLOW_S, Follower
 from muster.kube.throttled_log import complain

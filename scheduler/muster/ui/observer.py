@@ -8,7 +8,8 @@ from typing import NoReturn
 import msgspec
 
 from muster.codec.fields import Json
-from muster.codec.kinds import KINDS, Kind
+from muster.codec.kind import Kind
+from muster.codec.kinds import KINDS
 from muster.codec.volcano import configuration_in
 from muster.daemon.logs import survive
 from muster.engine.engine import Engine
@@ -16,8 +17,8 @@ from muster.engine.events import Configured, Event, Gone, Seen, Synced
 from muster.explain.configuration import runnable
 from muster.explain.loading import Loaded
 from muster.kube.api import Api
+from muster.kube.collection import Collection
 from muster.kube.informers import SharedInformers, WatchSet
-from muster.kube.kopf_adapter import Collection
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
 from muster.kube.watch import Watch

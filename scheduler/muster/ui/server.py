@@ -12,7 +12,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from muster.codec.kinds import KINDS
-from muster.explain.reading import path_of, together
+from muster.codec.paths import path_of
+from muster.explain.reading import together
 from muster.kube import signals
 from muster.kube.api import Api
 from muster.model.errors import MusterError

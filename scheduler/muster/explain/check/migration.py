@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from muster.codec.fields import EMPTY, Json
 from muster.codec.kinds import BY_NAME
+from muster.codec.snapshot_fields import UNIMPLEMENTED_ANNOTATIONS
 from muster.codec.volcano import ADMISSION, CONTROLLER, SCHEDULER, is_running
 from muster.explain.check.findings import Finding, Target, fault, warning
 from muster.explain.check.verdicts import is_live
 from muster.explain.check.volcano import CRDS, Installation, release_of
-from muster.explain.pruning import JOB, UNIMPLEMENTED_ANNOTATIONS
+from muster.explain.pruning import JOB
 from muster.explain.snapshot import Snapshot
 from muster.explain.subjects import GROUPS, POD, subjects
 from muster.model.errors import InputError

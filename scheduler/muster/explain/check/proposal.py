@@ -9,14 +9,16 @@ import msgspec
 import yaml
 
 from muster.codec.fields import Json, format_time
-from muster.codec.kinds import BY_NAME
+from muster.codec.kind import KindName
+from muster.codec.kinds import BY_NAME, SNAPSHOT_KINDS
+from muster.codec.snapshot_fields import ANNOTATIONS
 from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
 from muster.controllers import read_job, render
 from muster.controllers.names import require_subdomain
 from muster.explain.check.files import Document
 from muster.explain.check.findings import Finding, Target, fault, warning
 from muster.explain.check.schemas import Schemas
-from muster.explain.pruning import ANNOTATIONS, JOB, PLURALS, KindName, prune
+from muster.explain.pruning import JOB, prune
 from muster.explain.snapshot import Snapshot
 from muster.framework.plugin import suggestion
 from muster.model.errors import InputError
@@ -109,7 +111,7 @@ class Proposal:
         is_namespaced = BY_NAME[kind].namespaced if kind in BY_NAME else kind[1] not in ("Queue", "HyperNode")
         name = str(meta.get("name") or f"{meta.get('generateName')}{self.checked:05}")
         target = Target(kind[1], self._namespace_of(body) if is_namespaced else "", name)
-        if kind not in PLURALS and kind not in self.schemas.by_kind:
+        if kind not in SNAPSHOT_KINDS and kind not in self.schemas.by_kind:
             yield from self._unknown(target, kind)
             return
         mistakes = list(self.schemas.mistakes(body))

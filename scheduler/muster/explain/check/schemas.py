@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from muster.codec.fields import Json
-from muster.explain.pruning import KindName
+from muster.codec.kind import KindName
 from muster.framework.plugin import suggestion
 
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {

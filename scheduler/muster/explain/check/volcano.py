@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from muster.codec.fields import EMPTY, Json
+from muster.codec.paths import path_of
 from muster.codec.volcano import ADMISSION, CONTROLLER, SCHEDULER, flags_of, pod_spec_of
-from muster.explain.reading import find, path_of, together
+from muster.explain.reading import find, together
 from muster.kube.api import Api, ApiError
 
 CRDS = (
