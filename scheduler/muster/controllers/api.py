@@ -150,10 +150,10 @@ def get(ref: Ref) -> Request:
     return Request("GET", _path(ref), None, ref.namespace)
 
 
-def create(body: Json, *, dry_run: bool = False, urgency: Urgency = Urgency.PODS) -> Request:
+def create(body: Json, *, dry_run: bool = False) -> Request:
     ref = ref_of(body)
     path = path_of(ref.api_version, _plural(ref), ref.namespace) + ("?dryRun=All" if dry_run else "")
-    return Request("POST", path, body, ref.namespace, urgency)
+    return Request("POST", path, body, ref.namespace)
 
 
 def patch(ref: Ref, change: Json, subresource: str = "") -> Request:

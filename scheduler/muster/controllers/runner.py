@@ -7,10 +7,9 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from muster.codec.fields import format_time
+from muster.codec.events import EventBuilder
 from muster.controllers import api
 from muster.controllers.api import Answer, Request, RetryError, Steps
-from muster.model.limits import MESSAGE_CHARACTERS
 from muster.model.objects import Ref, Time
 
 RECONCILERS = 64
@@ -67,23 +66,8 @@ class Runner:
 
     def report(self, about: Ref, reason: str, message: str, *, warning: bool = True) -> None:
         """Sends an Event, and waits for nothing: an Event that is lost is not missed."""
-        when = format_time(self.now)
-        subject = {"apiVersion": about.api_version, "kind": about.kind, "name": about.name, "uid": about.uid}
-        name = f"{about.name[:200].rstrip('.-')}.{uuid.uuid4().hex[:16]}"
-        event = {
-            "apiVersion": "v1",
-            "kind": "Event",
-            "metadata": {"name": name, "namespace": about.namespace or "default"},
-            "involvedObject": subject | {"namespace": about.namespace},
-            "type": "Warning" if warning else "Normal",
-            "reason": reason,
-            "message": message[:MESSAGE_CHARACTERS],
-            "source": {"component": "muster-controllers"},
-            "firstTimestamp": when,
-            "lastTimestamp": when,
-            "count": 1,
-        }
-        self._events.append(api.create(event, urgency=api.Urgency.EVENT))
+        path, body = EventBuilder(about, reason, message, warning).for_core_api(self.now, uuid.uuid4().hex[:16])
+        self._events.append(Request("POST", path, body, body["metadata"]["namespace"], api.Urgency.EVENT))
 
     @property
     def wake_at(self) -> Time | None:

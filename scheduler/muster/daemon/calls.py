@@ -1,18 +1,17 @@
 """The request that each intent becomes."""
 
 import time
-from datetime import UTC, datetime
 
+from muster.codec.events import EventBuilder
 from muster.codec.fields import format_time
 from muster.codec.kinds import BY_NAME
 from muster.framework.intents import Bind, Evict, Patch, PatchStatus, Read, RecordEvent, SetPodCondition
-from muster.kube.api import MERGE_PATCH, STRATEGIC_PATCH, Json
+from muster.kube.api import MERGE_PATCH, STRATEGIC_PATCH
 from muster.kube.writer import Call
 from muster.model.objects import Ref
 
 BIND_TIMEOUT_S = 5
 """The server gives a bind up after this long: no longer than a new leader waits after our last write."""
-_NOTE_BYTES = 1024
 
 
 def _path(target: Ref) -> str:
@@ -74,21 +73,8 @@ def explain(intent: SetPodCondition) -> Call:
 
 
 def notify(intent: RecordEvent, nanoseconds: int, reporter: str) -> Call:
-    """The name comes from the time, so that a retry cannot make a second Event."""
-    target = intent.target
-    regarding: Json = {"apiVersion": target.api_version, "kind": target.kind, "name": target.name}
-    body = {
-        "metadata": {"name": f"{target.name[:200].rstrip('.-')}.{nanoseconds:x}"},
-        "regarding": regarding | {"namespace": target.namespace, "uid": target.uid},
-        "eventTime": datetime.fromtimestamp(nanoseconds / 1e9, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
-        "type": "Warning" if intent.warning else "Normal",
-        "reason": intent.reason,
-        "action": "Scheduling",
-        "note": intent.message.encode(errors="replace")[:_NOTE_BYTES].decode(errors="ignore"),
-        "reportingController": "muster",
-        "reportingInstance": reporter[:128],
-    }
-    return Call("POST", f"/apis/events.k8s.io/v1/namespaces/{target.namespace or 'default'}/events", body)
+    event = EventBuilder(intent.target, intent.reason, intent.message, intent.warning)
+    return Call("POST", *event.for_events_api(nanoseconds, reporter))
 
 
 class Stamps:
