@@ -7,22 +7,20 @@ from pathlib import Path
 
 import structlog
 
-from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
+from muster.codec.volcano import CONFIGURATION_KEYS
 from muster.daemon.dispatcher import expect_success
 from muster.daemon.logs import survive
 from muster.framework.intents import RecordEvent
 from muster.framework.profile import Profile
-from muster.kube.api import MERGE_PATCH, Api, Json
-from muster.kube.collection import Collection
+from muster.kube.api import MERGE_PATCH, Api
+from muster.kube.configmaps import ConfigMap, ConfigurationMaps
 from muster.kube.lease import Term
-from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
 from muster.kube.throttled_log import complain
 from muster.kube.watch import Watch
 from muster.kube.writer import Call, Urgency, Write, Writer
 from muster.model.errors import InputError
 from muster.model.limits import CONFIGURATION_BYTES
-from muster.model.objects import Ref
 from muster.profile import parse
 
 log = structlog.get_logger()
@@ -103,39 +101,20 @@ class FromFile(Configuration):
             raise InputError(f"cannot be read: {error}") from error
 
 
-class _ConfigMap:
-    """One ConfigMap, watched by name."""
-
-    def __init__(self, api: Api, namespace: str, name: str, changed: Callable[[], None]) -> None:
-        self.ref = Ref("v1", "ConfigMap", namespace, name, "")
-        self.data: dict[str, str] | None = None
-        collection = Collection("v1", "configmaps", namespace, {"fieldSelector": f"metadata.name={name}"})
-        self.watch = Watch(api, collection, self, changed)
-        self._changed = changed
-
-    def changed(self, body: Json) -> None:
-        self.ref = Ref("v1", "ConfigMap", self.ref.namespace, self.ref.name, body["metadata"]["uid"])
-        self.data = {key: text if key in CONFIGURATION_KEYS else "" for key, text in (body.get("data") or {}).items()}
-        self._changed()
-
-    def deleted(self, _: Identity) -> None:
-        self.data = None
-        self._changed()
-
-    def text(self) -> str:
-        data = self.data or {}
-        if (text := configuration_in(data)) is not None:
-            return text
-        others = f" (it has {', '.join(sorted(data))[:200]})" if data else ""
-        raise InputError(f"data has no key {CONFIGURATION_KEYS[0]}{others}")
+def _require_text(configmap: ConfigMap) -> str:
+    """Returns the configuration in a ConfigMap, or raises an `InputError` that lists the keys that it has instead."""
+    if (text := configmap.text) is not None:
+        return text
+    others = f" (it has {', '.join(sorted(configmap.data))[:200]})" if configmap.data else ""
+    raise InputError(f"data has no key {CONFIGURATION_KEYS[0]}{others}")
 
 
 class FromConfigMap(Configuration):
     def __init__(self, api: Api, namespace: str, name: str, bell: ChangeNotifier) -> None:
         super().__init__(f"ConfigMap {namespace}/{name}", bell)
-        self._edited = _ConfigMap(api, namespace, name, self._judge)
-        self._saved = _ConfigMap(api, namespace, f"{name}-last-good", self._judge)
-        self.watches = [self._edited.watch, self._saved.watch]
+        maps = ConfigurationMaps(namespace, name, self._judge)
+        self._edited, self._saved = maps.edited, maps.last_good
+        self.watches = [Watch(api, each.collection, each, self._judge) for each in maps]
         self._announced: object = None
         self._saving: object = None
 
@@ -152,7 +131,7 @@ class FromConfigMap(Configuration):
             self._report("the ConfigMap is gone" if self._text else "")
         else:
             try:
-                self._adopt(self._edited.text())
+                self._adopt(_require_text(self._edited))
             except InputError as error:
                 self._fall_back()
                 self._report(error.line())
@@ -162,7 +141,7 @@ class FromConfigMap(Configuration):
     def _fall_back(self) -> None:
         if self.profile is None and self._saved.data is not None:
             try:
-                self._adopt(self._saved.text())
+                self._adopt(_require_text(self._saved))
             except InputError as error:
                 complain(f"the saved copy cannot be used: {error.line()}", source=str(self._saved.ref))
 
@@ -187,9 +166,8 @@ class FromConfigMap(Configuration):
             self._saving = None
         elif self._saving != state:
             self._saving = state
-            path, name = saved.watch.collection.path, saved.ref.name
-            call = Call("POST", path, {"metadata": {"name": name}, "data": data})
+            call = Call("POST", saved.collection.path, {"metadata": {"name": saved.ref.name}, "data": data})
             if saved.data is not None:
-                call = Call("PATCH", f"{path}/{name}", {"data": dict.fromkeys(saved.data) | data}, MERGE_PATCH)
+                call = Call("PATCH", saved.path, {"data": dict.fromkeys(saved.data) | data}, MERGE_PATCH)
             done = expect_success("cannot save the configuration")
             writer.submit(Write(Urgency.SCHEDULING, saved.ref.namespace, term, lambda: call, done, saved.ref.name))

@@ -11,10 +11,11 @@ from muster.codec.fields import Json
 from muster.codec.kind import KindName
 from muster.codec.kinds import SNAPSHOT_KINDS
 from muster.codec.paths import path_of
-from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
+from muster.codec.volcano import CONFIGURATION_KEYS
 from muster.explain import pruning
 from muster.explain.snapshot import Snapshot
 from muster.kube.api import Api, ApiError
+from muster.kube.configmaps import ConfigurationMaps
 
 Progress = Callable[[int], None]
 """It is told how many more objects have been read."""
@@ -74,23 +75,15 @@ async def find(api: Api, path: str) -> Json | None:
 
 
 async def _read_configuration(api: Api, namespace: str, name: str, into: Snapshot) -> None:
-    async def data(name: str) -> Json | None:
-        body = await find(api, path_of("v1", "configmaps", namespace, name))
-        return body and (body.get("data") or {})
-
-    source = f"ConfigMap {namespace}/{name}"
+    maps, source = ConfigurationMaps(namespace, name), f"ConfigMap {namespace}/{name}"
     try:
-        edited = await data(name)
+        await maps.read(api)
     except ApiError as error:
         if error.reply.status != 403:
             raise
         into.notes.append(f"You may not read the {source}, so the default configuration is assumed.")
         return
-    saved = await api.send("GET", path_of("v1", "configmaps", namespace, f"{name}-last-good"))
-    into.last_good_configuration = configuration_in(saved.json().get("data") or {}) if saved.ok else None
-    text = configuration_in(edited or {})
-    into.configuration = (into.last_good_configuration or "") if text is None else text
-    if text is None:
-        lack = "does not exist" if edited is None else f"has no key {CONFIGURATION_KEYS[0]}"
-        used = "last good" if into.last_good_configuration else "default"
-        into.notes.append(f"The {source} {lack}, so the {used} configuration is assumed.")
+    into.configuration, into.last_good_configuration = maps.text, maps.last_good.text
+    if maps.edited.text is None:
+        lack = "does not exist" if maps.edited.data is None else f"has no key {CONFIGURATION_KEYS[0]}"
+        into.notes.append(f"The {source} {lack}, so the {maps.fallback_name} configuration is assumed.")

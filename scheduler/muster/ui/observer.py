@@ -10,14 +10,13 @@ import msgspec
 from muster.codec.fields import Json
 from muster.codec.kind import Kind
 from muster.codec.kinds import KINDS
-from muster.codec.volcano import configuration_in
 from muster.daemon.logs import survive
 from muster.engine.engine import Engine
 from muster.engine.events import Configured, Event, Gone, Seen, Synced
 from muster.explain.configuration import runnable
 from muster.explain.loading import Loaded
 from muster.kube.api import Api
-from muster.kube.collection import Collection
+from muster.kube.configmaps import ConfigurationMaps
 from muster.kube.informers import SharedInformers, WatchSet
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
@@ -32,29 +31,15 @@ _REFRESH_S = 15.0
 """Time alone changes things: a gang that has waited long enough gets a reservation."""
 
 
-class _Text:
-    """The configuration in one ConfigMap. It is None if that is absent, or may not be read."""
-
-    def __init__(self, api: Api, namespace: str, name: str) -> None:
-        self.value: str | None = None
-        only = Collection("v1", "configmaps", namespace, {"fieldSelector": f"metadata.name={name}"})
-        self.watch = Watch(api, only, self, lambda: None, optional=True)
-
-    def changed(self, body: Json) -> None:
-        self.value = configuration_in(body.get("data") or {})
-
-    def deleted(self, identity: Identity) -> None:
-        self.value = None
-
-
 class Observer:
     """The engine is touched only in a worker thread, so a large cluster stalls neither watches nor pages."""
 
     def __init__(self, api: Api, settings: Settings, namespace: str, configmap: str) -> None:
         self._engine, self._server, self._source = Engine(settings), api.server, f"{namespace}/{configmap}"
         self._feeds = SharedInformers(api, ChangeNotifier())
-        self._texts = [_Text(api, namespace, name) for name in (configmap, f"{configmap}-last-good")]
-        self._view = WatchSet([*self._feeds.subscribe(self, KINDS), *(each.watch for each in self._texts)])
+        self._maps = ConfigurationMaps(namespace, configmap)
+        self._map_watches = [Watch(api, each.collection, each, lambda: None, optional=True) for each in self._maps]
+        self._view = WatchSet([*self._feeds.subscribe(self, KINDS), *self._map_watches])
         # Any scheduler makes this queue when it starts, and the real one then hides ours.
         default = Queue(name=settings.default_queue, uid="default-queue")
         self._news: dict[str, Event] = {default.uid: Seen(default), "synced": Synced(True)}
@@ -85,7 +70,7 @@ class Observer:
         return await self._sent.until(lambda: self._message if self._message != last else None)
 
     async def run(self) -> None:
-        await asyncio.gather(self._feeds.run(), *(each.watch.run() for each in self._texts), self._paint())
+        await asyncio.gather(self._feeds.run(), *(each.run() for each in self._map_watches), self._paint())
 
     async def _paint(self) -> NoReturn:
         due = 0.0
@@ -109,12 +94,13 @@ class Observer:
             await asyncio.sleep(max(_PAUSE_S, time.monotonic() - began))
 
     def _reconfigure(self) -> None:
-        if (texts := [each.value for each in self._texts]) == self._configured:
+        maps = self._maps
+        if (texts := [each.text for each in maps]) == self._configured:
             return
-        edited, saved = self._configured = texts
-        profile, self._notes = runnable((saved or "") if edited is None else edited, saved)
-        if edited is None:
-            used = "last good" if saved else "default"
+        self._configured = texts
+        profile, self._notes = runnable(maps.text, maps.last_good.text)
+        if maps.edited.text is None:
+            used = maps.fallback_name
             self._notes.append(f"The ConfigMap {self._source} cannot be read, so the {used} one is assumed.")
         self._news["configured"] = Configured(profile)
 
