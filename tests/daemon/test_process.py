@@ -11,6 +11,8 @@ from structlog.testing import capture_logs
 from muster.cli.run import arguments
 from muster.daemon import server
 from muster.daemon.logs import _defuse
+from muster.daemon.metrics import URGENCY_LABELS
+from muster.kube.writer import Urgency
 from muster.model.errors import MusterError
 
 
@@ -58,3 +60,7 @@ def test_volcanos_flags_are_translated_and_mistakes_are_left_to_be_refused(given
 
 def test_users_text_cannot_drive_the_terminal_or_forge_a_line():
     assert _defuse(None, "info", {"event": "a\x1b[2Jb\nc"}) == {"event": "a\\x1b[2Jb c"}
+
+
+def test_every_urgency_has_its_released_metric_label():
+    assert [URGENCY_LABELS[each] for each in Urgency] == ["scheduling", "controllers", "status", "events"]

@@ -9,14 +9,13 @@ import structlog
 
 from muster.codec.volcano import CONFIGURATION_KEYS
 from muster.daemon.dispatcher import expect_success
-from muster.daemon.logs import survive
 from muster.framework.intents import RecordEvent
 from muster.framework.profile import Profile
 from muster.kube.api import MERGE_PATCH, Api
 from muster.kube.configmaps import ConfigMap, ConfigurationMaps
 from muster.kube.lease import Term
 from muster.kube.notifier import ChangeNotifier
-from muster.kube.throttled_log import complain
+from muster.kube.throttled_log import complain, survive
 from muster.kube.watch import Watch
 from muster.kube.writer import Call, Urgency, Write, Writer
 from muster.model.errors import InputError

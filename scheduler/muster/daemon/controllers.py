@@ -9,7 +9,6 @@ from functools import partial
 from muster import controllers
 from muster.codec.kind import Kind
 from muster.daemon.leadership import Leadership
-from muster.daemon.logs import survive
 from muster.daemon.options import Options
 from muster.kube.api import Json, Reply
 from muster.kube.collection import Collection
@@ -17,6 +16,7 @@ from muster.kube.informers import SharedInformers, WatchSet
 from muster.kube.lease import Term
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
+from muster.kube.throttled_log import survive
 from muster.kube.watch import Watch
 from muster.kube.writer import Call, Urgency, Write, Writer
 

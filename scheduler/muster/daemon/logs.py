@@ -2,18 +2,13 @@
 
 import logging
 import sys
-import traceback
-from collections import Counter
 from typing import Any
 
 import structlog
 from structlog.typing import EventDict, Processor
 
-from muster.kube.throttled_log import complain
+from muster.kube.throttled_log import survive
 from muster.model.errors import printable
-
-failures: Counter[str] = Counter()
-"""Exceptions that were survived, by what was being done."""
 
 
 def configure(as_json: bool, level: int) -> None:
@@ -40,13 +35,6 @@ def configure(as_json: bool, level: int) -> None:
     handler.setFormatter(formatter(processors=[formatter.remove_processors_meta, *stamps, *rendering]))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("kopf").setLevel(logging.ERROR)
-
-
-def survive(doing: str, error: BaseException, **details: object) -> None:
-    """Reports a defect that costs only the work in hand."""
-    failures[doing] += 1
-    trace = "".join(traceback.format_exception(error))
-    complain(f"{type(error).__name__} while {doing}", exception=trace, **details)
 
 
 def loop_error(_: object, context: dict[str, Any]) -> None:

@@ -10,12 +10,19 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, gener
 from prometheus_client.core import Metric
 
 from muster.daemon.daemon import Daemon
-from muster.daemon.logs import failures
 from muster.daemon.scheduler_metrics import census
 from muster.daemon.series import counter, gauge
 from muster.daemon.server import LoopMonitor, Response
+from muster.kube.throttled_log import failures
 from muster.kube.writer import Urgency
 
+URGENCY_LABELS = {
+    Urgency.SCHEDULING: "scheduling",
+    Urgency.CONTROLLERS: "controllers",
+    Urgency.STATUS: "status",
+    Urgency.EVENTS: "events",
+}
+"""The values of the label `urgency`. Dashboards depend on them, so they do not follow the enum's names."""
 _TURN_S = 2.0
 
 
@@ -71,8 +78,8 @@ class Metrics:
         yield counter("muster_listings", "Complete listings.", listings, "resource")
         intents = daemon.scheduler.dispatcher.intents
         yield counter("muster_intents", "What the scheduler did, or in shadow would have done.", intents, "intent")
-        replies = {(urgency.name.lower(), str(code)): count for (urgency, code), count in writer.replies.items()}
+        replies = {(URGENCY_LABELS[urgency], str(code)): count for (urgency, code), count in writer.replies.items()}
         yield counter("muster_requests", "Requests by their answer; 0 is none.", replies, "urgency", "code")
-        backlog = {urgency.name.lower(): writer.backlog(urgency) for urgency in Urgency}
+        backlog = {URGENCY_LABELS[urgency]: writer.backlog(urgency) for urgency in Urgency}
         yield gauge("muster_requests_pending", "Requests waiting or in flight.", backlog, "urgency")
         yield counter("muster_events_dropped", "Events dropped from a full backlog.", writer.dropped_events)

@@ -13,7 +13,6 @@ from muster.codec.queues import QUEUE
 from muster.daemon.configuration import Configuration
 from muster.daemon.dispatcher import IntentDispatcher, Shadow, expect_success
 from muster.daemon.leadership import Leadership
-from muster.daemon.logs import survive
 from muster.daemon.options import Options
 from muster.daemon.timings import Timings
 from muster.engine.engine import Engine
@@ -25,7 +24,7 @@ from muster.kube.informers import SharedInformers, WatchSet
 from muster.kube.lease import Term
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
-from muster.kube.throttled_log import complain
+from muster.kube.throttled_log import complain, survive
 from muster.kube.watch import Watch
 from muster.kube.writer import BACKLOG, Call, Urgency, Write, Writer
 from muster.model.errors import InputError

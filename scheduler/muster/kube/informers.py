@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from muster.codec.kind import Kind
-from muster.daemon.logs import survive
 from muster.kube.api import Api, Json
 from muster.kube.collection import Collection
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
+from muster.kube.throttled_log import survive
 from muster.kube.watch import Watch
 
 

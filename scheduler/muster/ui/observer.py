@@ -10,7 +10,6 @@ import msgspec
 from muster.codec.fields import Json
 from muster.codec.kind import Kind
 from muster.codec.kinds import KINDS
-from muster.daemon.logs import survive
 from muster.engine.engine import Engine
 from muster.engine.events import Configured, Event, Gone, Seen, Synced
 from muster.explain.configuration import runnable
@@ -20,6 +19,7 @@ from muster.kube.configmaps import ConfigurationMaps
 from muster.kube.informers import SharedInformers, WatchSet
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
+from muster.kube.throttled_log import survive
 from muster.kube.watch import Watch
 from muster.model.objects import Ref
 from muster.model.queues import Queue
