@@ -17,4 +17,6 @@ def job(*tasks, name="train", namespace="default", **spec):
 def command(action, name="train", namespace="default"):
     api_version, kind = QUEUE if "Queue" in action else JOB
     target = {"apiVersion": api_version, "kind": kind, "name": name, "uid": ""}
-    return manifest(*COMMAND, f"{action}-{name}".lower(), {"namespace": namespace}, action=action, target=target)
+    return manifest(
+        *COMMAND, f"{action}-{name}".lower().replace("../", ""), {"namespace": namespace}, action=action, target=target
+    )
