@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from muster.framework import Mask, Nodes, Placer, Scores, Slots, View
 from muster.model.pods import Pod
-from muster.model.refusals import NO_NODE, Reason, Refusal, nearest
+from muster.model.refusals import Reason, Refusal, RefusalKind, nearest
 from muster.model.rules import PodTerm
 from muster_plugins.predicates.inter_pod import no_pod_matches
 from muster_plugins.shared.pod_counts import PRESENT, query_for
@@ -145,7 +145,7 @@ class _DomainSearch:
 
 
 def _explained(refusal: Refusal, group: AffinityGroup, note: str) -> Refusal:
-    if refusal.reason is not Reason.UNSCHEDULABLE or refusal.rule == NO_NODE:
+    if refusal.reason is not Reason.UNSCHEDULABLE or refusal.kind is RefusalKind.NO_NODE:
         return refusal
     keys = " and ".join(dict.fromkeys(term.topology_key for term in group.terms))
     return replace(refusal, text=f"Pod affinity keeps its members within one {keys}. {refusal.text}", note=note)

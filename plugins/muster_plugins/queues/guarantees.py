@@ -3,7 +3,7 @@
 from muster.framework import Branch, Gang, View
 from muster.model.nodes import Node
 from muster.model.queues import Queue
-from muster.model.refusals import GUARANTEE, Blame, Change, Reason, Refusal
+from muster.model.refusals import Blame, Change, Reason, Refusal, RefusalKind
 from muster.model.resources import format_quantity
 
 _NAMED = 3
@@ -44,7 +44,7 @@ class _Kept:
             return None
         resource = self._resource
         return Refusal(
-            rule=GUARANTEE,
+            rule=RefusalKind.GUARANTEE,
             reason=Reason.QUEUE,
             text=f"It asks for {format_quantity(resource, self._asked)} {resource}, "
             f"and {place} has {format_quantity(resource, free)} "

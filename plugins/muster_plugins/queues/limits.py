@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from muster.framework import Branch, Gang, Plugin, Rank, View
 from muster.model.queues import Queue
-from muster.model.refusals import CAPABILITY, Blame, Change, Reason, Refusal
+from muster.model.refusals import Blame, Change, Reason, Refusal, RefusalKind
 from muster.model.resources import Resources, format_quantity
 from muster_plugins.queues.guarantees import beyond_guarantees
 
@@ -59,7 +59,7 @@ def _capability_refusal(branch: Branch, resource: str, asked: int, free: int, ad
     text += f"This asks for {format_quantity(resource, asked)}"
     hopeless = asked > limit
     return Refusal(
-        rule=CAPABILITY,
+        rule=RefusalKind.CAPABILITY,
         reason=Reason.QUEUE,
         text=f"{text}, which is more than all of it."
         if hopeless

@@ -8,7 +8,7 @@ import numpy as np
 
 from muster.framework import Cost, Gang, Mask, Placer, View
 from muster.model.pods import Pod, Shape
-from muster.model.refusals import NO_NODE, NO_ROOM, TOO_LARGE, Refusal, nearest
+from muster.model.refusals import Refusal, RefusalKind, nearest
 from muster_plugins.topology import domain_order, messages
 from muster_plugins.topology.constrained_group import ConstrainedGroup, DomainCapacity
 from muster_plugins.topology.fabric import Fabric
@@ -118,10 +118,10 @@ class DomainSearch:
         for domain in ranked[empty.may_fit[ranked]].tolist() or [int(ranked[0])]:
             if self._try(domain):
                 return None
-            if self._refusals[domain].rule not in (TOO_LARGE, NO_NODE):
+            if not self._refusals[domain].kind.needs_other_nodes:
                 break
         refusal = self._refusals[domain]
-        if refusal.rule not in (NO_ROOM, TOO_LARGE, NO_NODE):
+        if refusal.kind not in (RefusalKind.NO_ROOM, RefusalKind.TOO_LARGE, RefusalKind.NO_NODE):
             return refusal
         roomiest, examined = self._fabric.domains[ranked[0]], self._fabric.domains[domain]
         cures = nearest(list(self._refusals.values())).cured_by

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from muster.actions.allocate import asks_for_nothing, serve
 from muster.actions.session import Session
-from muster.model.refusals import HELD
+from muster.model.refusals import RefusalKind
 from muster.reservation.rank import ends_in_time
 from muster.state.gangs import Gang
 
@@ -14,7 +14,7 @@ def backfill(session: Session) -> Iterator[None]:
         if gang.admitted is None or not gang.waiting:
             return False
         if session.is_refused(gang):
-            return gang.refusal is not None and gang.refusal.rule == HELD and _has_an_end(gang)
+            return gang.refusal is not None and gang.refusal.kind is RefusalKind.HELD and _has_an_end(gang)
         return asks_for_nothing(gang)
 
     return serve(session, wanted, lends=ends_in_time)

@@ -11,7 +11,7 @@ from muster.eviction.policies.reclaim import ReclaimPolicy
 from muster.eviction.victims import NoVictims, Victims
 from muster.model.cluster import DisruptionBudget, PriorityClass
 from muster.model.pods import Pod
-from muster.model.refusals import CAPABILITY, GUARANTEE, HELD, NO_ROOM, Change, Cure, Refusal, freeing
+from muster.model.refusals import Change, Cure, Refusal, RefusalKind, freeing
 from muster.placement.attempt import Attempt
 from muster.placement.member_selection import MemberSelector
 from muster.reservation.rank import reservations
@@ -21,7 +21,6 @@ from muster.state.gangs import Gang, Hold
 _Choose = Callable[[Session, Attempt, Sequence[Pod], Refusal], Victims | str]
 """Whom a gang may evict, or why it may evict nobody."""
 
-_FOR_WANT_OF_ROOM = (NO_ROOM, HELD, CAPABILITY, GUARANTEE)
 _NAMED = 5
 
 
@@ -88,7 +87,7 @@ def _of_queues_above_their_share(
 def _make_room(session: Session, action: str, choose: _Choose, cures: set[Cure]) -> Iterator[None]:
     for gang in session.newly_refused(action):
         refusal = gang.refusal
-        if refusal and refusal.rule in _FOR_WANT_OF_ROOM and gang.admitted is not None and session.may_evict(gang):
+        if refusal and refusal.kind.evictable and gang.admitted is not None and session.may_evict(gang):
             with session.guard(gang):
                 members = MemberSelector(gang, session).next()
                 if isinstance(members, list) and not any(pod.gates for pod in members):
@@ -106,7 +105,7 @@ def _try(
         if isinstance(victims, str):
             return _noting(refusal, victims)
         found = plan(session, attempt, members, victims, session.nodes.usable)
-        if isinstance(found, Refusal) or not (found.victims or found.awaited or refusal.rule == CAPABILITY):
+        if isinstance(found, Refusal) or not (found.victims or found.awaited or refusal.kind is RefusalKind.CAPABILITY):
             spared = victims.spared(gang.key.namespace)
             cures = refusal.cured_by | {DisruptionBudget, Change.PODS} if spared else refusal.cured_by
             return _noting(replace(refusal, cured_by=cures, retry_at=victims.vetoes_end or refusal.retry_at), spared)

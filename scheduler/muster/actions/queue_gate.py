@@ -8,14 +8,13 @@ from muster.actions.session import Session
 from muster.framework.intents import Patch
 from muster.model.pods import Pod
 from muster.model.queues import Queue
-from muster.model.refusals import Change, Reason, Refusal
+from muster.model.refusals import Change, Reason, Refusal, RefusalKind
 from muster.model.resources import Resources, Tally
 from muster.placement.attempt import Attempt, requests_of
 from muster.quota.pending import PendingDemand, outermost_limit
 from muster.reservation.rank import reservation_order
 from muster.state.gangs import Gang
 
-_RULE = "queue-gate"
 _RETRY = 5.0
 
 
@@ -28,9 +27,11 @@ def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod])
         if pod.gates:
             body = {"metadata": {"resourceVersion": str(pod.version)}, "spec": {"schedulingGates": None}}
             session.decide(Patch(pod.ref, body))
-    session.memo((_RULE, gang.key), Tally).add(asked)
+    session.memo((RefusalKind.QUEUE_GATE, gang.key), Tally).add(asked)
     text = "Its queue has room, so its queue-allocation gate is being removed."
-    return Refusal(rule=_RULE, reason=Reason.GANG, text=text, demand=asked, retry_at=session.now + _RETRY)
+    return Refusal(
+        rule=RefusalKind.QUEUE_GATE, reason=Reason.GANG, text=text, demand=asked, retry_at=session.now + _RETRY
+    )
 
 
 def _spoken_for(session: Session, gang: Gang, asked: Resources) -> Refusal | None:
@@ -39,9 +40,9 @@ def _spoken_for(session: Session, gang: Gang, asked: Resources) -> Refusal | Non
     pending, others = PendingDemand(session), session.account(top.name).gangs.values()
     seniors = (other for other in others if other.refusal and reservation_order(other) < reservation_order(gang))
     for senior in sorted(seniors, key=reservation_order):
-        if (wait := senior.refusal) and (wait.reason is Reason.UNSCHEDULABLE or wait.rule == _RULE):
+        if (wait := senior.refusal) and (wait.reason is Reason.UNSCHEDULABLE or wait.kind is RefusalKind.QUEUE_GATE):
             pending.book(senior.queue, wait.demand)
-    pending.book(gang.queue, session.memo((_RULE, gang.key), Tally))
+    pending.book(gang.queue, session.memo((RefusalKind.QUEUE_GATE, gang.key), Tally))
     refusal = pending.book(gang.queue, asked)
     return refusal and replace(
         refusal,

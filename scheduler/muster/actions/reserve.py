@@ -10,7 +10,7 @@ from muster.actions.gang_order import gang_rank
 from muster.actions.session import Session
 from muster.codec.fields import format_time
 from muster.eviction.policies.overrun import evict_overrunners
-from muster.model.refusals import GUARANTEE, HELD, NO_ROOM, Change, Refusal
+from muster.model.refusals import Change, Refusal
 from muster.placement.attempt import Attempt
 from muster.placement.member_selection import MemberSelector
 from muster.reservation.lifetimes import end_of
@@ -22,7 +22,6 @@ from muster.state.gangs import Gang, Hold
 STALE = 3600.0
 """A reservation with no known start that has gained nothing for this long lapses for as long."""
 
-_RULES = (NO_ROOM, HELD, GUARANTEE)
 _FAILED_PLANS_PER_SESSION = 4
 _AFTER_A_FAILED_PLAN = 30.0, 300.0
 """A plan is costly, so one that keeps failing is tried less and less often."""
@@ -62,7 +61,7 @@ def _overdue(session: Session) -> list[list[Gang]]:
     lines: defaultdict[str, list[Gang]] = defaultdict(list)
     # Of gangs that are alike, the first in their line is the oldest, and speaks for them all.
     for gang in dict.fromkeys((*session.refused(), *session.waitlist.firsts())):
-        if gang.refusal and gang.refusal.rule in _RULES:
+        if gang.refusal and gang.refusal.kind.reservable:
             with session.guard(gang):
                 if _is_due(session, gang) and (
                     gang.queue not in holders or reservation_order(gang) < holders[gang.queue]

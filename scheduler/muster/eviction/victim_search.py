@@ -13,7 +13,7 @@ from muster.framework.points import Cost
 from muster.framework.survey import Survey
 from muster.framework.view import View
 from muster.model.pods import Pod
-from muster.model.refusals import NO_ROOM, Refusal
+from muster.model.refusals import Refusal, RefusalKind
 from muster.model.resources import Resources, Tally
 from muster.placement.fitter import Fitter, Run
 from muster.state.entries import Entry
@@ -57,7 +57,7 @@ class VictimSearch:
 
     def place(self, members: Sequence[Pod], within: Mask) -> Refusal | None:
         refusal = self._fitter.place(members, within)
-        if refusal is None or refusal.rule != NO_ROOM:
+        if refusal is None or refusal.kind is not RefusalKind.NO_ROOM:
             return refusal
         runs = self._fitter.runs(members, within)
         if any(self.capacity(run[0], within).sum() < len(run) for run in runs):

@@ -17,7 +17,7 @@ from muster.model.groups import PodGroup
 from muster.model.nodes import Node
 from muster.model.objects import Labels, Object
 from muster.model.queues import Queue
-from muster.model.refusals import CAPABILITY, HELD, NO_ROOM, TOO_LARGE, Refusal
+from muster.model.refusals import Refusal, RefusalKind
 from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, format_quantity
 from muster.state.catalog import Catalog
 from muster.state.gangs import Gang
@@ -120,7 +120,7 @@ class LowerMinimum(Adjustment):
 
 def more_room(gang: Gang, refusal: Refusal, view: View) -> Adjustment | None:
     """The lever that bears on the rule which refuses."""
-    if refusal.rule == CAPABILITY:
+    if refusal.kind is RefusalKind.CAPABILITY:
         return MoreCapability(view.queues[refusal.queue].queue, refusal, view)
     return _more_nodes(gang, refusal, view) if Node in refusal.cured_by else None
 
@@ -164,7 +164,7 @@ def _ahead(gang: Gang, resource: str, view: View) -> int:
         other.refusal.demand[resource]
         for other in view.ledger.gangs.values()
         if other.refusal
-        and other.refusal.rule in (NO_ROOM, TOO_LARGE, HELD)
+        and other.refusal.kind in (RefusalKind.NO_ROOM, RefusalKind.TOO_LARGE, RefusalKind.HELD)
         and (other.queue != gang.queue or gang_rank(other, view) < rank)
     )
 

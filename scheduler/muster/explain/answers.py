@@ -19,7 +19,7 @@ from muster.model.groups import PodGroup
 from muster.model.objects import Time
 from muster.model.pods import Pod
 from muster.model.queues import Queue
-from muster.model.refusals import Refusal
+from muster.model.refusals import Refusal, RefusalKind
 from muster.model.resources import format_quantity
 from muster.quota.eligibility import member_refusal
 from muster.state.entries import Entry, GangKey
@@ -226,9 +226,9 @@ def _add_numbers(answer: Answer, standing: GangForecast, refusal: Refusal) -> No
 def nearest_name(refusal: Refusal, gang: Gang, engine: Engine) -> str:
     """A sentence to follow a refusal for a name that does not exist."""
     catalog = engine.context.state.catalog
-    if refusal.rule == "no-queue":
+    if refusal.kind is RefusalKind.NO_QUEUE:
         return suggestion(gang.queue, (each.name for each in catalog.all(Queue)))
-    if refusal.rule == "no-group":
+    if refusal.kind is RefusalKind.NO_GROUP:
         return suggestion(gang.key.name, (each.name for each in catalog.all(PodGroup, gang.key.namespace)))
     return ""
 

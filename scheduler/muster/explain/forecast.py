@@ -18,7 +18,7 @@ from muster.framework.view import View
 from muster.model.errors import MusterError
 from muster.model.groups import GroupPhase
 from muster.model.objects import Time
-from muster.model.refusals import Holder, Reason, Refusal
+from muster.model.refusals import Holder, Reason, Refusal, RefusalKind
 from muster.quota.pending import outermost_limit
 from muster.state.entries import GangKey, State
 from muster.state.gangs import Gang
@@ -135,7 +135,11 @@ def _order(gang: Gang, view: View) -> tuple[object, ...]:
 
 
 def _is_in_line(gang: Gang) -> bool:
-    return gang.refusal is not None and gang.refusal.reason not in _NOT_IN_LINE and gang.refusal.rule != "no-queue"
+    return (
+        gang.refusal is not None
+        and gang.refusal.reason not in _NOT_IN_LINE
+        and gang.refusal.kind is not RefusalKind.NO_QUEUE
+    )
 
 
 def _placement(gang: Gang) -> dict[str, str]:

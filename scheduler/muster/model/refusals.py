@@ -29,6 +29,43 @@ class Reason(StrEnum):
     ERROR = "SchedulerError"
 
 
+class RefusalKind(StrEnum):
+    """The refusals that the scheduler treats in a way of their own. Each value is that refusal's `rule`."""
+
+    NO_ROOM = "nodes"
+    """The members would fit if other pods left."""
+    TOO_LARGE = "too-large"
+    """The members would not fit even if the nodes were empty."""
+    NO_NODE = "no-node"
+    """One member would fit no node, even an empty one."""
+    HELD = "held"
+    """The members would fit in room that is held for another gang."""
+    CAPABILITY = "capability"
+    GUARANTEE = "guarantee"
+    NO_QUEUE = "no-queue"
+    NO_GROUP = "no-group"
+    QUEUE_GATE = "queue-gate"
+    OTHER = "other"
+
+    @property
+    def reservable(self) -> bool:
+        """Whether keeping room for the gang as it frees up would let it start."""
+        return self in (RefusalKind.NO_ROOM, RefusalKind.HELD, RefusalKind.GUARANTEE)
+
+    @property
+    def evictable(self) -> bool:
+        """Whether evicting other pods could let the gang start."""
+        return self.reservable or self is RefusalKind.CAPABILITY
+
+    @property
+    def needs_other_nodes(self) -> bool:
+        """Whether the gang would not fit even if every pod left."""
+        return self in (RefusalKind.TOO_LARGE, RefusalKind.NO_NODE)
+
+
+_KIND_OF_RULE = {kind.value: kind for kind in RefusalKind}
+
+
 class Change(Enum):
     ROOM = auto()
     """A pod left a node, began to, or shrank; or a hold was given up."""
@@ -94,6 +131,11 @@ class Refusal(Struct, frozen=True, kw_only=True):
     """What was tried besides: what eviction spared, or the room that is being held."""
 
     @property
+    def kind(self) -> RefusalKind:
+        """Code decides by the kind. The `rule` is a label for people, and a plugin may make up its own."""
+        return _KIND_OF_RULE.get(self.rule, RefusalKind.OTHER)
+
+    @property
     def cause(self) -> tuple[object, ...]:
         """The refusal without its numbers."""
         numberless_note = "".join(c for c in self.note[:40] if not c.isdigit())
@@ -119,18 +161,13 @@ def _clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
 
 
-NO_ROOM = "nodes"
-TOO_LARGE = "too-large"
-"""The members would not fit even if the nodes were empty."""
-NO_NODE = "no-node"
-"""One member would fit no node, even an empty one."""
-HELD = "held"
-CAPABILITY = "capability"
-GUARANTEE = "guarantee"
-
-
 def nearest(refusals: Sequence[Refusal]) -> Refusal:
     """Of the refusals of several ways to place, the one that came nearest. Whatever cures any of them cures it."""
-    hope = {NO_NODE: 0, TOO_LARGE: 1}
-    best = max(refusals, key=lambda each: (hope.get(each.rule, 2), each.placed))
+    hope = {RefusalKind.NO_NODE: 0, RefusalKind.TOO_LARGE: 1}
+    best = max(refusals, key=lambda each: (hope.get(each.kind, 2), each.placed))
     return replace(best, cured_by=frozenset().union(*(each.cured_by for each in refusals)))
+
+
+# These are the released names of the kinds, which plugins may still use.
+NO_ROOM, TOO_LARGE, NO_NODE = RefusalKind.NO_ROOM, RefusalKind.TOO_LARGE, RefusalKind.NO_NODE
+HELD, CAPABILITY, GUARANTEE = RefusalKind.HELD, RefusalKind.CAPABILITY, RefusalKind.GUARANTEE

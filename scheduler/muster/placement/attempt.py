@@ -10,7 +10,7 @@ from muster.actions.decisions import Placed
 from muster.framework.points import Arranger, Cost, Placer
 from muster.framework.view import View
 from muster.model.pods import Pod
-from muster.model.refusals import GUARANTEE, NO_ROOM, Change, Refusal
+from muster.model.refusals import Change, Refusal, RefusalKind
 from muster.model.resources import Resources, Tally
 from muster.placement.fitter import Fitter
 from muster.placement.held_room import HeldRoom
@@ -41,7 +41,7 @@ class Attempt:
         asked = requests_of(members)
         self.lift(self.gang.held_entries() if self.gang.hold else ())
         refusal = self.limit(asked) or self.fit(members)
-        if refusal and refusal.rule in (NO_ROOM, GUARANTEE) and self._ledger.gangs_with_holds:
+        if refusal and refusal.kind in (RefusalKind.NO_ROOM, RefusalKind.GUARANTEE) and self._ledger.gangs_with_holds:
             refusal = HeldRoom(self._session, self, members, refusal).place(may_take)
         return refusal and replace(refusal, demand=asked)
 

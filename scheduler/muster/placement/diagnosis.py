@@ -9,7 +9,7 @@ import numpy as np
 from muster.framework.survey import Room, Survey
 from muster.framework.view import View
 from muster.model.pods import Pod
-from muster.model.refusals import NO_NODE, NO_ROOM, TOO_LARGE, Blame, Reason, Refusal
+from muster.model.refusals import Blame, Reason, Refusal, RefusalKind
 from muster.model.resources import PODS, Resources, Tally, format_quantity
 from muster.state.gangs import Gang
 from muster.state.nodes import LARGEST, Amounts, Mask
@@ -59,10 +59,10 @@ def might_fit_empty_nodes(members: Sequence[Pod], gang: Gang, view: View) -> boo
 
 
 def diagnose(miss: Miss, placed: int, runs: Surveyed, view: View) -> Refusal:
-    nodes, asked, rule = view.nodes, demand(runs), NO_ROOM
+    nodes, asked, kind = view.nodes, demand(runs), RefusalKind.NO_ROOM
     if not might_fit(runs, nodes.allocatable, when_empty=True):
         misfits = [survey for survey, _ in runs if not survey.most(nodes.allocatable, survey.eligible)]
-        rule = NO_NODE if misfits else TOO_LARGE
+        kind = RefusalKind.NO_NODE if misfits else RefusalKind.TOO_LARGE
         if misfits and all(survey.pod.shape != miss.survey.pod.shape for survey in misfits):
             miss = Miss.of(misfits[0], np.zeros_like(nodes.room(PODS)), view)
     members = sum(count for _, count in runs)
@@ -72,16 +72,16 @@ def diagnose(miss: Miss, placed: int, runs: Surveyed, view: View) -> Refusal:
     if members > 1:
         text = f"{placed} of the {members} members that must start together fit. For the next, {text}"
     resource = max(miss.short, key=miss.short.__getitem__, default="")
-    if resource and rule == NO_ROOM:
+    if resource and kind is RefusalKind.NO_ROOM:
         text += f" {_lack_now(miss.survey, resource, asked, view)}"
     elif resource:
         resource, lack = _lack_when_empty(runs, asked, view) or (resource, _EVEN_IF_EMPTY)
         text += f" {lack}"
     return Refusal(
-        rule=rule,
+        rule=kind,
         reason=Reason.UNSCHEDULABLE,
         text=text,
-        cured_by=frozenset().union(*(survey.cures(rule == NO_ROOM) for survey, _ in runs)),
+        cured_by=frozenset().union(*(survey.cures(kind is RefusalKind.NO_ROOM) for survey, _ in runs)),
         resource=resource,
         asked=asked[resource],
         free=_sum(nodes.room(resource), miss.survey.eligible) if resource else 0,
@@ -89,7 +89,7 @@ def diagnose(miss: Miss, placed: int, runs: Surveyed, view: View) -> Refusal:
         causes=tuple(miss.causes.items()),
         placed=placed,
         member=miss.survey.pod,
-        blame=Blame.USERS if resource and rule == NO_ROOM else Blame.NOBODY,
+        blame=Blame.USERS if resource and kind is RefusalKind.NO_ROOM else Blame.NOBODY,
     )
 
 

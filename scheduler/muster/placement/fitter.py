@@ -11,7 +11,7 @@ from muster.framework.points import Cost
 from muster.framework.survey import Survey
 from muster.framework.view import View
 from muster.model.pods import Pod
-from muster.model.refusals import NO_ROOM, Change, Refusal
+from muster.model.refusals import Change, Refusal, RefusalKind
 from muster.placement.diagnosis import Miss, diagnose, might_fit
 from muster.placement.ranking import Ranking
 from muster.placement.search import SEARCH_STEPS, Outcome, search
@@ -41,7 +41,11 @@ class Fitter:
             return miss.survey.refusal
         surveyed = [(self.survey(run[0], within), len(run)) for run in runs]
         refusal = diagnose(miss, placed, surveyed, self._view)
-        if refusal.rule != NO_ROOM or len(members) == 1 or not might_fit(surveyed, self._view.nodes.room):
+        if (
+            refusal.kind is not RefusalKind.NO_ROOM
+            or len(members) == 1
+            or not might_fit(surveyed, self._view.nodes.room)
+        ):
             return refusal
         match search(runs, within, self, self._view):
             case Outcome.FOUND:

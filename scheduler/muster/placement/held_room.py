@@ -7,7 +7,7 @@ import numpy as np
 
 from muster.model.nodes import Node
 from muster.model.pods import Pod
-from muster.model.refusals import GUARANTEE, HELD, NO_ROOM, Change, Reason, Refusal
+from muster.model.refusals import Change, Reason, Refusal, RefusalKind
 from muster.state.entries import Entry, State
 from muster.state.gangs import Gang
 from muster.state.nodes import LARGEST, Mask
@@ -25,9 +25,11 @@ class HeldRoom:
     def __init__(self, session: "Session", attempt: "Attempt", members: Sequence[Pod], refusal: Refusal) -> None:
         self._session, self._attempt, self._members, self._refusal = session, attempt, members, refusal
         self._gang = attempt.gang
-        self._useful = session.nodes.usable if refusal.rule == GUARANTEE else self._could_take_one()
+        self._useful = session.nodes.usable if refusal.kind is RefusalKind.GUARANTEE else self._could_take_one()
         alone = len(members) == 1 and not self._gang.placed
-        self._any_node_will_do = alone and refusal.rule == NO_ROOM and not attempt.fitter.particular(members[0])
+        self._any_node_will_do = (
+            alone and refusal.kind is RefusalKind.NO_ROOM and not attempt.fitter.particular(members[0])
+        )
 
     def place(self, may_take: Callable[[Gang], bool]) -> Refusal | None:
         if not self._useful.any():
@@ -48,7 +50,11 @@ class HeldRoom:
         if not (lifted := self._lift(holders)):
             return []
         refusal = self._attempt.fit(self._members)
-        if refusal and refusal.rule == GUARANTEE and (rest := [e for gang in holders for e in gang.held_entries()]):
+        if (
+            refusal
+            and refusal.kind is RefusalKind.GUARANTEE
+            and (rest := [e for gang in holders for e in gang.held_entries()])
+        ):
             self._attempt.lift(rest)
             lifted, refusal = lifted + rest, self._attempt.fit(self._members)
         return [] if refusal else lifted
@@ -78,7 +84,7 @@ class HeldRoom:
         holder = (self._session.gang_of(entry) or self._gang).name_for(self._gang.key.namespace)
         why = "for which an eviction freed it" if entry.state is State.HELD else "which has a reservation"
         return Refusal(
-            rule=HELD,
+            rule=RefusalKind.HELD,
             reason=Reason.QUEUE,
             text=f"The room that would fit is held for {holder}, {why}.",
             cured_by=self._refusal.cured_by | {Change.ROOM, Change.HOLDS, Change.DEMAND, Node},

@@ -3,7 +3,7 @@
 from itertools import chain
 
 from muster.model.objects import Time
-from muster.model.refusals import NO_NODE, Reason
+from muster.model.refusals import Reason, RefusalKind
 from muster.model.resources import NOTHING, Resources, Tally
 from muster.state.gangs import Gang
 from muster.state.ledger import Ledger
@@ -31,7 +31,11 @@ def lapses_at(gang: Gang) -> Time | None:
 
 def _owed(gang: Gang, now: Time) -> Resources:
     lapse = lapses_at(gang)
-    if gang.admitted is None or (lapse is not None and lapse <= now) or (gang.refusal and gang.refusal.rule == NO_NODE):
+    if (
+        gang.admitted is None
+        or (lapse is not None and lapse <= now)
+        or (gang.refusal and gang.refusal.kind is RefusalKind.NO_NODE)
+    ):
         return NOTHING
     ended = (entry.pod.shape.requests for entry in gang.ended.values())
     return gang.min_resources.beyond(Tally.of(chain([gang.used], ended)))

@@ -4,7 +4,7 @@ from muster.framework.view import View
 from muster.model.limits import GANG_MEMBERS
 from muster.model.pods import QUEUE_GATE, Pod
 from muster.model.queues import OPEN, Queue
-from muster.model.refusals import Reason, Refusal
+from muster.model.refusals import Reason, Refusal, RefusalKind
 from muster.state.gangs import Gang
 from muster.state.tree import Branch
 
@@ -14,7 +14,7 @@ def gang_refusal(gang: Gang, view: View) -> Refusal | None:
         return gang.pause
     name = gang.key.name
     if gang.group is None and not gang.key.pod_uid:
-        return Refusal(rule="no-group", reason=Reason.GANG, text=f"PodGroup {name} does not exist.")
+        return Refusal(rule=RefusalKind.NO_GROUP, reason=Reason.GANG, text=f"PodGroup {name} does not exist.")
     if gang.group and gang.group.validation_error:
         return Refusal(
             rule="invalid", reason=Reason.INVALID, text=f"PodGroup {name} is invalid: {gang.group.validation_error}."
@@ -26,7 +26,9 @@ def gang_refusal(gang: Gang, view: View) -> Refusal | None:
         text = f"Its {asked} needs the network-topology-aware plugin, which is not configured."
         return Refusal(rule="unsupported", reason=Reason.UNSUPPORTED, text=text)
     branch = view.queues.get(gang.queue)
-    rule, text = _queue_refusal(branch, gang, view) if branch else ("no-queue", f"Queue {gang.queue} does not exist.")
+    rule, text = (
+        _queue_refusal(branch, gang, view) if branch else (RefusalKind.NO_QUEUE, f"Queue {gang.queue} does not exist.")
+    )
     return (
         Refusal(rule=rule, reason=Reason.QUEUE, text=text, queue=gang.queue, cured_by=frozenset({Queue}))
         if rule

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from muster.framework.view import View
-from muster.model.refusals import CAPABILITY, Reason, Refusal
+from muster.model.refusals import Reason, Refusal, RefusalKind
 from muster.model.resources import Tally, format_quantity
 from muster.state.tree import Branch
 
@@ -38,7 +38,7 @@ class PendingDemand:
                     f" beside the {format_quantity(resource, ahead)} for which gangs ahead of it are awaiting nodes"
                 )
                 return Refusal(
-                    rule=CAPABILITY,
+                    rule=RefusalKind.CAPABILITY,
                     reason=Reason.QUEUE,
                     text=f"Queue {branch.name} has a capability of {format_quantity(resource, limit)} {resource}. "
                     "This asks for "

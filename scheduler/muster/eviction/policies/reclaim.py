@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from muster.framework.view import View
 from muster.model.pods import Pod
-from muster.model.refusals import NO_NODE, TOO_LARGE, Refusal
+from muster.model.refusals import Refusal
 from muster.model.resources import NOTHING, PODS, Tally, format_quantity
 from muster.placement.attempt import Attempt, requests_of
 from muster.placement.diagnosis import might_fit_empty_nodes
@@ -97,7 +97,7 @@ class ReclaimPolicy:
 def _has_hope(gang: Gang, view: View) -> bool:
     """A gang that has not had its turn yet is judged here, or a new leader would evict where the last did not."""
     if gang.refusal:
-        return gang.refusal.rule not in (NO_NODE, TOO_LARGE)
+        return not gang.refusal.kind.needs_other_nodes
 
     def judge() -> bool:
         members = MemberSelector(gang, view).next()

@@ -11,7 +11,7 @@ from muster.framework.plugin import suggestion
 from muster.model.cluster import PriorityClass
 from muster.model.objects import Ref, Time
 from muster.model.pods import Pod
-from muster.model.refusals import NO_NODE, TOO_LARGE, Reason, Refusal
+from muster.model.refusals import Reason, Refusal, RefusalKind
 from muster.model.resources import CPU, GPU, MEMORY, PODS, Resources, format_quantity
 from muster.placement.attempt import requests_of
 from muster.placement.member_selection import MemberSelector
@@ -92,7 +92,7 @@ class Inspection:
 
     def _obstacle(self, gang: Gang, target: Target, obstacle: Refusal) -> Iterator[Finding]:
         hint = nearest_name(obstacle, gang, self._engine)
-        if not self._offline or obstacle.rule not in ("no-queue", "no-group"):
+        if not self._offline or obstacle.kind not in (RefusalKind.NO_QUEUE, RefusalKind.NO_GROUP):
             yield fault(target, obstacle.text + hint)
         elif hint:
             yield warning(target, obstacle.text.replace("does not exist", "is not in these files") + hint)
@@ -120,7 +120,7 @@ class Inspection:
         if members:
             with session.attempt(gang) as attempt:
                 refusal = attempt.arrange(members, attempt.fitter, session.nodes.usable)
-            if refusal and refusal.rule in (NO_NODE, TOO_LARGE):
+            if refusal and refusal.kind.needs_other_nodes:
                 return f"It cannot start on these nodes. {refusal.text}"
         return next(
             (
