@@ -56,7 +56,7 @@ def large_pod(trace: Workload) -> Resources:
 def measure(workload: Workload, configuration: str, large: Resources) -> Results:
     began = time.process_time()
     cluster = SimulatedCluster(workload, parse(configuration))
-    nodes, waitlist = cluster.engine.ledger.nodes, cluster.engine.context.state.waitlist
+    nodes, waitlist = cluster.engine.ledger.nodes, cluster.engine.waitlist
     first = large_pods = None
     share = 0.0
     for done in cluster.run():

@@ -73,7 +73,7 @@ class NodeGroup(Plugin):
 
     def _lineage(self, gang: Gang, view: View) -> Iterator[Queue]:
         """The gang's queue and, with this plugin's `enableHierarchy`, its ancestors."""
-        nested = any(seat.plugin is self and seat.switches.get("enableHierarchy") for seat in view.profile.tiers.seats)
+        nested = view.is_switched_on(self, "enableHierarchy")
         name = gang.queue
         for _ in range(QUEUE_DEPTH + 1 if nested else 1):
             if branch := view.queues.get(name):

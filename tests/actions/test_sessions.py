@@ -15,7 +15,7 @@ from tests.world import World
 
 def with_plugin(plugin):
     default = parse("")
-    return Profile(default.actions, Tiers([default.tiers.seats, [ConfiguredPlugin("extra", plugin(Arguments()))]]))
+    return Profile(default.actions, Tiers([default.tiers.plugins, [ConfiguredPlugin("extra", plugin(Arguments()))]]))
 
 
 def fussy(point):

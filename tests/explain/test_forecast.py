@@ -63,7 +63,7 @@ def test_more_gangs_than_one_session_serves_are_all_judged():
 
 def test_a_plugin_of_someone_elses_is_left_out_and_the_rest_is_kept():
     loaded = load_engine(snapshot(config=configuration("preempt", "capacity", "name: homegrown", "name: tdm")))
-    profile = loaded.engine.context.profile
+    profile = loaded.engine.profile
     assert "preempt" in profile.actions
     assert profile.tiers.has("capacity")
     assert "homegrown" in loaded.notes[0]

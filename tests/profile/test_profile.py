@@ -16,7 +16,7 @@ def with_plugins(*plugins, actions="allocate"):
 
 
 def outline(profile):
-    return profile.actions, [(seat.name, seat.switches) for seat in profile.tiers.seats], profile.warnings
+    return profile.actions, [(seat.name, seat.switches) for seat in profile.tiers.plugins], profile.warnings
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from muster.model.nodes import Node
 from muster.model.queues import Queue
 from muster.model.refusals import Blame, Change, Reason, Refusal, RefusalKind
 from muster.model.resources import format_quantity
+from muster.quota.headroom import headroom
 
 _NAMED = 3
 
@@ -19,8 +20,7 @@ def beyond_guarantees(
         if in_cluster:
             refusal = kept.refusal(view.nodes.total_room(resource, later), "the cluster")
         else:
-            room = max(top.queue.capability[resource] - kept.taken_by(top), 0)
-            refusal = kept.refusal(room, f"the capability of queue {top.name}")
+            refusal = kept.refusal(headroom(top, resource, view, later=later), f"the capability of queue {top.name}")
         if refusal:
             return refusal
     return None

@@ -1,11 +1,12 @@
 """What `proportion` and `capacity` have in common: capabilities and others' guarantees are never crossed."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 from muster.framework import Branch, Gang, Plugin, Rank, View
-from muster.model.queues import Queue
-from muster.model.refusals import Blame, Change, Reason, Refusal, RefusalKind
-from muster.model.resources import Resources, format_quantity
+from muster.framework.profile import PREEMPTABLE
+from muster.model.refusals import Blame, Refusal
+from muster.model.resources import Resources
+from muster.quota.headroom import capability_refusal, headroom
 from muster_plugins.queues.guarantees import beyond_guarantees
 
 
@@ -19,16 +20,21 @@ class QueueLimits(Plugin):
         return tuple(number for level in levels for number in level)
 
     def admit(self, gang: Gang, view: View) -> Refusal | None:
-        def taken(branch: Branch, resource: str) -> int:
-            account = view.account(branch.name)
-            return account.against_capability(resource) + account.owes(resource) - _preemptable(gang, resource, view)
-
-        return _beyond_capability(gang, gang.min_resources, taken, view, admitting=True)
+        for branch, resource in _capped(gang, gang.min_resources, view):
+            extra = view.account(branch.name).owes(resource) - _preemptable(gang, resource, view)
+            asked, free = gang.min_resources[resource], headroom(branch, resource, view, extra)
+            if asked > free:
+                return capability_refusal(branch, resource, asked, free, Blame.USERS | Blame.OWED)
+        return None
 
     def limit(self, gang: Gang, asked: Resources, view: View) -> Refusal | None:
-        return _beyond_capability(
-            gang, asked, lambda branch, name: view.account(branch.name).against_capability(name), view, admitting=False
-        )
+        for branch, resource in _capped(gang, asked, view):
+            if asked[resource] > (free := headroom(branch, resource, view)):
+                return capability_refusal(branch, resource, asked[resource], free)
+            guards = branch.guaranteed_below[resource]
+            if guards and (refusal := beyond_guarantees(branch, gang, resource, asked[resource], view)):
+                return refusal
+        return None
 
     def keep(self, gang: Gang, asked: Resources, view: View) -> Refusal | None:
         for resource in filter(view.queues.guaranteed_resources.__contains__, asked):
@@ -37,49 +43,18 @@ class QueueLimits(Plugin):
         return None
 
 
-def _beyond_capability(
-    gang: Gang, asked: Resources, taken: Callable[[Branch, str], int], view: View, admitting: bool
-) -> Refusal | None:
-    for branch in view.queues.limited(gang.queue):
-        for resource, limit in branch.queue.capability.items():
-            if not asked[resource]:
-                continue
-            free = max(limit - taken(branch, resource), 0)
-            if asked[resource] > free:
-                return _capability_refusal(branch, resource, asked[resource], free, admitting)
-            guards = not admitting and branch.guaranteed_below[resource]
-            if guards and (refusal := beyond_guarantees(branch, gang, resource, asked[resource], view)):
-                return refusal
-    return None
-
-
-def _capability_refusal(branch: Branch, resource: str, asked: int, free: int, admitting: bool) -> Refusal:
-    limit = branch.queue.capability[resource]
-    text = f"Queue {branch.name} has a capability of {format_quantity(resource, limit)} {resource}. "
-    text += f"This asks for {format_quantity(resource, asked)}"
-    hopeless = asked > limit
-    return Refusal(
-        rule=RefusalKind.CAPABILITY,
-        reason=Reason.QUEUE,
-        text=f"{text}, which is more than all of it."
-        if hopeless
-        else f"{text}, and {format_quantity(resource, free)} is left.",
-        cured_by=frozenset({Queue} if hopeless else {Queue, Change.ROOM, Change.DEBTS}),
-        resource=resource,
-        asked=asked,
-        free=free,
-        queue=branch.name,
-        blame=Blame.NOBODY if hopeless else Blame.USERS | Blame.OWED if admitting else Blame.USERS,
-    )
+def _capped(gang: Gang, asked: Resources, view: View) -> Iterator[tuple[Branch, str]]:
+    """Each capability above the gang, with each resource that it limits and the gang asks for."""
+    return ((each, name) for each in view.queues.limited(gang.queue) for name in each.queue.capability if asked[name])
 
 
 def _preemptable(gang: Gang, resource: str, view: View) -> int:
     """With `preempt` on, work that the group could preempt does not count against it."""
-    if "preempt" not in view.profile.actions or not view.may_evict(gang):
+    if not view.has_action("preempt") or not view.may_evict(gang):
         return 0
     amount = 0
     for other in view.account(gang.queue).gangs.values():
         if other.priority < gang.priority:
-            pods = (entry.pod for entry in other.placed.values() if view.veto(entry, "preempt") is None)
+            pods = (entry.pod for entry in other.placed.values() if view.veto(entry, PREEMPTABLE) is None)
             amount += other.owed[resource] + sum(pod.shape.requests[resource] for pod in pods)
     return amount

@@ -2,28 +2,30 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from muster.actions.gang_order import GangQueue
 from muster.actions.queue_gate import open_queue_gates
 from muster.actions.session import Session
-from muster.framework.view import View
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.pods import Pod
 from muster.model.refusals import Reason, Refusal, freeing, nearest
+from muster.placement.held_room import place_now
 from muster.placement.member_selection import MemberSelector
 from muster.quota.min_resources import min_resources_refusal
 from muster.reservation.rank import outranks
 from muster.state.entries import GangKey, State
 from muster.state.gangs import Gang
 
-Lends = Callable[[Gang, Sequence[Pod], Gang, View], bool]
+Lends = Callable[[Gang, Sequence[Pod], Gang, SchedulerView], bool]
 """Whether these members of a gang may borrow the room that is reserved for another."""
 
 
 def allocate(session: Session) -> Iterator[None]:
     def wanted(gang: Gang) -> bool:
-        if gang.admitted is None or session.is_refused(gang):
+        if gang.run.admitted is None or session.is_refused(gang):
             return False
         if not asks_for_nothing(gang):
             return True
-        if "backfill" not in session.profile.actions:
+        if not session.has_action("backfill"):
             text = "Its pods request nothing, and the backfill action, which places such pods, is not configured."
             session.park(gang, Refusal(rule="no-backfill", reason=Reason.UNSUPPORTED, text=text))
         return False
@@ -38,7 +40,7 @@ def asks_for_nothing(gang: Gang) -> bool:
 def serve(session: Session, wanted: Callable[[Gang], bool], lends: Lends | None) -> Iterator[None]:
     """A turn places a gang's minimum, or one member above it. The shares are read again after each."""
     selectors: dict[GangKey, MemberSelector] = {}
-    gang_queue = session.gang_queue(wanted)
+    gang_queue = GangQueue(session, wanted)
     for gang in gang_queue:
         with session.guard(gang):
             selector = selectors.pop(gang.key, None)
@@ -83,9 +85,9 @@ def _place(session: Session, gang: Gang, members: list[Pod], lends: Lends | None
         if any(pod.gates for pod in members):
             return open_queue_gates(session, attempt, members)
         crowded = min_resources_refusal(gang, session)
-        refusal = attempt.place(members, may_take) or crowded
+        refusal = place_now(attempt, members, may_take) or crowded
         if refusal is None:
-            attempt.commit(members, borrows=lends is not None and not members[0].shape.best_effort)
+            session.commit(gang, members, borrows=lends is not None and not members[0].shape.best_effort)
         return refusal
 
 

@@ -11,7 +11,7 @@ from muster.state.gangs import Gang
 
 def backfill(session: Session) -> Iterator[None]:
     def wanted(gang: Gang) -> bool:
-        if gang.admitted is None or not gang.waiting:
+        if gang.run.admitted is None or not gang.waiting:
             return False
         if session.is_refused(gang):
             return gang.refusal is not None and gang.refusal.kind is RefusalKind.HELD and _has_an_end(gang)

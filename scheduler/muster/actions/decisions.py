@@ -17,7 +17,7 @@ class EvictionDecision(NamedTuple):
     """The engine evicts them, unless evictions are turned off."""
 
     victims: list[Entry]
-    action: str
+    because: str
     beneficiary: Gang
 
 

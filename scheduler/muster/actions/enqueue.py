@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from muster.actions.gang_order import GangQueue
 from muster.actions.session import Session
 from muster.framework.points import Vote
 from muster.model.refusals import Refusal
@@ -12,18 +13,18 @@ _UNVOTED_PER_PAUSE = 500
 
 
 def enqueue(session: Session) -> Iterator[None]:
-    voting = "enqueue" in session.profile.actions
+    voting = session.has_action("enqueue")
     unvoted = [
         gang
         for gang in session.waitlist.ready.values()
-        if gang.admitted is None and not (voting and gang.min_resources)
+        if gang.run.admitted is None and not (voting and gang.min_resources)
     ]
     for count, gang in enumerate(unvoted, 1):
         if session.is_live(gang) and not (voting and gang.min_resources):
             _conclude(session, gang, gang_refusal(gang, session))
         if count % _UNVOTED_PER_PAUSE == 0:
             yield
-    for gang in session.gang_queue(lambda gang: gang.admitted is None and not session.is_refused(gang)):
+    for gang in GangQueue(session, lambda gang: gang.run.admitted is None and not session.is_refused(gang)):
         with session.guard(gang):
             _conclude(session, gang, gang_refusal(gang, session) or _vote(session, gang))
         yield
@@ -31,7 +32,7 @@ def enqueue(session: Session) -> Iterator[None]:
 
 def _vote(session: Session, gang: Gang) -> Refusal | None:
     """In a tier, one refusal refuses. Otherwise one permit admits, and later tiers are not asked."""
-    if not gang.min_resources or "enqueue" not in session.profile.actions:
+    if not gang.min_resources or not session.has_action("enqueue"):
         return None
     if gang.hold:
         return None  # It was admitted to get that room, which a vote would now count against it.
@@ -48,7 +49,7 @@ def _conclude(session: Session, gang: Gang, refusal: Refusal | None) -> None:
     if refusal:
         session.park(gang, refusal)
         return
-    gang.admitted = session.now
+    gang.run.admit(session.now)
     session.unpark(gang)
     if gang.waiting:
         session.waitlist.wake(gang)

@@ -3,15 +3,12 @@
 import heapq
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
+from muster.actions.session import Session
 from muster.framework.points import Rank
-from muster.framework.view import View
+from muster.framework.scheduler_view import SchedulerView
 from muster.state.entries import GangKey
 from muster.state.gangs import Gang
-
-if TYPE_CHECKING:
-    from muster.actions.session import Session
 
 TURNS = 512
 """A session serves about this many gangs, so that those that arrive meanwhile need not wait for a flood."""
@@ -22,7 +19,7 @@ _GangRank = tuple[list[Rank], bool, float, GangKey]
 _QueueRank = tuple[bool, list[Rank], str]
 
 
-def gang_rank(gang: Gang, view: View, throttled: bool = False) -> _GangRank:
+def gang_rank(gang: Gang, view: SchedulerView, throttled: bool = False) -> _GangRank:
     return (
         [plugin.gang_rank(gang, view) for plugin in view.profile.tiers.gang_orders],
         throttled,
@@ -32,7 +29,7 @@ def gang_rank(gang: Gang, view: View, throttled: bool = False) -> _GangRank:
 
 
 class GangQueue:
-    def __init__(self, session: "Session", wanted: Callable[[Gang], bool]) -> None:
+    def __init__(self, session: Session, wanted: Callable[[Gang], bool]) -> None:
         self._session, self._wanted = session, wanted
         self._lines: dict[str, list[_GangRank]] = {}
         self._listed: dict[GangKey, Gang] = {}
@@ -113,5 +110,5 @@ class GangQueue:
         try:
             return (True, [plugin.queue_rank(queue, session) for plugin in session.profile.tiers.queue_orders], queue)
         except Exception as error:
-            session.complain(f"ranking queue {queue} failed", error)
+            session.log_error(f"ranking queue {queue} failed", error)
             return True, [], queue

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from muster.actions.gang_order import gang_rank
 from muster.actions.session import Session
 from muster.codec.fields import format_time
-from muster.eviction.policies.overrun import evict_overrunners
+from muster.eviction.policies import overrun
 from muster.model.refusals import Change, Refusal
 from muster.placement.attempt import Attempt
 from muster.placement.member_selection import MemberSelector
@@ -39,7 +39,7 @@ def renew_reservations(session: Session) -> Iterator[None]:
 
 def reserve(session: Session) -> Iterator[None]:
     failures = 0
-    for line in _overdue(session) if session.state.may_reserve else ():
+    for line in _overdue(session) if session.settings.reserve else ():
         for gang in line:
             if failures >= _FAILED_PLANS_PER_SESSION or not session.is_live(gang):
                 break
@@ -79,11 +79,11 @@ def _is_due(session: Session, gang: Gang) -> bool:
 
 
 def _has_lapsed(session: Session, gang: Gang) -> bool:
-    if gang.gained is not None and session.now >= gang.gained + 2 * STALE:
-        gang.gained = None
-    if gang.gained is None or session.now < gang.gained + STALE:
+    if gang.reservation_progress_at is not None and session.now >= gang.reservation_progress_at + 2 * STALE:
+        session.holds.set_progress(gang, None)
+    if gang.reservation_progress_at is None or session.now < gang.reservation_progress_at + STALE:
         return False
-    gang.reserve_after = gang.gained + 2 * STALE
+    session.holds.postpone(gang, gang.reservation_progress_at + 2 * STALE)
     return True
 
 
@@ -99,9 +99,11 @@ def _grant(session: Session, gang: Gang) -> None:
             return
         if (reservation := planner.within(session.nodes.usable)) is None:
             soonest, latest = _AFTER_A_FAILED_PLAN
-            gang.reserve_after = session.now + min(max(session.now - session.overdue_at(gang), soonest), latest)
+            session.holds.postpone(
+                gang, session.now + min(max(session.now - session.overdue_at(gang), soonest), latest)
+            )
             return
-        gang.gained = gang.gained or session.now
+        session.holds.set_progress(gang, gang.reservation_progress_at or session.now)
         _hold(session, attempt, reservation)
     for each in displaced:
         _give_up(session, each)
@@ -119,7 +121,7 @@ def _renew_all(session: Session, holders: Sequence[Gang]) -> Iterator[None]:
 
 def _renew(session: Session, gang: Gang, hold: Hold) -> bool:
     members = MemberSelector(gang, session).next()
-    if isinstance(members, Refusal) or not gang.short() or not session.state.may_reserve:
+    if isinstance(members, Refusal) or not gang.short() or not session.settings.reserve:
         return False
     held = session.nodes.usable & session.nodes.named(gang.held_nodes())
     with session.attempt(gang) as attempt:
@@ -127,20 +129,21 @@ def _renew(session: Session, gang: Gang, hold: Hold) -> bool:
         attempt.lift(gang.held_entries())
         if (reservation := ReservationPlanner(session, attempt, members).starting_from(held)) is None:
             return False
-        if reservation.lacking < hold.lacking < inf or gang.gained is None or reservation.start < inf:
+        if reservation.lacking < hold.lacking < inf or gang.reservation_progress_at is None or reservation.start < inf:
             # To the minute, or its record would be written again for every pod that ends.
-            gang.gained = max(gang.gained or 0, session.now // 60 * 60)
+            session.holds.set_progress(gang, max(gang.reservation_progress_at or 0, session.now // 60 * 60))
         if _has_lapsed(session, gang):
             return False
         _hold(session, attempt, reservation)
-    evict_overrunners(session, gang, reservation.plan.victims)
+    if victims := overrun.overrun_victims(session, reservation.plan.victims):
+        session.evict(victims, gang, overrun.BECAUSE)
     return True
 
 
 def _give_up(session: Session, gang: Gang) -> None:
     session.drop_hold(gang)
     if not _has_lapsed(session, gang):
-        gang.gained = None
+        session.holds.set_progress(gang, None)
     session.waitlist.wake(gang)
 
 
@@ -161,11 +164,14 @@ def _hold(session: Session, attempt: Attempt, reservation: ReservationPlan) -> N
     if start and before and session.now < before < start < before + _DRIFT:
         start = before
     review = min(
-        [(gang.gained or session.now) + STALE, *(end_of(entry, session) for entry in reservation.plan.victims)]
+        [
+            (gang.reservation_progress_at or session.now) + STALE,
+            *(end_of(entry, session) for entry in reservation.plan.victims),
+        ]
     )
     if start and start > (before or 0):
         session.changes.add(Change.HOLDS)
-    attempt.hold(reservation.plan.placement, Hold(State.RESERVED, start, reservation.lacking, review))
+    session.hold(gang, reservation.plan.placement, Hold(State.RESERVED, start, reservation.lacking, review))
 
 
 def _with_reservation(refusal: Refusal, hold: Hold) -> Refusal:

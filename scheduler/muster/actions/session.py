@@ -3,61 +3,35 @@
 import contextlib
 import traceback
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-from muster.actions.decisions import Decision
-from muster.actions.gang_order import GangQueue
+from muster.actions.decisions import Decision, EvictionDecision, Placed
 from muster.framework.equivalence import gang_likeness
 from muster.framework.intents import Log
 from muster.framework.profile import Profile
-from muster.framework.view import View
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.objects import Time
-from muster.model.refusals import Change, Cure, Reason, Refusal
-from muster.placement.attempt import Attempt
+from muster.model.pods import Pod
+from muster.model.refusals import Change, Reason, Refusal
+from muster.placement.attempt import Attempt, attempt_for
 from muster.quota.debts import settle
-from muster.state.catalog import Catalog
-from muster.state.entries import GangKey
-from muster.state.gangs import Gang
-from muster.state.ledger import Ledger
-from muster.state.tree import QueueTree
-from muster.state.waitlist import Waitlist
+from muster.state.entries import Entry, GangKey, State
+from muster.state.gangs import Gang, Hold
+from muster.state.scheduler_state import SchedulerState
 
 DEFAULT_PATIENCE = 300.0
 _RETRY_AFTER_ERROR = 30.0
 
 
-@dataclass
-class SchedulerState:
-    """What sessions share, and what each leaves for the engine and for the next."""
-
-    ledger: Ledger
-    catalog: Catalog = field(default_factory=Catalog)
-    queues: QueueTree = field(default_factory=QueueTree)
-    waitlist: Waitlist = field(default_factory=Waitlist)
-    changes: set[Cure] = field(default_factory=set)
-    eviction_backoff_until: dict[str, Time] = field(default_factory=dict)
-    """Pods whose eviction was refused for too long, and until when they are left alone."""
-    throttled_namespaces: frozenset[str] = frozenset()
-    """Namespaces that took most of a session that was cut short."""
-    may_evict: bool = True
-    may_reserve: bool = True
-    patience_floor: float = 0.0
-
-
-class Session(View):
+class Session(SchedulerView):
     def __init__(self, state: SchedulerState, profile: Profile, now: Time) -> None:
-        super().__init__(state.ledger, state.catalog, state.queues, profile, now)
-        self.state, self.waitlist, self.changes = state, state.waitlist, state.changes
+        super().__init__(state, profile, now)
+        self.waitlist, self.changes = state.waitlist, state.changes
         self.decisions: list[Decision] = []
         self.touched: dict[GangKey, Gang] = {}
         self._refused: dict[GangKey, Gang] = {}
         self._refusals: list[Gang] = []
-        self._offered: Counter[str] = Counter()
-
-    def gang_queue(self, wanted: Callable[[Gang], bool]) -> GangQueue:
-        """The ready gangs that an action wants, in the order in which they are to be served."""
-        return GangQueue(self, wanted)
+        self._offered: Counter[Hashable] = Counter()
 
     def is_refused(self, gang: Gang) -> bool:
         return gang.key in self._refused
@@ -69,7 +43,7 @@ class Session(View):
     def refused(self) -> list[Gang]:
         return [gang for gang in self._refused.values() if self.is_live(gang)]
 
-    def newly_refused(self, action: str) -> Iterator[Gang]:
+    def newly_refused(self, action: Hashable) -> Iterator[Gang]:
         """The refused gangs that have not been offered to that action yet, in the order of their turns."""
         while self._offered[action] < len(self._refusals):
             gang = self._refusals[self._offered[action]]
@@ -77,10 +51,25 @@ class Session(View):
             if self.is_live(gang) and self.is_refused(gang):
                 yield gang
 
-    @contextlib.contextmanager
-    def attempt(self, gang: Gang) -> Iterator[Attempt]:
-        with self.ledger.transaction():
-            yield Attempt(gang, self)
+    def attempt(self, gang: Gang) -> contextlib.AbstractContextManager[Attempt]:
+        return attempt_for(gang, self)
+
+    def commit(self, gang: Gang, members: Sequence[Pod], borrows: bool) -> None:
+        """Makes the attempt's placement final, and has the engine bind it."""
+        self.ledger.commit()
+        self.drop_hold(gang)
+        self.holds.forget(gang)
+        self.decide(Placed(gang, [pod.uid for pod in members], borrows))
+
+    def evict(self, victims: list[Entry], beneficiary: Gang, because: str) -> None:
+        """Counts the victims as leaving from now on, and has the engine evict them."""
+        self.ledger.put_all(entry.moved_to(State.LEAVING) for entry in victims)
+        self.ledger.commit()
+        self.decide(EvictionDecision(victims, because, beneficiary))
+
+    def hold(self, gang: Gang, placement: Sequence[Entry], hold: Hold) -> None:
+        self.holds.keep(gang, placement, hold)
+        self.touch(gang)
 
     @contextlib.contextmanager
     def guard(self, gang: Gang) -> Iterator[None]:
@@ -91,12 +80,12 @@ class Session(View):
             self.fail(gang, error)
 
     def fail(self, gang: Gang, error: Exception) -> None:
-        self.complain(f"scheduling {gang.key} failed", error)
+        self.log_error(f"scheduling {gang.key} failed", error)
         text = f"The scheduler failed on this gang, and will try again: {type(error).__name__}: {error}"
         self.drop_hold(gang)
         self.park(gang, Refusal(rule="error", reason=Reason.ERROR, text=text, retry_at=self.now + _RETRY_AFTER_ERROR))
 
-    def complain(self, what: str, error: Exception) -> None:
+    def log_error(self, what: str, error: Exception) -> None:
         self.decide(Log("error", what, {"exception": "".join(traceback.format_exception(error))}))
 
     def decide(self, decision: Decision) -> None:
@@ -123,11 +112,7 @@ class Session(View):
 
     def drop_hold(self, gang: Gang) -> None:
         if gang.hold:
-            self.ledger.put_all(entry.waiting() for entry in gang.held_entries())
-            self.ledger.commit()
-            gang.hold = None
-            del self.ledger.gangs_with_holds[gang.key]
-            self.changes.add(Change.ROOM)
+            self.holds.drop(gang)
             self.touch(gang)
 
     def overdue_at(self, gang: Gang) -> Time:
@@ -137,7 +122,7 @@ class Session(View):
             *(plugin.patience(gang) for plugin in self.profile.tiers.patiences),
         )
         patience = next((seconds for seconds in stated if seconds is not None), DEFAULT_PATIENCE)
-        return gang.waiting_since + max(patience, self.state.patience_floor)
+        return gang.waiting_since + max(patience, self.settings.patience_floor)
 
     def close(self) -> Iterable[tuple[Gang, Time | None]]:
         """Parks the refused gangs, and gives for each the time at which to try it again whatever happens."""

@@ -83,7 +83,7 @@ async def _waiting(engine: Engine) -> list[Metric]:
     for count, gang in enumerate(list(engine.ledger.gangs.values()), 1):
         if count % _STRIDE == 0:
             await asyncio.sleep(0)
-        if refusal := (gang.waiting or gang.admitted is None) and engine.status.shown(gang):
+        if refusal := (gang.waiting or gang.run.admitted is None) and engine.status.shown(gang):
             reasons[refusal.reason] += 1
             if (group := gang.group) and len(ages) < GROUPS_NAMED:
                 pods[group.name] += len(gang.waiting)

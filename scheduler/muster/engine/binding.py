@@ -56,7 +56,8 @@ class Binder:
         gang, context = placed.gang, self._context
         context.stats.counts["placements"] += len(placed.members)
         context.state.changes.add(Change.PODS)
-        gang.started = gang.started and gang.has_bound_member  # Else this is a new run, though the last may linger.
+        if not gang.has_bound_member:
+            gang.run.restart()  # This is a new run, though pods of the last one may still be terminating.
         is_minimum = not gang.can_spare(self._assumed(placed.members))
         if is_minimum and len(context.stats.waits) < _RECENT_WAITS:
             context.stats.waits.append(context.now - gang.created)
@@ -87,6 +88,14 @@ class Binder:
             case Patch(target) if not answer.ok:
                 self._unprepared(target, answer)
 
+    def end_backoff(self, gang: Gang) -> None:
+        """Lets the gang be placed again if its back-off is over, and otherwise sets a timer for then."""
+        if gang.bind_wait and (until := gang.bind_wait.retry_at) is not None:
+            if until <= self._context.now:
+                gang.bind_wait = None
+            else:
+                self._context.timers.set(gang.key, until)
+
     def forget(self, key: GangKey) -> None:
         self._commits.pop(key, None)
         self._failures.pop(key, None)
@@ -97,6 +106,8 @@ class Binder:
         self._ledger.put_all(entry.waiting() for entry in self._ledger.entries.values() if entry.state is State.ASSUMED)
         for books in self._commits, self._failures, self._refused, self._in_doubt:
             books.clear()
+        for gang in self._ledger.gangs.values():
+            gang.bind_wait = None
 
     def _advance(self, commit: _Commit, prepare: bool = False) -> None:
         context, entries = self._context, self._assumed(commit.members)
@@ -165,7 +176,7 @@ class Binder:
         gang = commit.gang
         commit.nodes = self._nodes_of(self._assumed(commit.members))
         if commit.is_minimum:
-            gang.pause = replace(why, cured_by=frozenset(), retry_at=None)
+            gang.bind_wait = replace(why, cured_by=frozenset(), retry_at=None)
         self._context.timers.set(gang.key, commit.deadline)
         self._context.stale[gang.key] = gang
 
@@ -181,8 +192,8 @@ class Binder:
         self._commits[gang.key].remove(commit)
         if not self._commits[gang.key]:
             del self._commits[gang.key]
-        if commit.is_minimum and gang.pause:
-            gang.pause = None
+        if commit.is_minimum and gang.bind_wait:
+            gang.bind_wait = None
             self._context.change(gang)
 
     def _abandon(self, commit: _Commit, why: Refusal | None) -> None:
@@ -199,10 +210,10 @@ class Binder:
         context.state.changes.add(Change.ROOM)
         gang.revision += 1
         context.change(gang)
-        if why and not (gang.pause and gang.pause.retry_at):
+        if why and not (gang.bind_wait and gang.bind_wait.retry_at):
             failures = self._failures[gang.key] = self._failures.get(gang.key, 0) + 1
             backoff = min(FIRST_BACKOFF * 2 ** min(failures - 1, 16), LONGEST_BACKOFF)
-            gang.pause = replace(why, cured_by=frozenset(), retry_at=context.now + backoff)
+            gang.bind_wait = replace(why, cured_by=frozenset(), retry_at=context.now + backoff)
 
     def _dry_run_answered(self, bind: Bind, answer: Answer) -> None:
         entry = self._ledger.entries.get(bind.pod.uid)
@@ -254,8 +265,8 @@ class Binder:
 def _bind_annotations(commit: _Commit) -> Labels:
     """They land with the bind itself, so no crash can leave a bound pod without them."""
     gang, marks = commit.gang, {BORROWS: "true"} if commit.borrows else {}
-    if gang.last_start and not gang.started:
-        marks[SUPERSEDES] = format_time(gang.last_start)
+    if gang.run.last_start and not gang.run.started:
+        marks[SUPERSEDES] = format_time(gang.run.last_start)
     return Labels(BOUND_BY_MUSTER | marks) if marks else BOUND_BY_MUSTER
 
 

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from muster.actions.session import SchedulerState
 from muster.framework.intents import Intent
 from muster.framework.profile import Profile, Tiers
-from muster.framework.view import View
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.objects import Time
 from muster.state.entries import GangKey
 from muster.state.gangs import Gang
+from muster.state.scheduler_state import SchedulerState
 from muster.state.settings import Settings
 from muster.state.timers import Timers
 
@@ -30,7 +30,6 @@ class Stats:
 
 @dataclass
 class Context:
-    settings: Settings
     state: SchedulerState
     on_forget: Callable[[Gang], None]
     profile: Profile = UNCONFIGURED
@@ -45,8 +44,12 @@ class Context:
     """Queues that were edited, or that a gang has left."""
     timers: Timers[GangKey] = field(default_factory=Timers)
 
-    def view(self) -> View:
-        return View(self.state.ledger, self.state.catalog, self.state.queues, self.profile, self.now)
+    @property
+    def settings(self) -> Settings:
+        return self.state.settings
+
+    def view(self) -> SchedulerView:
+        return SchedulerView(self.state, self.profile, self.now)
 
     def change(self, gang: Gang) -> None:
         self.changed[gang.key] = gang

@@ -3,26 +3,27 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
-from muster import actions
 from muster.actions.decisions import EvictionDecision, Placed
-from muster.actions.session import SchedulerState, Session
+from muster.actions.session import Session
+from muster.actions.table import run_actions
 from muster.engine.binding import Binder
 from muster.engine.context import UNCONFIGURED, Context
 from muster.engine.event_handlers import EventHandlers
 from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Serving, Synced
 from muster.engine.evictions import Evictions
 from muster.engine.lifecycle import Lifecycle
-from muster.engine.status.queue_status import QueueStatusUpdater
+from muster.engine.status.queue_status import QueueStatusUpdater, findings
 from muster.engine.status.status_updater import StatusUpdater
 from muster.framework.intents import Intent, Log, Read, WakeAt
-from muster.framework.view import View
+from muster.framework.points import Finding
+from muster.framework.profile import Profile
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.objects import Time
 from muster.model.queues import Queue
 from muster.model.refusals import Change
 from muster.state.audit import audit
 from muster.state.gangs import Gang
-from muster.state.ledger import Ledger
-from muster.state.nodes import Nodes
+from muster.state.scheduler_state import SchedulerState
 from muster.state.settings import Settings
 from muster.state.tree import QueueTree
 
@@ -30,20 +31,18 @@ _STRIDE = 200
 
 
 class Engine:
+    """Its public attributes are for reading. Only `apply`, `step` and `audit` change what it knows."""
+
     def __init__(self, settings: Settings | None = None) -> None:
-        settings = settings or Settings()
-        self.ledger = Ledger(Nodes(settings.node_selector))
-        state = SchedulerState(
-            self.ledger, may_evict=settings.evict, may_reserve=settings.reserve, patience_floor=settings.patience_floor
-        )
-        self.context = context = Context(settings, state, self._forget)
+        self._context = context = Context(SchedulerState(settings or Settings()), self._forget)
+        self.ledger, self.catalog, self.waitlist = context.state.ledger, context.state.catalog, context.state.waitlist
         self.stats = context.stats
         self.changes = 0
         """Grows with every event about an object."""
         self._evictions = Evictions(context)
         self._binder = Binder(context)
         self._handlers = EventHandlers(context, self._evictions.is_chosen)
-        self._lifecycle = Lifecycle(context, self._handlers.membership, self._evictions)
+        self._lifecycle = Lifecycle(context, self._handlers.membership, self._binder, self._evictions)
         self.queue_status = QueueStatusUpdater(context)
         self.status = StatusUpdater(context, self._binder, self.queue_status)
         self._synced = self._leading = False
@@ -52,17 +51,29 @@ class Engine:
 
     @property
     def active(self) -> bool:
-        return self._synced and self._leading and self.context.profile is not UNCONFIGURED
+        return self._synced and self._leading and self._context.profile is not UNCONFIGURED
 
-    def view(self, now: Time) -> View:
+    @property
+    def settings(self) -> Settings:
+        return self._context.settings
+
+    @property
+    def profile(self) -> Profile:
+        return self._context.profile
+
+    def findings(self) -> list[Finding]:
+        """What is wrong with the queues, and with the other objects that plugins read."""
+        return findings(self._context)
+
+    def view(self, now: Time) -> SchedulerView:
         """The cluster as the engine knows it, even while it stands by. Not while a step is open."""
-        self.context.now = max(now, self.context.now)
+        self._context.now = max(now, self._context.now)
         self._rebuild_queues()
-        return self.context.view()
+        return self._context.view()
 
     def apply(self, event: Event, now: Time) -> None:
         """Never decides anything. It may be called at each pause of a step."""
-        self.context.now = now
+        self._context.now = now
         match event:
             case Seen(obj):
                 self.changes += 1
@@ -73,7 +84,7 @@ class Engine:
             case Answer() if self._leading:
                 self._answer(event)
             case Configured(profile):
-                self.context.profile = profile
+                self._context.profile = profile
                 self._handlers.queues_changed = self._handlers.cluster_changed = True
                 self._start_over()
             case Synced(value) if value != self._synced:
@@ -90,7 +101,7 @@ class Engine:
 
     def pending(self, now: Time) -> bool:
         """Whether a step has anything to do."""
-        context, state, handlers = self.context, self.context.state, self._handlers
+        context, state, handlers = self._context, self._context.state, self._handlers
         if not self.active:
             return self._leading and bool(context.outbox)
         gangs = context.changed or context.stale or state.waitlist.ready or state.waitlist.awaits(state.changes)
@@ -103,7 +114,7 @@ class Engine:
 
     def step(self, now: Time) -> Iterator[list[Intent]]:
         """One session, and the reports that are due. It pauses often, with the intents so far."""
-        self.context.now, epoch = now, self._epoch
+        self._context.now, epoch = now, self._epoch
         if self.active:
             with closing(self._work()) as work:
                 for _ in work:
@@ -112,7 +123,7 @@ class Engine:
                         break
             if self.active and (deadline := self._deadline()) is not None:
                 self._alarm = deadline
-                self.context.emit(WakeAt(deadline))
+                self._context.emit(WakeAt(deadline))
         yield self._drain()
 
     def audit(self) -> Iterator[list[Log]]:
@@ -120,11 +131,11 @@ class Engine:
         self.ledger.close_idle_accounts()
         for difference in audit(self.ledger):
             if difference:
-                self.context.state.changes.add(Change.ROOM)
+                self._context.state.changes.add(Change.ROOM)
             yield ([Log("error", "the audit repaired the ledger", {"difference": difference})] if difference else [])
 
     def _work(self) -> Generator[None, None, None]:
-        context, state = self.context, self.context.state
+        context, state = self._context, self._context.state
         self._evictions.tick()
         for key in context.timers.due(context.now):
             context.change(self.ledger.gangs[key])
@@ -155,11 +166,11 @@ class Engine:
         self.queue_status.run()
 
     def _review_commits(self) -> None:
-        if self._handlers.cluster_changed or self.context.state.changes:
+        if self._handlers.cluster_changed or self._context.state.changes:
             self._binder.review_all()
 
     def _review_gangs(self) -> Iterator[None]:
-        changed = self.context.changed
+        changed = self._context.changed
         for count, key in enumerate(list(changed), 1):
             self._binder.review(key)
             if gang := changed.pop(key, None):
@@ -168,11 +179,11 @@ class Engine:
                 yield
 
     def _session(self) -> Iterator[None]:
-        context = self.context
+        context = self._context
         session = Session(context.state, context.profile, context.now)
         self.stats.counts["sessions"] += 1
         try:
-            for action in actions.run(session):
+            for action in run_actions(session):
                 self.stats.action = action
                 self._carry_out(session)
                 yield
@@ -190,10 +201,10 @@ class Engine:
             elif isinstance(decision, EvictionDecision):
                 self._evictions.start(decision)
             else:
-                self.context.emit(decision)
+                self._context.emit(decision)
         for key, gang in session.touched.items():
             if session.is_live(gang):
-                self.context.stale[key] = gang
+                self._context.stale[key] = gang
                 self._lifecycle.watch_debt(gang)
         session.decisions.clear()
         session.touched.clear()
@@ -211,8 +222,8 @@ class Engine:
         if not self._handlers.queues_changed:
             return
         self._handlers.queues_changed = False
-        state, before = self.context.state, self.context.state.queues
-        state.queues = QueueTree(state.catalog.all(Queue), self.ledger.nodes.total, self.context.profile.tiers.nested)
+        state, before = self._context.state, self._context.state.queues
+        state.queues = QueueTree(state.catalog.all(Queue), self.ledger.nodes.total, self._context.profile.tiers.nested)
         for name in dict.fromkeys(each.name for tree in (before, state.queues) for each in tree):
             if before.lineage(name) != state.queues.lineage(name):
                 self._handlers.stale_queues.update(before.lineage(name), state.queues.lineage(name))
@@ -221,12 +232,12 @@ class Engine:
 
     def _start_over(self) -> None:
         self._epoch += 1
-        self.context.changed |= self.ledger.gangs
-        self._handlers.stale_queues.update(queue.name for queue in self.context.state.catalog.all(Queue))
+        self._context.changed |= self.ledger.gangs
+        self._handlers.stale_queues.update(queue.name for queue in self._context.state.catalog.all(Queue))
 
     def _stand_by(self) -> None:
         """Forgets what we meant to do. What was decided is on the objects, for whoever leads next."""
-        self.context.outbox.clear()
+        self._context.outbox.clear()
         for part in (
             self._binder,
             self._evictions,
@@ -237,19 +248,17 @@ class Engine:
         ):
             part.reset()
         for gang in self.ledger.gangs.values():
-            if gang.hold:
-                self.ledger.put_all(entry.waiting() for entry in gang.held_entries())
-            gang.hold = gang.gained = gang.pause = None
-            gang.status_restored = gang.started = False
-        self.ledger.gangs_with_holds.clear()
+            self._context.state.holds.forget(gang)
+            gang.run.await_restore()
 
     def _forget(self, gang: Gang) -> None:
+        self._context.state.holds.forget(gang)
         for part in self._binder, self._lifecycle.release, self.status:
             part.forget(gang.key)
 
     def _deadline(self) -> Time | None:
         times = (
-            self.context.timers.next(),
+            self._context.timers.next(),
             self._evictions.timers.next(),
             self.status.timers.next(),
             self.queue_status.due,
@@ -257,5 +266,5 @@ class Engine:
         return min((time for time in times if time is not None), default=None)
 
     def _drain(self) -> list[Intent]:
-        intents, self.context.outbox = self.context.outbox, []
+        intents, self._context.outbox = self._context.outbox, []
         return intents

@@ -66,7 +66,7 @@ class EventHandlers:
     def serve(self, names: frozenset[str]) -> None:
         context = self._context
         if changed := names ^ context.settings.scheduler_names:
-            context.settings = replace(context.settings, scheduler_names=names)
+            context.state.settings = replace(context.settings, scheduler_names=names)
             self.cluster_changed = True
             for pod in [entry.pod for entry in self._ledger.entries.values() if entry.pod.scheduler in changed]:
                 self._pod(pod)
@@ -127,7 +127,7 @@ class EventHandlers:
             self._changes.add(Change.DEMAND)
 
     def _wake_holders_on(self, node: str) -> None:
-        if self._ledger.gangs_with_holds and (slot := self._ledger.nodes.slot(node)) is not None:
+        if self._context.state.holds and (slot := self._ledger.nodes.slot(node)) is not None:
             for entry in self._ledger.nodes.entries(slot):
                 if entry.holds_room and entry.gang:
                     self._context.change(self._ledger.gangs[entry.gang])

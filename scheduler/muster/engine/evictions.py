@@ -8,7 +8,7 @@ from muster.codec.annotations import EVICTED
 from muster.codec.fields import format_time
 from muster.engine.context import Context
 from muster.engine.events import Answer
-from muster.eviction.disruption_budgets import Budgets
+from muster.eviction.disruption_budgets import DisruptionBudgets
 from muster.eviction.planning import TERMINATION_SLACK
 from muster.framework.intents import Evict, Log, Patch, RecordEvent
 from muster.model.objects import Ref, Time
@@ -57,7 +57,7 @@ class Evictions:
             if entry.gang:
                 by_gang.setdefault(entry.gang, []).append(entry)
         for key, entries in by_gang.items():
-            why = f"{beneficiary.name_for(key.namespace)} {_CLAIMS[decision.action]}"
+            why = f"{beneficiary.name_for(key.namespace)} {decision.because}"
             self._begin(self._ledger.gangs[key], entries, why, beneficiary)
 
     def release(self, gang: Gang, victims: Sequence[Entry], why: str) -> None:
@@ -75,9 +75,9 @@ class Evictions:
         if not (gang.short() and context.settings.evict and any(entry.pod.created <= marked for entry in left)):
             self._unmarking.add(gang.group.uid)
             context.emit(_mark(gang.group.ref, None))
-        elif Budgets(context.view()).objection(left) or not context.state.eviction_backoff_until.keys().isdisjoint(
-            gang.placed
-        ):
+        elif DisruptionBudgets(context.view()).objection(
+            left
+        ) or not context.state.eviction_backoff_until.keys().isdisjoint(gang.placed):
             context.timers.set(gang.key, context.now + 2 * RETRY)
         else:
             self.release(gang, left, "the rest of its gang had been evicted")
@@ -187,13 +187,6 @@ class Evictions:
             self._ledger.put(uid, entry.moved_to(State.BOUND))
             self._context.state.changes.add(Change.ROOM)
             self._context.change(self._ledger.gangs[entry.gang] if entry.gang else order.gang)
-
-
-_CLAIMS = {
-    "preempt": "has a higher priority, and needs the room (preempt)",
-    "reclaim": "needs the room, and this pod's queue is above its share (reclaim)",
-    "backfill": "lent this pod its reserved room, and the pod has overrun (backfill)",
-}
 
 
 def _mark(ref: Ref, time: Time | None) -> Patch:

@@ -12,8 +12,6 @@ from muster.model.refusals import Change, Reason, Refusal
 from muster.state.entries import HELD, Entry, GangKey
 from muster.state.gangs import Gang
 
-AWAITING_OWNER = "owner"
-
 
 class GangMembership:
     def __init__(self, context: Context, deleted: Container[str]) -> None:
@@ -47,7 +45,7 @@ class GangMembership:
             if any(each and each.state <= HELD for each in (before, entry)):
                 gang.revision += 1
             if before and (entry is None or before.state <= HELD):
-                gang.last_active = self._context.now
+                gang.run.note_activity(self._context.now)
             self._changed(gang, resolve=not gang.accounts)
 
     def attach(self, key: GangKey, group: PodGroup | None, matters: bool) -> None:
@@ -57,7 +55,8 @@ class GangMembership:
             self._context.stale[key] = gang
             return
         if (gang.group and gang.group.uid) != (group and group.uid):
-            gang.admitted, gang.started, gang.status_restored = None, False, False
+            gang.run.revoke_admission()
+            gang.run.await_restore()
         gang.group = group
         gang.revision += 1
         self._changed(gang, resolve=True)
@@ -75,13 +74,17 @@ class GangMembership:
         gang.created = subject.created if subject else gang.created
         queue = self._queue(gang, subject.queue if subject else _queue_without_group(gang))
         if gang.accounts and queue != gang.queue:
-            gang.admitted = gang.admitted if gang.placed else None
+            if not gang.placed:
+                gang.run.revoke_admission()
             self._context.state.changes.update((Change.ROOM, Change.DEBTS, Change.DEMAND))
             self._context.changed_queues.add(gang.queue)
         gang.queue = queue
         self._ledger.assign_queue(gang, self._context.state.queues.lineage(queue), self._priority(gang))
 
-    def owner_refusal(self, gang: Gang) -> Refusal | None:
+    def review_owner(self, gang: Gang) -> None:
+        gang.owner_wait = None if gang.bind_wait else self._owner_refusal(gang)
+
+    def _owner_refusal(self, gang: Gang) -> Refusal | None:
         """A pod's owner may ask for a group, so the pod waits until the owner has been read."""
         pod = gang.only_pod if gang.waiting else None
         owner = pod.owner if pod else None
@@ -91,7 +94,7 @@ class GangMembership:
             self._asked_for.add(owner.uid)
             self._context.emit(Read(owner))
         return Refusal(
-            rule=AWAITING_OWNER,
+            rule="owner",
             reason=Reason.GANG,
             text=f"Its owner, {owner.kind} {owner.name}, has not been read yet.",
         )
@@ -104,6 +107,8 @@ class GangMembership:
 
     def reset(self) -> None:
         self._asked_for.clear()
+        for gang in self._ledger.gangs.values():
+            gang.owner_wait = None
 
     def _disown(self, owner_uid: str, pod_uid: str) -> None:
         pods = self._owned.get(owner_uid, set())

@@ -2,40 +2,39 @@
 
 from collections import Counter
 
+from muster.engine.binding import Binder
 from muster.engine.context import Context
 from muster.engine.evictions import Evictions
-from muster.engine.gang_membership import AWAITING_OWNER, GangMembership
+from muster.engine.gang_membership import GangMembership
 from muster.engine.release import Release
-from muster.model.groups import GroupPhase, HoldRecord
+from muster.model.groups import GroupPhase
 from muster.model.pods import PodPhase
 from muster.model.refusals import Change
 from muster.quota.debts import lapses_at, settle
 from muster.state.entries import State
-from muster.state.gangs import Gang, Hold
-
-_ADMITTED = (GroupPhase.INQUEUE, GroupPhase.RUNNING, GroupPhase.UNKNOWN)
+from muster.state.gangs import Gang
 
 
 class Lifecycle:
-    def __init__(self, context: Context, membership: GangMembership, evictions: Evictions) -> None:
-        self._context, self._membership = context, membership
+    def __init__(self, context: Context, membership: GangMembership, binder: Binder, evictions: Evictions) -> None:
+        self._context, self._membership, self._binder = context, membership, binder
         self._ledger, self._waitlist = context.state.ledger, context.state.waitlist
         self.release = Release(context, evictions)
 
     def review(self, gang: Gang) -> None:
         context = self._context
         self._membership.resolve_queue(gang)
-        if not gang.status_restored:
-            self._adopt(gang)
-        self._update_standing(gang)
-        self._update_pause(gang)
+        if not gang.run.status_restored:
+            self._restore(gang)
+        self._update_run(gang)
+        self._binder.end_backoff(gang)
+        self._membership.review_owner(gang)
         self.release.review(gang)
         if gang.hold and not gang.waiting:
-            gang.hold = gang.gained = None
-            del self._ledger.gangs_with_holds[gang.key]
+            context.state.holds.forget(gang)
         if gang.waiting or self._seeks_admission(gang):
             self._waitlist.wake(gang)
-        elif not (gang.pause and gang.placed):
+        elif not (gang.blocked_by and gang.placed):
             self._waitlist.remove(gang)
         if settle(self._ledger, gang, context.now):
             context.state.changes.add(Change.DEBTS)
@@ -46,55 +45,32 @@ class Lifecycle:
         if gang.owed and (lapse := lapses_at(gang)) is not None:
             self._context.timers.set(gang.key, lapse)
 
-    def _adopt(self, gang: Gang) -> None:
+    def _restore(self, gang: Gang) -> None:
         """Takes over what the last leader, or another scheduler, recorded."""
-        gang.status_restored = True
-        gang.last_active = max((entry.pod.created for entry in gang.members()), default=0.0)
-        if group := gang.group:
-            # The record may be of an earlier run: a leader can crash between its binds and its report.
-            superseded = max((entry.pod.supersedes or 0.0 for entry in gang.placed.values()), default=0.0)
-            gang.started = (group.started or 0.0) > superseded
-            gang.last_start = max(gang.last_start, group.started or 0.0, superseded)
-            gang.was_scheduled = group.status.phase in (GroupPhase.RUNNING, GroupPhase.UNKNOWN, GroupPhase.COMPLETED)
-            gang.admitted = (group.admitted or group.created) if group.status.phase in _ADMITTED else None
+        superseded = max((entry.pod.supersedes or 0.0 for entry in gang.placed.values()), default=0.0)
+        gang.run.restore(gang.group, superseded)
+        gang.run.note_activity(max((entry.pod.created for entry in gang.members()), default=0.0))
         subject = gang.group or gang.only_pod
         if subject and subject.hold and gang.waiting and not gang.hold:
-            self._restore(gang, subject.hold)
+            self._context.state.holds.restore(gang, subject.hold, self._context.now)
 
-    def _restore(self, gang: Gang, record: HoldRecord) -> None:
-        """A record is only a claim: the next session plans it again, and drops it if it does not hold."""
-        if record.kind == "reservation":
-            gang.gained = min(record.gained, self._context.now)
-        if record.kind == "eviction" or record.nodes:
-            gang.hold = Hold(State.HELD if record.kind == "eviction" else State.RESERVED, recorded=record.nodes)
-            self._ledger.gangs_with_holds[gang.key] = gang
-
-    def _update_standing(self, gang: Gang) -> None:
+    def _update_run(self, gang: Gang) -> None:
+        run, now = gang.run, self._context.now
         if gang.placed:
-            gang.admitted = gang.admitted or self._context.now
+            run.admit(now)
             if not gang.has_bound_member:
-                gang.started = False
-            elif not gang.started and _has_started(gang):
-                gang.started, gang.last_start = True, max(self._context.now // 1, gang.last_start + 1)
-            gang.was_scheduled = gang.was_scheduled or not gang.short()
+                run.restart()
+            elif not run.started and _has_started(gang):
+                run.start(now)
+            if not gang.short():
+                run.note_scheduled()
         elif not any(entry.state is State.LEAVING for entry in gang.ended.values()):
-            # No member is live. Whatever comes next is a new run, and is admitted anew.
-            if gang.was_scheduled or gang.started or (gang.ended and not gang.waiting and is_complete(gang)):
-                gang.admitted = None
-            gang.started = gang.was_scheduled = False
-
-    def _update_pause(self, gang: Gang) -> None:
-        pause = gang.pause
-        if pause and (
-            pause.rule == AWAITING_OWNER or (pause.retry_at is not None and pause.retry_at <= self._context.now)
-        ):
-            gang.pause = None
-        gang.pause = gang.pause or self._membership.owner_refusal(gang)
-        if gang.pause and gang.pause.retry_at is not None:
-            self._context.timers.set(gang.key, gang.pause.retry_at)
+            run.end()
+            if gang.ended and is_complete(gang):
+                run.revoke_admission()
 
     def _seeks_admission(self, gang: Gang) -> bool:
-        if gang.admitted is not None or gang.group is None or is_complete(gang):
+        if gang.run.admitted is not None or gang.group is None or is_complete(gang):
             return False
         # Beside Volcano, a group is ours only once it has a pod of ours.
         return bool(gang.size) or self._context.settings.owns_queues

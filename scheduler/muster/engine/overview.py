@@ -11,6 +11,7 @@ from muster.model.objects import Time
 from muster.model.queues import Queue
 from muster.model.refusals import Refusal
 from muster.model.resources import NOTHING, Resources, Tally
+from muster.quota.headroom import most_usable
 from muster.state.gangs import Gang
 
 
@@ -41,15 +42,6 @@ def queues(engine: Engine, now: Time) -> Iterator[QueueOverview]:
     view = engine.view(now)
     for branch in view.queues:
         account = view.account(branch.name)
-        reach = {}
-        for name, total in view.nodes.total.items():
-            others = view.queues.root.guaranteed(name) - max(
-                (each.guaranteed(name) for each in list(branch.lineage())[:-1]),
-                default=view.queues.root.guaranteed(name),
-            )
-            reach[name] = min(
-                [total - others, *(each.queue.capability.get(name, total) for each in view.queues.limited(branch.name))]
-            )
         yield QueueOverview(
             queue=branch.queue,
             parent=branch.parent.name if branch.parent else "",
@@ -57,7 +49,7 @@ def queues(engine: Engine, now: Time) -> Iterator[QueueOverview]:
             waiting=account.waiting.plus(account.held),
             share=view.shares.get(branch.name, NOTHING),
             guarantee=Resources(branch.guarantee),
-            reach=Resources(reach),
+            reach=Resources({name: most_usable(branch, name, view) for name in view.nodes.total}),
             fullness=view.fullness(branch.name) if account.used else 0.0,
             groups=engine.queue_status.counts(branch.name),
             problems=tuple(filter(None, (branch.problem, *branch.warnings))),

@@ -2,7 +2,7 @@
 
 from muster.engine.context import Context
 from muster.engine.evictions import Evictions
-from muster.eviction.disruption_budgets import Budgets
+from muster.eviction.disruption_budgets import DisruptionBudgets
 from muster.framework.intents import RecordEvent
 from muster.model.objects import Time
 from muster.model.pods import PodPhase
@@ -52,8 +52,8 @@ class Release:
             return None
         if any(entry.state is State.ASSUMED for entry in gang.placed.values()):
             return None
-        if not gang.started:
-            return 0.0 if gang.pause and gang.pause.reason is Reason.BIND_REFUSED else UNSTARTED_LIMIT
+        if not gang.run.started:
+            return 0.0 if gang.bind_wait and gang.bind_wait.reason is Reason.BIND_REFUSED else UNSTARTED_LIMIT
         branch = self._context.state.queues.get(gang.queue)
         limits = (gang.group.short_limit, *(each.queue.short_limit for each in (branch.lineage() if branch else ())))
         return next((limit for limit in limits if limit is not None), None)
@@ -61,7 +61,11 @@ class Release:
     def _release(self, gang: Gang) -> None:
         context, victims = self._context, list(gang.placed.values())
         why = f"it has {len(victims) + gang.succeeded} of the {gang.min_member} members that it needs{_loss(gang)}"
-        obstacle = Budgets(context.view()).objection(victims) if context.settings.evict else "evictions are turned off"
+        obstacle = (
+            DisruptionBudgets(context.view()).objection(victims)
+            if context.settings.evict
+            else "evictions are turned off"
+        )
         if obstacle:
             context.timers.set(gang.key, context.now + _RETRY)
             self._report(
@@ -80,8 +84,8 @@ class Release:
 
 
 def _loss(gang: Gang) -> str:
-    if gang.pause and gang.pause.reason is Reason.BIND_REFUSED:
-        return f" ({gang.pause.text})"
+    if gang.bind_wait and gang.bind_wait.reason is Reason.BIND_REFUSED:
+        return f" ({gang.bind_wait.text})"
     failed = (entry.pod for entry in gang.ended.values() if entry.pod.phase is PodPhase.FAILED)
     lost = max(failed, key=lambda pod: (bool(pod.failure), pod.created), default=None)
     return f" (pod {lost.name} failed: {lost.failure or 'no reason was given'})" if lost else ""

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from muster.framework.view import View
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.cluster import DisruptionBudget
 from muster.model.pods import Pod, PodPhase
 from muster.state.entries import Entry
 
 
-class Budgets:
-    def __init__(self, view: View) -> None:
+class DisruptionBudgets:
+    def __init__(self, view: SchedulerView) -> None:
         self._catalog = view.catalog
         self._matches: dict[str, list[DisruptionBudget]] = {}
         self._spent: Counter[str] = Counter()

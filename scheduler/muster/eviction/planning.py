@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from muster.actions.session import Session
 from muster.eviction.victim_search import VictimSearch, VictimSet, VictimSource
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.objects import Time
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
 from muster.placement.attempt import Attempt, requests_of
-from muster.reservation.rank import reservations
 from muster.state.entries import Entry
 from muster.state.nodes import Mask
 
@@ -27,33 +26,27 @@ class Plan(NamedTuple):
 
 
 def plan(
-    session: Session, attempt: Attempt, members: Sequence[Pod], source: VictimSource, within: Mask
+    view: SchedulerView, attempt: Attempt, members: Sequence[Pod], source: VictimSource, within: Mask
 ) -> Plan | Refusal:
     """Terminating pods count as future room first."""
-    ledger = session.ledger
+    ledger = view.ledger
     with ledger.transaction():
         attempt.lift(attempt.gang.held_entries())
         leaving = list(ledger.leaving.values())
-        stuck = [entry for entry in leaving if _is_stuck(entry, session)]
-        within = within & ~session.nodes.named(entry.node for entry in stuck)
+        stuck = [entry for entry in leaving if _is_stuck(entry, view)]
+        within = within & ~view.nodes.named(entry.node for entry in stuck)
         for entry in leaving:
-            if not _is_stuck(entry, session):
+            if not _is_stuck(entry, view):
                 ledger.put(entry.pod.uid, None)
-        search = VictimSearch(attempt.gang, source, session)
+        search = VictimSearch(attempt.gang, source, view)
         start = search.checkpoint()
-        outcome = _Planner(session, attempt, members, search, within).run()
+        outcome = _Planner(view, attempt, members, search, within).run()
         victims = [entry for unit in search.taken for entry in unit.entries]
         search.undo(start)
     if isinstance(outcome, Refusal):
         return outcome
     nodes = {entry.node for entry in outcome}
     return Plan(outcome, victims, [entry for entry in leaving if entry.node in nodes])
-
-
-def lift_reservations(session: Session, attempt: Attempt) -> None:
-    """Room that an eviction frees is the strongest claim of all."""
-    for holder in reservations(session):
-        attempt.lift(holder.held_entries())
 
 
 def give_up_time(entries: Sequence[Entry], now: Time) -> Time | None:
@@ -63,18 +56,18 @@ def give_up_time(entries: Sequence[Entry], now: Time) -> Time | None:
     )
 
 
-def _is_stuck(entry: Entry, session: Session) -> bool:
+def _is_stuck(entry: Entry, view: SchedulerView) -> bool:
     if entry.pod.deletion_timestamp is None:
-        return entry.pod.uid in session.state.eviction_backoff_until
-    return entry.pod.deletion_timestamp + TERMINATION_SLACK <= session.now
+        return entry.pod.uid in view.state.eviction_backoff_until
+    return entry.pod.deletion_timestamp + TERMINATION_SLACK <= view.now
 
 
 class _Planner:
     def __init__(
-        self, session: Session, attempt: Attempt, members: Sequence[Pod], search: VictimSearch, within: Mask
+        self, view: SchedulerView, attempt: Attempt, members: Sequence[Pod], search: VictimSearch, within: Mask
     ) -> None:
-        self._session, self._attempt, self._members, self._search, self._within = (
-            session,
+        self._view, self._attempt, self._members, self._search, self._within = (
+            view,
             attempt,
             members,
             search,
@@ -101,7 +94,7 @@ class _Planner:
     def _clear_queue(self) -> Refusal | None:
         """The nodes have room, but the queue's capability or another's guarantee may not."""
         refusal = self._queue_refusal()
-        units = self._search.by_cost(self._session.nodes.usable)
+        units = self._search.by_cost(self._view.nodes.usable)
         while refusal and (unit := next(units, None)):
             if self._helps(unit, refusal):
                 self._search.take(unit)
@@ -112,7 +105,7 @@ class _Planner:
         return self._attempt.limit(self._asked) or self._attempt.keep(self._asked)
 
     def _helps(self, unit: VictimSet, refusal: Refusal) -> bool:
-        below = not refusal.queue or unit.entries[0].gang in self._session.account(refusal.queue).gangs
+        below = not refusal.queue or unit.entries[0].gang in self._view.account(refusal.queue).gangs
         return below and any(entry.pod.shape.requests[refusal.resource] for entry in unit.entries)
 
     def _place_again(self) -> bool:

@@ -10,8 +10,8 @@ from typing import NamedTuple, Protocol, cast
 import numpy as np
 
 from muster.framework.points import Cost
+from muster.framework.scheduler_view import SchedulerView
 from muster.framework.survey import Survey
-from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal, RefusalKind
 from muster.model.resources import Resources, Tally
@@ -49,7 +49,7 @@ class VictimSearch:
 
     makes_room = True
 
-    def __init__(self, gang: Gang, source: VictimSource, view: View) -> None:
+    def __init__(self, gang: Gang, source: VictimSource, view: SchedulerView) -> None:
         self._gang, self._source, self._ledger, self._nodes = gang, source, view.ledger, view.nodes
         self._fitter = Fitter(gang, view)
         self._evictable: dict[str, Amounts] = {}

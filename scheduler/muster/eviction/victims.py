@@ -1,20 +1,18 @@
 """Which running pods a gang may evict, and in what order."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import cast
 
-from muster.actions.session import Session
-from muster.eviction.disruption_budgets import Budgets
+from muster.eviction.disruption_budgets import DisruptionBudgets
+from muster.eviction.policies.base import EvictionPolicy
 from muster.eviction.victim_search import VictimSet
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.objects import Time
 from muster.model.refusals import Veto
 from muster.model.topology import SubGroupKey, subgroup_of
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang
-
-Objection = Callable[[Gang, Sequence[Entry], Sequence[Entry]], str]
-"""Why these members of a gang may not go, after those others have. It is empty if they may."""
 
 _SMALLEST = 1e-9
 _NAMED = 3
@@ -23,11 +21,9 @@ _NAMED = 3
 class Victims:
     """Pods above a gang's minimum go first. Below it, the whole gang goes. Among equals, the least work is lost."""
 
-    def __init__(
-        self, session: Session, action: str, gangs: Iterable[Gang], objection: Objection | None = None
-    ) -> None:
-        self._session, self._action, self._objection = session, action, objection
-        self._budgets = Budgets(session)
+    def __init__(self, view: SchedulerView, policy: EvictionPolicy, gangs: Iterable[Gang]) -> None:
+        self._view, self._policy = view, policy
+        self._budgets = DisruptionBudgets(view)
         self._ranks: dict[GangKey, tuple[float, ...]] = {}
         self._work: dict[str, float] = {}
         self._unbound: dict[GangKey, list[Entry]] = {}
@@ -46,17 +42,17 @@ class Victims:
             for entry in gang.placed.values():
                 if entry.pod.uid in self._work and (unit := self._unit(gang, entry, ())):
                     costs[entry.pod.uid] = unit.cost
-                    self.candidates[cast(int, session.nodes.slot(entry.node))].append(entry)
+                    self.candidates[cast(int, view.nodes.slot(entry.node))].append(entry)
         for entries in self.candidates.values():
             entries.sort(key=lambda entry: costs[entry.pod.uid])
 
     def unit(self, entry: Entry, besides: Sequence[Entry]) -> VictimSet | None:
-        gang = self._session.ledger.gangs[cast(GangKey, entry.gang)]
+        gang = self._view.ledger.gangs[cast(GangKey, entry.gang)]
         unit = self._unit(gang, entry, [each for each in besides if each.gang == entry.gang])
         if unit is None:
             return None
         why = self._budgets.objection([*besides, *unit.entries])
-        if why or (self._objection and (why := self._objection(gang, unit.entries, besides))):
+        if why or (why := self._policy.objection(gang, unit.entries, besides)):
             self._spared.setdefault(gang.key, why)
             return None
         return unit
@@ -70,7 +66,7 @@ class Victims:
 
     def spared(self, namespace: str) -> str:
         """What was spared, and why, as someone in that namespace may be told."""
-        gangs = self._session.ledger.gangs
+        gangs = self._view.ledger.gangs
         told = list(dict.fromkeys(f"{gangs[key].name_for(namespace)} ({why})" for key, why in self._spared.items()))
         more = ", and others" if len(told) > _NAMED else ""
         return f"Eviction spared {', '.join(told[:_NAMED])}{more}." if told else ""
@@ -109,7 +105,7 @@ class Victims:
         return going if left >= policy.min_groups and all(e.pod.uid in self._work for e in going) else ()
 
     def _is_surplus(self, gang: Gang, going: Sequence[Entry]) -> bool:
-        if not self._session.profile.tiers.all_or_nothing:
+        if not self._view.profile.tiers.all_or_nothing:
             return True
         if gang.key not in self._tasks and gang.group and gang.group.min_task_members:
             self._tasks[gang.key] = gang.task_counts()
@@ -117,18 +113,18 @@ class Victims:
 
     def _rank(self, gang: Gang) -> tuple[float, ...]:
         """A gang that is already broken is finished before another is touched."""
-        orders = self._session.profile.tiers.victim_orders[self._action]
-        return (not gang.short(), gang.priority, *(plugin.victim_rank(gang, self._session) for plugin in orders))
+        orders = self._view.profile.tiers.victim_orders[self._policy.switch]
+        return (not gang.short(), gang.priority, *(plugin.victim_rank(gang, self._view) for plugin in orders))
 
     def _with_kind(self, gang: Gang, whole: bool) -> tuple[float, ...]:
         intact, priority, *by_plugins = self._ranks[gang.key]
         return intact, priority, whole, *by_plugins
 
     def _work_done(self, entry: Entry) -> float:
-        now = self._session.now
+        now = self._view.now
         age = max(now - (entry.pod.started or now), 0)
         # Start times have whole seconds, so a minute is added: of two young pods, the smaller goes.
-        return max(self._session.size(entry.pod.shape.requests), _SMALLEST) * (age + 60)
+        return max(self._view.size(entry.pod.shape.requests), _SMALLEST) * (age + 60)
 
     def _is_eligible(self, gang: Gang, entry: Entry) -> bool:
         if (veto := self._veto(entry)) is None:
@@ -140,10 +136,10 @@ class Victims:
 
     def _veto(self, entry: Entry) -> Veto | None:
         if entry.state is State.ASSUMED:
-            return Veto("it is being bound", self._session.now + 1)
-        if until := self._session.state.eviction_backoff_until.get(entry.pod.uid):
+            return Veto("it is being bound", self._view.now + 1)
+        if until := self._view.state.eviction_backoff_until.get(entry.pod.uid):
             return Veto("its eviction was refused", until)
-        return self._session.veto(entry, self._action)
+        return self._view.veto(entry, self._policy.switch)
 
 
 class NoVictims:

@@ -11,8 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.actions.gang_order import gang_rank
+from muster.framework.scheduler_view import SchedulerView
 from muster.framework.survey import Survey
-from muster.framework.view import View
 from muster.model.groups import PodGroup
 from muster.model.nodes import Node
 from muster.model.objects import Labels, Object
@@ -74,7 +74,7 @@ class MoreNodes(Adjustment):
 
 
 class MoreCapability(Adjustment):
-    def __init__(self, queue: Queue, refusal: Refusal, view: View) -> None:
+    def __init__(self, queue: Queue, refusal: Refusal, view: SchedulerView) -> None:
         self._queue, self._resource = queue, refusal.resource
         self._limit = queue.capability[refusal.resource]
         account = view.account(queue.name)
@@ -118,7 +118,7 @@ class LowerMinimum(Adjustment):
         return SuggestedChange("minimum", group.name, "", str(least), text)
 
 
-def more_room(gang: Gang, refusal: Refusal, view: View) -> Adjustment | None:
+def more_room(gang: Gang, refusal: Refusal, view: SchedulerView) -> Adjustment | None:
     """The lever that bears on the rule which refuses."""
     if refusal.kind is RefusalKind.CAPABILITY:
         return MoreCapability(view.queues[refusal.queue].queue, refusal, view)
@@ -132,7 +132,7 @@ def lower_minimum(gang: Gang, refusal: Refusal) -> Adjustment | None:
     return LowerMinimum(gang.group, has, refusal)
 
 
-def _more_nodes(gang: Gang, refusal: Refusal, view: View) -> Adjustment | None:
+def _more_nodes(gang: Gang, refusal: Refusal, view: SchedulerView) -> Adjustment | None:
     member = refusal.member or next((entry.pod for entry in gang.waiting.values()), None)
     if member:
         survey = Survey(member, gang, view.nodes.usable, view)
@@ -157,7 +157,7 @@ def _more_nodes(gang: Gang, refusal: Refusal, view: View) -> Adjustment | None:
     return MoreNodes(like, room, [first, crowd, 2 * crowd, crowd + root.waiting[PODS]])
 
 
-def _ahead(gang: Gang, resource: str, view: View) -> int:
+def _ahead(gang: Gang, resource: str, view: SchedulerView) -> int:
     """What the gangs that may be served first would take of new nodes."""
     rank = gang_rank(gang, view)
     return sum(

@@ -176,7 +176,7 @@ def _childless(subject: Subject, engine: Engine, whole_cluster: bool) -> str:
         return "Its controller has made no pod for it, so there is nothing to schedule."
     text = "Its controller has made no PodGroup for it, so there is nothing to schedule."
     queue = (subject.body.get("spec") or {}).get("queue") or "default"
-    queues = [each.name for each in engine.context.state.catalog.all(Queue)]
+    queues = [each.name for each in engine.catalog.all(Queue)]
     if whole_cluster and queue not in queues:
         text += f" Queue {queue} does not exist.{suggestion(queue, queues)}"
     return text
@@ -225,7 +225,7 @@ def _add_numbers(answer: Answer, standing: GangForecast, refusal: Refusal) -> No
 
 def nearest_name(refusal: Refusal, gang: Gang, engine: Engine) -> str:
     """A sentence to follow a refusal for a name that does not exist."""
-    catalog = engine.context.state.catalog
+    catalog = engine.catalog
     if refusal.kind is RefusalKind.NO_QUEUE:
         return suggestion(gang.queue, (each.name for each in catalog.all(Queue)))
     if refusal.kind is RefusalKind.NO_GROUP:

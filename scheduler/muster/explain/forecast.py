@@ -14,7 +14,7 @@ from muster.engine.events import Leading
 from muster.engine.status.blame import FOREIGN, NAMED, held_by
 from muster.engine.status.scale_up import limit_scale_up
 from muster.framework.intents import Intent
-from muster.framework.view import View
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.errors import MusterError
 from muster.model.groups import GroupPhase
 from muster.model.objects import Time
@@ -106,7 +106,7 @@ def forecast(engine: Engine, now: Time, only: Container[GangKey] | None = None) 
         return standings(engine.view(now), only)
 
 
-def standings(view: View, only: Container[GangKey] | None = None) -> dict[GangKey, GangForecast]:
+def standings(view: SchedulerView, only: Container[GangKey] | None = None) -> dict[GangKey, GangForecast]:
     """During a rehearsal."""
     queues: defaultdict[str, list[Gang]] = defaultdict(list)
     for gang in view.ledger.gangs.values():
@@ -124,12 +124,12 @@ def standings(view: View, only: Container[GangKey] | None = None) -> dict[GangKe
     return found
 
 
-def _rationed(queues: list[str], view: View) -> dict[GangKey, Refusal | None]:
+def _rationed(queues: list[str], view: SchedulerView) -> dict[GangKey, Refusal | None]:
     tops = dict.fromkeys(filter(None, (outermost_limit(queue, view) for queue in queues)))
     return {gang.key: instead for top in tops for gang, instead in limit_scale_up(top, view)}
 
 
-def _order(gang: Gang, view: View) -> tuple[object, ...]:
+def _order(gang: Gang, view: SchedulerView) -> tuple[object, ...]:
     """Those that fit have been served already."""
     return gang.refusal is not None, not gang.incomplete, gang_rank(gang, view)
 
@@ -150,10 +150,10 @@ def _is_supposed(gang: Gang) -> bool:
     """Whether it owes its place, or its admission, to the rehearsal."""
     if gang.placed:
         return any(entry.state is State.ASSUMED for entry in gang.placed.values())
-    return gang.admitted is not None and bool(gang.group and gang.group.status.phase in (None, GroupPhase.PENDING))
+    return gang.run.admitted is not None and bool(gang.group and gang.group.status.phase in (None, GroupPhase.PENDING))
 
 
-def _outcome(gang: Gang, refusal: Refusal | None, view: View) -> Outcome:
+def _outcome(gang: Gang, refusal: Refusal | None, view: SchedulerView) -> Outcome:
     if refusal is None:
         return Outcome.PLACED if gang.placed else Outcome.ADMITTED
     if gang.hold and gang.hold.state is State.HELD:
@@ -166,7 +166,7 @@ def _outcome(gang: Gang, refusal: Refusal | None, view: View) -> Outcome:
     return Outcome.WAITS
 
 
-def _standing(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int], view: View) -> GangForecast:
+def _standing(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int], view: SchedulerView) -> GangForecast:
     placement = _placement(gang)
     holders = _holders(refusal, gang, view) if refusal else ()
     if refusal and holders:
@@ -197,7 +197,7 @@ def _standing(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int], vie
     )
 
 
-def _holders(refusal: Refusal, gang: Gang, view: View) -> tuple[Part, ...]:
+def _holders(refusal: Refusal, gang: Gang, view: SchedulerView) -> tuple[Part, ...]:
     scope, held = held_by(refusal, gang, view)
 
     def largest() -> list[Part]:

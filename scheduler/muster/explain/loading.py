@@ -29,7 +29,7 @@ def load_engine(snapshot: Snapshot, settings: Settings | None = None) -> Loaded:
         engine.apply(Seen(obj), now)
         if isinstance(obj, Pod) and obj.owner:
             owners.add(obj.owner)
-    catalog, default = engine.context.state.catalog, engine.context.settings.default_queue
+    catalog, default = engine.catalog, engine.settings.default_queue
     for owner in owners:
         if not catalog.by_uid(owner.uid):  # Or its pods would wait for it to be read.
             engine.apply(Gone(owner), now)

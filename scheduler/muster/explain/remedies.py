@@ -106,13 +106,13 @@ class Search:
         engine = self._engine
         with contextlib.ExitStack() as undo:
             for lever, size in plan.values():
-                undo.enter_context(self._supposing(lever.objects(size, engine.context.state.catalog)))
+                undo.enter_context(self._supposing(lever.objects(size, engine.catalog)))
             undo.enter_context(rehearsal(engine, self._now))
             return self.verdict()
 
     @contextlib.contextmanager
     def _supposing(self, objects: list[Object]) -> Iterator[None]:
-        engine, catalog = self._engine, self._engine.context.state.catalog
+        engine, catalog = self._engine, self._engine.catalog
         before = [catalog.by_uid(each.uid) for each in objects]
         for each in objects:
             engine.apply(Seen(each), self._now)

@@ -1,12 +1,12 @@
 """The API for plugin authors. What this module exports, and `muster.model`, is all that a plugin may import."""
 
+from muster.framework.checks import Check
 from muster.framework.equivalence import likeness
 from muster.framework.intents import Patch
 from muster.framework.plugin import Arguments, Plugin, suggestion
 from muster.framework.points import (
     Admission,
     Arranger,
-    Check,
     Cost,
     Filter,
     Finding,

@@ -9,24 +9,17 @@ from muster.model.topology import subgroup_of
 from muster.state.gangs import Gang
 
 
-def is_particular(pod: Pod, gang: Gang, view: View) -> bool:
-    for plugin in view.profile.tiers.particulars:  # noqa: SIM110 - it runs for every member, and `any` is slower
-        if plugin.particular(pod, gang, view):
-            return True
-    return False
-
-
 def likeness(pod: Pod, gang: Gang, view: View) -> Hashable:
     """Equal for members of one gang that may go on the same nodes, and prefer the same."""
-    return (pod.shape, pod.labels, pod.volumes) if is_particular(pod, gang, view) else pod.shape
+    return (pod.shape, pod.labels, pod.volumes) if view.is_particular(pod, gang) else pod.shape
 
 
 def gang_likeness(gang: Gang, view: View) -> Hashable:
     """Equal for gangs that would be refused alike. A gang that has a past is like no other."""
-    if gang.placed or gang.ended or gang.hold or gang.pause or gang.gained:
+    if gang.placed or gang.ended or gang.hold or gang.blocked_by or gang.reservation_progress_at:
         return gang.key
     group = gang.group
-    standing = gang.key.namespace, gang.queue, gang.priority, gang.admitted is None
+    standing = gang.key.namespace, gang.queue, gang.priority, gang.run.admitted is None
     needs = group and (group.min_member, group.min_task_members, group.min_resources, group.topology, group.subgroups)
     wishes = group and (group.run_estimate, group.patience, group.priority_class)
     members = Counter(_as_member(entry.pod, gang, view) for entry in gang.waiting.values())

@@ -1,19 +1,18 @@
 """The extension points. A plugin is a class that has the method of one or more of them."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from muster.framework.checks import Check
 from muster.framework.intents import Patch
 from muster.framework.view import View
-from muster.model.nodes import Node
 from muster.model.objects import Ref
 from muster.model.pods import Pod, Shape
-from muster.model.refusals import Change, Cure, Refusal, Veto
+from muster.model.refusals import Refusal, Veto
 from muster.model.resources import Resources
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
@@ -81,27 +80,6 @@ class Limit(Protocol):
 class Keeper(Protocol):
     def keep(self, gang: Gang, asked: Resources, view: View) -> Refusal | None:
         """Refuses room that is free but is kept for others. It counts only if the nodes have the room."""
-
-
-@dataclass(frozen=True, slots=True)
-class Check:
-    """One rule's verdict on every node."""
-
-    cause: str
-    """What is wrong with the nodes that fail, as in `node(s) had untolerated taint`."""
-    passes: Mask
-    cured_by: frozenset[Cure] = frozenset({Node})
-    late: bool = False
-    """A node that also lacks room is counted for that, and not for this."""
-    domains: Slots | None = None
-    """Set when placing this pod changes the verdict for its siblings: nodes of one code are affected alike."""
-    exclusive: bool = False
-    """Each domain, or each node if there are none, takes at most one pod like this. Code -1 takes any number."""
-
-    @property
-    def fixed(self) -> bool:
-        """No pod that comes or goes changes the verdict."""
-        return Change.ROOM not in self.cured_by and Change.PODS not in self.cured_by
 
 
 @runtime_checkable

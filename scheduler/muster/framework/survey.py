@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from muster.framework.points import Check
+from muster.framework.checks import Check
 from muster.framework.view import View
 from muster.model.nodes import Node
 from muster.model.pods import Pod
@@ -24,12 +24,11 @@ class Survey:
         self.pod, self.within, self._nodes = pod, within, view.nodes
         self.checks: list[Check] = []
         self.refusal: Refusal | None = None
-        for plugin in view.profile.tiers.filters:
-            for verdict in plugin.checks(pod, gang, view):
-                if isinstance(verdict, Refusal):
-                    self.refusal = self.refusal or verdict
-                else:
-                    self.checks.append(verdict)
+        for verdict in view.checks(pod, gang):
+            if isinstance(verdict, Refusal):
+                self.refusal = self.refusal or verdict
+            else:
+                self.checks.append(verdict)
         self.allowed = np.zeros_like(within) if self.refusal else self._passing(self.checks)
 
     @cached_property

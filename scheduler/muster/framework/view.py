@@ -1,12 +1,15 @@
 """The cluster, as plugins see it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
+from muster.framework.checks import Check
+from muster.framework.plugin import Plugin
 from muster.model.cluster import PriorityClass
 from muster.model.objects import Time
-from muster.model.refusals import Veto
+from muster.model.pods import Pod
+from muster.model.refusals import Refusal, Veto
 from muster.model.resources import NOTHING, PODS, Resources
 from muster.state.catalog import Catalog
 from muster.state.entries import Entry
@@ -15,22 +18,21 @@ from muster.state.indexes import Index
 from muster.state.ledger import Ledger
 from muster.state.tree import QueueTree
 
-if TYPE_CHECKING:
-    from muster.framework.profile import Profile
-
 _I = TypeVar("_I", bound=Index)
 _T = TypeVar("_T")
 
 
-class View:
-    """It is live: it shows each member of the gang in hand as soon as that is placed. Plugins only read it."""
+class View(ABC):
+    """A view is live: it shows each member of the gang in hand as soon as that is placed. Plugins only read it.
 
-    def __init__(self, ledger: Ledger, catalog: Catalog, queues: QueueTree, profile: "Profile", now: Time) -> None:
+    The abstract methods are the questions that need the other plugins' answers. `SchedulerView` asks them.
+    """
+
+    def __init__(self, ledger: Ledger, catalog: Catalog, queues: QueueTree, now: Time) -> None:
         self.now = now
         self.nodes = ledger.nodes
         self.catalog = catalog
         self.queues = queues
-        self.profile = profile
         self.ledger = ledger
         self._memo: dict[Hashable, Any] = {}
 
@@ -53,14 +55,25 @@ class View:
         named = self.catalog.get(PriorityClass, gang.group.priority_class) if gang.group else None
         return (named is None or named.may_evict) and all(entry.pod.may_evict for entry in gang.waiting.values())
 
-    def veto(self, victim: Entry, action: str) -> Veto | None:
-        """Why `preempt` or `reclaim` must spare a pod."""
-        gang = self.gang_of(victim)
-        if not victim.pod.preemptable or (gang and gang.group and not gang.group.preemptable):
-            return Veto("it is marked as not preemptable")
-        return next(
-            filter(None, (plugin.protect(victim, self) for plugin in self.profile.tiers.protectors[action])), None
-        )
+    @abstractmethod
+    def veto(self, victim: Entry, switch: str) -> Veto | None:
+        """Why a pod must not be evicted, according to the plugins that have this switch on."""
+
+    @abstractmethod
+    def checks(self, pod: Pod, gang: Gang) -> Iterable[Check | Refusal]:
+        """What every filter says of a pod."""
+
+    @abstractmethod
+    def is_particular(self, pod: Pod, gang: Gang) -> bool:
+        """Whether some plugin must examine this pod by itself, and not with the others of its shape."""
+
+    @abstractmethod
+    def has_action(self, name: str) -> bool:
+        """Whether the configuration lists that action."""
+
+    @abstractmethod
+    def is_switched_on(self, plugin: Plugin, switch: str) -> bool:
+        """Whether the configuration sets that switch to true for this plugin."""
 
     def memo(self, key: Hashable, compute: Callable[[], _T]) -> _T:
         """A value that is computed once in a session."""
@@ -68,11 +81,10 @@ class View:
             self._memo[key] = compute()
         return cast(_T, self._memo[key])
 
-    @cached_property
+    @property
+    @abstractmethod
     def shares(self) -> Mapping[str, Resources]:
-        """What each queue deserves, as of the first time that this session asked."""
-        sharers = self.profile.tiers.sharers
-        return sharers[0].shares(self) if sharers else {}
+        """What each queue deserves. It is computed once in a session, when it is first asked for."""
 
     def fullness(self, queue: str) -> float:
         """The largest part of its share that a queue has taken. It is 1 for a queue that has no share."""

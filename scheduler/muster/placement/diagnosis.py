@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from muster.framework.scheduler_view import SchedulerView
 from muster.framework.survey import Room, Survey
-from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.refusals import Blame, Reason, Refusal, RefusalKind
 from muster.model.resources import PODS, Resources, Tally, format_quantity
@@ -30,7 +30,7 @@ class Miss(NamedTuple):
     short: dict[str, int]
 
     @classmethod
-    def of(cls, survey: Survey, copies: Amounts, view: View) -> "Miss":
+    def of(cls, survey: Survey, copies: Amounts, view: SchedulerView) -> "Miss":
         requests = survey.pod.shape.requests
         causes, short = survey.causes(lambda name: view.nodes.room(name) - copies * min(requests[name], LARGEST))
         return cls(survey, int(copies.sum()), causes, short)
@@ -52,13 +52,13 @@ def might_fit(runs: Surveyed, room: Room, when_empty: bool = False) -> bool:
     return len(runs) == 1 or all(_sum(room(name), anywhere) >= amount for name, amount in demand(runs).items())
 
 
-def might_fit_empty_nodes(members: Sequence[Pod], gang: Gang, view: View) -> bool:
+def might_fit_empty_nodes(members: Sequence[Pod], gang: Gang, view: SchedulerView) -> bool:
     examples, counts = {pod.shape: pod for pod in members}, Counter(pod.shape for pod in members)
     runs = [(Survey(pod, gang, view.nodes.usable, view), counts[shape]) for shape, pod in examples.items()]
     return not runs or might_fit(runs, view.nodes.allocatable, when_empty=True)
 
 
-def diagnose(miss: Miss, placed: int, runs: Surveyed, view: View) -> Refusal:
+def diagnose(miss: Miss, placed: int, runs: Surveyed, view: SchedulerView) -> Refusal:
     nodes, asked, kind = view.nodes, demand(runs), RefusalKind.NO_ROOM
     if not might_fit(runs, nodes.allocatable, when_empty=True):
         misfits = [survey for survey, _ in runs if not survey.most(nodes.allocatable, survey.eligible)]
@@ -93,14 +93,14 @@ def diagnose(miss: Miss, placed: int, runs: Surveyed, view: View) -> Refusal:
     )
 
 
-def _lack_now(survey: Survey, resource: str, asked: Resources, view: View) -> str:
+def _lack_now(survey: Survey, resource: str, asked: Resources, view: SchedulerView) -> str:
     free = _sum(view.nodes.room(resource), survey.eligible)
     in_pieces = free >= asked[resource] and np.array_equal(survey.allowed, survey.eligible)
     pieces = _pieces(survey, resource) if in_pieces else ""
     return f"{_asks(resource, asked)} {format_quantity(resource, free)} free{pieces}."
 
 
-def _lack_when_empty(runs: Surveyed, asked: Resources, view: View) -> tuple[str, str] | None:
+def _lack_when_empty(runs: Surveyed, asked: Resources, view: SchedulerView) -> tuple[str, str] | None:
     """The resource that empty nodes would lack, and how. Others may be short now, but freeing them would not help."""
     allocatable = view.nodes.allocatable
     needs = [

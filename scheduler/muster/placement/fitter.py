@@ -1,33 +1,29 @@
 """Places members in the room that there is now: hardest first, each on its best node, and then by search."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
 
-from muster.framework.equivalence import is_particular, likeness
+from muster.framework.equivalence import likeness
 from muster.framework.points import Cost
 from muster.framework.survey import Survey
-from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.refusals import Change, Refusal, RefusalKind
+from muster.placement.assigner import Assigner
 from muster.placement.diagnosis import Miss, diagnose, might_fit
 from muster.placement.ranking import Ranking
-from muster.placement.search import SEARCH_STEPS, Outcome, search
-from muster.state.entries import Entry, State
-from muster.state.gangs import Gang
+from muster.placement.search import SEARCH_STEPS, SearchResult, search
 from muster.state.nodes import Amounts, Mask
 
 Run = list[Pod]
 """Members that every rule treats alike."""
 
 
-class Fitter:
-    makes_room = False
+class Fitter(Assigner):
+    """The placer that uses only the room that is free now."""
 
-    def __init__(self, gang: Gang, view: View) -> None:
-        self._gang, self._view, self._ledger = gang, view, view.ledger
+    makes_room = False
 
     def place(self, members: Sequence[Pod], within: Mask) -> Refusal | None:
         start = self.checkpoint()
@@ -48,11 +44,11 @@ class Fitter:
         ):
             return refusal
         match search(runs, within, self, self._view):
-            case Outcome.FOUND:
+            case SearchResult.FOUND:
                 return None
-            case Outcome.NONE_EXISTS:
+            case SearchResult.NONE_EXISTS:
                 return refusal
-            case Outcome.GAVE_UP:
+            case SearchResult.GAVE_UP:
                 stop = f"The search for an arrangement stopped at its limit of {SEARCH_STEPS} steps back."
                 return replace(refusal, note=stop)
 
@@ -65,25 +61,6 @@ class Fitter:
 
     def prices(self, pod: Pod, within: Mask) -> Mapping[int, Cost]:
         return {}
-
-    def checkpoint(self) -> Hashable:
-        return self._ledger.checkpoint()
-
-    def undo(self, checkpoint: Hashable) -> None:
-        self._ledger.undo(cast(int, checkpoint))
-
-    def survey(self, pod: Pod, within: Mask) -> Survey:
-        return Survey(pod, self._gang, within, self._view)
-
-    def particular(self, pod: Pod) -> bool:
-        return is_particular(pod, self._gang, self._view)
-
-    def assume(self, pod: Pod, slot: int, particular: bool) -> None:
-        grants: tuple[Hashable, ...] = ()
-        if particular:
-            chosen = (plugin.grant(pod, slot, self._view) for plugin in self._view.profile.tiers.preparers)
-            grants = tuple(grant for grant in chosen if grant is not None)
-        self._ledger.put(pod.uid, Entry(pod, State.ASSUMED, self._view.nodes.name(slot), self._gang.key, grants))
 
     def runs(self, members: Sequence[Pod], within: Mask) -> list[Run]:
         """Hardest first: those with the fewest nodes to choose from, and then the largest."""

@@ -1,31 +1,38 @@
 """Room that is free, but held for other gangs: who may have it as a last resort, and whom to name otherwise."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec.structs import replace
 
 from muster.model.nodes import Node
 from muster.model.pods import Pod
 from muster.model.refusals import Change, Reason, Refusal, RefusalKind
+from muster.placement.attempt import Attempt, requests_of
 from muster.state.entries import Entry, State
 from muster.state.gangs import Gang
 from muster.state.nodes import LARGEST, Mask
 
-if TYPE_CHECKING:
-    from muster.actions.session import Session
-    from muster.placement.attempt import Attempt
-
 _NODES_FOR_ONE_POD = 32
 
 
-class HeldRoom:
+def place_now(attempt: Attempt, members: Sequence[Pod], may_take: Callable[[Gang], bool]) -> Refusal | None:
+    """Places the members in room that is free now. Another gang's held room is a last resort, if `may_take` allows."""
+    asked = requests_of(members)
+    attempt.lift(attempt.gang.held_entries() if attempt.gang.hold else ())
+    refusal = attempt.limit(asked) or attempt.fit(members)
+    if refusal and refusal.kind.reservable and attempt.view.holds:
+        refusal = _HeldRoom(attempt, members, refusal).place(may_take)
+    return refusal and replace(refusal, demand=asked)
+
+
+class _HeldRoom:
     """For members that were refused with every hold in place. Holds are lifted only where that could help."""
 
-    def __init__(self, session: "Session", attempt: "Attempt", members: Sequence[Pod], refusal: Refusal) -> None:
-        self._session, self._attempt, self._members, self._refusal = session, attempt, members, refusal
+    def __init__(self, attempt: Attempt, members: Sequence[Pod], refusal: Refusal) -> None:
+        self._view, self._attempt, self._members, self._refusal = attempt.view, attempt, members, refusal
         self._gang = attempt.gang
-        self._useful = session.nodes.usable if refusal.kind is RefusalKind.GUARANTEE else self._could_take_one()
+        self._useful = attempt.view.nodes.usable if refusal.kind is RefusalKind.GUARANTEE else self._could_take_one()
         alone = len(members) == 1 and not self._gang.placed
         self._any_node_will_do = (
             alone and refusal.kind is RefusalKind.NO_ROOM and not attempt.fitter.particular(members[0])
@@ -34,12 +41,12 @@ class HeldRoom:
     def place(self, may_take: Callable[[Gang], bool]) -> Refusal | None:
         if not self._useful.any():
             return self._refusal
-        ledger = self._session.ledger
-        holders = [gang for gang in ledger.gangs_with_holds.values() if gang is not self._gang]
+        ledger = self._view.ledger
+        holders = [gang for gang in self._view.holds if gang is not self._gang]
         if lifted := self._fit_without([gang for gang in holders if may_take(gang)]):
             ledger.put_all(lifted)
             for key in sorted({entry.gang for entry in self._taken_from(lifted) if entry.gang}):
-                self._session.waitlist.wake(ledger.gangs[key])
+                self._view.state.waitlist.wake(ledger.gangs[key])
             return None
         if lifted := self._fit_without(holders):
             return self._held_for((self._taken_from(lifted) or lifted)[0])
@@ -60,7 +67,7 @@ class HeldRoom:
         return [] if refusal else lifted
 
     def _could_take_one(self) -> Mask:
-        nodes = self._session.nodes
+        nodes = self._view.nodes
         useful = np.zeros(nodes.width, np.bool_)
         for pod in {pod.shape: pod for pod in self._members}.values():
             fits = [nodes.free(name) >= min(amount, LARGEST) for name, amount in pod.shape.requests.items()]
@@ -68,7 +75,7 @@ class HeldRoom:
         return useful
 
     def _lift(self, holders: list[Gang]) -> list[Entry]:
-        slot_of = self._session.nodes.slot
+        slot_of = self._view.nodes.slot
         entries = [entry for gang in holders for entry in gang.held_entries() if self._useful[slot_of(entry.node)]]
         if self._any_node_will_do:
             some = set(list(dict.fromkeys(entry.node for entry in entries))[:_NODES_FOR_ONE_POD])
@@ -81,7 +88,7 @@ class HeldRoom:
         return [entry for entry in lifted if entry.node in nodes]
 
     def _held_for(self, entry: Entry) -> Refusal:
-        holder = (self._session.gang_of(entry) or self._gang).name_for(self._gang.key.namespace)
+        holder = (self._view.gang_of(entry) or self._gang).name_for(self._gang.key.namespace)
         why = "for which an eviction freed it" if entry.state is State.HELD else "which has a reservation"
         return Refusal(
             rule=RefusalKind.HELD,

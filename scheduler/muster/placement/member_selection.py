@@ -8,8 +8,8 @@ from itertools import islice
 from msgspec.structs import replace
 
 from muster.framework.equivalence import likeness
+from muster.framework.scheduler_view import SchedulerView
 from muster.framework.survey import Survey
-from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.refusals import Reason, Refusal
 from muster.placement.diagnosis import might_fit_empty_nodes
@@ -24,7 +24,7 @@ _SHAPES_PUT_LAST = 3
 class MemberSelector:
     """It lasts for one action, unless an event changes the gang."""
 
-    def __init__(self, gang: Gang, view: View) -> None:
+    def __init__(self, gang: Gang, view: SchedulerView) -> None:
         self._gang, self._view = gang, view
         self.revision = gang.revision
         self.refusals: list[Refusal] = []

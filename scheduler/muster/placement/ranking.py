@@ -5,14 +5,14 @@ import heapq
 import numpy as np
 
 from muster.framework.points import Load, Scores
-from muster.framework.view import View
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.pods import Pod
 from muster.state.gangs import Gang
 from muster.state.nodes import Amounts, Mask, Slots, copies_in
 
 
 class Ranking:
-    def __init__(self, pod: Pod, gang: Gang, feasible: Mask, view: View) -> None:
+    def __init__(self, pod: Pod, gang: Gang, feasible: Mask, view: SchedulerView) -> None:
         tiers = view.profile.tiers
         self._view, self._shape = view, pod.shape
         self._slots = np.flatnonzero(feasible)

@@ -3,24 +3,21 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from muster.framework.scheduler_view import SchedulerView
 from muster.framework.survey import Survey
-from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.resources import Tally
+from muster.placement.assigner import Assigner
 from muster.state.nodes import LARGEST, Mask, Slots
-
-if TYPE_CHECKING:
-    from muster.placement.fitter import Fitter
 
 SEARCH_STEPS = 500
 """How many placements may be taken back in one attempt."""
 
 
-class Outcome(Enum):
+class SearchResult(Enum):
     FOUND = auto()
     NONE_EXISTS = auto()
     GAVE_UP = auto()
@@ -39,50 +36,50 @@ class _Step:
     slot: int | None = None
 
 
-def search(runs: Sequence[list[Pod]], within: Mask, fitter: "Fitter", view: View) -> Outcome:
-    return _Search(runs, within, fitter, view).run()
+def search(runs: Sequence[list[Pod]], within: Mask, assigner: Assigner, view: SchedulerView) -> SearchResult:
+    return _Search(runs, within, assigner, view).run()
 
 
 class _Search:
-    def __init__(self, runs: Sequence[list[Pod]], within: Mask, fitter: "Fitter", view: View) -> None:
-        self._within, self._fitter, self._nodes = within, fitter, view.nodes
+    def __init__(self, runs: Sequence[list[Pod]], within: Mask, assigner: Assigner, view: SchedulerView) -> None:
+        self._within, self._assigner, self._nodes = within, assigner, view.nodes
         self._left = [run[::-1] for run in runs]
-        self._particular = [fitter.particular(run[0]) for run in runs]
+        self._particular = [assigner.particular(run[0]) for run in runs]
         self._asked = Tally.of(pod.shape.requests for run in runs for pod in run)
-        self._traits = _traits([fitter.survey(run[0], within) for run in runs], view.nodes.width)
+        self._traits = _traits([assigner.survey(run[0], within) for run in runs], view.nodes.width)
 
-    def run(self) -> Outcome:
-        start, budget = self._fitter.checkpoint(), SEARCH_STEPS
+    def run(self) -> SearchResult:
+        start, budget = self._assigner.checkpoint(), SEARCH_STEPS
         path = [step] if (step := self._next_step(None)) else []
         while path and budget:
             step = path[-1]
             if step.slot is not None:
-                self._fitter.undo(step.checkpoint)
+                self._assigner.undo(step.checkpoint)
                 step.barred |= {step.slot}
                 budget -= 1
             step.slot = next(step.choices, None)
             if step.slot is None:
                 self._left[path.pop().run].append(step.pod)
                 continue
-            self._fitter.assume(step.pod, step.slot, self._particular[step.run])
+            self._assigner.assume(step.pod, step.slot, self._particular[step.run])
             if not any(self._left):
-                return Outcome.FOUND
+                return SearchResult.FOUND
             if following := self._next_step(step):
                 path.append(following)
-        self._fitter.undo(start)
-        return Outcome.GAVE_UP if path else Outcome.NONE_EXISTS
+        self._assigner.undo(start)
+        return SearchResult.GAVE_UP if path else SearchResult.NONE_EXISTS
 
     def _next_step(self, last: _Step | None) -> _Step | None:
         """The hardest member that has a node, or None at a dead end."""
         for run, pods in enumerate(self._left):
             if not pods:
                 continue
-            survey = self._fitter.survey(pods[-1], self._within)
+            survey = self._assigner.survey(pods[-1], self._within)
             # With identical members, "a then b" is "b then a", so a node that failed one fails the next.
             barred = last.barred if last and last.run == run and not self._particular[run] else frozenset()
             slots = np.setdiff1d(np.flatnonzero(survey.feasible), list(barred), assume_unique=True)
             if len(slots):
-                return _Step(run, pods.pop(), self._choices(survey, slots), self._fitter.checkpoint(), barred)
+                return _Step(run, pods.pop(), self._choices(survey, slots), self._assigner.checkpoint(), barred)
             if np.array_equal(survey.reachable, survey.allowed):
                 return None
         return None

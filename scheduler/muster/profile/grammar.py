@@ -8,6 +8,7 @@ from collections.abc import Collection
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
+from muster.actions import table
 from muster.framework.plugin import Arguments, Plugin, suggestion
 from muster.framework.profile import ConfiguredPlugin, Profile, Tiers
 from muster.model.errors import InputError
@@ -50,7 +51,7 @@ def installed() -> dict[str, EntryPoint]:
 class _Parser:
     def __init__(self) -> None:
         self._warnings: list[str] = []
-        self._seated: set[str] = set()
+        self._listed_plugins: set[str] = set()
 
     def profile(self, document: object) -> Profile:
         fields = self._mapping("the configuration", document, words.KEYS, words.UNIMPLEMENTED_KEYS)
@@ -70,26 +71,26 @@ class _Parser:
             name for each in (value.split(",") if isinstance(value, str) else value) if (name := str(each).strip())
         ]
         known = [
-            name for name in names if self._knows("actions", "action", name, words.ACTIONS, words.UNIMPLEMENTED_ACTIONS)
+            name for name in names if self._knows("actions", "action", name, table.NAMES, words.UNIMPLEMENTED_ACTIONS)
         ]
         if "allocate" not in known:
             raise InputError("actions: must include allocate, without which nothing would be bound")
-        return tuple(dict.fromkeys(words.ACTIONS[name] for name in known))
+        return tuple(dict.fromkeys(table.NAMES[name] for name in known))
 
     def _tier(self, where: str, tier: object) -> list[ConfiguredPlugin]:
         listed = _listed(f"{where}.plugins", self._mapping(where, tier, {"plugins"}, ()).get("plugins"))
-        seats = (self._seat(f"{where}.plugins[{i}]", each) for i, each in enumerate(listed))
-        return [seat for seat in seats if seat]
+        plugins = (self._configured_plugin(f"{where}.plugins[{i}]", each) for i, each in enumerate(listed))
+        return [each for each in plugins if each]
 
-    def _seat(self, where: str, entry: object) -> ConfiguredPlugin | None:
+    def _configured_plugin(self, where: str, entry: object) -> ConfiguredPlugin | None:
         if not isinstance(entry, dict) or not isinstance(name := entry.get("name"), str):
             raise InputError(f"{where}: must be a mapping with a name")
         if not self._knows(where, "plugin", name := name.strip(), installed(), words.UNIMPLEMENTED_PLUGINS):
             return None
-        if name in self._seated:
+        if name in self._listed_plugins:
             self._warnings.append(f"{where}: the plugin {name} is listed again, and only the first has an effect.")
             return None
-        self._seated.add(name)
+        self._listed_plugins.add(name)
         where = f"plugin {name}"
         switches = self._mapping(where, entry, words.SWITCHES | {"name", "arguments"}, words.UNIMPLEMENTED_SWITCHES)
         arguments = switches.pop("arguments", None) or {}
@@ -97,8 +98,10 @@ class _Parser:
         for switch, value in switches.items():
             if not isinstance(value, bool):
                 raise InputError(f"{where}: {switch}: {value!r:.60} is neither true nor false")
-        if switches.get("enableHierarchy") and name != "capacity":
-            self._warnings.append(f"{where}: enableHierarchy is implemented only for capacity, and has no effect here.")
+        if switches.get("enableHierarchy") and name not in ("capacity", "nodegroup"):
+            self._warnings.append(
+                f"{where}: enableHierarchy is implemented only for capacity and nodegroup, and has no effect here."
+            )
         return ConfiguredPlugin(name, self._plugin(where, installed()[name], arguments), switches)
 
     def _plugin(self, where: str, point: EntryPoint, values: object) -> Plugin:

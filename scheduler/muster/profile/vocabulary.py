@@ -1,9 +1,5 @@
 """Volcano's words, and which of them have an effect here."""
 
-ACTIONS = {name: name for name in ("enqueue", "allocate", "backfill", "preempt", "reclaim")} | {
-    "gangpreempt": "preempt",
-    "gangreclaim": "reclaim",
-}
 UNIMPLEMENTED_ACTIONS = frozenset({"shuffle", "elect", "reserve"})
 
 UNIMPLEMENTED_PLUGINS = frozenset({

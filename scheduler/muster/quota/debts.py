@@ -24,15 +24,15 @@ def settle(ledger: Ledger, gang: Gang, now: Time) -> bool:
 
 
 def lapses_at(gang: Gang) -> Time | None:
-    if gang.admitted is None or (gang.waiting and not (gang.refusal and gang.refusal.reason in _CANNOT_USE_IT)):
+    if gang.run.admitted is None or (gang.waiting and not (gang.refusal and gang.refusal.reason in _CANNOT_USE_IT)):
         return None
-    return max(gang.admitted, gang.last_active) + LAPSE
+    return max(gang.run.admitted, gang.run.last_active) + LAPSE
 
 
 def _owed(gang: Gang, now: Time) -> Resources:
     lapse = lapses_at(gang)
     if (
-        gang.admitted is None
+        gang.run.admitted is None
         or (lapse is not None and lapse <= now)
         or (gang.refusal and gang.refusal.kind is RefusalKind.NO_NODE)
     ):

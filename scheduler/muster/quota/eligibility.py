@@ -1,6 +1,6 @@
 """What keeps a gang, or one member, from being considered at all."""
 
-from muster.framework.view import View
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.limits import GANG_MEMBERS
 from muster.model.pods import QUEUE_GATE, Pod
 from muster.model.queues import OPEN, Queue
@@ -9,9 +9,9 @@ from muster.state.gangs import Gang
 from muster.state.tree import Branch
 
 
-def gang_refusal(gang: Gang, view: View) -> Refusal | None:
-    if gang.pause:
-        return gang.pause
+def gang_refusal(gang: Gang, view: SchedulerView) -> Refusal | None:
+    if gang.blocked_by:
+        return gang.blocked_by
     name = gang.key.name
     if gang.group is None and not gang.key.pod_uid:
         return Refusal(rule=RefusalKind.NO_GROUP, reason=Reason.GANG, text=f"PodGroup {name} does not exist.")
@@ -45,7 +45,7 @@ def _hard_topology(gang: Gang) -> str:
     return "hard network-topology annotation" if gang.hard_topology_members else ""
 
 
-def _queue_refusal(branch: Branch, gang: Gang, view: View) -> tuple[str, str]:
+def _queue_refusal(branch: Branch, gang: Gang, view: SchedulerView) -> tuple[str, str]:
     if branch.problem:
         return "broken-queue", branch.problem
     if view.queues.nested and branch.children:

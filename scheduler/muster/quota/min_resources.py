@@ -1,13 +1,13 @@
 """Keeps drivers from filling a cluster in which none of them could start an executor."""
 
-from muster.framework.view import View
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.nodes import Node
 from muster.model.refusals import Blame, Change, Reason, Refusal
 from muster.model.resources import Tally, format_quantity
 from muster.state.gangs import Gang
 
 
-def min_resources_refusal(gang: Gang, view: View) -> Refusal | None:
+def min_resources_refusal(gang: Gang, view: SchedulerView) -> Refusal | None:
     """When no placed group is owed anything, a driver goes anyway: only its pending executors can bring nodes."""
     owed = view.ledger.owed_to_placed
     if not owed or not gang.min_resources or gang.placed or gang.hold:

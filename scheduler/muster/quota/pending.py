@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from muster.framework.view import View
-from muster.model.refusals import Reason, Refusal, RefusalKind
+from muster.framework.scheduler_view import SchedulerView
+from muster.model.refusals import Blame, Refusal
 from muster.model.resources import Tally, format_quantity
+from muster.quota.headroom import capability_refusal, headroom
 from muster.state.tree import Branch
 
 
-def outermost_limit(queue: str, view: View) -> Branch | None:
+def outermost_limit(queue: str, view: SchedulerView) -> Branch | None:
     limited = view.queues.limited(queue) if view.profile.tiers.limits and view.queues.get(queue) else []
     return limited[-1] if limited else None
 
@@ -17,7 +18,7 @@ def outermost_limit(queue: str, view: View) -> Branch | None:
 class PendingDemand:
     """Demands in order. Each must fit beside those before it, and beside what has been bound since it was refused."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: SchedulerView) -> None:
         self._view = view
         self._ahead: defaultdict[str, Tally] = defaultdict(Tally)
 
@@ -29,24 +30,11 @@ class PendingDemand:
         return refusal
 
     def _refusal(self, branch: Branch, demand: Mapping[str, int]) -> Refusal | None:
-        account = self._view.account(branch.name)
-        for resource, limit in branch.queue.capability.items():
+        for resource in branch.queue.capability:
             ahead = self._ahead[branch.name][resource]
-            asked, free = demand.get(resource, 0), max(limit - account.against_capability(resource) - ahead, 0)
+            asked, free = demand.get(resource, 0), headroom(branch, resource, self._view, ahead)
             if asked > free:
-                beside = (
-                    f" beside the {format_quantity(resource, ahead)} for which gangs ahead of it are awaiting nodes"
-                )
-                return Refusal(
-                    rule=RefusalKind.CAPABILITY,
-                    reason=Reason.QUEUE,
-                    text=f"Queue {branch.name} has a capability of {format_quantity(resource, limit)} {resource}. "
-                    "This asks for "
-                    f"{format_quantity(resource, asked)}, "
-                    f"and {format_quantity(resource, free)} is left{beside if ahead else ''}.",
-                    resource=resource,
-                    asked=asked,
-                    free=free,
-                    queue=branch.name,
-                )
+                amount = format_quantity(resource, ahead)
+                beside = f" beside the {amount} for which gangs ahead of it are awaiting nodes" if ahead else ""
+                return capability_refusal(branch, resource, asked, free, Blame.NOBODY, beside)
         return None

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from muster.eviction.victim_search import VictimSet
-from muster.framework.view import View
+from muster.framework.scheduler_view import SchedulerView
 from muster.state.entries import Entry, State
 from muster.state.gangs import Gang
 from muster.state.indexes import Index, PerNode
@@ -19,7 +19,7 @@ def never_ends(entry: Entry) -> bool:
     return entry.state in (State.ASSUMED, State.BOUND) and (entry.gang is None or entry.pod.restarts_always)
 
 
-def end_of(entry: Entry, view: View) -> float:
+def end_of(entry: Entry, view: SchedulerView) -> float:
     """Infinite if it is unknown. An end that has passed is unknown, unless the pod is on its way out."""
     pod, gang = entry.pod, view.gang_of(entry)
     if entry.state is State.LEAVING:
@@ -50,7 +50,7 @@ class PermanentUsage(Index):
 class FinishingPods:
     """The pods that will end by themselves, soonest first: what a reservation can wait for."""
 
-    def __init__(self, view: View, gang: Gang, within: Mask) -> None:
+    def __init__(self, view: SchedulerView, gang: Gang, within: Mask) -> None:
         self._units: dict[str, VictimSet] = {}
         self.candidates: dict[int, list[Entry]] = {}
         for slot in np.flatnonzero(within).tolist():

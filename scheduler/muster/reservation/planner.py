@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muster.actions.session import Session
 from muster.eviction.planning import Plan, plan
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.pods import Pod
 from muster.placement.attempt import Attempt, requests_of
 from muster.placement.diagnosis import might_fit
@@ -23,12 +23,12 @@ class ReservationPlan(NamedTuple):
 
 
 class ReservationPlanner:
-    def __init__(self, session: Session, attempt: Attempt, members: Sequence[Pod]) -> None:
-        self._session, self._attempt, self._members, self._nodes = session, attempt, members, session.nodes
+    def __init__(self, view: SchedulerView, attempt: Attempt, members: Sequence[Pod]) -> None:
+        self._view, self._attempt, self._members, self._nodes = view, attempt, members, view.nodes
 
     def might_ever_fit(self) -> bool:
         """Beside the pods that never end, and the room that is held for others. This only counts, so it is cheap."""
-        nodes, fitter, lasting = self._nodes, self._attempt.fitter, self._session.index(PermanentUsage)
+        nodes, fitter, lasting = self._nodes, self._attempt.fitter, self._view.index(PermanentUsage)
 
         def room(resource: str) -> Amounts:
             return nodes.allocatable(resource) - nodes.held(resource) - lasting.of(resource, nodes.width)
@@ -37,14 +37,14 @@ class ReservationPlanner:
         return might_fit(runs, room, when_empty=True)
 
     def within(self, mask: Mask) -> ReservationPlan | None:
-        session, attempt = self._session, self._attempt
+        view, attempt = self._view, self._attempt
         if attempt.limit(requests_of(self._members)):
             return None
-        found = plan(session, attempt, self._members, FinishingPods(session, attempt.gang, mask), mask)
+        found = plan(view, attempt, self._members, FinishingPods(view, attempt.gang, mask), mask)
         if not isinstance(found, Plan):
             return None
-        start = max((end_of(entry, session) for entry in (*found.victims, *found.awaited)), default=session.now)
-        return ReservationPlan(start, sum(session.size(entry.pod.shape.requests) for entry in found.victims), found)
+        start = max((end_of(entry, view) for entry in (*found.victims, *found.awaited)), default=view.now)
+        return ReservationPlan(start, sum(view.size(entry.pod.shape.requests) for entry in found.victims), found)
 
     def starting_from(self, held: Mask) -> ReservationPlan | None:
         """It keeps to the nodes that it holds, unless others are strictly better."""

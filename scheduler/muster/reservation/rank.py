@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from muster.framework.view import View
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.pods import Pod
 from muster.model.resources import PODS
-from muster.placement.attempt import requests_of
+from muster.placement.attempt import Attempt, requests_of
 from muster.state.entries import GangKey, State
 from muster.state.gangs import Gang
 
@@ -15,12 +15,18 @@ def reservation_order(gang: Gang) -> tuple[int, float, GangKey]:
     return -gang.priority, gang.created, gang.key
 
 
-def reservations(view: View) -> list[Gang]:
-    holders = view.ledger.gangs_with_holds.values()
+def reservations(view: SchedulerView) -> list[Gang]:
+    holders = view.holds
     return sorted((gang for gang in holders if gang.hold and gang.hold.state is State.RESERVED), key=reservation_order)
 
 
-def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: View) -> bool:
+def lift_reservations(attempt: Attempt) -> None:
+    """Takes every reservation off the ledger for this attempt, since a gang that evicts goes before all of them."""
+    for holder in reservations(attempt.view):
+        attempt.lift(holder.held_entries())
+
+
+def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: SchedulerView) -> bool:
     if not holder.hold or holder.hold.state is State.HELD:
         return False
     if gang.incomplete or gang.priority > holder.priority:
@@ -32,14 +38,14 @@ def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: View) -> bo
     return _within_guarantee(gang, members, view) or view.fullness(holder.queue) > 1 > view.fullness(gang.queue)
 
 
-def ends_in_time(gang: Gang, members: Sequence[Pod], holder: Gang, view: View) -> bool:
+def ends_in_time(gang: Gang, members: Sequence[Pod], holder: Gang, view: SchedulerView) -> bool:
     """Whether these members are sure to be gone before the holder could start anyway."""
     start = holder.hold.start if holder.hold else None
     limits = [gang.run_limit(pod) for pod in members]
     return start is not None and all(limit is not None and view.now + limit <= start for limit in limits)
 
 
-def _within_guarantee(gang: Gang, members: Sequence[Pod], view: View) -> bool:
+def _within_guarantee(gang: Gang, members: Sequence[Pod], view: SchedulerView) -> bool:
     asked = requests_of(members)
     for branch in view.queues[gang.queue].lineage():
         account = view.account(branch.name)

@@ -11,6 +11,7 @@ from muster.model.pods import Pod, PodPhase
 from muster.model.refusals import Refusal
 from muster.model.resources import NOTHING, Resources, Tally
 from muster.state.entries import ASSUMED, BOUND, HELD, LEAVING, Entry, GangKey, State
+from muster.state.runs import GangRun
 
 
 @dataclass(eq=False, slots=True)
@@ -79,25 +80,19 @@ class Gang:
     hard_topology_members: int = 0
     """How many waiting members have a hard network limit of their own."""
 
-    status_restored: bool = False
-    """Whether what its PodGroup records has been read, since we began to lead."""
-    admitted: Time | None = None
-    was_scheduled: bool = False
-    """Its minimum has had nodes, and some member is still live."""
-    started: bool = False
-    last_start: Time = 0.0
-    """When it last started, in whole seconds. No two of its runs have the same."""
+    run: GangRun = field(default_factory=GangRun)
     owed: Resources = NOTHING
     owed_placed: bool = False
-    last_active: Time = 0.0
     refusal: Refusal | None = None
-    pause: Refusal | None = None
-    """Nothing more is placed while its minimum is being prepared, or after a refused bind."""
+    bind_wait: Refusal | None = None
+    """Set by the binder while the gang's minimum is being prepared, and for a while after a refused bind."""
+    owner_wait: Refusal | None = None
+    """Set while a pod's owner, which may ask for a PodGroup, has not been read."""
     revision: int = 0
     """Grows when an event changes the group or a waiting member."""
     hold: Hold | None = None
     reserve_after: Time = 0.0
-    gained: Time | None = None
+    reservation_progress_at: Time | None = None
     """When its reservation last came closer to its need."""
 
     def count(self, entry: Entry, sign: int) -> None:
@@ -118,6 +113,11 @@ class Gang:
             members.pop(pod.uid, None)
         for account in self.accounts:
             account.count(entry, sign)
+
+    @property
+    def blocked_by(self) -> Refusal | None:
+        """Why no member may be placed for now, whatever room there is."""
+        return self.bind_wait or self.owner_wait
 
     def members(self) -> Iterator[Entry]:
         return chain(self.waiting.values(), self.placed.values(), self.ended.values())

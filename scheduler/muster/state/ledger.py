@@ -23,7 +23,6 @@ class Ledger:
         self.foreign = Account()
         """Other schedulers' pods."""
         self.leaving: dict[str, Entry] = {}
-        self.gangs_with_holds: dict[GangKey, Gang] = {}
         self.owed_to_placed = Tally()
         self.indexes: dict[object, Index] = {}
         self._journal: list[tuple[str, Entry | None]] | None = None
@@ -106,7 +105,6 @@ class Ledger:
         """Drops a gang that has no members and no PodGroup left."""
         self.owe(gang, NOTHING)
         self.assign_queue(gang, (), 0)
-        self.gangs_with_holds.pop(gang.key, None)
         del self.gangs[gang.key]
 
     def close_idle_accounts(self) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 from msgspec.structs import replace
 
+from muster.framework.scheduler_view import SchedulerView
 from muster.framework.survey import Survey
-from muster.framework.view import View
 from muster.model.refusals import Blame, Holder, Refusal
 from muster.state.gangs import Gang
 
@@ -17,7 +17,7 @@ FOREIGN = "other schedulers' pods"
 _Held = Counter[Gang | None]
 
 
-def with_holders(refusal: Refusal, gang: Gang, view: View, named: int = NAMED) -> Refusal:
+def with_holders(refusal: Refusal, gang: Gang, view: SchedulerView, named: int = NAMED) -> Refusal:
     """Gangs of the asker's namespace are named. For the others, their queue is."""
     scope, held = held_by(refusal, gang, view)
     if not held:
@@ -27,7 +27,7 @@ def with_holders(refusal: Refusal, gang: Gang, view: View, named: int = NAMED) -
     return replace(refusal, holders=tuple(holder for holder in ranked[: named + 1] if holder.name != own)[:named])
 
 
-def held_by(refusal: Refusal, gang: Gang, view: View) -> tuple[Hashable, _Held]:
+def held_by(refusal: Refusal, gang: Gang, view: SchedulerView) -> tuple[Hashable, _Held]:
     """How much each gang holds of what this one lacks, and a key that is equal wherever that is the same."""
     if not refusal.blame or not refusal.resource:
         return None, Counter()
@@ -38,7 +38,7 @@ def held_by(refusal: Refusal, gang: Gang, view: View) -> tuple[Hashable, _Held]:
     return scope, view.memo(("held", scope), lambda: _held(refusal, nodes, view))
 
 
-def _held(refusal: Refusal, nodes: bytes, view: View) -> _Held:
+def _held(refusal: Refusal, nodes: bytes, view: SchedulerView) -> _Held:
     held: _Held = Counter()
     for holder, amount in _parts(refusal, nodes, view):
         if amount:
@@ -46,7 +46,7 @@ def _held(refusal: Refusal, nodes: bytes, view: View) -> _Held:
     return held
 
 
-def _parts(refusal: Refusal, nodes: bytes, view: View) -> Iterator[tuple[Gang | None, int]]:
+def _parts(refusal: Refusal, nodes: bytes, view: SchedulerView) -> Iterator[tuple[Gang | None, int]]:
     resource = refusal.resource
     gangs = view.account(refusal.queue or view.queues.root.name).gangs.values()
     if Blame.OWED in refusal.blame:

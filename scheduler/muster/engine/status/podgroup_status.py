@@ -23,26 +23,30 @@ def phase_of(gang: Gang) -> GroupPhase:
         return GroupPhase.COMPLETED
     live = any(entry.state is not State.FINISHED for entry in (*gang.placed.values(), *gang.ended.values()))
     on_nodes = sum(entry.state is State.BOUND for entry in gang.placed.values()) + len(gang.ended)
-    if gang.started and gang.placed and gang.short():
+    if gang.run.started and gang.placed and gang.short():
         return GroupPhase.UNKNOWN if gang.waiting and gang.refusal else GroupPhase.RUNNING
     # A victim runs on until its eviction lands, and that may be refused.
     chosen = sum(entry.state is State.LEAVING and entry.pod.deletion_timestamp is None for entry in gang.ended.values())
-    if live and (gang.started or (on_nodes >= gang.min_member and gang.short() <= chosen)):
+    if live and (gang.run.started or (on_nodes >= gang.min_member and gang.short() <= chosen)):
         return GroupPhase.RUNNING
-    return GroupPhase.PENDING if gang.admitted is None else GroupPhase.INQUEUE
+    return GroupPhase.PENDING if gang.run.admitted is None else GroupPhase.INQUEUE
 
 
 def hold_record(gang: Gang) -> HoldRecord | None:
     nodes = tuple(sorted({entry.node for entry in gang.held_entries()})) if gang.hold else ()
     if gang.hold and gang.hold.state is State.HELD:
         return HoldRecord("eviction", nodes if len(nodes) <= RECORDED_NODES else ())
-    return None if gang.gained is None else HoldRecord("reservation", nodes[:RECORDED_NODES], float(int(gang.gained)))
+    return (
+        None
+        if gang.reservation_progress_at is None
+        else HoldRecord("reservation", nodes[:RECORDED_NODES], float(int(gang.reservation_progress_at)))
+    )
 
 
 def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message: str) -> PodGroup:
     phase, phases = phase_of(gang), Counter(entry.pod.phase for entry in gang.members())
     condition = _SCHEDULED if phase in (GroupPhase.RUNNING, GroupPhase.COMPLETED) else None
-    if refusal and (gang.short() or not gang.size or gang.admitted is None):
+    if refusal and (gang.short() or not gang.size or gang.run.admitted is None):
         reason = "NotEnoughResources" if refusal.reason is Reason.UNSCHEDULABLE else refusal.reason
         condition = GroupCondition("Unschedulable", reason, message)
     status = GroupStatus(
@@ -51,8 +55,8 @@ def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message:
     return replace(
         group,
         status=as_stored(group.dialect, status),
-        admitted=_whole_seconds(gang.admitted) if group.min_resources else None,
-        started=gang.last_start if gang.started else None,
+        admitted=_whole_seconds(gang.run.admitted) if group.min_resources else None,
+        started=gang.run.last_start if gang.run.started else None,
         hold=hold_record(gang),
         estimated_start=_whole_seconds(gang.hold.start if gang.hold else None),
     )

@@ -16,7 +16,7 @@ from muster.engine.status.podgroup_status import desired_group, hold_record
 from muster.engine.status.queue_status import NUMBERS_INTERVAL, QueueStatusUpdater
 from muster.engine.status.scale_up import limit_scale_up
 from muster.framework.intents import Log, PatchStatus, RecordEvent, SetPodCondition
-from muster.framework.view import View
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.cluster import PriorityClass
 from muster.model.groups import SCHEDULER_PLUGINS, PodGroup
 from muster.model.objects import Time
@@ -49,7 +49,7 @@ class _LastWritten:
     waiting_since: Time | None = None
     scale_up_refusal: Refusal | None = None
     group: PodGroup | None = None
-    hold: object = None
+    hold_record: object = None
     warned: str = ""
     pods: dict[str, tuple[int, str]] = field(default_factory=dict)
 
@@ -72,7 +72,7 @@ class StatusUpdater:
     def shown(self, gang: Gang) -> Refusal | None:
         """The refusal that the gang's message renders, without its holders."""
         written = self._written.get(gang.key)
-        return (written.scale_up_refusal if written and gang.refusal else None) or gang.refusal or gang.pause
+        return (written.scale_up_refusal if written and gang.refusal else None) or gang.refusal or gang.blocked_by
 
     def run(self) -> Iterator[None]:
         context = self._context
@@ -107,7 +107,7 @@ class StatusUpdater:
     def _schedule(self, key: GangKey, after: Time) -> None:
         self.timers.set(key, (math.floor(after / FLUSH_INTERVAL) + 1) * FLUSH_INTERVAL)
 
-    def _limit_scale_up(self, due: dict[GangKey, Gang], view: View) -> None:
+    def _limit_scale_up(self, due: dict[GangKey, Gang], view: SchedulerView) -> None:
         queues = {gang.queue for gang in due.values()} | self._queues_due
         self._queues.touch(queues)
         self._queues_due.clear()
@@ -119,11 +119,11 @@ class StatusUpdater:
                 if written.scale_up_refusal != instead:
                     written.scale_up_refusal, due[gang.key] = instead, gang
 
-    def _report(self, gang: Gang, view: View) -> None:
+    def _report(self, gang: Gang, view: SchedulerView) -> None:
         if not gang.size and not self._context.settings.owns_queues:
             return
         awaited = self._binder.awaited(gang)
-        refusal = self.shown(gang) if gang.waiting or gang.admitted is None else None
+        refusal = self.shown(gang) if gang.waiting or gang.run.admitted is None else None
         refusal = refusal or next(iter(awaited.values()), None)
         pod = gang.only_pod
         if pod and not refusal and not pod.hold:
@@ -137,7 +137,7 @@ class StatusUpdater:
             self._publish_hold(gang, pod, written)
         self._explain_pods(gang, written, awaited)
 
-    def _update_message(self, gang: Gang, written: _LastWritten, refusal: Refusal | None, view: View) -> None:
+    def _update_message(self, gang: Gang, written: _LastWritten, refusal: Refusal | None, view: SchedulerView) -> None:
         """Decides what the message is now. A new cause is said soon, and new numbers seldom."""
         now = self._context.now
         if refusal is None:
@@ -204,8 +204,8 @@ class StatusUpdater:
 
     def _publish_hold(self, gang: Gang, pod: Pod, written: _LastWritten) -> None:
         record = hold_record(gang)
-        if record != pod.hold and written.hold != (record, pod.version):
-            written.hold = record, pod.version
+        if record != pod.hold and written.hold_record != (record, pod.version):
+            written.hold_record = record, pod.version
             self._context.emit(
                 PatchStatus(pod.ref, {"metadata": {"uid": pod.uid, "annotations": {HOLD: encode_hold(record)}}})
             )

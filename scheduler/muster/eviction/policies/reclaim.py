@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from muster.framework.view import View
+from muster.eviction.policies.base import EvictionPolicy
+from muster.framework.profile import RECLAIMABLE
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.pods import Pod
-from muster.model.refusals import Refusal
+from muster.model.refusals import Change, Refusal
 from muster.model.resources import NOTHING, PODS, Tally, format_quantity
 from muster.placement.attempt import Attempt, requests_of
 from muster.placement.diagnosis import might_fit_empty_nodes
@@ -15,11 +17,21 @@ from muster.state.nodes import LARGEST
 from muster.state.tree import Branch
 
 
-class ReclaimPolicy:
-    """One gang's claim on its queue's share."""
+class ReclaimPolicy(EvictionPolicy):
+    switch = RECLAIMABLE
+    because = "needs the room, and this pod's queue is above its share (reclaim)"
+    # A pod that starts anywhere may take its queue above its share, or give its gang a member to spare.
+    cures = frozenset({Change.DEMAND, Change.PODS})
 
-    def __init__(self, attempt: Attempt, members: Sequence[Pod], refusal: Refusal, view: View) -> None:
-        self._gang, self._view = attempt.gang, view
+    def candidates(self) -> list[Gang] | str:
+        view = self._view
+        if len(view.account(self._gang.queue).gangs) == len(view.account(view.queues.root.name).gangs):
+            return []
+        self._measure()
+        return self._obstacle() or self._over_share_gangs()
+
+    def _measure(self) -> None:
+        attempt, members, refusal, view = self._attempt, self._members, self._refusal, self._view
         self._asked = requests_of(members)
         self._own = list(view.queues[self._gang.queue].lineage())[:-1]
         share = view.shares.get(self._gang.queue, NOTHING)
@@ -31,13 +43,13 @@ class ReclaimPolicy:
         }
         self._could_use = self._waiting_work()
 
-    def obstacle(self) -> str:
+    def _obstacle(self) -> str:
         """Why it may reclaim nothing at all."""
         if not self._own or not self._lacking:
             return f"It may not reclaim: queue {self._gang.queue} has no share of what it lacks."
         return self._beyond_share(self._own[:1])
 
-    def over_share_gangs(self) -> list[Gang]:
+    def _over_share_gangs(self) -> list[Gang]:
         """The running gangs of the queues that are above their share."""
         view = self._view
         queues = [
@@ -94,7 +106,7 @@ class ReclaimPolicy:
         return work
 
 
-def _has_hope(gang: Gang, view: View) -> bool:
+def _has_hope(gang: Gang, view: SchedulerView) -> bool:
     """A gang that has not had its turn yet is judged here, or a new leader would evict where the last did not."""
     if gang.refusal:
         return not gang.refusal.kind.needs_other_nodes
@@ -106,7 +118,7 @@ def _has_hope(gang: Gang, view: View) -> bool:
     return view.memo(("has hope", gang.key, gang.revision), judge)
 
 
-def _lacking(attempt: Attempt, members: Sequence[Pod], refusal: Refusal, view: View) -> list[str]:
+def _lacking(attempt: Attempt, members: Sequence[Pod], refusal: Refusal, view: SchedulerView) -> list[str]:
     """The resources that would refuse the members even if nothing else did."""
     lacking: dict[str, None] = {}
     asked = requests_of(members)

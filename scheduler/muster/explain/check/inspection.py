@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from muster.actions.session import Session
 from muster.engine.engine import Engine
-from muster.engine.status.queue_status import findings
 from muster.explain.answers import nearest_name
 from muster.explain.check.findings import Finding, Target, fault, warning
 from muster.framework.plugin import suggestion
@@ -13,7 +11,7 @@ from muster.model.objects import Ref, Time
 from muster.model.pods import Pod
 from muster.model.refusals import Reason, Refusal, RefusalKind
 from muster.model.resources import CPU, GPU, MEMORY, PODS, Resources, format_quantity
-from muster.placement.attempt import requests_of
+from muster.placement.attempt import attempt_for, requests_of
 from muster.placement.member_selection import MemberSelector
 from muster.quota.eligibility import gang_refusal, member_refusal
 from muster.state.gangs import Gang
@@ -30,21 +28,20 @@ class Inspection:
     """Offline, what is not in the files may yet be in the cluster, and nothing is known of the nodes."""
 
     def __init__(self, engine: Engine, now: Time, offline: bool = False) -> None:
-        engine.view(now)
         self._engine, self._offline = engine, offline
-        self._session = Session(engine.context.state, engine.context.profile, now)
-        self._resources = _USUAL if offline else {*_USUAL, *self._session.nodes.total}
+        self._view = engine.view(now)
+        self._resources = _USUAL if offline else {*_USUAL, *self._view.nodes.total}
 
     def of_queues(self) -> Iterator[Finding]:
         """And of whatever else the plugins inspect."""
-        for branch in self._session.queues:
+        for branch in self._view.queues:
             yield from self._queue(branch)
-        for each in findings(self._engine.context) if not self._offline else ():
+        for each in self._engine.findings() if not self._offline else ():
             if each.problem and each.target.kind != "Queue":
                 yield fault(target_of(each.target), each.problem)
 
     def _queue(self, branch: Branch) -> Iterator[Finding]:
-        queue, target, queues = branch.queue, target_of(branch.queue.ref), self._session.queues
+        queue, target, queues = branch.queue, target_of(branch.queue.ref), self._view.queues
         orphan = queue.parent and not queues.get(queue.parent)
         hint = suggestion(queue.parent, (each.name for each in queues if each is not branch)) if orphan else ""
         if branch.problem:
@@ -70,17 +67,17 @@ class Inspection:
 
     def of_gang(self, gang: Gang, target: Target, is_new: bool) -> Iterator[Finding]:
         """Work that is too large for today's nodes is a fault only if it is new: an autoscaler may be adding some."""
-        session = self._session
+        view = self._view
         pods = [entry.pod for entry in gang.waiting.values()]
         yield from self._priority_classes(gang, target, pods)
         yield from self._resource_names(target, {*gang.min_resources, *(n for p in pods for n in p.shape.requests)})
-        obstacle = gang_refusal(gang, session) or next(
+        obstacle = gang_refusal(gang, view) or next(
             (each for each in map(member_refusal, pods) if each and each.reason is not Reason.GANG), None
         )
         if obstacle:
             yield from self._obstacle(gang, target, obstacle)
             return
-        members = MemberSelector(gang, session).next() if pods and gang.short() else []
+        members = MemberSelector(gang, view).next() if pods and gang.short() else []
         if isinstance(members, Refusal):
             yield from [warning(target, members.text)] if is_new else ()
             members = []
@@ -98,7 +95,7 @@ class Inspection:
             yield warning(target, obstacle.text.replace("does not exist", "is not in these files") + hint)
 
     def _priority_classes(self, gang: Gang, target: Target, pods: list[Pod]) -> Iterator[Finding]:
-        known = {each.name for each in self._session.catalog.all(PriorityClass)}
+        known = {each.name for each in self._view.catalog.all(PriorityClass)}
         of_pods = {pod.priority_class for pod in pods if not pod.version}
         for name in sorted({*of_pods, gang.group.priority_class if gang.group else ""} - {"", *known}):
             if not self._offline:  # The API server refuses such a pod. A group only loses its priority.
@@ -106,7 +103,7 @@ class Inspection:
                 yield level(target, f"PriorityClass {name} does not exist.{suggestion(name, known)}")
 
     def _beyond_capability(self, gang: Gang, asked: Resources) -> str:
-        for branch in self._session.queues.limited(gang.queue) if self._session.profile.tiers.limits else ():
+        for branch in self._view.queues.limited(gang.queue) if self._view.profile.tiers.limits else ():
             for name, limit in branch.queue.capability.items():
                 if asked[name] > limit:
                     return (
@@ -116,10 +113,10 @@ class Inspection:
         return ""
 
     def _beyond_nodes(self, gang: Gang, members: list[Pod]) -> str:
-        session, total = self._session, self._session.nodes.total
+        view, total = self._view, self._view.nodes.total
         if members:
-            with session.attempt(gang) as attempt:
-                refusal = attempt.arrange(members, attempt.fitter, session.nodes.usable)
+            with attempt_for(gang, view) as attempt:
+                refusal = attempt.arrange(members, attempt.fitter, view.nodes.usable)
             if refusal and refusal.kind.needs_other_nodes:
                 return f"It cannot start on these nodes. {refusal.text}"
         return next(

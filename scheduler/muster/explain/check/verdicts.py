@@ -46,7 +46,7 @@ def of_files(proposal: Proposal, cluster: Snapshot, settings: Settings) -> Itera
 def of_files_alone(proposal: Proposal, now: Time, settings: Settings) -> Iterator[Finding]:
     yield from proposal.findings
     loaded = load_engine(proposal.over(Snapshot(now, configuration=_STRICTEST)), settings)
-    queues = {each.name: each for each in loaded.engine.context.state.catalog.all(Queue)}
+    queues = {each.name: each for each in loaded.engine.catalog.all(Queue)}
     for queue in queues.values():
         if queue.parent not in ("", ROOT, *queues):
             loaded.engine.apply(Seen(Queue(name=queue.parent, uid=f"queue/{queue.parent}")), now)

@@ -1,0 +1,28 @@
+"""What a filter says of the nodes."""
+
+from dataclasses import dataclass
+
+from muster.model.nodes import Node
+from muster.model.refusals import Change, Cure
+from muster.state.nodes import Mask, Slots
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One rule's verdict on every node."""
+
+    cause: str
+    """What is wrong with the nodes that fail, as in `node(s) had untolerated taint`."""
+    passes: Mask
+    cured_by: frozenset[Cure] = frozenset({Node})
+    late: bool = False
+    """A node that also lacks room is counted for that, and not for this."""
+    domains: Slots | None = None
+    """Set when placing this pod changes the verdict for its siblings: nodes of one code are affected alike."""
+    exclusive: bool = False
+    """Each domain, or each node if there are none, takes at most one pod like this. Code -1 takes any number."""
+
+    @property
+    def fixed(self) -> bool:
+        """No pod that comes or goes changes the verdict."""
+        return Change.ROOM not in self.cured_by and Change.PODS not in self.cured_by

@@ -1,0 +1,50 @@
+"""The cluster as the scheduler's own code sees it: what plugins see, with the configuration and the whole state."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from muster.framework.checks import Check
+from muster.framework.plugin import Plugin
+from muster.framework.profile import Profile
+from muster.framework.view import View
+from muster.model.objects import Time
+from muster.model.pods import Pod
+from muster.model.refusals import Refusal, Veto
+from muster.model.resources import Resources
+from muster.state.entries import Entry
+from muster.state.gangs import Gang
+from muster.state.scheduler_state import SchedulerState
+
+
+class SchedulerView(View):
+    def __init__(self, state: SchedulerState, profile: Profile, now: Time) -> None:
+        super().__init__(state.ledger, state.catalog, state.queues, now)
+        self.state, self.profile = state, profile
+        self.settings, self.holds = state.settings, state.holds
+
+    def veto(self, victim: Entry, switch: str) -> Veto | None:
+        gang = self.gang_of(victim)
+        if not victim.pod.preemptable or (gang and gang.group and not gang.group.preemptable):
+            return Veto("it is marked as not preemptable")
+        vetoes = (plugin.protect(victim, self) for plugin in self.profile.tiers.protectors[switch])
+        return next(filter(None, vetoes), None)
+
+    def checks(self, pod: Pod, gang: Gang) -> Iterable[Check | Refusal]:
+        return [verdict for plugin in self.profile.tiers.filters for verdict in plugin.checks(pod, gang, self)]
+
+    def is_particular(self, pod: Pod, gang: Gang) -> bool:
+        for plugin in self.profile.tiers.particulars:  # noqa: SIM110 - it runs for every member, and `any` is slower
+            if plugin.particular(pod, gang, self):
+                return True
+        return False
+
+    def has_action(self, name: str) -> bool:
+        return name in self.profile.actions
+
+    def is_switched_on(self, plugin: Plugin, switch: str) -> bool:
+        return any(each.plugin is plugin and each.switches.get(switch) for each in self.profile.tiers.plugins)
+
+    @cached_property
+    def shares(self) -> Mapping[str, Resources]:
+        sharers = self.profile.tiers.sharers
+        return sharers[0].shares(self) if sharers else {}

@@ -1,0 +1,46 @@
+"""How much a queue's capability has left, and the refusal for work that asks for more."""
+
+from muster.framework.view import View
+from muster.model.queues import Queue
+from muster.model.refusals import Blame, Change, Reason, Refusal, RefusalKind
+from muster.model.resources import format_quantity
+from muster.state.tree import Branch
+
+
+def headroom(branch: Branch, resource: str, view: View, extra: int = 0, later: bool = False) -> int:
+    """What is left of a capability that lists this resource, beside what the queue takes and `extra`.
+
+    With `later`, it is what will be left once the pods that are leaving have gone.
+    """
+    account = view.account(branch.name)
+    taken = account.against_share(resource) if later else account.against_capability(resource)
+    return max(branch.queue.capability[resource] - taken - extra, 0)
+
+
+def capability_refusal(
+    branch: Branch, resource: str, asked: int, free: int, blame: Blame = Blame.USERS, beside: str = ""
+) -> Refusal:
+    """`beside` ends the sentence that says how much is left."""
+    limit = branch.queue.capability[resource]
+    too_large = asked > limit
+    left = "which is more than all of it" if too_large else f"and {format_quantity(resource, free)} is left{beside}"
+    return Refusal(
+        rule=RefusalKind.CAPABILITY,
+        reason=Reason.QUEUE,
+        text=f"Queue {branch.name} has a capability of {format_quantity(resource, limit)} {resource}. "
+        f"This asks for {format_quantity(resource, asked)}, {left}.",
+        cured_by=frozenset({Queue} if too_large else {Queue, Change.ROOM, Change.DEBTS}),
+        resource=resource,
+        asked=asked,
+        free=free,
+        queue=branch.name,
+        blame=Blame.NOBODY if too_large else blame,
+    )
+
+
+def most_usable(branch: Branch, resource: str, view: View) -> int:
+    """The most that a queue could ever use: the cluster less others' guarantees, within every capability above it."""
+    total, guaranteed = view.nodes.total[resource], view.queues.root.guaranteed(resource)
+    own = max((each.guaranteed(resource) for each in branch.lineage() if each.parent), default=guaranteed)
+    capabilities = (each.queue.capability.get(resource, total) for each in view.queues.limited(branch.name))
+    return min([total - (guaranteed - own), *capabilities])

@@ -1,0 +1,68 @@
+"""How far a gang has come in its present run: admitted, scheduled, started."""
+
+from dataclasses import dataclass
+
+from muster.model.groups import GroupPhase, PodGroup
+from muster.model.objects import Time
+
+_ADMITTED = (GroupPhase.INQUEUE, GroupPhase.RUNNING, GroupPhase.UNKNOWN)
+_SCHEDULED = (GroupPhase.RUNNING, GroupPhase.UNKNOWN, GroupPhase.COMPLETED)
+
+
+@dataclass(eq=False, slots=True)
+class GangRun:
+    """A run lasts from admission until no member is live. Only these methods change it."""
+
+    admitted: Time | None = None
+    was_scheduled: bool = False
+    """Whether its minimum has had nodes."""
+    started: bool = False
+    """Whether its minimum of members have all run."""
+    last_start: Time = 0.0
+    """When it last started, in whole seconds. No two runs of a gang have the same."""
+    last_active: Time = 0.0
+    """When a member last stopped waiting, or was deleted."""
+    status_restored: bool = False
+    """Whether we have read what its PodGroup records, since we began to lead."""
+
+    def admit(self, now: Time) -> None:
+        self.admitted = self.admitted or now
+
+    def revoke_admission(self) -> None:
+        self.admitted = None
+
+    def note_activity(self, now: Time) -> None:
+        self.last_active = now
+
+    def note_scheduled(self) -> None:
+        self.was_scheduled = True
+
+    def start(self, now: Time) -> None:
+        self.started, self.last_start = True, max(now // 1, self.last_start + 1)
+
+    def restart(self) -> None:
+        """None of its members is bound, so those that are placed next must start together again."""
+        self.started = False
+
+    def end(self) -> None:
+        """No member is live. If the gang has run, its next pods are admitted anew."""
+        if self.was_scheduled or self.started:
+            self.admitted = None
+        self.started = self.was_scheduled = False
+
+    def restore(self, group: PodGroup | None, superseded: Time) -> None:
+        """Takes over what the last leader, or another scheduler, recorded on the PodGroup.
+
+        A leader can crash between its binds and its report, and then the recorded start is that of an earlier run.
+        `superseded` is the start of the latest run that the bound members are known to have replaced.
+        """
+        self.status_restored = True
+        if group:
+            self.started = (group.started or 0.0) > superseded
+            self.last_start = max(self.last_start, group.started or 0.0, superseded)
+            self.was_scheduled = group.status.phase in _SCHEDULED
+            self.admitted = (group.admitted or group.created) if group.status.phase in _ADMITTED else None
+
+    def await_restore(self) -> None:
+        """Someone else may write the PodGroup from now on, so it is read again before we next decide."""
+        self.status_restored = self.started = False
