@@ -25,12 +25,15 @@ class Overcommit(Plugin):
             budget = int(nodes.total[resource] * self._factor)
             used, owed = int(nodes.used(resource)[nodes.usable].sum()), everyone.owes(resource, gang.priority)
             if asked > (free := max(budget - used - owed, 0)):
-                spelled = [format_quantity(resource, amount) for amount in (asked, free, budget, used, owed)]
+                wants, left, limit, in_use, kept = (
+                    format_quantity(resource, amount) for amount in (asked, free, budget, used, owed)
+                )
                 return Refusal(
                     rule="overcommit",
                     reason=Reason.ADMISSION,
-                    text="Not admitted: it asks for {1} {0}, and overcommit has {2} left of {3}: "
-                    "{4} is in use, and {5} is owed to admitted groups.".format(resource, *spelled),
+                    text=f"Not admitted yet: it asks for {wants} {resource}, and there is room to admit {left} more. "
+                    f"The cluster admits work up to {limit} ({float(self._factor):g} times its size): "
+                    f"running pods use {in_use}, and groups admitted earlier are waiting for {kept}.",
                     cured_by=frozenset({Node, Change.ROOM, Change.DEBTS}),
                     resource=resource,
                     asked=asked,

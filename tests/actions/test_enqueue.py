@@ -15,8 +15,9 @@ def test_overcommit_gives_the_numbers_and_the_holder():
     world = World(nodes(1, cpu=10), needing("early", 9)).wait().add(needing("late", 7))
     assert (world.phase("early"), world.phase("late")) == ("Inqueue", "Pending")
     assert world.message("late") == (
-        "Not admitted: it asks for 7 cpu, and overcommit has 3 left of 12: "
-        "0 is in use, and 9 is owed to admitted groups. The cpu is held by early (9)."
+        "Not admitted yet: it asks for 7 cpu, and there is room to admit 3 more. The cluster admits work up to 12 "
+        "(1.2 times its size): running pods use 0, and groups admitted earlier are waiting for 9. "
+        "The cpu is held by early (9)."
     )
     assert world.delete("early", "PodGroup").phase("late") == "Inqueue"
 

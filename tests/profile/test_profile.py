@@ -16,7 +16,7 @@ def with_plugins(*plugins, actions="allocate"):
 
 
 def outline(profile):
-    return profile.actions, [(seat.name, seat.switches) for seat in profile.tiers.plugins], profile.warnings
+    return profile.actions, [(each.name, each.switches) for each in profile.tiers.plugins], profile.warnings
 
 
 @pytest.mark.parametrize(
@@ -153,3 +153,8 @@ PIECES += [
 def test_any_edit_gives_a_profile_or_a_named_error(start, length, pieces):
     with contextlib.suppress(InputError):
         assert "allocate" in parse(DEFAULT[:start] + "".join(pieces) + DEFAULT[start + length :]).actions
+
+
+def test_enable_hierarchy_on_nodegroup_gets_no_warning():
+    warnings = parse(with_plugins("{name: nodegroup, enableHierarchy: true}")).warnings
+    assert [each for each in warnings if "enableHierarchy" in each] == []

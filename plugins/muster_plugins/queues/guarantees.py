@@ -13,7 +13,11 @@ _NAMED = 3
 def beyond_guarantees(
     top: Branch, gang: Gang, resource: str, asked: int, view: View, in_cluster: bool = False
 ) -> Refusal | None:
-    """While room is being freed, they must hold afterwards too, or the gang that it is freed for could not start."""
+    """Refuses a gang that would take room which other queues' unused guarantees need.
+
+    While an eviction is freeing room, the guarantees must also hold once that is done. Otherwise the gang that the room
+    is freed for could not start.
+    """
     everyone = view.account(view.queues.root.name)
     for later in (False, True) if everyone.held[resource] and everyone.leaving[resource] else (False,):
         kept = _Kept(top, gang.queue, resource, asked, view, later)

@@ -1,4 +1,4 @@
-"""Splits an amount among queues by weight, as water fills vessels."""
+"""Splits an amount among queues by weight, between a floor and a ceiling for each. This is known as water-filling."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -25,7 +25,7 @@ def share_bounds(branch: Branch, resource: str, view: View) -> ShareBounds:
 
 
 def schedulable_total(resource: str, view: View) -> int:
-    """The cluster, less what other schedulers' pods take of our nodes."""
+    """What the nodes have of a resource, less what other schedulers' pods take of it."""
     everyone, nodes = view.account(view.queues.root.name), view.nodes
     foreign = int(nodes.used(resource)[nodes.usable].sum()) - everyone.used[resource] - everyone.leaving[resource]
     return max(nodes.total[resource] - max(foreign, 0), 0)

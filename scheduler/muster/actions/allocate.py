@@ -38,7 +38,10 @@ def asks_for_nothing(gang: Gang) -> bool:
 
 
 def serve(session: Session, wanted: Callable[[Gang], bool], lends: Lends | None) -> Iterator[None]:
-    """A turn places a gang's minimum, or one member above it. The shares are read again after each."""
+    """Gives each gang turns in order. A turn places the gang's minimum, or one member above it.
+
+    The queues are ranked again after each turn, since it has changed how much of its share one of them uses.
+    """
     selectors: dict[GangKey, MemberSelector] = {}
     gang_queue = GangQueue(session, wanted)
     for gang in gang_queue:
@@ -54,13 +57,13 @@ def serve(session: Session, wanted: Callable[[Gang], bool], lends: Lends | None)
 
 
 def _take_turn(session: Session, gang: Gang, selector: MemberSelector, lends: Lends | None) -> bool:
-    """Says whether the gang has members left to try."""
+    """Places the gang's next members, or parks it. It returns whether there are other members left to try."""
     if not gang.waiting:
         session.unpark(gang)
         return False
     members = selector.next()
     if isinstance(members, Refusal):
-        session.park(gang, _as_holder(gang, members))
+        session.park(gang, _unless_room_is_being_freed(gang, members))
         return False
     refusal = _place(session, gang, members, lends)
     for others in selector.alternatives(members) if refusal else ():
@@ -73,7 +76,7 @@ def _take_turn(session: Session, gang: Gang, selector: MemberSelector, lends: Le
     if selector.at_minimum:
         selector.skip(members, refusal)
         return True
-    session.park(gang, _as_holder(gang, refusal))
+    session.park(gang, _unless_room_is_being_freed(gang, refusal))
     return False
 
 
@@ -91,7 +94,7 @@ def _place(session: Session, gang: Gang, members: list[Pod], lends: Lends | None
         return refusal
 
 
-def _as_holder(gang: Gang, refusal: Refusal) -> Refusal:
+def _unless_room_is_being_freed(gang: Gang, refusal: Refusal) -> Refusal:
     if gang.hold and gang.hold.state is State.HELD:
         return freeing(refusal, gang.hold.review)
     return refusal

@@ -14,7 +14,7 @@ class Placed(NamedTuple):
 
 
 class EvictionDecision(NamedTuple):
-    """The engine evicts them, unless evictions are turned off."""
+    """The victims that make room for one gang. `because` is what they are told, after that gang's name."""
 
     victims: list[Entry]
     because: str

@@ -31,7 +31,10 @@ def enqueue(session: Session) -> Iterator[None]:
 
 
 def _vote(session: Session, gang: Gang) -> Refusal | None:
-    """In a tier, one refusal refuses. Otherwise one permit admits, and later tiers are not asked."""
+    """Asks the plugins, one plugin tier at a time. Any refusal in a tier refuses the gang.
+
+    Otherwise one permit admits it, and later tiers are not asked.
+    """
     if not gang.min_resources or not session.has_action("enqueue"):
         return None
     if gang.hold:

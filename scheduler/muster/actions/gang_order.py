@@ -1,4 +1,4 @@
-"""The order in which gangs are served: incomplete ones first, then queue by queue as the shares move."""
+"""The order in which gangs are served. Incomplete gangs go first, and then the queue that ranks first has a turn."""
 
 import heapq
 from collections import Counter
@@ -37,7 +37,7 @@ class GangQueue:
         self._queues: list[_QueueRank] = []
 
     def add(self, gang: Gang) -> None:
-        """Gives it a turn, or another."""
+        """Lists the gang for a turn, unless it is listed already."""
         if gang.key in self._listed:
             return
         try:

@@ -19,9 +19,13 @@ _RETRY = 5.0
 
 
 def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod]) -> Refusal:
-    """Earlier work that has been let through, and waits for nodes, has spoken for its part of the capability."""
+    """Removes the gate from these members if their queue has room, and says why they wait meanwhile.
+
+    Earlier gangs whose gates are gone, and that still wait for nodes, count against the capability. Otherwise an
+    autoscaler would buy nodes for more work than the queue may run.
+    """
     gang, asked = attempt.gang, requests_of(members)
-    if refusal := attempt.limit(asked) or _spoken_for(session, gang, asked):
+    if refusal := attempt.limit(asked) or _beyond_pending_demand(session, gang, asked):
         return refusal
     for pod in members:
         if pod.gates:
@@ -34,16 +38,16 @@ def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod])
     )
 
 
-def _spoken_for(session: Session, gang: Gang, asked: Resources) -> Refusal | None:
+def _beyond_pending_demand(session: Session, gang: Gang, asked: Resources) -> Refusal | None:
     if (top := outermost_limit(gang.queue, session)) is None:
         return None
     pending, others = PendingDemand(session), session.account(top.name).gangs.values()
-    seniors = (other for other in others if other.refusal and reservation_order(other) < reservation_order(gang))
-    for senior in sorted(seniors, key=reservation_order):
-        if (wait := senior.refusal) and (wait.reason is Reason.UNSCHEDULABLE or wait.kind is RefusalKind.QUEUE_GATE):
-            pending.book(senior.queue, wait.demand)
-    pending.book(gang.queue, session.memo((RefusalKind.QUEUE_GATE, gang.key), Tally))
-    refusal = pending.book(gang.queue, asked)
+    earlier = (other for other in others if other.refusal and reservation_order(other) < reservation_order(gang))
+    for other in sorted(earlier, key=reservation_order):
+        if (wait := other.refusal) and (wait.reason is Reason.UNSCHEDULABLE or wait.kind is RefusalKind.QUEUE_GATE):
+            pending.add(other.queue, wait.demand)
+    pending.add(gang.queue, session.memo((RefusalKind.QUEUE_GATE, gang.key), Tally))
+    refusal = pending.add(gang.queue, asked)
     return refusal and replace(
         refusal,
         text=f"{refusal.text} So its queue-allocation gate stays.",

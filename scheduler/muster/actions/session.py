@@ -1,4 +1,4 @@
-"""One pass of the actions over the gangs that are ready. It copies nothing."""
+"""A session is one pass of the actions over the gangs that are ready. It works on the live ledger, not on a copy."""
 
 import contextlib
 import traceback
@@ -37,7 +37,7 @@ class Session(SchedulerView):
         return gang.key in self._refused
 
     def is_live(self, gang: Gang) -> bool:
-        """Events are applied between attempts, and may have removed it."""
+        """Whether the gang still exists. Events are applied between attempts, and may have removed it."""
         return self.ledger.gangs.get(gang.key) is gang
 
     def refused(self) -> list[Gang]:
@@ -73,7 +73,7 @@ class Session(SchedulerView):
 
     @contextlib.contextmanager
     def guard(self, gang: Gang) -> Iterator[None]:
-        """An exception, a plugin's or our own, costs only the gang in hand."""
+        """Catches an exception, a plugin's or our own, so that it fails only this gang."""
         try:
             yield
         except Exception as error:
@@ -98,7 +98,7 @@ class Session(SchedulerView):
             self.changes.add(Change.DEBTS)
 
     def park(self, gang: Gang, refusal: Refusal) -> None:
-        """Later actions may yet help it. It joins a line when the session closes."""
+        """Records why the gang was refused. Later actions may yet help it, so it joins the waitlist only at `close`."""
         gang.refusal = refusal
         if self._refused.get(gang.key) is not gang:
             self._refused[gang.key] = gang
@@ -139,4 +139,4 @@ class Session(SchedulerView):
 
 
 Action = Callable[[Session], Iterator[None]]
-"""It yields between attempts. The engine then carries out the decisions so far, and may apply events."""
+"""An action yields between attempts. The engine then carries out the decisions so far, and may apply events."""

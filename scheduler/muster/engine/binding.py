@@ -102,10 +102,13 @@ class Binder:
         self._refused.discard(key)
 
     def reset(self) -> None:
-        """Whatever has not been seen on a node by the time that we lead again was not bound."""
+        """Forgets every placement.
+
+        A pod that has not been seen on a node by the time that we lead again was not bound.
+        """
         self._ledger.put_all(entry.waiting() for entry in self._ledger.entries.values() if entry.state is State.ASSUMED)
-        for books in self._commits, self._failures, self._refused, self._in_doubt:
-            books.clear()
+        for records in self._commits, self._failures, self._refused, self._in_doubt:
+            records.clear()
         for gang in self._ledger.gangs.values():
             gang.bind_wait = None
 
@@ -122,13 +125,13 @@ class Binder:
         if commit.awaited and (not commit.awaited.cured_by or context.now >= commit.deadline):
             self._abandon(commit, commit.awaited)
         elif commit.awaited:
-            self._pause(commit, commit.awaited)
+            self._wait(commit, commit.awaited)
         elif commit.gang.key not in self._refused or commit.dry_run_pending == set():
             self._close(commit)
             self._bind(commit, entries, dry_run=False)
         elif commit.dry_run_pending is None:
             commit.dry_run_pending = set(commit.members)
-            self._pause(commit, _AWAITING_DRY_RUN)
+            self._wait(commit, _AWAITING_DRY_RUN)
             self._bind(commit, entries, dry_run=True)
 
     def _unready(self, commit: _Commit, entries: list[Entry], prepare: bool) -> Refusal | None:
@@ -156,7 +159,7 @@ class Binder:
                 self._abandon(commit, Refusal(rule="prepare", reason=Reason.VOLUME, text=text))
 
     def _still_stands(self, commit: _Commit, entries: list[Entry]) -> bool:
-        """The rest of its minimum may have been lost since, or a node cordoned, tainted or relabelled."""
+        """Whether the placement is still good. Members may have been lost since, or a node cordoned or relabelled."""
         short = self._context.profile.tiers.all_or_nothing and commit.gang.short()
         return not short and commit.nodes == self._nodes_of(entries) and all(map(self._is_intact, entries))
 
@@ -165,14 +168,17 @@ class Binder:
         return [node and (node.labels, node.taints, node.cordoned) for node in nodes]
 
     def _is_intact(self, entry: Entry) -> bool:
-        """While a gang waits for its volumes, a member may be deleted, and its node may go or fill up."""
+        """Whether the member and its node still exist, and the node is not overfull.
+
+        Waiting for volumes can take minutes.
+        """
         nodes = self._ledger.nodes
         slot, node = nodes.slot(entry.node), nodes.get(entry.node)
         if slot is None or node is None or entry.pod.deletion_timestamp is not None:
             return False
         return all(nodes.free(name)[slot] >= 0 for name in entry.pod.shape.requests)
 
-    def _pause(self, commit: _Commit, why: Refusal) -> None:
+    def _wait(self, commit: _Commit, why: Refusal) -> None:
         gang = commit.gang
         commit.nodes = self._nodes_of(self._assumed(commit.members))
         if commit.is_minimum:
@@ -181,8 +187,8 @@ class Binder:
         self._context.stale[gang.key] = gang
 
     def _bind(self, commit: _Commit, entries: list[Entry], dry_run: bool) -> None:
-        marks = _bind_annotations(commit)
-        self._context.outbox += (Bind(entry.pod.ref, entry.node, dry_run, marks) for entry in entries)
+        annotations = _bind_annotations(commit)
+        self._context.outbox += (Bind(entry.pod.ref, entry.node, dry_run, annotations) for entry in entries)
         if not dry_run:
             self._failures.pop(commit.gang.key, None)
             self._refused.discard(commit.gang.key)
@@ -197,7 +203,7 @@ class Binder:
             self._context.change(gang)
 
     def _abandon(self, commit: _Commit, why: Refusal | None) -> None:
-        """Nothing of it has been bound, so all of its room is given back."""
+        """Gives up a placement of which nothing has been bound, and frees all of its room."""
         self._close(commit)
         self._give_back(commit.gang, self._assumed(commit.members), why)
 
@@ -251,7 +257,7 @@ class Binder:
         )
 
     def _fail(self, uid: str, why: Refusal) -> Gang | None:
-        """A pod that has been seen on its node meanwhile has not failed."""
+        """Frees the room of a pod whose bind failed, unless it has been seen on its node meanwhile."""
         entries = self._assumed([uid])
         gang = self._ledger.gangs[entries[0].gang] if entries and entries[0].gang else None
         if gang:
@@ -263,11 +269,11 @@ class Binder:
 
 
 def _bind_annotations(commit: _Commit) -> Labels:
-    """They land with the bind itself, so no crash can leave a bound pod without them."""
-    gang, marks = commit.gang, {BORROWS: "true"} if commit.borrows else {}
+    """The annotations that go with each bind. They are written by the bind itself, so no crash can lose them."""
+    gang, annotations = commit.gang, {BORROWS: "true"} if commit.borrows else {}
     if gang.run.last_start and not gang.run.started:
-        marks[SUPERSEDES] = format_time(gang.run.last_start)
-    return Labels(BOUND_BY_MUSTER | marks) if marks else BOUND_BY_MUSTER
+        annotations[SUPERSEDES] = format_time(gang.run.last_start)
+    return Labels(BOUND_BY_MUSTER | annotations) if annotations else BOUND_BY_MUSTER
 
 
 def _refusal(bind: Bind, answer: Answer) -> Refusal:

@@ -47,7 +47,7 @@ class Engine:
         self.status = StatusUpdater(context, self._binder, self.queue_status)
         self._synced = self._leading = False
         self._epoch = 0
-        self._alarm: Time | None = None
+        self._wake_at: Time | None = None
 
     @property
     def active(self) -> bool:
@@ -66,13 +66,13 @@ class Engine:
         return findings(self._context)
 
     def view(self, now: Time) -> SchedulerView:
-        """The cluster as the engine knows it, even while it stands by. Not while a step is open."""
+        """The cluster as the engine knows it, even while it does not lead. Don't call it in the middle of a step."""
         self._context.now = max(now, self._context.now)
         self._rebuild_queues()
         return self._context.view()
 
     def apply(self, event: Event, now: Time) -> None:
-        """Never decides anything. It may be called at each pause of a step."""
+        """Takes in one event, and decides nothing. It may be called at each pause of a step."""
         self._context.now = now
         match event:
             case Seen(obj):
@@ -110,7 +110,7 @@ class Engine:
             return True
         deadline = self._deadline()
         # An event may have moved the deadline, and only a step can ask for the `Tick`.
-        return deadline is not None and (deadline <= now or deadline != self._alarm)
+        return deadline is not None and (deadline <= now or deadline != self._wake_at)
 
     def step(self, now: Time) -> Iterator[list[Intent]]:
         """One session, and the reports that are due. It pauses often, with the intents so far."""
@@ -122,7 +122,7 @@ class Engine:
                     if epoch != self._epoch:
                         break
             if self.active and (deadline := self._deadline()) is not None:
-                self._alarm = deadline
+                self._wake_at = deadline
                 self._context.emit(WakeAt(deadline))
         yield self._drain()
 
@@ -153,8 +153,8 @@ class Engine:
             yield from self._report()
         else:
             self._handlers.cluster_changed = False
-            for untold in self._handlers.stale_queues, context.stale, context.changed_queues:
-                untold.clear()
+            for unreported in self._handlers.stale_queues, context.stale, context.changed_queues:
+                unreported.clear()
 
     def _report(self) -> Iterator[None]:
         if self._handlers.cluster_changed:

@@ -27,7 +27,7 @@ _IGNORED_FIELDS: dict[type[Object], tuple[str, ...]] = {
     Queue: ("version", "status"),
     HyperNode: ("version", "node_count"),
 }
-"""Fields whose change, usually the echo of our own write, is no reason to try anything again."""
+"""A change to these fields is no reason to try anything again. It is usually our own write coming back."""
 
 
 class EventHandlers:
@@ -72,7 +72,7 @@ class EventHandlers:
                 self._pod(pod)
 
     def _add_tombstone(self, uid: str) -> None:
-        """A late event for a deleted object must not bring it back."""
+        """Remembers a deleted object, so that a late event for it does not bring it back."""
         tombstones, now = self._tombstones, self._context.now
         tombstones[uid] = now
         while len(tombstones) > TOMBSTONES or next(iter(tombstones.values())) < now - TOMBSTONE_SECONDS:

@@ -85,7 +85,7 @@ class GangMembership:
         gang.owner_wait = None if gang.bind_wait else self._owner_refusal(gang)
 
     def _owner_refusal(self, gang: Gang) -> Refusal | None:
-        """A pod's owner may ask for a group, so the pod waits until the owner has been read."""
+        """Makes a pod wait until its owner has been read, because the owner may ask for a PodGroup."""
         pod = gang.only_pod if gang.waiting else None
         owner = pod.owner if pod else None
         if owner is None or self._catalog.by_uid(owner.uid) or owner.uid in self._deleted:
@@ -140,7 +140,7 @@ class GangMembership:
         return (namespace and namespace.queue) or named or self._context.settings.default_queue
 
     def _priority(self, gang: Gang) -> int:
-        """That of the group's class, or else of its highest member, or else of the cluster's default class."""
+        """The priority of the group's class, or else of its highest member, or else of the cluster's default class."""
         if gang.group and (named := self._catalog.get(PriorityClass, gang.group.priority_class)):
             return named.value
         if gang.size:
@@ -149,5 +149,5 @@ class GangMembership:
 
 
 def _queue_without_group(gang: Gang) -> str:
-    """Pods outlast their PodGroup, and go on counting against the queue that they ran in."""
+    """The queue of pods whose PodGroup is gone. They go on counting against the queue in which they ran."""
     return gang.queue or next((entry.pod.queue for entry in gang.members()), "")

@@ -1,4 +1,4 @@
-"""How the queues and gangs stand, for metrics and for people. Not while a step is open."""
+"""The state of the queues and gangs, for metrics and commands. Don't call these in the middle of a step."""
 
 from collections import Counter
 from collections.abc import Iterator

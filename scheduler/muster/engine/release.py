@@ -1,4 +1,4 @@
-"""A gang that cannot be finished gives its room back."""
+"""Evicts the bound members of a gang that cannot reach its minimum, so that others can use their room."""
 
 from muster.engine.context import Context
 from muster.engine.evictions import Evictions
@@ -23,7 +23,7 @@ class Release:
         self._reported: dict[GangKey, str] = {}
 
     def reset(self) -> None:
-        """The clocks run only while we lead and are in sync."""
+        """Restarts the time limits, which run only while we lead and our watches are in sync."""
         for key in self._short_since:
             self._context.change(self._context.state.ledger.gangs[key])
         self._short_since.clear()
@@ -47,7 +47,11 @@ class Release:
             self._release(gang)
 
     def _limit(self, gang: Gang) -> float | None:
-        """How long it may stay as it is. None if it is whole, has a bind outstanding, or is its controller's affair."""
+        """How long the gang may stay short of members.
+
+        It is None if the gang is not short, if a bind is outstanding, or if it has started and sets no limit. Its
+        controller then decides.
+        """
         if not (gang.placed and gang.group and self._context.profile.tiers.all_or_nothing and gang.short()):
             return None
         if any(entry.state is State.ASSUMED for entry in gang.placed.values()):

@@ -24,5 +24,5 @@ class Check:
 
     @property
     def fixed(self) -> bool:
-        """No pod that comes or goes changes the verdict."""
+        """Whether the verdict stays the same however pods come and go."""
         return Change.ROOM not in self.cured_by and Change.PODS not in self.cured_by

@@ -58,13 +58,16 @@ class Arguments:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence to follow a complaint, with a space before it, or nothing if no name is close."""
+    """Returns " Did you mean X?" to append to an error, or an empty string if no known name is close."""
     close = difflib.get_close_matches(word[:100], sorted(known), n=1, cutoff=0.75)
     return f" Did you mean {close[0]}?" if close else ""
 
 
 class Plugin:
-    """It is made anew for each configuration. It keeps no books of its own: it registers an `Index` for that."""
+    """A plugin is made anew for each configuration, and keeps no state between calls.
+
+    An `Index` keeps counts for it.
+    """
 
     def __init__(self, arguments: Arguments) -> None:
         """Reads the arguments. An `InputError` refuses the configuration."""

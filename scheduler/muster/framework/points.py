@@ -52,7 +52,7 @@ class Vote(Enum):
 @runtime_checkable
 class Admission(Protocol):
     def admit(self, gang: Gang, view: View) -> Refusal | Vote | None:
-        """Asked about groups that state `minResources`. None abstains."""
+        """Votes on admitting a group that states `minResources`. None abstains."""
 
 
 @runtime_checkable
@@ -79,7 +79,7 @@ class Limit(Protocol):
 @runtime_checkable
 class Keeper(Protocol):
     def keep(self, gang: Gang, asked: Resources, view: View) -> Refusal | None:
-        """Refuses room that is free but is kept for others. It counts only if the nodes have the room."""
+        """Refuses room that is free but is kept for others. The refusal is shown only if the nodes do have the room."""
 
 
 @runtime_checkable
@@ -152,7 +152,7 @@ class Packer(Protocol):
 
 
 Cost = tuple[tuple[float, ...], float]
-"""Of making room: the highest rank among the pods that must go, and then the sum of the work that is lost."""
+"""The cost of making room: the highest rank among the pods that must go, and then the sum of the work that is lost."""
 
 
 class Placer(Protocol):
@@ -169,7 +169,7 @@ class Placer(Protocol):
         """At most how many pods like this one each node could take. It is 0 outside `within`."""
 
     def cost(self) -> Cost:
-        """Of the room that it has made so far."""
+        """The cost of the room that it has made so far."""
 
     def prices(self, pod: Pod, within: Mask) -> Mapping[int, Cost]:
         """By slot, what it would cost to make room for one more pod like this, where that can be done."""
@@ -187,7 +187,7 @@ class Arranger(Protocol):
 
 @runtime_checkable
 class Preparer(Protocol):
-    """For what a pod needs besides a node. No member is bound until every member is ready."""
+    """Provides what a pod needs besides a node, such as volumes. No member is bound until every member is ready."""
 
     def grant(self, pod: Pod, slot: int, view: View) -> Hashable | None:
         """Chooses it, for a particular pod that is being placed. The choice joins the entry's `grants`."""
@@ -202,7 +202,7 @@ class Preparer(Protocol):
 @runtime_checkable
 class Protector(Protocol):
     def protect(self, victim: Entry, view: View) -> Veto | None:
-        """A veto holds across tiers."""
+        """Says why a pod must not be evicted. One veto is enough, whatever the plugin's tier."""
 
 
 @runtime_checkable

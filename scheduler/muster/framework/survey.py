@@ -18,7 +18,7 @@ Room = Callable[[str], Amounts]
 
 
 class Survey:
-    """It is true of the ledger as it was when this was made."""
+    """Asks every filter about one pod. The answers are true of the ledger as it was when the survey was made."""
 
     def __init__(self, pod: Pod, gang: Gang, within: Mask, view: View) -> None:
         self.pod, self.within, self._nodes = pod, within, view.nodes

@@ -1,4 +1,4 @@
-"""The lesser objects that bear on scheduling."""
+"""Priority classes, namespaces, owners, disruption budgets and quotas, as far as scheduling reads them."""
 
 from typing import ClassVar
 

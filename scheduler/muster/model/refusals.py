@@ -74,7 +74,7 @@ class Change(Enum):
     HOLDS = auto()
     """A reservation has a new estimated start."""
     DEBTS = auto()
-    """An admitted group is owed less."""
+    """Admitted groups have less of their `minResources` still to use."""
     DEMAND = auto()
     """The waiting work of a queue has changed, so the shares have moved."""
 
@@ -151,7 +151,7 @@ class Refusal(Struct, frozen=True, kw_only=True):
 
 
 def freeing(refusal: Refusal, review: Time | None) -> Refusal:
-    """A gang for which room is being freed needs no more nodes, and must not ask an autoscaler for any."""
+    """The refusal of a gang for which an eviction is freeing room. It must not ask an autoscaler for nodes."""
     text = "Room is being freed for it: it starts when the pods that are leaving have gone."
     cures = refusal.cured_by | frozenset[Cure]({Change.ROOM, Node})
     return Refusal(rule="eviction", reason=Reason.EVICTION, text=text, cured_by=cures, retry_at=review)

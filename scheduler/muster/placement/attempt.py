@@ -62,7 +62,7 @@ class Attempt:
 
 
 class _Arranged:
-    """A placer, as an arranger has it place."""
+    """Wraps a placer, so that each call of `place` goes through one arranger plugin."""
 
     def __init__(self, plugin: Arranger, gang: Gang, inner: Placer, view: SchedulerView) -> None:
         self._plugin, self._gang, self._inner, self._view = plugin, gang, inner, view

@@ -21,7 +21,7 @@ _EVEN_IF_EMPTY = "It would not fit even if the nodes were empty."
 
 
 class Miss(NamedTuple):
-    """The member that found no node."""
+    """The first member that found no node, and why each node refused it."""
 
     survey: Survey
     fitting: int
@@ -44,7 +44,7 @@ def demand(runs: Surveyed) -> Tally:
 
 
 def might_fit(runs: Surveyed, room: Room, when_empty: bool = False) -> bool:
-    """False if counting alone shows that no arrangement exists."""
+    """Returns False if counting alone shows that no arrangement exists. True does not promise that one does."""
     masks = [survey.eligible if when_empty else survey.reachable for survey, _ in runs]
     if any(survey.most(room, mask) < count for (survey, count), mask in zip(runs, masks, strict=True)):
         return False

@@ -63,7 +63,10 @@ class Fitter(Assigner):
         return {}
 
     def runs(self, members: Sequence[Pod], within: Mask) -> list[Run]:
-        """Hardest first: those with the fewest nodes to choose from, and then the largest."""
+        """Groups the members into runs of like pods.
+
+        The run with the fewest nodes to choose from comes first, then the largest.
+        """
         alike: dict[Hashable, Run] = {}
         for pod in members:
             alike.setdefault(likeness(pod, self._gang, self._view), []).append(pod)
@@ -81,7 +84,10 @@ class Fitter(Assigner):
         return [run for _, run in sorted(merged.values(), key=ease)]
 
     def _place_greedily(self, runs: list[Run], within: Mask) -> Miss | None:
-        """A member that needs another beside it, and finds none yet, is tried again after the others."""
+        """Places each run on its best nodes.
+
+        A member whose pod affinity needs a sibling is tried again after the others.
+        """
         while runs:
             deferred: list[tuple[Run, Miss]] = []
             for run in runs:

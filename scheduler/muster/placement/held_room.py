@@ -27,7 +27,10 @@ def place_now(attempt: Attempt, members: Sequence[Pod], may_take: Callable[[Gang
 
 
 class _HeldRoom:
-    """For members that were refused with every hold in place. Holds are lifted only where that could help."""
+    """Tries members again without other gangs' holds, after they were refused with every hold in place.
+
+    Holds are lifted only on the nodes where that could help.
+    """
 
     def __init__(self, attempt: Attempt, members: Sequence[Pod], refusal: Refusal) -> None:
         self._view, self._attempt, self._members, self._refusal = attempt.view, attempt, members, refusal
@@ -53,7 +56,10 @@ class _HeldRoom:
         return self._refusal
 
     def _fit_without(self, holders: list[Gang]) -> list[Entry]:
-        """The holds that were lifted, if the members then fit. A guarantee counts the room on every node."""
+        """Lifts these gangs' holds and places the members. It returns the lifted entries, or none if that failed.
+
+        A guarantee counts the room on every node, so for such a refusal the rest of the holds are lifted too.
+        """
         if not (lifted := self._lift(holders)):
             return []
         refusal = self._attempt.fit(self._members)

@@ -22,7 +22,10 @@ _SHAPES_PUT_LAST = 3
 
 
 class MemberSelector:
-    """It lasts for one action, unless an event changes the gang."""
+    """Chooses the members of one gang that are placed next.
+
+    It lasts for one action, unless an event changes the gang.
+    """
 
     def __init__(self, gang: Gang, view: SchedulerView) -> None:
         self._gang, self._view = gang, view
@@ -62,7 +65,7 @@ class MemberSelector:
         return chosen or self._summary()
 
     def alternatives(self, tried: Sequence[Pod]) -> Iterator[list[Pod]]:
-        """Other minimums, if the gang has members to spare."""
+        """Other sets of members that would meet the minimum, if the gang has more members than it needs."""
         if self.at_minimum or len(self._candidates) <= len(tried):
             return
         seen = [{pod.uid for pod in tried}]
@@ -73,7 +76,7 @@ class MemberSelector:
                 yield chosen
 
     def skip(self, members: Sequence[Pod], refusal: Refusal) -> None:
-        """A member above the minimum was refused. Others of another kind may yet fit."""
+        """Skips a refused member above the minimum, and those like it. Members of another shape may yet fit."""
         self.refusals.append(refusal)
         if self._gang.group and self._gang.group.subgroups:
             self._skipped.update(pod.uid for pod in members)  # Each subgroup has a domain of its own.
@@ -97,7 +100,10 @@ class MemberSelector:
             yield sorted(easiest, key=lambda pod: pod.shape == shape)
 
     def _avoid_the_impossible(self) -> None:
-        """No wait, eviction or reservation helps a minimum that empty nodes would not hold. Smaller members may do."""
+        """Puts the smaller members first if the usual choice would not fit even on empty nodes.
+
+        No wait, eviction or reservation could help that choice, but other members may meet the minimum.
+        """
         view, examples = self._view, {pod.shape: pod for pod in self._candidates}
         if len(examples) == 1 or isinstance(first := self._quorum([], self._candidates), Refusal):
             return

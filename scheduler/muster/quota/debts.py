@@ -1,4 +1,4 @@
-"""What an admitted group is owed: the part of its `minResources` that its pods have yet to take."""
+"""The part of an admitted group's `minResources` that its pods do not yet use. Later groups must leave room for it."""
 
 from itertools import chain
 
@@ -9,13 +9,13 @@ from muster.state.gangs import Gang
 from muster.state.ledger import Ledger
 
 LAPSE = 300.0
-"""A debt lapses after this many seconds without pods to use it."""
+"""A group that has had no pods to use its `minResources` for this many seconds no longer counts them."""
 
 _CANNOT_USE_IT = (Reason.GANG, Reason.INVALID, Reason.UNSUPPORTED)
 
 
 def settle(ledger: Ledger, gang: Gang, now: Time) -> bool:
-    """Brings the debt up to date, and says whether it shrank."""
+    """Brings `gang.owed` up to date, and returns whether it shrank."""
     if not gang.min_resources and not gang.owed:
         return False
     before, was_placed = gang.owed, gang.owed_placed

@@ -1,4 +1,4 @@
-"""What keeps a gang, or one member, from being considered at all."""
+"""Why a gang, or one of its members, cannot be considered at all, whatever room there is."""
 
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.limits import GANG_MEMBERS

@@ -1,4 +1,4 @@
-"""Keeps drivers from filling a cluster in which none of them could start an executor."""
+"""Keeps Spark drivers from filling a cluster in which none of them could then start an executor."""
 
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.nodes import Node
@@ -8,7 +8,11 @@ from muster.state.gangs import Gang
 
 
 def min_resources_refusal(gang: Gang, view: SchedulerView) -> Refusal | None:
-    """When no placed group is owed anything, a driver goes anyway: only its pending executors can bring nodes."""
+    """Refuses a group's first pods if its `minResources` would not fit beside what running groups still need.
+
+    If no running group needs more, the driver is placed anyway, because only its pending executors can make an
+    autoscaler add nodes.
+    """
     owed = view.ledger.owed_to_placed
     if not owed or not gang.min_resources or gang.placed or gang.hold:
         return None
@@ -19,7 +23,7 @@ def min_resources_refusal(gang: Gang, view: SchedulerView) -> Refusal | None:
                 rule="executors",
                 reason=Reason.UNSCHEDULABLE,
                 text=f"Its pods fit, but its minResources of {format_quantity(resource, asked)} {resource} do not: "
-                f"{format_quantity(resource, free)} is free beside what running groups are still owed.",
+                f"{format_quantity(resource, free)} is free beside what running groups need for their next pods.",
                 cured_by=frozenset({Node, Change.ROOM, Change.DEBTS}),
                 resource=resource,
                 asked=asked,

@@ -1,4 +1,4 @@
-"""Work that awaits nodes has spoken for its part of a queue's capability."""
+"""Counts gangs that wait for nodes against their queue's capability, as if they had those nodes already."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -16,13 +16,13 @@ def outermost_limit(queue: str, view: SchedulerView) -> Branch | None:
 
 
 class PendingDemand:
-    """Demands in order. Each must fit beside those before it, and beside what has been bound since it was refused."""
+    """Adds up the demands of waiting gangs in order. Each must fit in the capability beside those before it."""
 
     def __init__(self, view: SchedulerView) -> None:
         self._view = view
         self._ahead: defaultdict[str, Tally] = defaultdict(Tally)
 
-    def book(self, queue: str, demand: Mapping[str, int]) -> Refusal | None:
+    def add(self, queue: str, demand: Mapping[str, int]) -> Refusal | None:
         limited = self._view.queues.limited(queue)
         refusal = next(filter(None, (self._refusal(branch, demand) for branch in limited)), None)
         for branch in () if refusal else limited:

@@ -1,4 +1,4 @@
-"""One pod's line in the ledger."""
+"""The ledger's record of one pod."""
 
 from collections.abc import Hashable
 from enum import IntEnum

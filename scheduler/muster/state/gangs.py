@@ -23,7 +23,7 @@ class Account:
     held: Tally = field(default_factory=Tally)
     waiting: Tally = field(default_factory=Tally)
     owed: defaultdict[int, Tally] = field(default_factory=lambda: defaultdict(Tally))
-    """By the priority of the groups that it is owed to."""
+    """The `minResources` of admitted groups that their pods do not yet use, by the groups' priority."""
     gangs: dict[GangKey, "Gang"] = field(default_factory=dict)
 
     def count(self, entry: Entry, sign: int) -> None:
@@ -38,7 +38,10 @@ class Account:
         return self.used[resource] + max(self.leaving[resource], self.held[resource])
 
     def against_share(self, resource: str) -> int:
-        """What counts against a share. Victims no longer do, and room freed for a gang already does."""
+        """What counts against a share.
+
+        Pods that are leaving no longer count, and room freed for a gang already does.
+        """
         return self.used[resource] + self.held[resource]
 
     def owes(self, resource: str, at_least: int | None = None) -> int:
@@ -173,7 +176,7 @@ class Gang:
 
     @property
     def incomplete(self) -> bool:
-        """It has members on nodes, too few, and waiting members that would complete it."""
+        """Whether it has too few members on nodes, and enough waiting members to reach its minimum."""
         return bool(self.placed) and 0 < self.short() <= len(self.waiting)
 
     @property
@@ -185,7 +188,7 @@ class Gang:
         return max(self.created, min((entry.pod.created for entry in self.waiting.values()), default=0.0))
 
     def name_for(self, namespace: str) -> str:
-        """What someone in that namespace may be told of it."""
+        """The name by which someone in that namespace may know the gang. Other namespaces' gangs are not named."""
         return self.key.name if namespace == self.key.namespace else f"a gang of queue {self.queue}"
 
     def unbound(self) -> list[Entry]:

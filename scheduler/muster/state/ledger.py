@@ -84,7 +84,7 @@ class Ledger:
         return gang
 
     def assign_queue(self, gang: Gang, lineage: Iterable[str], priority: int) -> None:
-        """Charges a gang to the accounts of these queues from now on."""
+        """Counts a gang in the accounts of these queues from now on, and no longer in those that it was in."""
         accounts = tuple(self.accounts[name] for name in lineage)
         if (accounts, priority) == (gang.accounts, gang.priority):
             return

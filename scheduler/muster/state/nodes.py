@@ -132,7 +132,7 @@ class Nodes:
         return int(np.maximum(room[is_open], 0).sum())
 
     def put(self, name: str, node: Node | None) -> None:
-        slot = self._claim(name)
+        slot = self._slot_for(name)
         before = self._nodes[slot]
         if before and self.usable[slot]:
             self.total.add(before.allocatable, -1)
@@ -149,8 +149,8 @@ class Nodes:
         self._changed()
 
     def count(self, entry: Entry, sign: int) -> None:
-        """For the ledger alone."""
-        slot = self._claim(entry.node)
+        """Adds an entry to its node's totals, or takes it away. Only the ledger calls this."""
+        slot = self._slot_for(entry.node)
         if sign > 0:
             self._entries[slot][entry.pod.uid] = entry
         else:
@@ -192,7 +192,7 @@ class Nodes:
     def _selects(self, node: Node) -> bool:
         return not self._selector or any(node.labels.get(key) == value for key, value in self._selector)
 
-    def _claim(self, name: str) -> int:
+    def _slot_for(self, name: str) -> int:
         if (slot := self._slots.get(name)) is None:
             if not self._vacant:
                 self._widen(max(8, self.width // 8))

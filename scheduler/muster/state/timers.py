@@ -17,7 +17,7 @@ class Timers(Generic[_K]):
         self._order = itertools.count()
 
     def set(self, key: _K, time: Time) -> None:
-        """The earlier of this time and the one that is set already."""
+        """Sets the key's deadline, unless it has an earlier one already."""
         if time < self._times.get(key, float("inf")):
             self._times[key] = time
             heapq.heappush(self._heap, (time, next(self._order), key))

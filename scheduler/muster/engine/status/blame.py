@@ -1,4 +1,4 @@
-"""Who holds the rest. This is worked out when a message is written, not each time that a gang is refused."""
+"""Names who uses the resource that a gang lacks. That is costly, so it is done only when a message is written."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator

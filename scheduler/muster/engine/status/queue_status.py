@@ -1,4 +1,4 @@
-"""Tells Queues how they stand, and any object what a plugin has found wrong with it."""
+"""Writes each Queue's status, and an Event on any object in which a plugin has found an error."""
 
 import re
 from collections import Counter, defaultdict

@@ -1,4 +1,7 @@
-"""Autoscalers buy nodes for `Unschedulable`, so only as many gangs say it as their queue's capability has room for."""
+"""Limits how many gangs say `Unschedulable` to what their queue's capability has room for.
+
+Autoscalers buy nodes on that word, and nodes beyond the capability would stay idle.
+"""
 
 from collections.abc import Iterator
 
@@ -18,5 +21,5 @@ def limit_scale_up(top: Branch, view: SchedulerView) -> Iterator[tuple[Gang, Ref
     asking = [(gang, wait.demand) for gang, wait in waits if wait.reason is Reason.UNSCHEDULABLE]
     pending = PendingDemand(view)
     for gang, demand in sorted(asking, key=lambda each: gang_rank(each[0], view)):
-        refusal = pending.book(gang.queue, demand)
+        refusal = pending.add(gang.queue, demand)
         yield gang, refusal and replace(refusal, blame=Blame.USERS)

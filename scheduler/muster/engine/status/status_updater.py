@@ -1,4 +1,4 @@
-"""Tells each gang's PodGroup and pods how it stands. Nothing is written that they say already."""
+"""Writes each gang's state to its PodGroup and its pods, unless they say the same already."""
 
 import math
 from collections.abc import Iterator
@@ -135,10 +135,10 @@ class StatusUpdater:
             self._publish_group(gang, gang.group, written)
         elif pod:
             self._publish_hold(gang, pod, written)
-        self._explain_pods(gang, written, awaited)
+        self._set_pod_conditions(gang, written, awaited)
 
     def _update_message(self, gang: Gang, written: _LastWritten, refusal: Refusal | None, view: SchedulerView) -> None:
-        """Decides what the message is now. A new cause is said soon, and new numbers seldom."""
+        """Decides what the gang's message is now. A new cause is written soon, and a change of numbers alone seldom."""
         now = self._context.now
         if refusal is None:
             written.cause, written.message, written.refusal, written.waiting_since = None, "", None, None
@@ -159,7 +159,7 @@ class StatusUpdater:
                 self._announce(gang, message)
 
     def _announce(self, gang: Gang, message: str) -> None:
-        """One Event for each new cause, unless the last leader has said the same."""
+        """One Event for each new cause, unless the last leader has last the same."""
         group = gang.group
         if group and not (group.status.condition and group.status.condition.message == message):
             self._context.emit(RecordEvent(group.ref, "Unschedulable", message, warning=True))
@@ -175,7 +175,7 @@ class StatusUpdater:
         worded = written.waiting_since is None or written.refusal is not None
         if desired == group:
             written.group = group
-        if self._was_said(desired, written.group) or (not worded and group.status.condition):
+        if self._was_written(desired, written.group) or (not worded and group.status.condition):
             return
         written.group = desired
         records = {"metadata": {"uid": group.uid, "annotations": encode_records(desired)}}
@@ -186,11 +186,15 @@ class StatusUpdater:
         else:
             context.emit(PatchStatus(group.ref, records | status))
 
-    def _was_said(self, desired: PodGroup, said: PodGroup | None) -> bool:
-        """Volcano rewrites the status of groups that are not its own too. Beside it, putting that right never ends."""
-        if said and not self._context.settings.owns_queues:
-            said = replace(said, version=desired.version)
-        return desired == said
+    def _was_written(self, desired: PodGroup, last: PodGroup | None) -> bool:
+        """Whether this status was written already.
+
+        A Volcano that runs beside us rewrites the status of our groups too. If we put that right each time, neither
+        would stop.
+        """
+        if last and not self._context.settings.owns_queues:
+            last = replace(last, version=desired.version)
+        return desired == last
 
     def _warn(self, group: PodGroup, written: _LastWritten) -> None:
         warning = ""
@@ -210,7 +214,7 @@ class StatusUpdater:
                 PatchStatus(pod.ref, {"metadata": {"uid": pod.uid, "annotations": {HOLD: encode_hold(record)}}})
             )
 
-    def _explain_pods(self, gang: Gang, written: _LastWritten, awaited: dict[str, Refusal]) -> None:
+    def _set_pod_conditions(self, gang: Gang, written: _LastWritten, awaited: dict[str, Refusal]) -> None:
         sent, written.pods = written.pods, {}
         if written.refusal is None:
             return
