@@ -9,7 +9,7 @@ import typer
 
 from benchmarks.harness import Harness, running
 from muster.codec.fields import Json
-from muster.daemon.gc_tuning import tame_collector
+from muster.daemon.gc_tuning import tune_garbage_collector
 from muster.framework.intents import Bind
 from muster.sandbox.objects import gang, node, pod, queue
 
@@ -59,7 +59,7 @@ _IN_Q0 = {"scheduling.volcano.sh/queue-name": "q0"}
 def speed() -> None:
     """100 gangs of 100, with the default configuration, from the waiting pods to their Bind intents."""
     print("| Nodes | Queues | Placements/s | µs for an event | Longest pause, ms |\n| --- | --- | --- | --- | --- |")
-    tame_collector()
+    tune_garbage_collector()
     for nodes, queues in (500, 10), (5000, 10), (50_000, 10), (5000, 1000):
         harness = _cluster(nodes, queues)
         rate, event = _placements_a_second(harness, queues), _microseconds_an_event(harness)
@@ -87,7 +87,7 @@ def _full_cluster(nodes: int, pods: int, size: int) -> Iterator[Json]:
 @app.command()
 def memory(nodes: int = 5000, pods: int = 150_000, gang_size: int = 1) -> None:
     """Every pod is ours and running. Gangs of one, each with a PodGroup, are the worst case."""
-    tame_collector()
+    tune_garbage_collector()
     harness = Harness()
     harness.feed([queue("default"), *(node(f"node-{index}", cpu=64, memory="256Gi") for index in range(nodes))])
     harness.feed(_full_cluster(nodes, pods, gang_size))

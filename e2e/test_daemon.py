@@ -121,7 +121,7 @@ async def test_volcanos_command_line_works_and_its_file_is_reloaded(cluster):
         (["--listen-address", "8080:"], "is not an address"),
     ],
 )
-async def test_a_mistake_on_the_command_line_is_one_line_and_status_2(cluster, flags, words):
+async def test_an_error_on_the_command_line_is_one_line_and_status_2(cluster, flags, words):
     result = await cluster.run("muster", "run", "--listen-address", "127.0.0.1:0", *flags)
     assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
     assert words in result.stderr

@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from e2e.proxy import Proxy, lose_request
-from muster.kube import api as kube_api
-from muster.kube.api import ApiError, connect
-from muster.kube.credentials import Cluster, Credentials
+from muster.kube import client as kube_client
+from muster.kube.client import ApiError, connect
+from muster.kube.credentials import ConnectionOptions, Credentials
 from muster.kube.lease import Lease, Timing
 from muster.model.errors import InputError
 from muster.sandbox.cluster import SYSTEM
@@ -24,14 +24,14 @@ QUICK = Timing(duration=2, renew_deadline=1.5, retry_period=0.1)
 
 @pytest.fixture
 async def token(cluster, monkeypatch):
-    monkeypatch.setattr(kube_api, "_RELOAD_GAP_S", 0)
+    monkeypatch.setattr(kube_client, "_RELOAD_GAP_S", 0)
     return yaml.safe_load((await cluster.kubeconfig_of("muster")).read_text())["users"][0]["user"]["token"]
 
 
 def as_user(cluster, **user):
     config = yaml.safe_load(cluster.access.kubeconfig())
     config["users"][0]["user"] = user
-    return Cluster(cluster.workspace.write("user.kubeconfig", yaml.safe_dump(config)))
+    return ConnectionOptions(cluster.workspace.write("user.kubeconfig", yaml.safe_dump(config)))
 
 
 async def test_a_token_that_rotated_on_disk_is_read_again(cluster, token):
@@ -67,7 +67,7 @@ async def test_in_a_pod_the_service_account_is_used(cluster, token, monkeypatch)
     monkeypatch.delenv("KUBECONFIG", raising=False)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", host)
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", port)
-    async with connect(Cluster()) as api:
+    async with connect(ConnectionOptions()) as api:
         cluster.workspace.write("token", token)
         assert (await api.send("GET", NODES)).ok
 
@@ -78,10 +78,10 @@ def test_kubeconfig_files_are_merged_and_a_context_is_chosen(tmp_path, monkeypat
     (tmp_path / "one").write_text(yaml.safe_dump({"clusters": clusters, "current-context": "a"}))
     (tmp_path / "two").write_text(yaml.safe_dump({"contexts": contexts}))
     monkeypatch.setenv("KUBECONFIG", f"{tmp_path}/one:{tmp_path}/two")
-    assert Credentials(Cluster()).server == "https://a.invalid"
-    assert Credentials(Cluster(context="b")).namespace == "team-b"
+    assert Credentials(ConnectionOptions()).server == "https://a.invalid"
+    assert Credentials(ConnectionOptions(context="b")).namespace == "team-b"
     with pytest.raises(InputError, match=r"cannot use the kubeconfig.* name c "):
-        Credentials(Cluster(context="c"))
+        Credentials(ConnectionOptions(context="c"))
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ async def campaign(cluster):
         tasks.append(lease.task)
         return lease
 
-    async with Proxy(cluster) as proxy, connect(Cluster(cluster.kubeconfig, master=proxy.url)) as api:
+    async with Proxy(cluster) as proxy, connect(ConnectionOptions(cluster.kubeconfig, master=proxy.url)) as api:
         yield start
         for task in tasks:
             task.cancel()
@@ -109,7 +109,7 @@ async def test_one_of_many_candidates_leads_and_a_release_lets_the_next_in(clust
     term = first.term
     first.task.cancel()
     await first.release()
-    assert not term.holds()
+    assert not term.is_active()
     await eventually(lambda: any(each.term for each in leases))
     assert (await cluster.get("Lease", "contested", SYSTEM))["spec"]["leaseTransitions"] == 1
 
@@ -133,7 +133,7 @@ async def test_a_leader_that_cannot_renew_steps_down_and_later_begins_a_new_term
     await eventually(lambda: not lease.term)
     lease.proxy.heal()
     await eventually(lambda: lease.term)
-    assert not term.holds()
+    assert not term.is_active()
 
 
 async def test_a_deleted_lease_is_made_again_by_its_holder_and_not_taken_by_the_standby(cluster, campaign):

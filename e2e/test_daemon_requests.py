@@ -5,8 +5,8 @@ from structlog.testing import capture_logs
 
 from muster.daemon.dispatcher import IntentDispatcher
 from muster.framework.intents import Bind, Evict, PatchStatus, Read, RecordEvent
-from muster.kube.api import connect
-from muster.kube.credentials import Cluster
+from muster.kube.client import connect
+from muster.kube.credentials import ConnectionOptions
 from muster.kube.lease import Term
 from muster.kube.writer import Urgency, Writer
 from muster.model.objects import Ref
@@ -41,7 +41,7 @@ async def carry(cluster):
         assert not logged
         return heard
 
-    async with connect(Cluster(await cluster.kubeconfig_of("muster"))) as api:
+    async with connect(ConnectionOptions(await cluster.kubeconfig_of("muster"))) as api:
         writer = Writer(api, 0, 0)
         yield carry
 

@@ -10,11 +10,11 @@ import pytest
 from kopf._core.reactor.inventory import ResourceMemory
 
 from e2e.proxy import Proxy, lose_request, refuse
-from muster.kube import api as kube_api
+from muster.kube import client as kube_client
 from muster.kube import kopf_adapter, signals, stream
-from muster.kube.api import connect
+from muster.kube.client import connect
 from muster.kube.collection import Collection
-from muster.kube.credentials import Cluster
+from muster.kube.credentials import ConnectionOptions
 from muster.kube.watch import Watch
 from muster.sandbox.objects import manifest
 from muster.sandbox.waiting import consistently, eventually
@@ -72,7 +72,7 @@ async def watching(cluster, proxy):
             await eventually(lambda: watch.synced)
         return watch, record
 
-    async with connect(Cluster(cluster.kubeconfig, master=proxy.url)) as api:
+    async with connect(ConnectionOptions(cluster.kubeconfig, master=proxy.url)) as api:
         yield start
         for task in tasks:
             task.cancel()
@@ -81,7 +81,7 @@ async def watching(cluster, proxy):
 
 
 async def test_one_paged_listing_comes_before_synced_and_nothing_else_is_asked(cluster, proxy, watching, monkeypatch):
-    monkeypatch.setattr(kube_api, "PAGE_SIZE", 4)
+    monkeypatch.setattr(kube_client, "PAGE_SIZE", 4)
     await cluster.create([configmap(f"m{index}") for index in range(10)])
     _, record = await watching()
     assert record.states == [(True, {f"m{index}" for index in range(10)})]
@@ -153,10 +153,10 @@ async def test_a_stream_that_ends_on_time_is_resumed_with_no_pause(cluster, prox
 async def test_a_watch_that_cannot_be_opened_is_not_synced_and_is_tried_again(proxy, watching, fault):
     proxy.on(STREAM, fault)
     watch, record = await watching(wait=False)
-    await eventually(lambda: watch.trouble)
+    await eventually(lambda: watch.error)
     assert not record.states
     proxy.heal()
-    await eventually(lambda: watch.synced and not watch.trouble)
+    await eventually(lambda: watch.synced and not watch.error)
 
 
 @ONLY_KOPF
@@ -224,8 +224,8 @@ async def test_an_optional_kind_is_empty_until_its_crd_appears_and_again_when_it
 
 async def test_a_missing_crd_is_named(watching):
     watch, _ = await watching(Collection("example.com/v1", "gadgets"), wait=False)
-    await eventually(lambda: watch.trouble)
-    assert "/apis/example.com/v1/gadgets: is its CustomResourceDefinition installed?" in watch.trouble
+    await eventually(lambda: watch.error)
+    assert "/apis/example.com/v1/gadgets: is its CustomResourceDefinition installed?" in watch.error
 
 
 async def test_an_object_nested_as_deeply_as_the_server_allows_is_read(cluster, watching):

@@ -38,7 +38,7 @@ class ShakyWorld(World):
             self.serve(request)
         if self.mishap == "crash":
             return self.restart()
-        return self.controllers.answer(request, 0, {})
+        return self.controllers.receive_reply(request, 0, {})
 
 
 def story(world, seed):

@@ -93,7 +93,7 @@ def policy(**fields):
         (job(plugins={"svc": []}, name="a.b"), "metadata.name"),
     ],
 )
-def test_a_fault_names_its_field(body, start):
+def test_an_error_names_its_field(body, start):
     with pytest.raises(InputError) as caught:
         read_job(body)
     assert str(caught.value).startswith(start)

@@ -68,7 +68,7 @@ class World:
             self.deliver()
             for request in (requests := self.controllers.step(self.now)):
                 self.send(request)
-            assert not self.controllers.drain_faults()
+            assert not self.controllers.drain_exceptions()
             self._play_scheduler_and_kubelets()
             wake_at = self.controllers.wake_at
             if not requests and not self.changes and not self._written:
@@ -78,7 +78,7 @@ class World:
         raise AssertionError("the controllers never rest")
 
     def send(self, request):
-        self.controllers.answer(request, *self.serve(request))
+        self.controllers.receive_reply(request, *self.serve(request))
 
     def serve(self, request):
         self.requests.append(request)

@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 
 from muster.cli.run import arguments
 from muster.daemon import server
-from muster.daemon.logs import _defuse
+from muster.daemon.logs import _escape_control_characters
 from muster.daemon.metrics import URGENCY_LABELS
 from muster.kube.writer import Urgency
 from muster.model.errors import MusterError
@@ -25,10 +25,10 @@ def status_of(url):
 
 
 async def test_health_fails_while_the_loop_is_stuck_and_recovers(monkeypatch):
-    pulse = server.LoopMonitor()
+    monitor = server.LoopMonitor()
     with (
         capture_logs() as logged,
-        server.serving("127.0.0.1", 0, {"/healthz": lambda: server.verdict(pulse.trouble())}),
+        server.serving("127.0.0.1", 0, {"/healthz": lambda: server.probe_response(monitor.liveness_error())}),
     ):
         address = logged[0]["address"]
         with monkeypatch.context() as patched:
@@ -37,7 +37,7 @@ async def test_health_fails_while_the_loop_is_stuck_and_recovers(monkeypatch):
             assert status_of(f"http://{address}/healthz") == 503
         await asyncio.sleep(0.01)
         assert status_of(f"http://{address}/healthz") == 200
-        assert pulse.longest_stall >= 0.19
+        assert monitor.longest_stall >= 0.19
         with pytest.raises(MusterError, match=f"cannot listen on {address}"):
             server.serving("127.0.0.1", int(address.partition(":")[2]), {}).__enter__()
 
@@ -54,12 +54,12 @@ async def test_health_fails_while_the_loop_is_stuck_and_recovers(monkeypatch):
         ("run --leader-elect=maybe --misspelt", "run --leader-elect=maybe --misspelt"),
     ],
 )
-def test_volcanos_flags_are_translated_and_mistakes_are_left_to_be_refused(given, read):
+def test_volcanos_flags_are_translated_and_bad_ones_are_left_to_be_refused(given, read):
     assert arguments(given.split()) == read.split()
 
 
 def test_users_text_cannot_drive_the_terminal_or_forge_a_line():
-    assert _defuse(None, "info", {"event": "a\x1b[2Jb\nc"}) == {"event": "a\\x1b[2Jb c"}
+    assert _escape_control_characters(None, "info", {"event": "a\x1b[2Jb\nc"}) == {"event": "a\\x1b[2Jb c"}
 
 
 def test_every_urgency_has_its_released_metric_label():

@@ -10,7 +10,7 @@ from muster.cli.main import main
 def muster(monkeypatch, capsys):
     """Runs a command in this process, with no cluster to reach."""
     monkeypatch.setenv("KUBECONFIG", "/dev/null")
-    monkeypatch.setattr("muster.cli.readonly_common.spare_the_collector", lambda: None)
+    monkeypatch.setattr("muster.cli.readonly_common.postpone_garbage_collection", lambda: None)
     monkeypatch.delenv("FORCE_COLOR", raising=False)
 
     def run(*words):

@@ -14,7 +14,7 @@ from muster.model.errors import InputError, MusterError
 if TYPE_CHECKING:
     from muster.explain.check.findings import Verdict
     from muster.explain.snapshot import Snapshot
-    from muster.kube.api import Api
+    from muster.kube.client import ApiClient
 
 
 def check(
@@ -48,13 +48,15 @@ def check(
     from muster.explain.display import terminal
     from muster.explain.display.check import render
 
-    where = _Where(snapshot, kubeconfig, context, configmap)
+    source = _ClusterSource(snapshot, kubeconfig, context, configmap)
     if migrate:
-        verdict = readonly_common.ask(kubeconfig, context, lambda api: _migration(api, where, scheduler_name))
+        verdict = readonly_common.run_with_client(
+            kubeconfig, context, lambda api: _migration(api, source, scheduler_name)
+        )
     elif filename:
-        verdict = _files(filename, None if offline else where, namespace, scheduler_name)
+        verdict = _files(filename, None if offline else source, namespace, scheduler_name)
     else:
-        verdict = _cluster(where, namespace, scheduler_name)
+        verdict = _cluster(source, namespace, scheduler_name)
     if output is Format.JSON:
         terminal.show_json(verdict)
     else:
@@ -62,7 +64,7 @@ def check(
     raise Exit(0 if verdict.ok else 1)
 
 
-class _Where(NamedTuple):
+class _ClusterSource(NamedTuple):
     snapshot: Path | None
     kubeconfig: Path | None
     context: str | None
@@ -73,7 +75,9 @@ class _Where(NamedTuple):
         return "snapshot" if self.snapshot else "cluster"
 
 
-def _files(names: list[str], where: _Where | None, namespace: str | None, schedulers: list[str] | None) -> "Verdict":
+def _files(
+    names: list[str], source: _ClusterSource | None, namespace: str | None, schedulers: list[str] | None
+) -> "Verdict":
     from muster import shipped
     from muster.explain.check import verdicts
     from muster.explain.check.files import read_documents
@@ -82,47 +86,47 @@ def _files(names: list[str], where: _Where | None, namespace: str | None, schedu
     from muster.explain.check.schemas import Schemas
 
     documents, settings = read_documents(names), readonly_common.settings(schedulers)
-    cluster, usual = _read_for_files(where) if where else (None, "default")
+    cluster, usual = _read_for_files(source) if source else (None, "default")
     proposal = Proposal(Schemas(shipped.crds()), namespace or usual)
     for document in documents:
         proposal.add(document)
     notes = [f"Not judged: {', '.join(sorted(proposal.passed_over))}."] if proposal.passed_over else []
-    if where and cluster:
+    if source and cluster:
         findings = verdicts.of_files(proposal, cluster, settings)
-        return Verdict.of(where.against, proposal.checked, findings, notes + cluster.notes)
+        return Verdict.of(source.against, proposal.checked, findings, notes + cluster.notes)
     return Verdict.of("offline", proposal.checked, verdicts.of_files_alone(proposal, time.time(), settings), notes)
 
 
-def _read_for_files(where: _Where) -> tuple["Snapshot", str]:
-    async def read(api: "Api") -> tuple["Snapshot", str]:
-        return await readonly_common.take_snapshot(api, where.configmap), api.namespace
+def _read_for_files(source: _ClusterSource) -> tuple["Snapshot", str]:
+    async def read(api: "ApiClient") -> tuple["Snapshot", str]:
+        return await readonly_common.take_snapshot(api, source.configmap), api.namespace
 
-    if where.snapshot:
-        return readonly_common.obtain(*where), "default"
+    if source.snapshot:
+        return readonly_common.load_or_take_snapshot(*source), "default"
     try:
-        return readonly_common.ask(where.kubeconfig, where.context, read)
+        return readonly_common.run_with_client(source.kubeconfig, source.context, read)
     except MusterError as error:
         raise InputError(f"{str(error).rstrip('.')} (--offline judges files without a cluster)") from None
 
 
-def _cluster(where: _Where, namespace: str | None, schedulers: list[str] | None) -> "Verdict":
+def _cluster(source: _ClusterSource, namespace: str | None, schedulers: list[str] | None) -> "Verdict":
     from muster.explain.check import verdicts
     from muster.explain.check.findings import Verdict
     from muster.explain.pruning import JOB
 
-    if where.snapshot:
-        cluster = readonly_common.obtain(*where)
+    if source.snapshot:
+        cluster = readonly_common.load_or_take_snapshot(*source)
         jobs = cluster.items(JOB)
     else:
-        cluster, jobs = readonly_common.ask(
-            where.kubeconfig, where.context, lambda api: _with_jobs(api, where.configmap)
+        cluster, jobs = readonly_common.run_with_client(
+            source.kubeconfig, source.context, lambda api: _with_jobs(api, source.configmap)
         )
     findings = verdicts.of_cluster(cluster, jobs, readonly_common.settings(schedulers))
     wanted = (each for each in findings if namespace in (None, each.object.namespace))
-    return Verdict.of(where.against, verdicts.count(cluster, namespace), wanted, cluster.notes)
+    return Verdict.of(source.against, verdicts.count(cluster, namespace), wanted, cluster.notes)
 
 
-async def _with_jobs(api: "Api", configmap: str) -> tuple["Snapshot", list[dict[str, Any]]]:
+async def _with_jobs(api: "ApiClient", configmap: str) -> tuple["Snapshot", list[dict[str, Any]]]:
     from muster.explain.check.volcano import whole_objects
     from muster.explain.pruning import JOB
 
@@ -130,7 +134,7 @@ async def _with_jobs(api: "Api", configmap: str) -> tuple["Snapshot", list[dict[
     return cluster, await whole_objects(api, *JOB, "jobs") if cluster.items(JOB) else []
 
 
-async def _migration(api: "Api", where: _Where, schedulers: list[str] | None) -> "Verdict":
+async def _migration(api: "ApiClient", source: _ClusterSource, schedulers: list[str] | None) -> "Verdict":
     from muster.codec.paths import path_of
     from muster.explain.check import verdicts
     from muster.explain.check.findings import Verdict
@@ -140,7 +144,7 @@ async def _migration(api: "Api", where: _Where, schedulers: list[str] | None) ->
     from muster.explain.reading import find
 
     volcano = await read_installation(api)
-    configmap = (where.configmap == CONFIGMAP and volcano.mounted_configmap()) or where.configmap
+    configmap = (source.configmap == CONFIGMAP and volcano.mounted_configmap()) or source.configmap
     volcano.configmap = await find(api, path_of("v1", "configmaps", *split_configmap(configmap)))
     cluster, jobs = await _with_jobs(api, configmap)
     settings = readonly_common.settings(
@@ -148,7 +152,7 @@ async def _migration(api: "Api", where: _Where, schedulers: list[str] | None) ->
     )
     findings = [*verdicts.of_cluster(cluster, jobs, settings), *obstacles(volcano, cluster, settings)]
     verdict = Verdict.of("cluster", verdicts.count(cluster), findings, cluster.notes + volcano.notes())
-    choice = [f"--{flag}={value}" for flag in ("kubeconfig", "context") if (value := getattr(where, flag))]
+    choice = [f"--{flag}={value}" for flag in ("kubeconfig", "context") if (value := getattr(source, flag))]
     route = Route(volcano, None if configmap == CONFIGMAP else configmap, choice)
     verdict.steps, verdict.way_back = list(route.forward(not verdict.ok)), list(route.back(jobs))
     return verdict

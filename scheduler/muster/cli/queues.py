@@ -21,7 +21,7 @@ def queues(
     from muster.explain.loading import load_engine
     from muster.explain.shares import survey_queues
 
-    cluster = readonly_common.obtain(snapshot, kubeconfig, context, configmap)
+    cluster = readonly_common.load_or_take_snapshot(snapshot, kubeconfig, context, configmap)
     report = survey_queues(load_engine(cluster, readonly_common.settings(scheduler_name)), cluster.time)
     if output is Format.JSON:
         terminal.show_json(report)

@@ -14,7 +14,7 @@ from muster.cli.options import split_commas, split_configmap
 
 if TYPE_CHECKING:
     from muster.explain.snapshot import Snapshot
-    from muster.kube.api import Api
+    from muster.kube.client import ApiClient
     from muster.state.settings import Settings
 
 _T = TypeVar("_T")
@@ -33,37 +33,41 @@ SnapshotFile = Annotated[
 ]
 
 
-def spare_the_collector() -> None:
+def postpone_garbage_collection() -> None:
     gc.set_threshold(_COLLECT_AFTER)
     atexit.register(gc.freeze)
 
 
-def ask(kubeconfig: Path | None, context: str | None, work: Callable[["Api"], Awaitable[_T]]) -> _T:
+def run_with_client(kubeconfig: Path | None, context: str | None, work: Callable[["ApiClient"], Awaitable[_T]]) -> _T:
     """Connects, and does the work."""
-    spare_the_collector()
+    postpone_garbage_collection()
     import asyncio
 
-    from muster.kube.api import connect
-    from muster.kube.credentials import Cluster
+    from muster.kube.client import connect
+    from muster.kube.credentials import ConnectionOptions
 
     async def connected() -> _T:
-        async with connect(Cluster(kubeconfig, context)) as api:
+        async with connect(ConnectionOptions(kubeconfig, context)) as api:
             return await work(api)
 
     return asyncio.run(connected())
 
 
-async def take_snapshot(api: "Api", configmap: str) -> "Snapshot":
+async def take_snapshot(api: "ApiClient", configmap: str) -> "Snapshot":
     from muster.explain.reading import read_cluster
 
     with _progress() as advance:
         return await read_cluster(api, *split_configmap(configmap), advance)
 
 
-def obtain(file: Path | None, kubeconfig: Path | None, context: str | None, configmap: str) -> "Snapshot":
+def load_or_take_snapshot(
+    file: Path | None, kubeconfig: Path | None, context: str | None, configmap: str
+) -> "Snapshot":
     from muster.explain.snapshot import Snapshot
 
-    return Snapshot.load(file) if file else ask(kubeconfig, context, lambda api: take_snapshot(api, configmap))
+    return (
+        Snapshot.load(file) if file else run_with_client(kubeconfig, context, lambda api: take_snapshot(api, configmap))
+    )
 
 
 def settings(scheduler_names: list[str] | None) -> "Settings":

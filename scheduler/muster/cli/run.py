@@ -22,7 +22,7 @@ from muster.model.durations import parse_duration
 from muster.model.errors import InputError
 
 _SWITCHES = {"leader-elect", "controllers", "evict"}
-_IDLE_SWITCHES = {
+_IGNORED_SWITCHES = {
     "alsologtostderr",
     "cache-dumper",
     "csi-storage",
@@ -32,7 +32,7 @@ _IDLE_SWITCHES = {
     "logtostderr",
     "priority-class",
 }
-_IDLE_FLAGS = {
+_IGNORED_FLAGS = {
     "ca-cert-file",
     "cache-dump-dir",
     "feature-gates",
@@ -78,9 +78,9 @@ def arguments(words: list[str]) -> list[str]:
         name, equals, value = word.lstrip("-").partition("=") if word.startswith("-") else ("", "", "")
         if name in _SWITCHES and value.lower() in _BOOLEANS:
             translated.append(f"--{_BOOLEANS[value.lower()]}{name}")
-        elif name in _IDLE_SWITCHES | _IDLE_FLAGS:
+        elif name in _IGNORED_SWITCHES | _IGNORED_FLAGS:
             translated.append(f"--no-effect={name}")
-            if name in _IDLE_FLAGS and not equals:
+            if name in _IGNORED_FLAGS and not equals:
                 next(rest, None)
         elif word != "2>&1":  # Volcano's chart passes this as an argument.
             translated.append(word)
@@ -144,7 +144,7 @@ def run(
 
     from muster.daemon import logs, process
     from muster.daemon.options import Options
-    from muster.kube.credentials import Cluster
+    from muster.kube.credentials import ConnectionOptions
     from muster.kube.lease import Timing
     from muster.state.settings import Settings
 
@@ -157,7 +157,7 @@ def run(
     if not timing.duration > timing.renew_deadline > timing.retry_period > 0:
         raise InputError("the lease duration must be above the renew deadline, and that above the retry period")
     options = Options(
-        cluster=Cluster(kubeconfig, context, master),
+        connection=ConnectionOptions(kubeconfig, context, master),
         settings=Settings(
             scheduler_names=frozenset(split_commas(scheduler_name)) or Settings().scheduler_names,
             default_queue=default_queue,

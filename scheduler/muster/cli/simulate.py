@@ -31,14 +31,14 @@ def simulate(
     sources = [each for each in (workload, pods, snapshot) if each]
     if len(sources) != 1 or bool(nodes) != bool(pods):
         raise InputError("give one of: a workload file, --nodes with --pods, or --snapshot")
-    from muster.cli import replaying
+    from muster.cli import replay
 
     inputs = [*sources, *filter(None, [nodes]), *map(Path, scheduler_conf or ())]
     if report:
-        replaying.check_destination(report, inputs)
-    work, own = replaying.read_work(sources[0], nodes, is_snapshot=bool(snapshot))
-    profiles = own | replaying.read_profiles(scheduler_conf or ([] if own else [replaying.DEFAULT]), own)
-    runs = replaying.replay(work.endless() if no_departures else work, profiles)
-    replaying.show([figures for figures, _ in runs], as_json=output is Format.JSON)
+        replay.check_destination(report, inputs)
+    work, own = replay.read_work(sources[0], nodes, is_snapshot=bool(snapshot))
+    profiles = own | replay.read_profiles(scheduler_conf or ([] if own else [replay.DEFAULT]), own)
+    runs = replay.replay(work.endless() if no_departures else work, profiles)
+    replay.show([figures for figures, _ in runs], as_json=output is Format.JSON)
     if report:
-        replaying.write_report(report, sources[0].name, runs)
+        replay.write_report(report, sources[0].name, runs)

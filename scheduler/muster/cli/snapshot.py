@@ -23,7 +23,7 @@ def snapshot(
     from muster.codec.fields import format_time
     from muster.explain.display import terminal
 
-    taken = readonly_common.obtain(None, kubeconfig, context, configmap)
+    taken = readonly_common.load_or_take_snapshot(None, kubeconfig, context, configmap)
     if str(file) == "-":
         sys.stdout.buffer.write(taken.encode())
         return

@@ -18,13 +18,13 @@ def ui(
 ) -> None:
     """Serve a live, read-only page of queues, waiting gangs, reservations and GPUs, on loopback."""
     from muster.daemon import logs
-    from muster.daemon.gc_tuning import tame_collector
-    from muster.kube.api import Api
+    from muster.daemon.gc_tuning import tune_garbage_collector
+    from muster.kube.client import ApiClient
     from muster.ui.server import serve
 
-    async def work(api: Api) -> None:
-        tame_collector()
+    async def work(api: ApiClient) -> None:
+        tune_garbage_collector()
         await serve(api, readonly_common.settings(scheduler_name), *split_configmap(configmap), port)
 
     logs.configure(as_json=False, level=logging.WARNING)
-    readonly_common.ask(kubeconfig, context, work)
+    readonly_common.run_with_client(kubeconfig, context, work)

@@ -10,7 +10,7 @@ from muster.cli.readonly_common import Format, Output, SnapshotFile
 
 if TYPE_CHECKING:
     from muster.explain.snapshot import Snapshot
-    from muster.kube.api import Api
+    from muster.kube.client import ApiClient
 
 
 def why(
@@ -27,7 +27,7 @@ def why(
     context: Context = None,
 ) -> None:
     """Say why work waits, and what would let it start."""
-    readonly_common.spare_the_collector()
+    readonly_common.postpone_garbage_collection()
     from muster.explain import answers, subjects
     from muster.explain.display import terminal
     from muster.explain.display.why import render
@@ -38,7 +38,7 @@ def why(
     if snapshot:
         cluster, whole = Snapshot.load(snapshot), True
     else:
-        cluster, namespace, whole = readonly_common.ask(
+        cluster, namespace, whole = readonly_common.run_with_client(
             kubeconfig, context, lambda api: _read(api, configmap, namespace, all_namespaces)
         )
     subject = subjects.find(cluster, query, None if all_namespaces else namespace or None)
@@ -49,10 +49,12 @@ def why(
         terminal.show(render(answer))
 
 
-async def _read(api: "Api", configmap: str, namespace: str | None, everywhere: bool) -> tuple["Snapshot", str, bool]:
+async def _read(
+    api: "ApiClient", configmap: str, namespace: str | None, everywhere: bool
+) -> tuple["Snapshot", str, bool]:
     """The snapshot, the namespace that is meant, and whether the snapshot is of the whole cluster."""
     from muster.explain.reading import read_namespace
-    from muster.kube.api import ApiError
+    from muster.kube.client import ApiError
 
     namespace = namespace or api.namespace
     try:
@@ -60,7 +62,7 @@ async def _read(api: "Api", configmap: str, namespace: str | None, everywhere: b
     except ApiError as error:
         if error.reply.status != 403 or everywhere:
             raise
-        refused = error.reply.failure().get("details", {}).get("kind", "everything")
+        refused = error.reply.error_body().get("details", {}).get("kind", "everything")
     part = await read_namespace(api, namespace)
     part.notes.append(f"You may not list {refused} across the cluster, so this is what the scheduler last wrote.")
     return part, namespace, False

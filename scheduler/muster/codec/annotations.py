@@ -6,7 +6,7 @@ TASK = "volcano.sh/task-spec"
 QUEUE = "scheduling.volcano.sh/queue-name"
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 PREEMPTABLE = "volcano.sh/preemptable"
-PATIENCE = ("volcano.sh/sla-waiting-time", "sla-waiting-time")
+SLA_WAITING_TIME = ("volcano.sh/sla-waiting-time", "sla-waiting-time")
 COOLDOWN = "volcano.sh/cooldown-time"
 TASK_PRIORITY = "volcano.sh/task-priority"
 TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
@@ -30,5 +30,5 @@ HOLD = "muster/hold"
 ESTIMATED_START = "muster/estimated-start"
 EVICTED = "muster/evicted"
 
-READ_ON_PODS = frozenset({*PATIENCE, COOLDOWN, TASK_PRIORITY, TOPOLOGY_MODE, TOPOLOGY_TIER, HOLD})
+READ_ON_PODS = frozenset({*SLA_WAITING_TIME, COOLDOWN, TASK_PRIORITY, TOPOLOGY_MODE, TOPOLOGY_TIER, HOLD})
 """Those that need parsing, and that few pods have."""

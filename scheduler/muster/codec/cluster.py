@@ -6,7 +6,7 @@ from typing import Any
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, identity
 from muster.codec.kind import Kind
-from muster.codec.quantities import parse_exact, parse_room, round_all
+from muster.codec.quantities import parse_exact, parse_quota_resources, round_all
 from muster.codec.selectors import decode_selector
 from muster.codec.snapshot_fields import integers, strings, subtrees
 from muster.model.cluster import DisruptionBudget, Namespace, Owner, PriorityClass, Quota
@@ -124,8 +124,8 @@ def decode_quota(body: Json) -> Quota:
     spec, status = body.get("spec") or EMPTY, body.get("status") or EMPTY
     if spec.get("scopes") or spec.get("scopeSelector"):
         return Quota(**identity(body))  # It covers only some pods, and a group does not say which it will make.
-    hard = parse_room("spec.hard", status.get("hard") or spec.get("hard"))
-    return Quota(**identity(body), hard=hard, used=parse_room("status.used", status.get("used")))
+    hard = parse_quota_resources("spec.hard", status.get("hard") or spec.get("hard"))
+    return Quota(**identity(body), hard=hard, used=parse_quota_resources("status.used", status.get("used")))
 
 
 RESOURCE_QUOTA = Kind(

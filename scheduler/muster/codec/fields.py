@@ -36,7 +36,7 @@ def identity(body: Json) -> Json:
     }
 
 
-def marks(body: Json) -> Json:
+def labels_and_annotations(body: Json) -> Json:
     """Labels and annotations as one mapping, in which the annotation wins."""
     meta = body["metadata"]
     return {**(meta.get("labels") or EMPTY), **(meta.get("annotations") or EMPTY)}
@@ -54,7 +54,7 @@ def format_time(time: Time) -> str:
     return datetime.fromtimestamp(int(time), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def whole(field: str, value: object, default: int, least: int = 0) -> int:
+def whole_number(field: str, value: object, default: int, least: int = 0) -> int:
     if value is None:
         return default
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
@@ -62,14 +62,14 @@ def whole(field: str, value: object, default: int, least: int = 0) -> int:
     return value
 
 
-def duration(marked: Json, *keys: str) -> float | None:
+def duration(annotations: Json, *keys: str) -> float | None:
     """The first of these annotations that is there."""
     for key in keys:
-        if key in marked:
-            return named(key, parse_duration, marked[key])
+        if key in annotations:
+            return named(key, parse_duration, annotations[key])
     return None
 
 
-def flag(marked: Json, key: str, default: bool) -> bool:
+def flag(annotations: Json, key: str, default: bool) -> bool:
     """As in Volcano, whatever Go does not read as true is false."""
-    return marked[key] in _TRUE if key in marked else default
+    return annotations[key] in _TRUE if key in annotations else default

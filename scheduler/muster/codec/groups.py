@@ -6,9 +6,19 @@ from dataclasses import replace
 import msgspec
 
 from muster.codec import annotations as keys
-from muster.codec.fields import EMPTY, Json, duration, flag, format_time, identity, marks, parse_time, whole
+from muster.codec.fields import (
+    EMPTY,
+    Json,
+    duration,
+    flag,
+    format_time,
+    identity,
+    labels_and_annotations,
+    parse_time,
+    whole_number,
+)
 from muster.codec.kind import Kind
-from muster.codec.quantities import parse_room
+from muster.codec.quantities import parse_quota_resources
 from muster.codec.selectors import decode_selector
 from muster.codec.snapshot_fields import integers, strings, subtrees
 from muster.model.errors import InputError
@@ -42,7 +52,7 @@ def decode_group(body: Json) -> PodGroup:
     spec, annotations = body.get("spec") or EMPTY, body["metadata"].get("annotations") or EMPTY
     fields = identity(body)
     try:
-        fields |= _needs(spec) | _wishes(annotations)
+        fields |= _spec_fields(spec) | _annotation_fields(annotations)
     except InputError as error:
         fields["validation_error"] = str(error)
     return PodGroup(
@@ -50,7 +60,7 @@ def decode_group(body: Json) -> PodGroup:
         dialect=body.get("apiVersion", VOLCANO),
         queue=str(spec.get("queue") or ""),
         priority_class=str(spec.get("priorityClassName") or ""),
-        preemptable=flag(marks(body), keys.PREEMPTABLE, default=True),
+        preemptable=flag(labels_and_annotations(body), keys.PREEMPTABLE, default=True),
         status=_status(body.get("status") or EMPTY),
         admitted=recorded_time(annotations, keys.ADMITTED),
         started=recorded_time(annotations, keys.STARTED),
@@ -84,19 +94,19 @@ OTHER_POD_GROUPS = tuple(
 )
 
 
-def _needs(spec: Json) -> Json:
-    min_member = max(whole("spec.minMember", spec.get("minMember"), 1), 1)
+def _spec_fields(spec: Json) -> Json:
+    min_member = max(whole_number("spec.minMember", spec.get("minMember"), 1), 1)
     if min_member > GANG_MEMBERS:
         raise InputError(f"spec.minMember: {min_member} is past the limit of {GANG_MEMBERS} members")
     listed = spec.get("minTaskMember") or EMPTY
-    tasks = [(task, whole(f"spec.minTaskMember.{task}", count, 0)) for task, count in listed.items()]
-    room = parse_room("spec.minResources", spec.get("minResources"))
-    if len(room) > RESOURCE_NAMES:
-        raise InputError(f"spec.minResources: lists {len(room)} resources, and the limit is {RESOURCE_NAMES}")
+    tasks = [(task, whole_number(f"spec.minTaskMember.{task}", count, 0)) for task, count in listed.items()]
+    resources = parse_quota_resources("spec.minResources", spec.get("minResources"))
+    if len(resources) > RESOURCE_NAMES:
+        raise InputError(f"spec.minResources: lists {len(resources)} resources, and the limit is {RESOURCE_NAMES}")
     return {
         "min_member": min_member,
         "min_task_members": tuple(sorted(tasks)) if sum(count for _, count in tasks) <= min_member else (),
-        "min_resources": Resources({name: amount for name, amount in room.items() if amount}),
+        "min_resources": Resources({name: amount for name, amount in resources.items() if amount}),
         "topology": decode_topology("spec.networkTopology", spec.get("networkTopology")),
         "subgroups": tuple(
             _subgroup(f"spec.subGroupPolicy[{i}]", each) for i, each in enumerate(spec.get("subGroupPolicy") or ())
@@ -104,9 +114,9 @@ def _needs(spec: Json) -> Json:
     }
 
 
-def _wishes(annotations: Json) -> Json:
+def _annotation_fields(annotations: Json) -> Json:
     return {
-        "patience": duration(annotations, *keys.PATIENCE),
+        "patience": duration(annotations, *keys.SLA_WAITING_TIME),
         "run_estimate": duration(annotations, keys.RUN_ESTIMATE),
         "short_limit": duration(annotations, keys.SHORT_LIMIT),
     }
@@ -116,8 +126,8 @@ def _subgroup(field: str, policy: Json) -> SubGroupPolicy:
     selector = policy.get("labelSelector")
     return SubGroupPolicy(
         name=policy.get("name") or "",
-        size=whole(f"{field}.subGroupSize", policy.get("subGroupSize"), 1, least=1),
-        min_groups=whole(f"{field}.minSubGroups", policy.get("minSubGroups"), 0),
+        size=whole_number(f"{field}.subGroupSize", policy.get("subGroupSize"), 1, least=1),
+        min_groups=whole_number(f"{field}.minSubGroups", policy.get("minSubGroups"), 0),
         selector=None if selector is None else decode_selector(f"{field}.labelSelector", selector),
         match_label_keys=tuple(policy.get("matchLabelKeys") or ()),
         topology=decode_topology(f"{field}.networkTopology", policy.get("networkTopology")),
@@ -137,7 +147,7 @@ def decode_topology(field: str, limit: Json | None) -> TopologyLimit | None:
     if tier is not None and name:
         raise InputError(f"{field}: has both highestTierAllowed and highestTierName")
     return TopologyLimit(
-        mode == "hard", None if tier is None else whole(f"{field}.highestTierAllowed", tier, 0), name or ""
+        mode == "hard", None if tier is None else whole_number(f"{field}.highestTierAllowed", tier, 0), name or ""
     )
 
 

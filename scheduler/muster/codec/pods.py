@@ -26,7 +26,7 @@ def decode_pod(body: Json) -> Pod:
     """A pod with a fault keeps its node and its requests, since it may be running all the same."""
     meta, spec, status = body["metadata"], body["spec"], body.get("status") or EMPTY
     labels, annotations = meta.get("labels") or EMPTY, meta.get("annotations") or EMPTY
-    marked = labels | annotations
+    merged = labels | annotations
     requests = effective_requests(spec, status)
     fields = identity(body) | _status(status)
     rules = NO_RULES
@@ -34,8 +34,8 @@ def decode_pod(body: Json) -> Pod:
         rules = decode_rules(body)
         if len(requests) > RESOURCE_NAMES:
             raise InputError(f"asks for {len(requests)} resources, and the limit is {RESOURCE_NAMES}")
-        if not keys.READ_ON_PODS.isdisjoint(marked):
-            fields |= _wishes(marked, labels)
+        if not keys.READ_ON_PODS.isdisjoint(merged):
+            fields |= _annotation_fields(merged, labels)
     except InputError as error:
         fields["validation_error"] = str(error)
     fields["namespace"] = sys.intern(fields["namespace"])
@@ -47,7 +47,7 @@ def decode_pod(body: Json) -> Pod:
         scheduler=sys.intern(spec.get("schedulerName") or "default-scheduler"),
         node=sys.intern(spec.get("nodeName") or ""),
         group=annotations.get(keys.GROUP) or labels.get(keys.COSCHEDULING_GROUP) or "",
-        task=sys.intern(marked.get(keys.TASK, "")),
+        task=sys.intern(merged.get(keys.TASK, "")),
         queue=annotations.get(keys.QUEUE, ""),
         owner=_owner(meta),
         gates=tuple(gate["name"] for gate in spec.get("schedulingGates") or ()),
@@ -55,7 +55,7 @@ def decode_pod(body: Json) -> Pod:
         priority=spec.get("priority") or 0,
         priority_class=spec.get("priorityClassName") or "",
         may_evict=spec.get("preemptionPolicy") != "Never",
-        preemptable=flag(marked, keys.PREEMPTABLE, default=True),
+        preemptable=flag(merged, keys.PREEMPTABLE, default=True),
         run_limit=spec.get("activeDeadlineSeconds"),
         restarts_always=spec.get("restartPolicy", "Always") == "Always",
         bound_by_us=keys.BOUND_BY in annotations,
@@ -126,27 +126,27 @@ def _status(status: Json) -> Json:
     return fields
 
 
-def _wishes(marked: Json, labels: Json) -> Json:
+def _annotation_fields(merged: Json, labels: Json) -> Json:
     """What few pods ask for through annotations."""
     fields: Json = {
-        "cooldown": duration(marked | labels, keys.COOLDOWN) or 0.0,
-        "patience": duration(marked, *keys.PATIENCE),
-        "hold": decode_hold(marked),
+        "cooldown": duration(merged | labels, keys.COOLDOWN) or 0.0,
+        "patience": duration(merged, *keys.SLA_WAITING_TIME),
+        "hold": decode_hold(merged),
     }
-    if keys.TASK_PRIORITY in marked:
-        fields["task_priority"] = _integer(marked, keys.TASK_PRIORITY)
-    if keys.TOPOLOGY_MODE in marked or keys.TOPOLOGY_TIER in marked:
-        tier = _integer(marked, keys.TOPOLOGY_TIER) if keys.TOPOLOGY_TIER in marked else None
-        limit = {"mode": marked.get(keys.TOPOLOGY_MODE), "highestTierAllowed": tier}
+    if keys.TASK_PRIORITY in merged:
+        fields["task_priority"] = _integer(merged, keys.TASK_PRIORITY)
+    if keys.TOPOLOGY_MODE in merged or keys.TOPOLOGY_TIER in merged:
+        tier = _integer(merged, keys.TOPOLOGY_TIER) if keys.TOPOLOGY_TIER in merged else None
+        limit = {"mode": merged.get(keys.TOPOLOGY_MODE), "highestTierAllowed": tier}
         fields["topology"] = decode_topology("volcano.sh/network-topology", limit)
     return fields
 
 
-def _integer(marked: Json, key: str) -> int:
+def _integer(merged: Json, key: str) -> int:
     try:
-        return int(marked[key])
+        return int(merged[key])
     except ValueError:
-        raise InputError(f"{key}: {marked[key]!r:.60} is not a whole number") from None
+        raise InputError(f"{key}: {merged[key]!r:.60} is not a whole number") from None
 
 
 def _owner(meta: Json) -> Ref | None:

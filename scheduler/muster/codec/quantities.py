@@ -75,11 +75,11 @@ def round_all(exact: Nanos) -> Resources:
     return Resources({name: rounded(name, nanos) for name, nanos in exact.items()})
 
 
-def parse_room(field: str, listed: object) -> Resources:
+def parse_quota_resources(field: str, listed: object) -> Resources:
     """A list with quota keys, in which `requests.X` means X, and `limits.X` and counts are not room."""
-    room: Nanos = {}
+    resources: Nanos = {}
     for key, nanos in parse_exact(field, listed).items():
         if not key.startswith(("limits.", "count/")):
             name = key.removeprefix("requests.")
-            room[name] = max(room.get(name, 0), nanos)
-    return round_all(room)
+            resources[name] = max(resources.get(name, 0), nanos)
+    return round_all(resources)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from muster.codec import annotations as keys
-from muster.codec.fields import EMPTY, Json, duration, identity, whole
+from muster.codec.fields import EMPTY, Json, duration, identity, whole_number
 from muster.codec.kind import Kind
 from muster.codec.quantities import parse_resources
 from muster.codec.snapshot_fields import integers, strings, subtrees
@@ -66,8 +66,8 @@ def _policy(spec: Json, annotations: Json) -> Json:
     affinity, allowed = spec.get("affinity") or EMPTY, annotations.get(keys.ALLOWED_NAMESPACES)
     capability = parse_resources("spec.capability", spec.get("capability"))
     return {
-        "weight": max(whole("spec.weight", spec.get("weight"), 1), 1),
-        "priority": whole("spec.priority", spec.get("priority"), 0),
+        "weight": max(whole_number("spec.weight", spec.get("weight"), 1), 1),
+        "priority": whole_number("spec.priority", spec.get("priority"), 0),
         # Volcano reads no cpu or no memory as no limit.
         "capability": Resources({name: n for name, n in capability.items() if n or name not in (CPU, MEMORY)}),
         "deserved": parse_resources("spec.deserved", spec.get("deserved")),

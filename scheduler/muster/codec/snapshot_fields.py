@@ -23,7 +23,7 @@ UNIMPLEMENTED_ANNOTATIONS = (
 
 ANNOTATIONS = (
     *(value for name, value in vars(keys).items() if name.isupper() and isinstance(value, str)),
-    *keys.PATIENCE,
+    *keys.SLA_WAITING_TIME,
     *UNIMPLEMENTED_ANNOTATIONS,
     SELECTED_NODE,
 )

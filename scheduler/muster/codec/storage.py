@@ -51,7 +51,7 @@ def decode_claim(body: Json) -> PersistentVolumeClaim:
     meta, spec = body["metadata"], body.get("spec") or EMPTY
     annotations = meta.get("annotations") or EMPTY
     requests = (spec.get("resources") or EMPTY).get("requests") or EMPTY
-    fields = identity(body) | _terms(body)
+    fields = identity(body) | _common_fields(body)
     try:
         fields["size"] = _size("spec.resources.requests.storage", requests.get("storage", 0))
         fields["selector"] = intern(decode_selector("spec.selector", spec.get("selector") or EMPTY))
@@ -87,10 +87,10 @@ def decode_volume(body: Json) -> Volume:
     driver, handle = _source(spec)
     return Volume(
         **identity(body),
-        **_terms(body),
+        **_common_fields(body),
         labels=intern(Labels(body["metadata"].get("labels") or EMPTY)),
         size=_size("spec.capacity.storage", (spec.get("capacity") or EMPTY).get("storage", 0)),
-        nodes=intern(_reach(spec)),
+        nodes=intern(_node_affinity(spec)),
         claim=(claim.get("namespace", ""), claim.get("name", "")) if claim else None,
         claim_uid=claim.get("uid", ""),
         available=(body.get("status") or EMPTY).get("phase") == "Available",
@@ -119,13 +119,13 @@ PERSISTENT_VOLUME = Kind(
 )
 
 
-def _reach(spec: Json) -> NodeTerms | None:
+def _node_affinity(spec: Json) -> NodeTerms | None:
     """Kubernetes matches a volume against a node's labels alone, and passes over `matchFields`."""
     terms = decode_node_terms("spec.nodeAffinity", (spec.get("nodeAffinity") or EMPTY).get("required"))
     return terms and tuple(NodeTerm(term.labels) for term in terms)
 
 
-def _terms(body: Json) -> Json:
+def _common_fields(body: Json) -> Json:
     """The fields that claims and volumes have in common."""
     meta, spec = body["metadata"], body.get("spec") or EMPTY
     traits = Traits(

@@ -1,6 +1,6 @@
 """HyperNodes."""
 
-from muster.codec.fields import EMPTY, Json, identity, whole
+from muster.codec.fields import EMPTY, Json, identity, whole_number
 from muster.codec.kind import Kind
 from muster.codec.selectors import decode_selector
 from muster.codec.snapshot_fields import integers, strings, subtrees
@@ -18,7 +18,7 @@ def decode_hypernode(body: Json) -> HyperNode:
     try:
         return HyperNode(
             **common,
-            tier=whole("spec.tier", spec.get("tier"), 0),
+            tier=whole_number("spec.tier", spec.get("tier"), 0),
             tier_name=spec.get("tierName") or "",
             members=tuple(_member(f"spec.members[{i}]", each) for i, each in enumerate(spec.get("members") or ())),
         )

@@ -8,13 +8,13 @@ A host drives `Controllers` from one thread:
     controllers.lead(True)                # once it holds the Lease and has listed every kind
     for request in controllers.step(now): # after any other call, and at `controllers.wake_at`
         ...                               # send it, once; then:
-        controllers.answer(request, status, body)
+        controllers.receive_reply(request, status, body)
 """
 
-from muster.controllers.api import Request, Urgency
+from muster.controllers.api import Purpose, Request
 from muster.controllers.controllers import Controllers
 from muster.controllers.reading import read_job
 from muster.controllers.render import render
 from muster.controllers.spec import Job
 
-__all__ = ["Controllers", "Job", "Request", "Urgency", "read_job", "render"]
+__all__ = ["Controllers", "Job", "Purpose", "Request", "read_job", "render"]

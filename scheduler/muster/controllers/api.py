@@ -23,7 +23,7 @@ REFUSED = "Refused"
 _IRREGULAR_PLURALS = {"NetworkPolicy": "networkpolicies"}
 
 
-class Urgency(IntEnum):
+class Purpose(IntEnum):
     """Lower goes first."""
 
     PODS = 0
@@ -37,14 +37,14 @@ class Request:
     path: str
     body: Json | None = None
     namespace: str = ""
-    urgency: Urgency = Urgency.PODS
+    purpose: Purpose = Purpose.PODS
 
     @property
     def content_type(self) -> str:
         return "application/merge-patch+json" if self.method == "PATCH" else "application/json"
 
 
-class Answer(NamedTuple):
+class JsonReply(NamedTuple):
     status: int
     """0 if none came, in which case the request may or may not have taken effect."""
     body: Json
@@ -90,20 +90,20 @@ class BlockedError(RetryError):
 
 
 _T = TypeVar("_T")
-Steps = Generator[list[Request], list[Answer], _T]
+Steps = Generator[list[Request], list[JsonReply], _T]
 """A reconciler, or part of one. It yields requests to send side by side, and receives their answers."""
 
 
-def send(request: Request) -> Steps[Answer]:
+def send(request: Request) -> Steps[JsonReply]:
     return (yield [request])[0]
 
 
-def send_all(requests: Iterable[Request]) -> Steps[list[Answer]]:
+def send_all(requests: Iterable[Request]) -> Steps[list[JsonReply]]:
     batch = list(requests)
     return (yield batch) if batch else []
 
 
-def take_turn() -> Steps[None]:
+def yield_before_heavy_work() -> Steps[None]:
     """Comes before heavy computation, of which a step does one piece at most."""
     yield []
 
@@ -170,7 +170,7 @@ def replace_status(ref: Ref, version: int, status: Json) -> Request:
     """Conflicts unless the object is still at that version."""
     meta = {"name": ref.name, "namespace": ref.namespace, "uid": ref.uid, "resourceVersion": str(version)}
     body = {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": meta, "status": status}
-    return Request("PUT", f"{_path(ref)}/status", body, ref.namespace, Urgency.STATUS)
+    return Request("PUT", f"{_path(ref)}/status", body, ref.namespace, Purpose.STATUS)
 
 
 def delete(ref: Ref, **preconditions: str) -> Request:
@@ -178,7 +178,7 @@ def delete(ref: Ref, **preconditions: str) -> Request:
     return Request("DELETE", _path(ref), options, ref.namespace)
 
 
-def expect_gone(answer: Answer, ref: Ref) -> None:
+def expect_gone(reply: JsonReply, ref: Ref) -> None:
     """After a request that named a uid, a conflict means that the name has passed to another object."""
-    if not (answer.missing or answer.conflict):
-        answer.expect(f"{ref.kind} {ref.name}")
+    if not (reply.missing or reply.conflict):
+        reply.expect(f"{ref.kind} {ref.name}")

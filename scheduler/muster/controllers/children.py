@@ -8,13 +8,13 @@ import msgspec
 from msgspec.structs import replace
 
 from muster.codec.fields import EMPTY, Json
-from muster.codec.quantities import parse_room
-from muster.controllers import api, machine, names, plugins
-from muster.controllers.api import JOB, POD, Answer, BlockedError, RetryError, Steps
+from muster.codec.quantities import parse_quota_resources
+from muster.controllers import api, names, plugins, state_machine
+from muster.controllers.api import JOB, POD, BlockedError, JsonReply, RetryError, Steps
 from muster.controllers.object_cache import ObjectCache
-from muster.controllers.plugins.base import Companion
+from muster.controllers.plugins.base import PluginObject
 from muster.controllers.records import FOLLOWED_ANNOTATIONS, Group, Record
-from muster.controllers.render import PodMaker, group_name, picked
+from muster.controllers.render import PodMaker, group_name, select_keys
 from muster.controllers.spec import Job, Task
 from muster.controllers.status import JobPod
 from muster.model.errors import InputError
@@ -39,107 +39,107 @@ def _is_owned(body: Json, job: Ref) -> bool:
     return (api.controller_of(body) or EMPTY).get("uid") == job.uid
 
 
-def _taken(ref: Ref) -> BlockedError:
+def _name_taken(ref: Ref) -> BlockedError:
     return BlockedError("NameTaken", f"the {ref.kind} {ref.name} exists, and has another owner")
 
 
-def _adopt(mirror: ObjectCache, job: Ref, body: Json, answer: Answer, field: str) -> Steps[None]:
+def _confirm_created(cache: ObjectCache, job: Ref, body: Json, reply: JsonReply, field: str) -> Steps[None]:
     """Learns the outcome of a creation. The name may be taken by an earlier try whose answer was lost."""
     ref = api.ref_of(body)
-    if not answer.conflict:
-        mirror.answered(answer.expect(field))
-    elif (found := (yield from mirror.read(ref))) is None:
+    if not reply.conflict:
+        cache.update_from_reply(reply.expect(field))
+    elif (found := (yield from cache.read(ref))) is None:
         raise RetryError(f"{ref} came and went")
     elif not _is_owned(found, job):
-        raise _taken(ref)
+        raise _name_taken(ref)
 
 
 def _template_field(job: Job, task: Task) -> str:
     return f"spec.tasks[{list(job.tasks).index(task.name)}].template"
 
 
-def try_templates(job: Job) -> Steps[None]:
+def dry_run_templates(job: Job) -> Steps[None]:
     """Has the API server judge each template, so that one task makes no pods beside another that cannot."""
     maker = PodMaker(job, group_name(job))
     for tasks in _batches(job.spec.tasks):
-        answers = yield [api.create(maker.pod(task, 0), dry_run=True) for task in tasks]
-        for task, answer in zip(tasks, answers, strict=True):
-            if answer.malformed:
-                answer.expect(_template_field(job, task))
+        replies = yield [api.create(maker.pod(task, 0), dry_run=True) for task in tasks]
+        for task, reply in zip(tasks, replies, strict=True):
+            if reply.malformed:
+                reply.expect(_template_field(job, task))
 
 
-def create_pods(mirror: ObjectCache, job: Job, maker: PodMaker, wanted: Iterable[tuple[Task, int]]) -> Steps[None]:
+def create_pods(cache: ObjectCache, job: Job, maker: PodMaker, wanted: Iterable[tuple[Task, int]]) -> Steps[None]:
     """The first goes alone, since what refuses one pod usually refuses them all."""
     for batch in _batches(wanted, first=1):
         bodies = [maker.pod(task, index) for task, index in batch]
-        answers = yield [api.create(body) for body in bodies]
-        for answer in answers:
-            if answer.ok:
-                mirror.answered(answer.body)
-        for (task, _), body, answer in zip(batch, bodies, answers, strict=True):
-            if not answer.ok:
-                yield from _adopt(mirror, job.ref, body, answer, _template_field(job, task))
+        replies = yield [api.create(body) for body in bodies]
+        for reply in replies:
+            if reply.ok:
+                cache.update_from_reply(reply.body)
+        for (task, _), body, reply in zip(batch, bodies, replies, strict=True):
+            if not reply.ok:
+                yield from _confirm_created(cache, job.ref, body, reply, _template_field(job, task))
 
 
-def delete_pods(mirror: ObjectCache, record: Record, pods: Iterable[JobPod]) -> Steps[None]:
+def delete_pods(cache: ObjectCache, record: Record, pods: Iterable[JobPod]) -> Steps[None]:
     for batch in _batches(pods):
-        unmarked = [pod for pod in batch if machine.needs_mark(record.status, pod)]
-        answers = yield from api.send_all(api.annotate(pod.ref, names.OUT_OF_SYNC, "true") for pod in unmarked)
-        for pod, answer in zip(unmarked, answers, strict=True):
-            if answer.ok:
-                mirror.answered(answer.body)
-            elif (yield from mirror.read(pod.ref)) and pod.ref.uid in record.pods:
-                answer.expect(f"Pod {pod.ref.name}")
+        unannotated = [pod for pod in batch if state_machine.needs_out_of_sync_annotation(record.status, pod)]
+        replies = yield from api.send_all(api.annotate(pod.ref, names.OUT_OF_SYNC, "true") for pod in unannotated)
+        for pod, reply in zip(unannotated, replies, strict=True):
+            if reply.ok:
+                cache.update_from_reply(reply.body)
+            elif (yield from cache.read(pod.ref)) and pod.ref.uid in record.pods:
+                reply.expect(f"Pod {pod.ref.name}")
         staying = [pod for pod in batch if not pod.leaving]
-        answers = yield from api.send_all(api.delete(pod.ref) for pod in staying)
-        for pod, answer in zip(staying, answers, strict=True):
-            api.expect_gone(answer, pod.ref)
-            if not answer.ok:
-                mirror.deleted(POD, pod.ref.uid)
+        replies = yield from api.send_all(api.delete(pod.ref) for pod in staying)
+        for pod, reply in zip(staying, replies, strict=True):
+            api.expect_gone(reply, pod.ref)
+            if not reply.ok:
+                cache.deleted(POD, pod.ref.uid)
             elif known := record.pods.get(pod.ref.uid):
                 record.pods[pod.ref.uid] = replace(known, leaving=True)
 
 
-def ensure_claims(mirror: ObjectCache, record: Record, job: Job) -> Steps[None]:
+def ensure_volume_claims(cache: ObjectCache, record: Record, job: Job) -> Steps[None]:
     made = False
     for index, volume in enumerate(job.spec.volumes):
         field, name = f"spec.volumes[{index}]", volume.volume_claim_name
         claim = api.child(job.ref, ("v1", "PersistentVolumeClaim"), name) | {"spec": volume.volume_claim}
-        answer = yield from api.send(api.get(api.ref_of(claim)))
-        if answer.missing and volume.volume_claim is None:
+        reply = yield from api.send(api.get(api.ref_of(claim)))
+        if reply.missing and volume.volume_claim is None:
             raise BlockedError("MissingClaim", f"{field}.volumeClaimName: the claim {name} does not exist")
-        if answer.missing:
-            answer = yield from api.send(api.create(claim))
-        answer.expect(f"{field}.volumeClaim")
+        if reply.missing:
+            reply = yield from api.send(api.create(claim))
+        reply.expect(f"{field}.volumeClaim")
         made |= volume.volume_claim is not None and f"volume-pvc-{name}" not in record.status.controlled_resources
     if made and not record.pods:
         # Volcano's controller looks in the spec for the names, and would otherwise make the claims again.
         volumes = {"volumes": msgspec.to_builtins(job.spec.volumes)}
         change = {"metadata": {"resourceVersion": str(record.version)}, "spec": volumes}
-        mirror.answered((yield from api.send(api.patch(job.ref, change))).expect("spec.volumes"))
+        cache.update_from_reply((yield from api.send(api.patch(job.ref, change))).expect("spec.volumes"))
 
 
-def create_group(mirror: ObjectCache, owner: Ref, body: Json) -> Steps[None]:
-    yield from _adopt(mirror, owner, body, (yield from api.send(api.create(body))), "its PodGroup")
+def create_group(cache: ObjectCache, owner: Ref, body: Json) -> Steps[None]:
+    yield from _confirm_created(cache, owner, body, (yield from api.send(api.create(body))), "its PodGroup")
 
 
 def update_group(
-    mirror: ObjectCache, group: Group, spec: Json, fields: Collection[str], annotations: Json
+    cache: ObjectCache, group: Group, spec: Json, fields: Collection[str], annotations: Json
 ) -> Steps[None]:
     """Patches those fields of the spec, and the annotations that a scheduler reads, if any differs."""
     old, new = ({key: each[key] for key in fields if each.get(key)} for each in (group.spec, spec))
-    if _same_room(old.get("minResources"), new.get("minResources")):
+    if _same_resources(old.get("minResources"), new.get("minResources")):
         old["minResources"] = new["minResources"] = None
-    marks = _merge_patch(group.annotations, picked(annotations, FOLLOWED_ANNOTATIONS))
-    change = {"metadata": {"annotations": marks}, "spec": _merge_patch(old, new)}
-    if marks or change["spec"]:
-        answer = yield from api.send(api.patch(group.ref, change))
-        mirror.answered(answer.expect(f"PodGroup {group.ref.name}"))
+    annotation_patch = _merge_patch(group.annotations, select_keys(annotations, FOLLOWED_ANNOTATIONS))
+    change = {"metadata": {"annotations": annotation_patch}, "spec": _merge_patch(old, new)}
+    if annotation_patch or change["spec"]:
+        reply = yield from api.send(api.patch(group.ref, change))
+        cache.update_from_reply(reply.expect(f"PodGroup {group.ref.name}"))
 
 
-def _same_room(old: Json | None, new: Json | None) -> bool:
+def _same_resources(old: Json | None, new: Json | None) -> bool:
     try:
-        return parse_room("", old) == parse_room("", new)
+        return parse_quota_resources("", old) == parse_quota_resources("", new)
     except InputError:
         return False
 
@@ -153,33 +153,33 @@ def _merge_patch(old: Json, new: Json) -> Json:
     return change
 
 
-def _companions(job: Job) -> list[Companion]:
-    return [companion for plugin in plugins.of(job) for companion in plugin.companions(job)]
+def _plugin_objects(job: Job) -> list[PluginObject]:
+    return [plugin_object for plugin in plugins.of(job) for plugin_object in plugin.plugin_objects(job)]
 
 
-def ensure_companions(job: Job) -> Steps[None]:
-    companions = _companions(job)
-    answers = yield from api.send_all(api.get(api.ref_of(each.body)) for each in companions)
-    for companion, answer in zip(companions, answers, strict=True):
-        ref = api.ref_of(companion.body)
+def ensure_plugin_objects(job: Job) -> Steps[None]:
+    plugin_objects = _plugin_objects(job)
+    replies = yield from api.send_all(api.get(api.ref_of(each.body)) for each in plugin_objects)
+    for plugin_object, reply in zip(plugin_objects, replies, strict=True):
+        ref = api.ref_of(plugin_object.body)
         field = f"spec.plugins: {ref.kind} {ref.name}"
-        if answer.missing:
-            body = companion.body
-            if companion.first_data:
-                yield from api.take_turn()
-                body = body | {"data": body["data"] | companion.first_data()}
+        if reply.missing:
+            body = plugin_object.body
+            if plugin_object.initial_data:
+                yield from api.yield_before_heavy_work()
+                body = body | {"data": body["data"] | plugin_object.initial_data()}
             (yield from api.send(api.create(body))).expect(field)
-        elif _is_owned(found := answer.expect(field), job.ref):
-            data = companion.body.get("data", EMPTY)
+        elif _is_owned(found := reply.expect(field), job.ref):
+            data = plugin_object.body.get("data", EMPTY)
             if not data.items() <= (found.get("data") or EMPTY).items():
                 (yield from api.send(api.patch(api.ref_of(found), {"data": data}))).expect(field)
         elif ref.kind not in _SHARED_KINDS or (api.controller_of(found) or EMPTY).get("apiVersion") == JOB[0]:
-            raise _taken(ref)
+            raise _name_taken(ref)
 
 
-def delete_companions(job: Job) -> Steps[None]:
-    answers = yield from api.send_all(api.get(api.ref_of(each.body)) for each in _companions(job))
-    found = [answer.expect("spec.plugins") for answer in answers if not answer.missing]
+def delete_plugin_objects(job: Job) -> Steps[None]:
+    replies = yield from api.send_all(api.get(api.ref_of(each.body)) for each in _plugin_objects(job))
+    found = [reply.expect("spec.plugins") for reply in replies if not reply.missing]
     owned = [api.ref_of(body) for body in found if _is_owned(body, job.ref)]
-    for ref, answer in zip(owned, (yield from api.send_all(map(api.delete, owned))), strict=True):
-        api.expect_gone(answer, ref)
+    for ref, reply in zip(owned, (yield from api.send_all(map(api.delete, owned))), strict=True):
+        api.expect_gone(reply, ref)

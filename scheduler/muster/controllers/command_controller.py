@@ -31,16 +31,16 @@ class CommandController:
     def __init__(
         self,
         runner: Runner,
-        mirror: ObjectCache,
+        cache: ObjectCache,
         jobs: JobController,
         queues: QueueController,
         trusted: Collection[str],
     ) -> None:
-        self._runner, self._mirror, self._jobs, self._queues = runner, mirror, jobs, queues
+        self._runner, self._cache, self._jobs, self._queues = runner, cache, jobs, queues
         self._trusted = trusted
         self._by_namespace: dict[str, dict[str, _Command]] = {}
         self._namespaces: dict[str, str] = {}
-        mirror.follow(COMMAND, self._see, self._lose)
+        cache.subscribe(COMMAND, self._observe, self._forget)
 
     def resume(self) -> None:
         for namespace, commands in self._by_namespace.items():
@@ -51,11 +51,11 @@ class CommandController:
     def _wake(self, namespace: str) -> None:
         self._runner.wake((self._reconcile, namespace, namespace))
 
-    def _see(self, body: Json) -> bool:
+    def _observe(self, body: Json) -> bool:
         meta, target = body["metadata"], body.get("target") or EMPTY
         namespace, uid = meta["namespace"], meta["uid"]
         kind = target.get("apiVersion", ""), target.get("kind", "")
-        self._lose(uid)
+        self._forget(uid)
         if "deletionTimestamp" in meta:
             return False
         self._namespaces[uid] = namespace
@@ -68,7 +68,7 @@ class CommandController:
         self._wake(namespace)
         return True
 
-    def _lose(self, uid: str) -> None:
+    def _forget(self, uid: str) -> None:
         if namespace := self._namespaces.pop(uid, None):
             del self._by_namespace[namespace][uid]
             if not self._by_namespace[namespace]:
@@ -77,17 +77,17 @@ class CommandController:
     def _reconcile(self, namespace: str) -> Steps[None]:
         while commands := self._by_namespace.get(namespace):
             command = next(iter(commands.values()))
-            refusal = self._refusal(command)
-            target = None if refusal else (yield from self._mirror.read(command.target))
-            answer = yield from api.send(api.delete(command.ref))
-            api.expect_gone(answer, command.ref)
-            self._mirror.deleted(COMMAND, command.ref.uid)
-            if answer.ok and target:
-                self._hand_over(command, api.ref_of(target))
-            elif answer.ok:
-                self._runner.report(command.ref, "CommandIgnored", refusal or f"target: there is no {command.target}")
+            error = self._validation_error(command)
+            target = None if error else (yield from self._cache.read(command.target))
+            reply = yield from api.send(api.delete(command.ref))
+            api.expect_gone(reply, command.ref)
+            self._cache.deleted(COMMAND, command.ref.uid)
+            if reply.ok and target:
+                self._execute(command, api.ref_of(target))
+            elif reply.ok:
+                self._runner.report(command.ref, "CommandIgnored", error or f"target: there is no {command.target}")
 
-    def _refusal(self, command: _Command) -> str:
+    def _validation_error(self, command: _Command) -> str:
         target = command.target
         kind = target.api_version, target.kind
         if kind not in _ACTIONS:
@@ -100,7 +100,7 @@ class CommandController:
             return f"Commands for a Queue count only in the namespaces {', '.join(sorted(self._trusted))}"
         return ""
 
-    def _hand_over(self, command: _Command, target: Ref) -> None:
+    def _execute(self, command: _Command, target: Ref) -> None:
         if target.kind == QUEUE[1]:
             self._queues.command(target.name, command.action)
         else:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from muster.controllers.spec import Job, Task
 
 
-def first_wave(job: Job) -> dict[str, int]:
+def independent_pods(job: Job) -> dict[str, int]:
     """The pods of each task that exist before any has run."""
     return {task.name: task.replicas for task in job.spec.tasks if not task.depends_on.name}
 
@@ -13,7 +13,7 @@ def first_wave(job: Job) -> dict[str, int]:
 def minimums(job: Job) -> tuple[int, dict[str, int]]:
     """`minMember` and `minTaskMember`."""
     least = {task.name: task.min_available for task in job.spec.tasks}
-    first = first_wave(job)
+    first = independent_pods(job)
     if sum(first.values()) >= job.spec.min_available:
         return job.spec.min_available, least
     # A gang that counted on pods which wait for it to run would never start.

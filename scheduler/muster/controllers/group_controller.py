@@ -12,10 +12,10 @@ from muster.codec.kind import KindName
 from muster.controllers import api, children
 from muster.controllers.api import POD, POD_GROUP, BlockedError, Steps
 from muster.controllers.object_cache import ObjectCache
+from muster.controllers.quota_usage import min_resources
 from muster.controllers.records import Group, read_group
-from muster.controllers.render import INHERITED_ANNOTATIONS, INHERITED_LABELS, picked
+from muster.controllers.render import INHERITED_ANNOTATIONS, INHERITED_LABELS, select_keys
 from muster.controllers.runner import Runner
-from muster.controllers.usage import min_resources
 from muster.model.cluster import Owner
 from muster.model.errors import InputError
 from muster.model.limits import GANG_MEMBERS
@@ -39,14 +39,14 @@ class _Owner:
 class _Members:
     names: dict[str, str] = field(default_factory=dict)
     """By uid."""
-    unmarked: dict[str, None] = field(default_factory=dict)
+    unannotated: dict[str, None] = field(default_factory=dict)
     newest: tuple[str, str] = ("", "")
     """Its creation time and uid. The group is modelled on it, so it follows a rolling update."""
 
 
 class GroupController:
-    def __init__(self, runner: Runner, mirror: ObjectCache, scheduler_names: Collection[str]) -> None:
-        self._runner, self._mirror, self._schedulers = runner, mirror, scheduler_names
+    def __init__(self, runner: Runner, cache: ObjectCache, scheduler_names: Collection[str]) -> None:
+        self._runner, self._cache, self._schedulers = runner, cache, scheduler_names
         self._owners: dict[str, _Owner] = {}
         self._members: dict[str, _Members] = {}
         self._groups: dict[str, Group] = {}
@@ -55,9 +55,9 @@ class GroupController:
         self._modelled_on: dict[str, object] = {}
         self._reported: dict[str, str] = {}
         for kind in Owner.KINDS:
-            mirror.follow(kind, partial(self._see_owner, kind), self._lose_owner)
-        mirror.follow(POD, self._see_pod, self._lose_pod)
-        mirror.follow(POD_GROUP, self._see_group, self._lose_group)
+            cache.subscribe(kind, partial(self._observe_owner, kind), self._forget_owner)
+        cache.subscribe(POD, self._observe_pod, self._forget_pod)
+        cache.subscribe(POD_GROUP, self._observe_group, self._forget_group)
 
     def resume(self) -> None:
         self._modelled_on.clear()
@@ -69,7 +69,7 @@ class GroupController:
         if owner and (owner.min_member is not None or key in self._groups):
             self._runner.wake((self._reconcile, owner.ref.namespace, key))
 
-    def _see_owner(self, kind: KindName, body: Json) -> bool:
+    def _observe_owner(self, kind: KindName, body: Json) -> bool:
         meta = body["metadata"]
         annotations = meta.get("annotations") or EMPTY
         owner = _Owner(
@@ -84,25 +84,25 @@ class GroupController:
             self._wake(key)
         return True
 
-    def _lose_owner(self, uid: str) -> None:
+    def _forget_owner(self, uid: str) -> None:
         key = self._owner_of.pop(uid)
         for known in self._owners, self._modelled_on, self._reported:
             known.pop(key, None)
 
-    def _see_pod(self, body: Json) -> bool:
+    def _observe_pod(self, body: Json) -> bool:
         meta, owner = body["metadata"], self._owner_key(body)
         uid = meta["uid"]
         if self._owner_of.get(uid) != owner:
-            self._lose_pod(uid)
+            self._forget_pod(uid)
         if owner is None:
             return False
         members = self._members.setdefault(owner, _Members())
         if uid not in members.names:
-            self._owner_of[uid], members.names[uid], members.unmarked[uid] = owner, meta["name"], None
+            self._owner_of[uid], members.names[uid], members.unannotated[uid] = owner, meta["name"], None
             members.newest = max(members.newest, (meta.get("creationTimestamp", ""), uid))
             self._wake(owner)
         if keys.GROUP in (meta.get("annotations") or EMPTY):
-            members.unmarked.pop(uid, None)
+            members.unannotated.pop(uid, None)
         return True
 
     def _owner_key(self, pod: Json) -> str | None:
@@ -117,15 +117,15 @@ class GroupController:
         group = group or (meta.get("labels") or EMPTY).get(keys.COSCHEDULING_GROUP)
         return None if group and group != _PREFIX + uid else api.owner_key(meta["namespace"], uid)
 
-    def _lose_pod(self, uid: str) -> None:
+    def _forget_pod(self, uid: str) -> None:
         if owner := self._owner_of.pop(uid, None):
             members = self._members[owner]
             del members.names[uid]
-            members.unmarked.pop(uid, None)
+            members.unannotated.pop(uid, None)
             if not members.names:
                 del self._members[owner]
 
-    def _see_group(self, body: Json) -> bool:
+    def _observe_group(self, body: Json) -> bool:
         meta, owner = body["metadata"], api.controller_of(body)
         if not owner or meta["name"] != _PREFIX + owner["uid"]:
             return False
@@ -135,7 +135,7 @@ class GroupController:
             self._wake(key)
         return True
 
-    def _lose_group(self, uid: str) -> None:
+    def _forget_group(self, uid: str) -> None:
         owner = self._owner_of.pop(uid, "")
         if owner in self._groups and self._groups[owner].ref.uid == uid:
             del self._groups[owner]
@@ -145,10 +145,10 @@ class GroupController:
         owner, members = self._owners.get(key), self._members.get(key)
         try:
             if owner and owner.idle and key in self._groups:
-                yield from self._mirror.delete(self._groups[key].ref)
+                yield from self._cache.delete(self._groups[key].ref)
             elif owner and members and not owner.idle:
                 yield from self._ensure_group(key, owner, members)
-                yield from self._mark_pods(owner, members)
+                yield from self._annotate_pods(owner, members)
         except BlockedError as error:
             if owner and self._reported.get(key) != str(error):
                 self._reported[key] = str(error)
@@ -161,28 +161,28 @@ class GroupController:
             return
         min_member = _min_member(owner)
         sample = members.newest[1] if members.newest[1] in members.names else next(reversed(members.names))
-        pod = yield from self._mirror.read(Ref(*POD, owner.ref.namespace, members.names[sample], sample))
+        pod = yield from self._cache.read(Ref(*POD, owner.ref.namespace, members.names[sample], sample))
         if pod is None:
-            self._lose_pod(sample)
+            self._forget_pod(sample)
             raise api.RetryError("the pod has gone")
         wanted = _group_for(owner, min_member, pod)
         if group := self._groups.get(key):
-            marks = wanted["metadata"]["annotations"]
-            yield from children.update_group(self._mirror, group, wanted["spec"], _FIELDS, marks)
+            annotations = wanted["metadata"]["annotations"]
+            yield from children.update_group(self._cache, group, wanted["spec"], _FIELDS, annotations)
         else:
-            yield from children.create_group(self._mirror, owner.ref, wanted)
+            yield from children.create_group(self._cache, owner.ref, wanted)
         self._modelled_on[key] = model
 
-    def _mark_pods(self, owner: _Owner, members: _Members) -> Steps[None]:
+    def _annotate_pods(self, owner: _Owner, members: _Members) -> Steps[None]:
         """Without `group-min-member`, a group that the owner still has is only for its older pods."""
         name = _PREFIX + owner.ref.uid
-        while owner.min_member is not None and (uids := list(itertools.islice(members.unmarked, _BATCH))):
+        while owner.min_member is not None and (uids := list(itertools.islice(members.unannotated, _BATCH))):
             pods = [Ref(*POD, owner.ref.namespace, members.names[uid], uid) for uid in uids]
-            answers = yield [api.annotate(pod, keys.GROUP, name) for pod in pods]
-            for pod, answer in zip(pods, answers, strict=True):
-                if not answer.malformed:  # That is how a patch fails when the name has passed to another pod.
-                    api.expect_gone(answer, pod)
-                members.unmarked.pop(pod.uid, None)
+            replies = yield [api.annotate(pod, keys.GROUP, name) for pod in pods]
+            for pod, reply in zip(pods, replies, strict=True):
+                if not reply.malformed:  # That is how a patch fails when the name has passed to another pod.
+                    api.expect_gone(reply, pod)
+                members.unannotated.pop(pod.uid, None)
 
 
 def _min_member(owner: _Owner) -> int:
@@ -196,24 +196,24 @@ def _min_member(owner: _Owner) -> int:
 
 def _group_for(owner: _Owner, min_member: int, pod: Json) -> Json:
     meta = pod["metadata"]
-    marks = meta.get("annotations") or EMPTY
+    annotations = meta.get("annotations") or EMPTY
     spec = {
         "minMember": min_member,
         "priorityClassName": pod["spec"].get("priorityClassName"),
-        "queue": marks.get(keys.QUEUE) or "default",
+        "queue": annotations.get(keys.QUEUE) or "default",
     }
     with contextlib.suppress(InputError):  # The scheduler reports what is wrong with a pod, on that pod.
         spec["minResources"] = min_resources([(pod["spec"], min_member)])
-    if keys.TOPOLOGY_MODE in marks or keys.TOPOLOGY_TIER in marks:
-        limit: Json = {"mode": "soft" if marks.get(keys.TOPOLOGY_MODE, "").lower() == "soft" else "hard"}
+    if keys.TOPOLOGY_MODE in annotations or keys.TOPOLOGY_TIER in annotations:
+        limit: Json = {"mode": "soft" if annotations.get(keys.TOPOLOGY_MODE, "").lower() == "soft" else "hard"}
         with contextlib.suppress(KeyError, ValueError):
-            limit["highestTierAllowed"] = int(marks[keys.TOPOLOGY_TIER])
+            limit["highestTierAllowed"] = int(annotations[keys.TOPOLOGY_TIER])
         spec["networkTopology"] = limit
     head = api.child(
         owner.ref,
         POD_GROUP,
         _PREFIX + owner.ref.uid,
-        labels=picked(meta.get("labels"), INHERITED_LABELS),
-        annotations=owner.annotations | picked(marks, INHERITED_ANNOTATIONS),
+        labels=select_keys(meta.get("labels"), INHERITED_LABELS),
+        annotations=owner.annotations | select_keys(annotations, INHERITED_ANNOTATIONS),
     )
     return head | {"spec": {key: value for key, value in spec.items() if value}}

@@ -4,20 +4,20 @@ import msgspec
 from msgspec.structs import replace
 
 from muster.codec.fields import Json
-from muster.controllers import api, children, machine
+from muster.controllers import api, children, state_machine
 from muster.controllers.api import POD, PRIORITY_CLASS, BlockedError, RetryError, Steps
-from muster.controllers.machine import Decision, Situation
 from muster.controllers.object_cache import ObjectCache
 from muster.controllers.policies import Trigger, is_current, matching
 from muster.controllers.queue_controller import QueueController
 from muster.controllers.records import Record, Records
 from muster.controllers.render import PodMaker, pod_group
 from muster.controllers.runner import Runner, Work
-from muster.controllers.spec import Action, Event, Job
+from muster.controllers.spec import Action, Job, PolicyEvent
+from muster.controllers.state_machine import Decision, JobObservation
 from muster.controllers.status import ACTIVE, JobPod, Phase, Status
 from muster.model.objects import Ref, Time
 
-_REST_PER_POD = 50e-6
+_PAUSE_PER_POD = 50e-6
 """A pass reads every pod of its Job, so a large Job rests between passes, and its changes add up."""
 _COUNTS_EVERY = 1.0
 _SCALED = ("minMember", "minTaskMember", "minResources", "priorityClassName", "subGroupPolicy")
@@ -25,15 +25,15 @@ _FIXED = ("queue", "networkTopology")
 
 
 class JobController:
-    def __init__(self, runner: Runner, mirror: ObjectCache, queues: QueueController) -> None:
-        self._runner, self._mirror, self._queues = runner, mirror, queues
-        self._records = Records(mirror, self._wake)
+    def __init__(self, runner: Runner, cache: ObjectCache, queues: QueueController) -> None:
+        self._runner, self._cache, self._queues = runner, cache, queues
+        self._records = Records(cache, self._wake)
         self._priorities: dict[str, tuple[str, int]] = {}
-        mirror.follow(PRIORITY_CLASS, self._see_priority, self._lose_priority)
+        cache.subscribe(PRIORITY_CLASS, self._observe_priority, self._forget_priority)
 
     def resume(self) -> None:
         for record in self._records.by_key.values():
-            record.inherit()
+            record.take_over()
             self._wake(record)
 
     def command(self, job: Ref, action: Action, cause: str) -> None:
@@ -41,30 +41,30 @@ class JobController:
             record.commands.append(Trigger(action, cause))
             self._wake(record)
 
-    def _see_priority(self, body: Json) -> bool:
+    def _observe_priority(self, body: Json) -> bool:
         self._priorities[body["metadata"]["uid"]] = body["metadata"]["name"], body.get("value") or 0
         return True
 
-    def _lose_priority(self, uid: str) -> None:
+    def _forget_priority(self, uid: str) -> None:
         del self._priorities[uid]
 
     def _work(self, record: Record) -> Work:
         return self._reconcile, record.ref.namespace, record.key
 
     def _wake(self, record: Record) -> None:
-        self._runner.wake(self._work(record), newcomer=record.status.phase is Phase.NEW)
+        self._runner.wake(self._work(record), is_new=record.status.phase is Phase.NEW)
 
     def _reconcile(self, key: str) -> Steps[Time | None]:
         record = self._records.by_key.get(key)
         if record is None or not record.version or record.deleting:
             return None
         if (job := record.job) is None:
-            yield from self._refuse(record)
+            yield from self._reconcile_invalid(record)
             return None
         if self._runner.now < record.next_pass:
             return record.next_pass
-        record.next_pass = self._runner.now + _REST_PER_POD * max(len(record.pods) - 20, 0)
-        if record.inherited:
+        record.next_pass = self._runner.now + _PAUSE_PER_POD * max(len(record.pods) - 20, 0)
+        if record.taken_over:
             yield from self._find_missed_evictions(record, job)
         decision = self._decide(record, job, record.status)
         if decision.status.phase is not (record.status.phase or Phase.PENDING):
@@ -72,46 +72,48 @@ class JobController:
         return (yield from self._carry_out(record, job))
 
     def _carry_out(self, record: Record, job: Job) -> Steps[Time | None]:
-        seen, setback = self._situation(record, job, record.status), None
-        resources = seen.status.controlled_resources
+        observed, retry_error = self._observe(record, job, record.status), None
+        resources = observed.status.controlled_resources
         try:
-            resources = yield from (self._build if seen.status.phase in ACTIVE else self._dismantle)(record, seen)
+            resources = yield from (
+                self._create_children if observed.status.phase in ACTIVE else self._delete_children
+            )(record, observed)
         except RetryError as error:
-            setback = error
-        if _stage(record.status) != _stage(seen.status) or record.job is not job:
+            retry_error = error
+        if _stage(record.status) != _stage(observed.status) or record.job is not job:
             return self._runner.now  # It has changed under us.
         decision = self._decide(record, job, replace(record.status, controlled_resources=resources))
-        decision = decision._replace(status=self._explained(record, decision.status, setback))
+        decision = decision._replace(status=self._with_error(record, decision.status, retry_error))
         counts_at = yield from self._commit(record, decision)
-        if setback:
-            raise setback
+        if retry_error:
+            raise retry_error
         expiry = yield from self._expire(record, job)
         return min(filter(None, (decision.wake_at, counts_at, expiry)), default=None)
 
-    def _situation(self, record: Record, job: Job, status: Status) -> Situation:
-        replaced = machine.restart_scopes(status)
+    def _observe(self, record: Record, job: Job, status: Status) -> JobObservation:
+        replaced = state_machine.restart_scopes(status)
         record.evicted = {
             slot: pod
             for slot, pod in record.evicted.items()
-            if is_current(job, status, pod) and not machine.is_replaced(job, status, replaced, pod)
+            if is_current(job, status, pod) and not state_machine.is_replaced(job, status, replaced, pod)
         }
-        while record.commands and not machine.allows(status.phase, record.commands[0].action):
+        while record.commands and not state_machine.allows(status.phase, record.commands[0].action):
             command = record.commands.popleft()
             message = f"{command.cause}: {command.action} has no effect on a Job that is {status.phase or 'new'}"
             self._runner.report(record.ref, "CommandIgnored", message)
-        return Situation(
+        return JobObservation(
             job,
             status,
             tuple(record.pods.values()),
             tuple(record.evicted.values()),
             record.group and record.group.phase,
             record.commands[0] if record.commands else None,
-            record.clocks,
+            record.waiting_since,
         )
 
     def _decide(self, record: Record, job: Job, status: Status) -> Decision:
-        decision = machine.decide(self._situation(record, job, status), self._runner.now)
-        record.clocks = decision.clocks
+        decision = state_machine.decide(self._observe(record, job, status), self._runner.now)
+        record.waiting_since = decision.waiting_since
         return decision
 
     def _commit(self, record: Record, decision: Decision) -> Steps[Time | None]:
@@ -119,24 +121,24 @@ class JobController:
         before, status, now = record.status, decision.status, self._runner.now
         if status == before:
             return None
-        if _but_for_counts(status) == _but_for_counts(before) and now < record.next_counts:
+        if _without_counts(status) == _without_counts(before) and now < record.next_counts:
             return record.next_counts
         record.written = status
-        answer = yield from api.send(api.replace_status(record.ref, record.version, msgspec.to_builtins(status)))
-        if answer.conflict or answer.missing:
-            yield from self._mirror.read(record.ref)
+        reply = yield from api.send(api.replace_status(record.ref, record.version, msgspec.to_builtins(status)))
+        if reply.conflict or reply.missing:
+            yield from self._cache.read(record.ref)
         try:
-            self._mirror.answered(answer.expect("status"))
+            self._cache.update_from_reply(reply.expect("status"))
         except BlockedError as error:
             self._report_once(record, "StatusNotWritten", str(error), before)
             raise
         record.next_counts = now + _COUNTS_EVERY
         if record.commands and decision.acted is record.commands[0]:
             record.commands.popleft()
-        self._announce(record, before, decision)
+        self._record_events(record, before, decision)
         return None
 
-    def _announce(self, record: Record, before: Status, decision: Decision) -> None:
+    def _record_events(self, record: Record, before: Status, decision: Decision) -> None:
         state = decision.status.state
         if decision.acted:
             message = f"{decision.acted.action}, because of {decision.acted.cause}"
@@ -147,13 +149,13 @@ class JobController:
             for warning in record.job.warnings[:10]:
                 self._runner.report(record.ref, "SpecWarning", warning)
 
-    def _explained(self, record: Record, status: Status, setback: RetryError | None) -> Status:
-        problem = record.validation_error or setback
-        if not isinstance(problem, BlockedError):
-            return status.saying("", "") if problem is None and status.phase in ACTIVE else status
+    def _with_error(self, record: Record, status: Status, retry_error: RetryError | None) -> Status:
+        error = record.validation_error or retry_error
+        if not isinstance(error, BlockedError):
+            return status.with_message("", "") if error is None and status.phase in ACTIVE else status
         if status.phase in ACTIVE:
-            return status.saying(problem.reason, str(problem))
-        self._report_once(record, problem.reason, str(problem), str(problem))
+            return status.with_message(error.reason, str(error))
+        self._report_once(record, error.reason, str(error), str(error))
         return status
 
     def _report_once(self, record: Record, reason: str, message: str, occasion: object) -> None:
@@ -161,34 +163,34 @@ class JobController:
             record.reported[reason] = occasion
             self._runner.report(record.ref, reason, message)
 
-    def _refuse(self, record: Record) -> Steps[None]:
+    def _reconcile_invalid(self, record: Record) -> Steps[None]:
         """A Job that has never had a usable spec makes nothing, and any pods that it has are left alone."""
         while record.commands:
             self._runner.report(
                 record.ref, "CommandIgnored", f"{record.commands.popleft().cause}: {record.validation_error}"
             )
         if record.group and not record.pods:
-            yield from self._mirror.delete(record.group.ref)
+            yield from self._cache.delete(record.group.ref)
         status = record.status if record.status.phase else record.status.enter(Phase.PENDING, self._runner.now)
-        yield from self._commit(record, Decision(self._explained(record, status, None)))
+        yield from self._commit(record, Decision(self._with_error(record, status, None)))
 
     def _find_missed_evictions(self, record: Record, job: Job) -> Steps[None]:
         """Pods that the status counts, and that are gone, were deleted while no controller ran."""
         status, taken = record.status, {(pod.task, pod.index) for pod in record.pods.values()}
         for task in job.spec.tasks if status.phase in ACTIVE else ():
             counted = range(min(status.count(task.name), task.replicas))
-            if matching((*task.policies, *job.spec.policies), Event.POD_EVICTED):
+            if matching((*task.policies, *job.spec.policies), PolicyEvent.POD_EVICTED):
                 absent = [index for index in range(task.replicas) if (task.name, index) not in taken]
                 for index in absent[: max(len(counted) - (task.replicas - len(absent)), 0)]:
                     ref = Ref(*POD, job.ref.namespace, job.pod_name(task, index), "")
-                    if (yield from self._mirror.read(ref)) is None:
+                    if (yield from self._cache.read(ref)) is None:
                         record.evicted[task.name, index] = JobPod(ref, task.name, index, status.version)
-        record.inherited = False
+        record.taken_over = False
 
-    def _build(self, record: Record, seen: Situation) -> Steps[dict[str, str]]:
-        """Returns `controlledResources`, as does `_dismantle`."""
-        job, status = seen.job, seen.status
-        yield from children.delete_pods(self._mirror, record, machine.unwanted(seen))
+    def _create_children(self, record: Record, observed: JobObservation) -> Steps[dict[str, str]]:
+        """Returns `controlledResources`, as does `_delete_children`."""
+        job, status = observed.job, observed.status
+        yield from children.delete_pods(self._cache, record, state_machine.unwanted(observed))
         if record.set_up_for != (job.spec, *record.groups) or not record.group:
             yield from self._set_up(record, job)
             record.set_up_for = (job.spec, *record.groups)
@@ -196,7 +198,7 @@ class JobController:
             if group.phase in ("", "Pending") and group.scheduled_condition:
                 self._report_once(record, "PodGroupPending", group.scheduled_condition, group.ref.uid)
             maker = PodMaker(job, group.ref.name, status.version, status.retry_count)
-            yield from children.create_pods(self._mirror, job, maker, machine.missing(seen))
+            yield from children.create_pods(self._cache, job, maker, state_machine.missing(observed))
         claims = {f"volume-pvc-{each.volume_claim_name}": each.volume_claim_name for each in job.spec.volumes}
         return {f"plugin-{name}": name for name in job.spec.plugins} | claims
 
@@ -206,31 +208,31 @@ class JobController:
             if not record.group:
                 self._queues.require_usable(job.spec.queue, self._work(record))
             if len(job.tasks) > 1:
-                yield from children.try_templates(job)
-        yield from children.ensure_claims(self._mirror, record, job)
+                yield from children.dry_run_templates(job)
+        yield from children.ensure_volume_claims(self._cache, record, job)
         wanted = pod_group(job, dict(self._priorities.values()))
         if record.group:
-            marks = wanted["metadata"]["annotations"]
+            annotations = wanted["metadata"]["annotations"]
             fields = _SCALED if record.pods else _SCALED + _FIXED
-            yield from children.update_group(self._mirror, record.group, wanted["spec"], fields, marks)
+            yield from children.update_group(self._cache, record.group, wanted["spec"], fields, annotations)
         else:
-            yield from children.create_group(self._mirror, job.ref, wanted)
-        yield from children.ensure_companions(job)
+            yield from children.create_group(self._cache, job.ref, wanted)
+        yield from children.ensure_plugin_objects(job)
 
-    def _dismantle(self, record: Record, seen: Situation) -> Steps[dict[str, str]]:
-        resources = seen.status.controlled_resources
-        yield from children.delete_pods(self._mirror, record, machine.unwanted(seen))
-        if not machine.is_dissolved(seen):
+    def _delete_children(self, record: Record, observed: JobObservation) -> Steps[dict[str, str]]:
+        resources = observed.status.controlled_resources
+        yield from children.delete_pods(self._cache, record, state_machine.unwanted(observed))
+        if not state_machine.should_have_no_group(observed):
             return resources
         record.set_up_for = None
-        if record.group or machine.has_plugins(seen.status):
-            yield from children.delete_companions(seen.job)
+        if record.group or state_machine.has_plugins(observed.status):
+            yield from children.delete_plugin_objects(observed.job)
         for group in list(record.groups.values()):
-            yield from self._mirror.delete(group.ref)
+            yield from self._cache.delete(group.ref)
         return {key: value for key, value in resources.items() if not key.startswith("plugin-")}
 
     def _expire(self, record: Record, job: Job) -> Steps[Time | None]:
-        expiry = machine.expires_at(job, record.status)
+        expiry = state_machine.expires_at(job, record.status)
         if expiry is None or expiry > self._runner.now:
             return expiry
         request = api.delete(record.ref, resourceVersion=str(record.version))
@@ -242,5 +244,5 @@ def _stage(status: Status) -> tuple[Phase, int, int]:
     return status.phase, status.version, status.retry_count
 
 
-def _but_for_counts(status: Status) -> Status:
-    return status.counting(())
+def _without_counts(status: Status) -> Status:
+    return status.with_counts(())

@@ -14,9 +14,9 @@ from muster.controllers.api import Steps
 from muster.controllers.runner import Runner
 from muster.model.objects import Ref, Time
 
-Seen = Callable[[Json], bool]
+OnObserve = Callable[[Json], bool]
 """Returns whether it has kept anything of the object."""
-Gone = Callable[[str], None]
+OnForget = Callable[[str], None]
 
 _TOMBSTONES = 50_000
 _CONFIRM_WITHIN = 60.0
@@ -29,24 +29,24 @@ def version_of(body: Json) -> int:
 class ObjectCache:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
-        self._seen: dict[KindName, list[Seen]] = defaultdict(list)
-        self._gone: dict[KindName, list[Gone]] = defaultdict(list)
+        self._on_observe: dict[KindName, list[OnObserve]] = defaultdict(list)
+        self._on_forget: dict[KindName, list[OnForget]] = defaultdict(list)
         self._versions: dict[str, int] = {}
         self._tombstones: OrderedDict[str, None] = OrderedDict()
         self._unwatched: dict[str, tuple[Ref, Time]] = {}
 
-    def follow(self, kind: KindName, seen: Seen, gone: Gone) -> None:
-        self._seen[kind].append(seen)
-        self._gone[kind].append(gone)
+    def subscribe(self, kind: KindName, seen: OnObserve, gone: OnForget) -> None:
+        self._on_observe[kind].append(seen)
+        self._on_forget[kind].append(gone)
 
     def knows(self, uid: str) -> bool:
         return uid in self._versions
 
-    def watched(self, kind: KindName, body: Json) -> None:
+    def update_from_watch(self, kind: KindName, body: Json) -> None:
         self._unwatched.pop(body["metadata"]["uid"], None)
         self._take(kind, body)
 
-    def answered(self, body: Json) -> None:
+    def update_from_reply(self, body: Json) -> None:
         ref = api.ref_of(body)
         is_new = ref.uid not in self._versions
         self._take((ref.api_version, ref.kind), body)
@@ -62,17 +62,17 @@ class ObjectCache:
         self._tombstones[uid] = None
         if len(self._tombstones) > _TOMBSTONES:
             self._tombstones.popitem(last=False)
-        for gone in self._gone[kind]:
+        for gone in self._on_forget[kind]:
             gone(uid)
 
     def read(self, ref: Ref) -> Steps[Json | None]:
         """Asks the API server for the object of that name, and learns from the answer."""
-        answer = yield from api.send(api.get(ref))
-        body = None if answer.missing else answer.expect(f"{ref.kind} {ref.name}")
+        reply = yield from api.send(api.get(ref))
+        body = None if reply.missing else reply.expect(f"{ref.kind} {ref.name}")
         if body is None or body["metadata"]["uid"] != ref.uid:
             self.deleted((ref.api_version, ref.kind), ref.uid)
         if body:
-            self.answered(body)
+            self.update_from_reply(body)
         return body
 
     def delete(self, ref: Ref) -> Steps[None]:
@@ -87,7 +87,7 @@ class ObjectCache:
         if version <= self._versions.get(uid, -1) or uid in self._tombstones:
             return
         kept = False
-        for seen in self._seen.get(kind, ()):
+        for seen in self._on_observe.get(kind, ()):
             kept |= seen(body)
         if kept:
             self._versions[uid] = version

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from muster.controllers.spec import PARTIAL_RESTARTS, Action, Event, Job, Policy, Task
+from muster.controllers.spec import PARTIAL_RESTARTS, Action, Job, Policy, PolicyEvent, Task
 from muster.controllers.status import JobPod, Status
 
 WHOLE_JOB = "*"
@@ -40,7 +40,7 @@ def scopes(task: Task, index: int) -> dict[Action, str]:
 def is_current(job: Job, status: Status, pod: JobPod) -> bool:
     """Whether the pod's fate is news, and not the result of what a controller has already decided."""
     task = job.tasks.get(pod.task)
-    return task is not None and pod.index < task.replicas and pod.version >= status.version and not pod.dismissed
+    return task is not None and pod.index < task.replicas and pod.version >= status.version and not pod.out_of_sync
 
 
 def triggers(
@@ -53,27 +53,29 @@ def triggers(
         task = job.tasks[pod.task]
         if policy := matching((*task.policies, *job.spec.policies), event, pod.exit_code):
             scope = scopes(task, pod.index).get(policy.action, WHOLE_JOB)
-            since = pod.created if event is Event.POD_PENDING else None
+            since = pod.created if event is PolicyEvent.POD_PENDING else None
             yield Trigger(policy.action, _describe(event, pod), scope, policy.delay, since)
-    policy = matching(job.spec.policies, Event.GROUP_UNKNOWN) if group_phase == "Unknown" else None
+    policy = matching(job.spec.policies, PolicyEvent.GROUP_UNKNOWN) if group_phase == "Unknown" else None
     if policy and policy.action not in PARTIAL_RESTARTS:
         yield Trigger(policy.action, "the PodGroup's phase is Unknown", delay=policy.delay)
 
 
-def matching(policies: Iterable[Policy], event: Event, exit_code: int = 0) -> Policy | None:
+def matching(policies: Iterable[Policy], event: PolicyEvent, exit_code: int = 0) -> Policy | None:
     for policy in policies:
-        if event is Event.POD_FAILED and policy.exit_code == exit_code:
+        if event is PolicyEvent.POD_FAILED and policy.exit_code == exit_code:
             return policy
         # Every pod is pending at first, so that is an event only once it has lasted.
-        if not policy.all_events.isdisjoint((event, Event.ANY)) and (policy.timeout or event is not Event.POD_PENDING):
+        if not policy.all_events.isdisjoint((event, PolicyEvent.ANY)) and (
+            policy.timeout or event is not PolicyEvent.POD_PENDING
+        ):
             return policy
     return None
 
 
-def _events(job: Job, pods: list[JobPod], evicted: list[JobPod]) -> Iterator[tuple[Event, JobPod]]:
-    yield from ((Event.POD_EVICTED, pod) for pod in evicted)
+def _events(job: Job, pods: list[JobPod], evicted: list[JobPod]) -> Iterator[tuple[PolicyEvent, JobPod]]:
+    yield from ((PolicyEvent.POD_EVICTED, pod) for pod in evicted)
     # A pod that has failed and is gone stays failed until its replacement runs.
-    yield from ((Event.POD_FAILED, pod) for pod in (*pods, *evicted) if pod.phase == "Failed")
+    yield from ((PolicyEvent.POD_FAILED, pod) for pod in (*pods, *evicted) if pod.phase == "Failed")
     by_task = defaultdict(list)
     for pod in pods:
         if not pod.leaving:
@@ -81,14 +83,14 @@ def _events(job: Job, pods: list[JobPod], evicted: list[JobPod]) -> Iterator[tup
     for name, members in by_task.items():
         task, live = job.tasks[name], [pod for pod in members if not pod.finished]
         if sum(pod.phase == "Succeeded" for pod in members) == task.replicas:
-            yield Event.TASK_COMPLETED, members[-1]
+            yield PolicyEvent.TASK_COMPLETED, members[-1]
         if 0 < task.max_retry <= sum(pod.restarts for pod in live):
-            yield Event.TASK_FAILED, max(live, key=lambda pod: pod.restarts)
-        yield from ((Event.POD_PENDING, pod) for pod in live if pod.phase == "Pending")
+            yield PolicyEvent.TASK_FAILED, max(live, key=lambda pod: pod.restarts)
+        yield from ((PolicyEvent.POD_PENDING, pod) for pod in live if pod.phase == "Pending")
 
 
-def _describe(event: Event, pod: JobPod) -> str:
-    if event in (Event.TASK_COMPLETED, Event.TASK_FAILED):
+def _describe(event: PolicyEvent, pod: JobPod) -> str:
+    if event in (PolicyEvent.TASK_COMPLETED, PolicyEvent.TASK_FAILED):
         return f"{event} of task {pod.task}"
-    exit_code = f" (exit code {pod.exit_code})" if event is Event.POD_FAILED and pod.exit_code else ""
+    exit_code = f" (exit code {pod.exit_code})" if event is PolicyEvent.POD_FAILED and pod.exit_code else ""
     return f"{event} of pod {pod.ref.name}{exit_code}"

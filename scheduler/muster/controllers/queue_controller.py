@@ -32,8 +32,8 @@ class _Queue:
 
 
 class QueueController:
-    def __init__(self, runner: Runner, mirror: ObjectCache, opens_new: bool) -> None:
-        self._runner, self._mirror, self._opens_new = runner, mirror, opens_new
+    def __init__(self, runner: Runner, cache: ObjectCache, opens_new: bool) -> None:
+        self._runner, self._cache, self._opens_new = runner, cache, opens_new
         self._queues: dict[str, _Queue] = {}
         self._names: dict[str, str] = {}
         self._children: dict[str, set[str]] = defaultdict(set)
@@ -42,8 +42,8 @@ class QueueController:
         self._waiting: dict[str, dict[Work, None]] = defaultdict(dict)
         self._commands: deque[tuple[str, str]] = deque()
         self._changed: dict[str, None] = {}
-        mirror.follow(QUEUE, self._see_queue, self._lose_queue)
-        mirror.follow(POD_GROUP, self._see_group, self._lose_group)
+        cache.subscribe(QUEUE, self._observe_queue, self._forget_queue)
+        cache.subscribe(POD_GROUP, self._observe_group, self._forget_group)
 
     def resume(self) -> None:
         self._commands.clear()
@@ -54,7 +54,7 @@ class QueueController:
         self._commands.append((name, action))
         self._wake(name)
 
-    def require_usable(self, name: str, asker: Work) -> None:
+    def require_usable(self, name: str, waiter: Work) -> None:
         """Raises `BlockedError` unless the queue takes new Jobs, and then wakes the asker when it changes."""
         queue = self._queues.get(name)
         if name == ROOT or self._children.get(name):
@@ -65,7 +65,7 @@ class QueueController:
             cause = "is closed"
         else:
             return
-        self._waiting[name][asker] = None
+        self._waiting[name][waiter] = None
         raise BlockedError("WaitingForQueue", f"spec.queue: the queue {name} {cause}")
 
     def _wake(self, name: str) -> None:
@@ -73,7 +73,7 @@ class QueueController:
             self._changed[name] = None
             self._runner.wake((self._reconcile, "", ""))
 
-    def _see_queue(self, body: Json) -> bool:
+    def _observe_queue(self, body: Json) -> bool:
         meta = body["metadata"]
         name, before = meta["name"], self._queues.get(meta["name"])
         state = (body.get("status") or EMPTY).get("state") or ""
@@ -92,7 +92,7 @@ class QueueController:
             self._wake_around(name)
         return True
 
-    def _lose_queue(self, uid: str) -> None:
+    def _forget_queue(self, uid: str) -> None:
         queue = self._queues.get(self._names.pop(uid))
         if queue and queue.ref.uid == uid:
             del self._queues[queue.ref.name]
@@ -108,18 +108,18 @@ class QueueController:
     def _wake_around(self, name: str) -> None:
         for each in (name, *self._children.get(name, ())):
             self._wake(each)
-        for asker in self._waiting.pop(name, ()):
-            self._runner.wake(asker)
+        for waiter in self._waiting.pop(name, ()):
+            self._runner.wake(waiter)
 
-    def _see_group(self, body: Json) -> bool:
+    def _observe_group(self, body: Json) -> bool:
         uid, queue = body["metadata"]["uid"], (body.get("spec") or EMPTY).get("queue") or _DEFAULT
         if self._queue_of_group.get(uid) != queue:
-            self._lose_group(uid)
+            self._forget_group(uid)
             self._queue_of_group[uid] = queue
             self._groups[queue] += 1
         return True
 
-    def _lose_group(self, uid: str) -> None:
+    def _forget_group(self, uid: str) -> None:
         if queue := self._queue_of_group.pop(uid, None):
             self._groups[queue] -= 1
             if not self._groups[queue]:
@@ -133,7 +133,7 @@ class QueueController:
             self._changed.pop(name, None)
             try:
                 if queue := self._queues.get(name):
-                    yield from self._obey(queue, action) if action else self._settle(queue)
+                    yield from self._run_command(queue, action) if action else self._reconcile_state(queue)
             except RetryError as error:
                 if not (queue and isinstance(error, BlockedError) and error.reason == api.REFUSED):
                     self._changed[name] = None
@@ -142,7 +142,7 @@ class QueueController:
             if action:
                 self._commands.popleft()
 
-    def _settle(self, queue: _Queue) -> Steps[None]:
+    def _reconcile_state(self, queue: _Queue) -> Steps[None]:
         parent = self._queues.get(queue.parent)
         if parent and parent.closed and not queue.closed:
             yield from self._close(queue, by_parent=True)
@@ -152,11 +152,11 @@ class QueueController:
             yield from self._close(queue, by_parent=queue.closed_by_parent)
         elif queue.unopened_at and self._opens_new:
             # Volcano's webhook takes no Job for a queue without a state, and its scheduler writes none.
-            answer = yield from api.send(_write_state(queue, OPEN, resourceVersion=queue.unopened_at))
-            if not (answer.conflict or answer.missing):
-                self._mirror.answered(answer.expect(str(queue.ref)))
+            reply = yield from api.send(_write_state(queue, OPEN, resourceVersion=queue.unopened_at))
+            if not (reply.conflict or reply.missing):
+                self._cache.update_from_reply(reply.expect(str(queue.ref)))
 
-    def _obey(self, queue: _Queue, action: str) -> Steps[None]:
+    def _run_command(self, queue: _Queue, action: str) -> Steps[None]:
         parent = self._queues.get(queue.parent)
         if action == CLOSE_QUEUE and queue.ref.name == ROOT:
             self._runner.report(queue.ref, action, "the root queue cannot be closed")
@@ -168,22 +168,22 @@ class QueueController:
     def _open(self, queue: _Queue) -> Steps[None]:
         # The mark is there whenever the parent is the cause, so a crash in between loses nothing.
         yield from self._set_state(queue, OPEN)
-        yield from self._mark(queue, by_parent=False)
+        yield from self._annotate_closed_by_parent(queue, by_parent=False)
 
     def _close(self, queue: _Queue, *, by_parent: bool) -> Steps[None]:
-        yield from self._mark(queue, by_parent=by_parent)
+        yield from self._annotate_closed_by_parent(queue, by_parent=by_parent)
         occupied = queue.ref.name in self._groups and queue.state != _CLOSED
         yield from self._set_state(queue, _CLOSING if occupied else _CLOSED)
 
-    def _mark(self, queue: _Queue, *, by_parent: bool) -> Steps[None]:
+    def _annotate_closed_by_parent(self, queue: _Queue, *, by_parent: bool) -> Steps[None]:
         if queue.closed_by_parent != by_parent:
-            answer = yield from api.send(api.annotate(queue.ref, CLOSED_BY_PARENT, str(by_parent).lower()))
-            self._mirror.answered(answer.expect(str(queue.ref)))
+            reply = yield from api.send(api.annotate(queue.ref, CLOSED_BY_PARENT, str(by_parent).lower()))
+            self._cache.update_from_reply(reply.expect(str(queue.ref)))
 
     def _set_state(self, queue: _Queue, state: str) -> Steps[None]:
         if queue.state != state:
-            answer = yield from api.send(_write_state(queue, state))
-            self._mirror.answered(answer.expect(str(queue.ref)))
+            reply = yield from api.send(_write_state(queue, state))
+            self._cache.update_from_reply(reply.expect(str(queue.ref)))
             reason = OPEN_QUEUE if state == OPEN else CLOSE_QUEUE
             self._runner.report(queue.ref, reason, f"the queue is {state}", warning=False)
 

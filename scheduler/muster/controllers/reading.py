@@ -7,7 +7,7 @@ from msgspec import Struct
 from muster.codec.fields import Json, parse_time
 from muster.controllers import plugins
 from muster.controllers.api import JOB
-from muster.controllers.shapes import convert, without_nulls
+from muster.controllers.conversion import convert, without_nulls
 from muster.controllers.spec import UNSET, Job, Spec, Task
 from muster.controllers.validation import validate
 from muster.model.errors import InputError

@@ -10,18 +10,18 @@ from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, parse_time
 from muster.controllers import api, names
 from muster.controllers.api import JOB, POD, POD_GROUP, BlockedError
+from muster.controllers.conversion import convert, without_nulls
 from muster.controllers.object_cache import ObjectCache, version_of
 from muster.controllers.policies import Trigger
 from muster.controllers.reading import read_job
-from muster.controllers.render import picked
-from muster.controllers.shapes import convert, without_nulls
+from muster.controllers.render import select_keys
 from muster.controllers.spec import Job
 from muster.controllers.status import JobPod, Status
 from muster.controllers.validation import check_edit
 from muster.model.errors import InputError
 from muster.model.objects import Ref, Time
 
-FOLLOWED_ANNOTATIONS = (keys.RUN_ESTIMATE, keys.PREEMPTABLE, *keys.PATIENCE)
+FOLLOWED_ANNOTATIONS = (keys.RUN_ESTIMATE, keys.PREEMPTABLE, *keys.SLA_WAITING_TIME)
 """Those of a PodGroup that are kept in step with its owner."""
 _POD_PHASES = {phase: phase for phase in ("Pending", "Running", "Succeeded", "Failed")}
 
@@ -51,8 +51,8 @@ class Record:
     evicted: dict[tuple[str, int], JobPod] = field(default_factory=dict)
 
     commands: deque[Trigger] = field(default_factory=deque)
-    clocks: Mapping[str, Time] = field(default_factory=dict)
-    inherited: bool = False
+    waiting_since: Mapping[str, Time] = field(default_factory=dict)
+    taken_over: bool = False
     """Another controller ran it last, or none did."""
     written: Status | None = None
     set_up_for: object = None
@@ -64,21 +64,21 @@ class Record:
     def group(self) -> Group | None:
         return next(reversed(self.groups.values()), None)
 
-    def inherit(self) -> None:
+    def take_over(self) -> None:
         """Forgets what the previous leader may have dealt with."""
         self.evicted = {(pod.task, pod.index): pod for pod in self.pods.values() if pod.leaving}
         self.commands.clear()
-        self.clocks, self.inherited, self.set_up_for = {}, True, None
+        self.waiting_since, self.taken_over, self.set_up_for = {}, True, None
 
 
 class Records:
-    def __init__(self, mirror: ObjectCache, changed: Callable[[Record], None]) -> None:
+    def __init__(self, cache: ObjectCache, changed: Callable[[Record], None]) -> None:
         self.by_key: dict[str, Record] = {}
-        self._holders: dict[str, Record] = {}
+        self._record_by_uid: dict[str, Record] = {}
         self._changed = changed
-        mirror.follow(JOB, self._see_job, self._lose_job)
-        mirror.follow(POD, self._see_pod, self._lose_child)
-        mirror.follow(POD_GROUP, self._see_group, self._lose_child)
+        cache.subscribe(JOB, self._observe_job, self._forget_job)
+        cache.subscribe(POD, self._observe_pod, self._forget_child)
+        cache.subscribe(POD_GROUP, self._observe_group, self._forget_child)
 
     def _record(self, namespace: str, name: str, uid: str) -> Record:
         key = api.owner_key(namespace, uid)
@@ -86,9 +86,9 @@ class Records:
             self.by_key[key] = Record(key, Ref(*JOB, namespace, name, uid))
         return self.by_key[key]
 
-    def _see_job(self, body: Json) -> bool:
+    def _observe_job(self, body: Json) -> bool:
         meta = body["metadata"]
-        record = self._holders[meta["uid"]] = self._record(meta["namespace"], meta["name"], meta["uid"])
+        record = self._record_by_uid[meta["uid"]] = self._record(meta["namespace"], meta["name"], meta["uid"])
         record.ref = Ref(*JOB, meta["namespace"], meta["name"], meta["uid"])
         before = record.generation, record.status.phase
         record.version, record.deleting = version_of(body), "deletionTimestamp" in meta
@@ -107,25 +107,25 @@ class Records:
             self._changed(record)
         return True
 
-    def _lose_job(self, uid: str) -> None:
-        record = self._holders.pop(uid)
+    def _forget_job(self, uid: str) -> None:
+        record = self._record_by_uid.pop(uid)
         record.version, record.job = 0, None
-        self._settle(record)
+        self._after_removal(record)
 
-    def _holder(self, body: Json) -> Record | None:
+    def _record_of_owner(self, body: Json) -> Record | None:
         meta, owner = body["metadata"], api.controller_of(body)
         ours = owner and (owner["apiVersion"], owner["kind"]) == JOB
-        held = self._holders.get(meta["uid"])
-        if held and not (owner and ours and held.ref.uid == owner["uid"]):
-            self._lose_child(meta["uid"])
+        known = self._record_by_uid.get(meta["uid"])
+        if known and not (owner and ours and known.ref.uid == owner["uid"]):
+            self._forget_child(meta["uid"])
         if not (owner and ours):
             return None
         record = self._record(meta["namespace"], owner["name"], owner["uid"])
-        self._holders[meta["uid"]] = record
+        self._record_by_uid[meta["uid"]] = record
         return record
 
-    def _see_pod(self, body: Json) -> bool:
-        if not (record := self._holder(body)):
+    def _observe_pod(self, body: Json) -> bool:
+        if not (record := self._record_of_owner(body)):
             return False
         if pod := _read_pod(body):
             record.pods[pod.ref.uid] = pod
@@ -136,8 +136,8 @@ class Records:
             self._changed(record)
         return True
 
-    def _see_group(self, body: Json) -> bool:
-        if not (record := self._holder(body)):
+    def _observe_group(self, body: Json) -> bool:
+        if not (record := self._record_of_owner(body)):
             return False
         group = read_group(body)
         if group.ref.name in (f"{record.ref.name}-{record.ref.uid}", record.ref.name):
@@ -146,15 +146,15 @@ class Records:
                 self._changed(record)
         return True
 
-    def _lose_child(self, uid: str) -> None:
-        if record := self._holders.pop(uid, None):
+    def _forget_child(self, uid: str) -> None:
+        if record := self._record_by_uid.pop(uid, None):
             record.groups.pop(uid, None)
             pod = record.pods.pop(uid, None)
             if pod and not pod.leaving:
                 record.evicted[pod.task, pod.index] = pod
-            self._settle(record)
+            self._after_removal(record)
 
-    def _settle(self, record: Record) -> None:
+    def _after_removal(self, record: Record) -> None:
         if record.version:
             self._changed(record)
         elif not (record.pods or record.groups):
@@ -181,7 +181,7 @@ def read_group(body: Json) -> Group:
         Ref(*POD_GROUP, meta["namespace"], meta["name"], meta["uid"]),
         status.get("phase") or "",
         body.get("spec") or EMPTY,
-        picked(meta.get("annotations"), FOLLOWED_ANNOTATIONS),
+        select_keys(meta.get("annotations"), FOLLOWED_ANNOTATIONS),
         latest.get("message", "") if latest.get("type") == "Unschedulable" else "",
     )
 
@@ -189,10 +189,10 @@ def read_group(body: Json) -> Group:
 def _read_pod(body: Json) -> JobPod | None:
     """None for a pod that names the Job as its owner, but that no Job controller made."""
     meta, status = body["metadata"], body.get("status") or EMPTY
-    marks = meta.get("annotations") or EMPTY
+    annotations = meta.get("annotations") or EMPTY
     try:
-        task, version = sys.intern(marks[keys.TASK]), int(marks[names.JOB_VERSION])
-        index, retries = int(meta["name"].rpartition("-")[2]), int(marks.get(names.RETRY_COUNT, 0))
+        task, version = sys.intern(annotations[keys.TASK]), int(annotations[names.JOB_VERSION])
+        index, retries = int(meta["name"].rpartition("-")[2]), int(annotations.get(names.RETRY_COUNT, 0))
     except (KeyError, ValueError):
         return None
     containers = status.get("containerStatuses") or ()
@@ -209,5 +209,5 @@ def _read_pod(body: Json) -> JobPod | None:
         restarts=sum(c.get("restartCount", 0) for c in (*containers, *(status.get("initContainerStatuses") or ()))),
         exit_code=ended.get("exitCode", 0),
         leaving="deletionTimestamp" in meta,
-        dismissed=names.OUT_OF_SYNC in marks,
+        out_of_sync=names.OUT_OF_SYNC in annotations,
     )

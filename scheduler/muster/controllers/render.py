@@ -9,8 +9,8 @@ from muster.codec.fields import EMPTY, Json
 from muster.controllers import gang, names, plugins
 from muster.controllers.api import POD, POD_GROUP, child
 from muster.controllers.plugins.base import PodDraft
+from muster.controllers.quota_usage import min_resources
 from muster.controllers.spec import Job, Partitions, Task
-from muster.controllers.usage import min_resources
 
 INHERITED_LABELS = (keys.PREEMPTABLE, keys.COOLDOWN)
 INHERITED_ANNOTATIONS = (
@@ -26,12 +26,12 @@ def render(job: Job, priorities: Mapping[str, int] = EMPTY) -> tuple[Json, list[
     """The PodGroup of a new Job, and the pods that follow its admission. `priorities` is by PriorityClass."""
     group = pod_group(job, priorities)
     maker = PodMaker(job, group["metadata"]["name"])
-    first = gang.first_wave(job).items()
+    first = gang.independent_pods(job).items()
     return group, [maker.pod(job.tasks[name], index) for name, count in first for index in range(count)]
 
 
-def picked(marks: Mapping[str, str] | None, wanted: Iterable[str]) -> dict[str, str]:
-    return {key: marks[key] for key in wanted if key in marks} if marks else {}
+def select_keys(mapping: Mapping[str, str] | None, wanted: Iterable[str]) -> dict[str, str]:
+    return {key: mapping[key] for key in wanted if key in mapping} if mapping else {}
 
 
 def group_name(job: Job) -> str:
@@ -77,7 +77,7 @@ class PodMaker:
     def __init__(self, job: Job, group: str, version: int = 0, retries: int = 0) -> None:
         self._job = job
         self._plugins = plugins.of(job)
-        self._annotations = picked(job.annotations, INHERITED_ANNOTATIONS) | {
+        self._annotations = select_keys(job.annotations, INHERITED_ANNOTATIONS) | {
             keys.GROUP: group,
             names.JOB_VERSION: str(version),
             names.RETRY_COUNT: str(retries),
@@ -87,12 +87,12 @@ class PodMaker:
         job = self._job
         template = msgspec.json.decode(msgspec.json.encode(task.template))  # The quickest deep copy.
         draft = PodDraft(job, task, index, template["spec"])
-        draft.fall_back("schedulerName", job.spec.scheduler_name)
-        draft.fall_back("priorityClassName", job.spec.priority_class_name)
+        draft.set_default("schedulerName", job.spec.scheduler_name)
+        draft.set_default("priorityClassName", job.spec.priority_class_name)
         self._mount_claims(draft)
         for plugin in self._plugins:
-            plugin.dress(draft)
-        labels, annotations = self._marks(task, index, template.get("metadata", EMPTY))
+            plugin.customize_pod(draft)
+        labels, annotations = self._labels_and_annotations(task, index, template.get("metadata", EMPTY))
         head = child(job.ref, POD, job.pod_name(task, index), labels=labels, annotations=annotations)
         return head | {"spec": draft.spec}
 
@@ -105,7 +105,7 @@ class PodMaker:
                 draft.add_volume(volumes[claim], persistentVolumeClaim={"claimName": claim})
             draft.mount(draft.containers, name=volumes[claim], mountPath=volume.mount_path)
 
-    def _marks(self, task: Task, index: int, own: Json) -> tuple[Json, Json]:
+    def _labels_and_annotations(self, task: Task, index: int, own: Json) -> tuple[Json, Json]:
         job = self._job
         both = {
             names.JOB_NAME: job.ref.name,
@@ -113,7 +113,7 @@ class PodMaker:
             names.TASK_INDEX: str(index),
             keys.TASK: task.name,
         }
-        labels = own.get("labels", EMPTY) | picked(job.labels, INHERITED_LABELS) | both
+        labels = own.get("labels", EMPTY) | select_keys(job.labels, INHERITED_LABELS) | both
         labels[names.JOB_NAMESPACE] = job.ref.namespace
         if task.partition_policy:
             labels[names.PARTITION] = str(task.partition(index))

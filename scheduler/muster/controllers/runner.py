@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from muster.codec.events import EventBuilder
 from muster.controllers import api
-from muster.controllers.api import Answer, Request, RetryError, Steps
+from muster.controllers.api import JsonReply, Request, RetryError, Steps
 from muster.model.objects import Ref, Time
 
 RECONCILERS = 64
@@ -32,13 +32,13 @@ class _Run:
     steps: Steps[Time | None]
     batch: list[Request] | None = None
     sent: int = 0
-    answers: dict[Request, Answer] = field(default_factory=dict)
+    replies: dict[Request, JsonReply] = field(default_factory=dict)
 
 
 class Runner:
     def __init__(self) -> None:
         self.now: Time = 0.0
-        self.faults: list[tuple[str, Exception]] = []
+        self.exceptions: list[tuple[str, Exception]] = []
         self.reset(active=False)
 
     def reset(self, *, active: bool) -> None:
@@ -46,71 +46,71 @@ class Runner:
         self.active = active
         self._due: OrderedDict[tuple[str, bool], OrderedDict[Work, None]] = OrderedDict()
         self._running: dict[Work, bool] = {}  # Whether it must run again when it ends.
-        self._answered: deque[_Run] = deque()
+        self._resumable: deque[_Run] = deque()
         self._sending: deque[_Run] = deque()
         self._heavy: deque[_Run] = deque()
         self._in_flight: dict[Request, _Run] = {}
         self._failures: dict[Work, int] = {}
-        self._alarms: dict[Work, Time] = {}
-        self._alarm_heap: list[tuple[Time, int, Work]] = []
+        self._timers: dict[Work, Time] = {}
+        self._timer_heap: list[tuple[Time, int, Work]] = []
         self._order = itertools.count()
         self._events: deque[Request] = deque(maxlen=EVENT_BACKLOG)
         self._events_in_flight: set[Request] = set()
 
-    def wake(self, work: Work, *, newcomer: bool = False) -> None:
+    def wake(self, work: Work, *, is_new: bool = False) -> None:
         """Newcomers have a line of their own, so that a flood of them does not hold up what is under way."""
         if work in self._running:
             self._running[work] = True
         elif self.active:
-            self._due.setdefault((work[1], newcomer), OrderedDict())[work] = None
+            self._due.setdefault((work[1], is_new), OrderedDict())[work] = None
 
     def report(self, about: Ref, reason: str, message: str, *, warning: bool = True) -> None:
         """Sends an Event, and waits for nothing: an Event that is lost is not missed."""
         path, body = EventBuilder(about, reason, message, warning).for_core_api(self.now, uuid.uuid4().hex[:16])
-        self._events.append(Request("POST", path, body, body["metadata"]["namespace"], api.Urgency.EVENT))
+        self._events.append(Request("POST", path, body, body["metadata"]["namespace"], api.Purpose.EVENT))
 
     @property
     def wake_at(self) -> Time | None:
         can_start = self._due and len(self._running) < RECONCILERS
         can_send = self._sending and len(self._in_flight) < REQUESTS
         can_report = self._events and len(self._events_in_flight) < EVENT_REQUESTS
-        if self._answered or self._heavy or can_start or can_send or can_report:
+        if self._resumable or self._heavy or can_start or can_send or can_report:
             return 0.0
-        return self._alarm_heap[0][0] if self._alarm_heap else None
+        return self._timer_heap[0][0] if self._timer_heap else None
 
     def step(self, now: Time) -> list[Request]:
         self.now = now
-        self._ring_alarms()
+        self._fire_timers()
         if self._heavy:
-            self._answered.append(self._heavy.popleft())
-        while self._answered:
-            self._resume(self._answered.popleft())
+            self._resumable.append(self._heavy.popleft())
+        while self._resumable:
+            self._resume(self._resumable.popleft())
         for _ in range(STARTS_PER_STEP):
             if not self._due or len(self._running) >= RECONCILERS:
                 break
             self._start(self._next_due())
         return self._outgoing()
 
-    def answer(self, request: Request, answer: Answer) -> None:
+    def receive_reply(self, request: Request, reply: JsonReply) -> None:
         self._events_in_flight.discard(request)
         if run := self._in_flight.pop(request, None):
-            run.answers[request] = answer
-            if len(run.answers) == len(run.batch or ()):
-                self._answered.append(run)
+            run.replies[request] = reply
+            if len(run.replies) == len(run.batch or ()):
+                self._resumable.append(run)
 
-    def _ring_alarms(self) -> None:
-        while self._alarm_heap and self._alarm_heap[0][0] <= self.now:
-            when, _, work = heapq.heappop(self._alarm_heap)
-            if self._alarms.get(work) == when:
-                del self._alarms[work]
+    def _fire_timers(self) -> None:
+        while self._timer_heap and self._timer_heap[0][0] <= self.now:
+            when, _, work = heapq.heappop(self._timer_heap)
+            if self._timers.get(work) == when:
+                del self._timers[work]
                 self.wake(work)
 
-    def _set_alarm(self, work: Work, when: Time | None) -> None:
+    def _set_timer(self, work: Work, when: Time | None) -> None:
         if when is None:
-            self._alarms.pop(work, None)
-        elif self._alarms.get(work) != when:
-            self._alarms[work] = when
-            heapq.heappush(self._alarm_heap, (when, next(self._order), work))
+            self._timers.pop(work, None)
+        elif self._timers.get(work) != when:
+            self._timers[work] = when
+            heapq.heappush(self._timer_heap, (when, next(self._order), work))
 
     def _next_due(self) -> Work:
         turn, line = self._due.popitem(last=False)
@@ -132,24 +132,24 @@ class Runner:
             if run.batch is None:
                 batch = next(run.steps)
             else:
-                batch = run.steps.send([run.answers[request] for request in run.batch])
+                batch = run.steps.send([run.replies[request] for request in run.batch])
         except StopIteration as done:
             self._failures.pop(run.work, None)
             self._end(run.work, done.value)
         except Exception as error:  # No object stops the controllers, even one that meets a bug of ours.
             if not isinstance(error, RetryError):
-                self.faults.append((f"{run.work[0].__qualname__} of {run.work[2]}", error))
+                self.exceptions.append((f"{run.work[0].__qualname__} of {run.work[2]}", error))
             self._end(run.work, self._retry_time(run.work))
             self._failures[run.work] = self._failures.get(run.work, 0) + 1
         else:
-            run.batch, run.sent, run.answers = batch, 0, {}
+            run.batch, run.sent, run.replies = batch, 0, {}
             (self._sending if batch else self._heavy).append(run)
 
     def _retry_time(self, work: Work) -> Time:
         return self.now + min(FIRST_RETRY * (1 << min(self._failures.get(work, 0), 16)), SLOWEST_RETRY)
 
     def _end(self, work: Work, again_at: Time | None) -> None:
-        self._set_alarm(work, again_at)
+        self._set_timer(work, again_at)
         if self._running.pop(work):
             self.wake(work)
 

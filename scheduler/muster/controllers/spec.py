@@ -28,7 +28,7 @@ class Action(StrEnum):
 PARTIAL_RESTARTS = frozenset({Action.RESTART_TASK, Action.RESTART_PARTITION, Action.RESTART_POD})
 
 
-class Event(StrEnum):
+class PolicyEvent(StrEnum):
     ANY = "*"
     GROUP_UNKNOWN = "Unknown"
     JOB_UPDATED = "JobUpdated"
@@ -45,13 +45,13 @@ class Part(Struct, rename="camel", omit_defaults=True):
 
 class Policy(Part):
     action: Action
-    event: Event | None = None
-    events: list[Event] = []
+    event: PolicyEvent | None = None
+    events: list[PolicyEvent] = []
     exit_code: int | None = None
     timeout: str | None = None
 
     @property
-    def all_events(self) -> set[Event]:
+    def all_events(self) -> set[PolicyEvent]:
         return {*self.events, self.event} if self.event else set(self.events)
 
     @property

@@ -42,7 +42,7 @@ class JobPod(Struct, frozen=True, gc=False):
     restarts: int = 0
     exit_code: int = 0
     leaving: bool = False
-    dismissed: bool = False
+    out_of_sync: bool = False
     """A controller has decided to delete it."""
 
     @property
@@ -54,7 +54,7 @@ class _Part(Struct, frozen=True, rename="camel", omit_defaults=True):
     """Has the JSON names of the CRD."""
 
 
-class State(_Part, frozen=True):
+class JobState(_Part, frozen=True):
     phase: Phase = Phase.NEW
     reason: str = ""
     message: str = ""
@@ -71,7 +71,7 @@ class TaskCount(_Part, frozen=True):
 
 
 class Status(_Part, frozen=True):
-    state: State = field(default_factory=State)
+    state: JobState = field(default_factory=JobState)
     min_available: int = 0
     pending: int = 0
     running: int = 0
@@ -97,12 +97,12 @@ class Status(_Part, frozen=True):
     def enter(self, phase: Phase, now: Time, reason: str = "", message: str = "") -> Self:
         when = format_time(now)
         conditions = [*(each for each in self.conditions if each.status != phase), Condition(phase, when)]
-        return replace(self, state=State(phase, reason, message, when), conditions=conditions)
+        return replace(self, state=JobState(phase, reason, message, when), conditions=conditions)
 
-    def saying(self, reason: str, message: str) -> Self:
+    def with_message(self, reason: str, message: str) -> Self:
         return replace(self, state=replace(self.state, reason=reason, message=message))
 
-    def counting(self, pods: Iterable[JobPod]) -> Self:
+    def with_counts(self, pods: Iterable[JobPod]) -> Self:
         totals = dict.fromkeys(("pending", "running", "succeeded", "failed", "unknown", "terminating"), 0)
         by_task: dict[str, dict[str, int]] = {}
         for pod in pods:

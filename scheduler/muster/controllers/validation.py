@@ -11,11 +11,11 @@ from muster.codec.fields import Json, named
 from muster.codec.groups import decode_topology
 from muster.codec.quantities import parse_nanos
 from muster.controllers import plugins
-from muster.controllers.gang import first_wave
+from muster.controllers.conversion import convert
+from muster.controllers.gang import independent_pods
 from muster.controllers.names import LONGEST_LABEL, require_label, require_subdomain
-from muster.controllers.shapes import convert
-from muster.controllers.spec import Event, Job, Policy, Spec, Task
-from muster.controllers.usage import quota_usage
+from muster.controllers.quota_usage import quota_usage
+from muster.controllers.spec import Job, Policy, PolicyEvent, Spec, Task
 from muster.model.durations import parse_duration
 from muster.model.errors import InputError
 from muster.model.limits import GANG_MEMBERS
@@ -42,7 +42,7 @@ class _PodSpec(Struct, rename="camel"):
     priority_class_name: str = ""
 
 
-class _Marks(Struct, rename="camel"):
+class _TemplateMetadata(Struct, rename="camel"):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
 
@@ -51,7 +51,7 @@ class _Template(Struct, rename="camel"):
     """The parts that we read or add to. The rest is for the API server to judge."""
 
     spec: _PodSpec
-    metadata: _Marks | None = None
+    metadata: _TemplateMetadata | None = None
 
 
 def validate(job: Job) -> list[str]:
@@ -114,7 +114,7 @@ def _check_partitions(field: str, task: Task) -> None:
 
 
 def _check_policies(field: str, policies: list[Policy]) -> None:
-    seen: set[Event | int] = set()
+    seen: set[PolicyEvent | int] = set()
     for index, policy in enumerate(policies):
         here = f"{field}[{index}]"
         if bool(policy.all_events) == (policy.exit_code is not None):
@@ -123,12 +123,12 @@ def _check_policies(field: str, policies: list[Policy]) -> None:
             raise InputError(f"{here}.exitCode: 0 is not a failure")
         if policy.timeout:
             named(f"{here}.timeout", parse_duration, policy.timeout)
-        causes: list[Event | int] = [policy.exit_code] if policy.exit_code else [*sorted(policy.all_events)]
+        causes: list[PolicyEvent | int] = [policy.exit_code] if policy.exit_code else [*sorted(policy.all_events)]
         for cause in causes:
             if cause in seen:
                 raise InputError(f"{here}: {cause} is a duplicate, as an earlier policy has it")
             seen.add(cause)
-    if Event.ANY in seen and sum(isinstance(cause, Event) for cause in seen) > 1:
+    if PolicyEvent.ANY in seen and sum(isinstance(cause, PolicyEvent) for cause in seen) > 1:
         raise InputError(f"{field}: the event * leaves no room for another")
 
 
@@ -154,13 +154,13 @@ def _check_volumes(job: Job) -> None:
 
 
 def _warnings(job: Job) -> Iterator[str]:
-    if (first := sum(first_wave(job).values())) < job.spec.min_available:
+    if (first := sum(independent_pods(job).values())) < job.spec.min_available:
         yield (
             f"spec.minAvailable: {job.spec.min_available} pods cannot start together, "
             f"as only {first} depend on no other task; the gang is made of those"
         )
     for policy in (*job.spec.policies, *(policy for task in job.spec.tasks for policy in task.policies)):
-        if Event.POD_PENDING in policy.all_events and not policy.timeout:
+        if PolicyEvent.POD_PENDING in policy.all_events and not policy.timeout:
             yield "policies: PodPending has no effect without a timeout"
 
 

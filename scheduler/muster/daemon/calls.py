@@ -6,7 +6,7 @@ from muster.codec.events import EventBuilder
 from muster.codec.fields import format_time
 from muster.codec.kinds import BY_NAME
 from muster.framework.intents import Bind, Evict, Patch, PatchStatus, Read, RecordEvent, SetPodCondition
-from muster.kube.api import MERGE_PATCH, STRATEGIC_PATCH
+from muster.kube.client import MERGE_PATCH, STRATEGIC_PATCH
 from muster.kube.writer import Call
 from muster.model.objects import Ref
 
@@ -56,7 +56,7 @@ def patch(intent: Patch | PatchStatus) -> Call:
     return Call("PATCH", _path(target) + suffix, body, MERGE_PATCH)
 
 
-def explain(intent: SetPodCondition) -> Call:
+def set_pod_condition(intent: SetPodCondition) -> Call:
     """With the version, a late patch cannot overwrite the condition of a pod that has been bound."""
     condition = {
         "type": "PodScheduled",
@@ -72,12 +72,12 @@ def explain(intent: SetPodCondition) -> Call:
     return Call("PATCH", f"{_path(intent.pod)}/status", body, STRATEGIC_PATCH)
 
 
-def notify(intent: RecordEvent, nanoseconds: int, reporter: str) -> Call:
+def record_event(intent: RecordEvent, nanoseconds: int, reporter: str) -> Call:
     event = EventBuilder(intent.target, intent.reason, intent.message, intent.warning)
     return Call("POST", *event.for_events_api(nanoseconds, reporter))
 
 
-class Stamps:
+class UniqueTimestamps:
     """The time in nanoseconds, never the same twice."""
 
     def __init__(self) -> None:

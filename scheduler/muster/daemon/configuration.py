@@ -11,11 +11,11 @@ from muster.codec.volcano import CONFIGURATION_KEYS
 from muster.daemon.dispatcher import expect_success
 from muster.framework.intents import RecordEvent
 from muster.framework.profile import Profile
-from muster.kube.api import MERGE_PATCH, Api
+from muster.kube.client import MERGE_PATCH, ApiClient
 from muster.kube.configmaps import ConfigMap, ConfigurationMaps
 from muster.kube.lease import Term
 from muster.kube.notifier import ChangeNotifier
-from muster.kube.throttled_log import complain, survive
+from muster.kube.throttled_log import log_exception, warn_throttled
 from muster.kube.watch import Watch
 from muster.kube.writer import Call, Urgency, Write, Writer
 from muster.model.errors import InputError
@@ -33,51 +33,51 @@ def _parse(text: str) -> Profile:
     except InputError:
         raise
     except Exception as error:  # Anyone's plugin may be given these arguments.
-        survive("reading the configuration", error)
+        log_exception("reading the configuration", error)
         raise InputError(f"cannot be loaded: {type(error).__name__}: {error}") from error
 
 
 class Configuration(ABC):
     """The last good profile, and what is wrong with the text that should have replaced it."""
 
-    def __init__(self, source: str, bell: ChangeNotifier) -> None:
+    def __init__(self, source: str, notifier: ChangeNotifier) -> None:
         self.profile: Profile | None = None
-        self.mistake = ""
+        self.error = ""
         self.watches: list[Watch] = []
         self._text: str | None = None
         self._source = source
-        self._bell = bell
+        self._notifier = notifier
 
     @abstractmethod
     async def run(self) -> None:
         """Follows the source."""
 
-    def publish(self, term: Term, writer: Writer, notify: Callable[[RecordEvent], None]) -> None:  # noqa: B027
+    def publish(self, term: Term, writer: Writer, record: Callable[[RecordEvent], None]) -> None:  # noqa: B027
         """Writes what only a leader may. It is called whenever the bell rings."""
 
-    def _adopt(self, text: str) -> None:
+    def _load(self, text: str) -> None:
         if text != self._text:
             self.profile, self._text = _parse(text), text
             log.info("configuration loaded", source=self._source if text else "the default")
             for warning in self.profile.warnings:
                 log.warning(warning, source=self._source)
 
-    def _report(self, mistake: str) -> None:
-        if mistake:
+    def _set_error(self, error: str) -> None:
+        if error:
             outcome = "keeping the last good configuration" if self.profile else "nothing will be scheduled"
-            mistake = f"{mistake}; {outcome}"
-            if mistake != self.mistake:
-                log.error(mistake, source=self._source)
-        self.mistake = mistake
-        self._bell.ring()
+            error = f"{error}; {outcome}"
+            if error != self.error:
+                log.error(error, source=self._source)
+        self.error = error
+        self._notifier.notify()
 
 
-class FromFile(Configuration):
-    def __init__(self, path: Path, bell: ChangeNotifier) -> None:
-        super().__init__(str(path), bell)
+class FileConfiguration(Configuration):
+    def __init__(self, path: Path, notifier: ChangeNotifier) -> None:
+        super().__init__(str(path), notifier)
         self._path = path
         try:
-            self._adopt(self._read())
+            self._load(self._read())
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
 
@@ -86,11 +86,11 @@ class FromFile(Configuration):
             await asyncio.sleep(_FILE_POLL_S)
             try:
                 # An editor empties a file before it writes it, and that is no wish for the default.
-                self._adopt(self._read() or self._text or "")
+                self._load(self._read() or self._text or "")
             except InputError as error:
-                self._report(error.line())
+                self._set_error(error.line())
             else:
-                self._report("")
+                self._set_error("")
 
     def _read(self) -> str:
         try:
@@ -108,58 +108,58 @@ def _require_text(configmap: ConfigMap) -> str:
     raise InputError(f"data has no key {CONFIGURATION_KEYS[0]}{others}")
 
 
-class FromConfigMap(Configuration):
-    def __init__(self, api: Api, namespace: str, name: str, bell: ChangeNotifier) -> None:
-        super().__init__(f"ConfigMap {namespace}/{name}", bell)
-        maps = ConfigurationMaps(namespace, name, self._judge)
-        self._edited, self._saved = maps.edited, maps.last_good
-        self.watches = [Watch(api, each.collection, each, self._judge) for each in maps]
-        self._announced: object = None
+class ConfigMapConfiguration(Configuration):
+    def __init__(self, api: ApiClient, namespace: str, name: str, notifier: ChangeNotifier) -> None:
+        super().__init__(f"ConfigMap {namespace}/{name}", notifier)
+        maps = ConfigurationMaps(namespace, name, self._reload)
+        self._edited, self._last_good = maps.edited, maps.last_good
+        self.watches = [Watch(api, each.collection, each, self._reload) for each in maps]
+        self._last_reported: object = None
         self._saving: object = None
 
     async def run(self) -> None:
         await asyncio.gather(*(watch.run() for watch in self.watches))
 
-    def _judge(self) -> None:
+    def _reload(self) -> None:
         if not all(watch.synced for watch in self.watches):
-            self._bell.ring()
+            self._notifier.notify()
         elif self._edited.data is None:
-            self._fall_back()
+            self._load_last_good()
             if self.profile is None:
-                self._adopt("")
-            self._report("the ConfigMap is gone" if self._text else "")
+                self._load("")
+            self._set_error("the ConfigMap is gone" if self._text else "")
         else:
             try:
-                self._adopt(_require_text(self._edited))
+                self._load(_require_text(self._edited))
             except InputError as error:
-                self._fall_back()
-                self._report(error.line())
+                self._load_last_good()
+                self._set_error(error.line())
             else:
-                self._report("")
+                self._set_error("")
 
-    def _fall_back(self) -> None:
-        if self.profile is None and self._saved.data is not None:
+    def _load_last_good(self) -> None:
+        if self.profile is None and self._last_good.data is not None:
             try:
-                self._adopt(_require_text(self._saved))
+                self._load(_require_text(self._last_good))
             except InputError as error:
-                complain(f"the saved copy cannot be used: {error.line()}", source=str(self._saved.ref))
+                warn_throttled(f"the saved copy cannot be used: {error.line()}", source=str(self._last_good.ref))
 
-    def publish(self, term: Term, writer: Writer, notify: Callable[[RecordEvent], None]) -> None:
+    def publish(self, term: Term, writer: Writer, record: Callable[[RecordEvent], None]) -> None:
         if not all(watch.synced for watch in self.watches):
             return
         target = self._edited.ref
-        if self._announced != (state := (target, self._text, self.mistake)):
-            self._announced = state
-            if self.mistake:
-                notify(RecordEvent(target, "InvalidConfiguration", self.mistake, warning=True))
+        if self._last_reported != (state := (target, self._text, self.error)):
+            self._last_reported = state
+            if self.error:
+                record(RecordEvent(target, "InvalidConfiguration", self.error, warning=True))
             elif self.profile:
                 for warning in self.profile.warnings:
-                    notify(RecordEvent(target, "UnsupportedConfiguration", warning, warning=True))
-        if self._edited.data is not None and not self.mistake:
+                    record(RecordEvent(target, "UnsupportedConfiguration", warning, warning=True))
+        if self._edited.data is not None and not self.error:
             self._save(term, writer)
 
     def _save(self, term: Term, writer: Writer) -> None:
-        saved, data = self._saved, {CONFIGURATION_KEYS[0]: self._text}
+        saved, data = self._last_good, {CONFIGURATION_KEYS[0]: self._text}
         state = term, data, saved.data
         if saved.data == data:
             self._saving = None

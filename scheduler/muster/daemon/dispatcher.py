@@ -20,10 +20,10 @@ from muster.framework.intents import (
     Request,
     SetPodCondition,
 )
-from muster.kube.api import Json, Reply
+from muster.kube.client import Json, Reply
 from muster.kube.lease import Term
-from muster.kube.throttled_log import complain
-from muster.kube.writer import Call, Urgency, Write, Writer, transient
+from muster.kube.throttled_log import warn_throttled
+from muster.kube.writer import Call, Urgency, Write, Writer, is_transient
 from muster.model.objects import Ref
 
 log = structlog.get_logger()
@@ -48,7 +48,7 @@ class IntentDispatcher:
         self._reporter = reporter
         self._answer = answer
         self._found = found
-        self._stamps = calls.Stamps()
+        self._timestamps = calls.UniqueTimestamps()
 
     def send(self, intent: Deliverable, term: Term) -> None:
         self.intents[METRIC_LABELS[type(intent)]] += 1
@@ -60,24 +60,31 @@ class IntentDispatcher:
                 if not intent.dry_run:
                     self._writer.withdraw((SetPodCondition, pod.uid))
                 write: Write = self._request(
-                    intent, pod, term, lambda: calls.bind(intent, _time_to_bind(write)), self._bound, _bind_again
+                    intent,
+                    pod,
+                    term,
+                    lambda: calls.bind(intent, _bind_timeout(write)),
+                    self._on_bind_reply,
+                    _should_retry_bind,
                 )
                 return write
             case RecordEvent(target):
-                call = partial(calls.notify, intent, self._stamps.next(), self._reporter)
-                return Write(Urgency.EVENTS, target.namespace, term, call, _reported)
+                call = partial(calls.record_event, intent, self._timestamps.next(), self._reporter)
+                return Write(Urgency.EVENTS, target.namespace, term, call, _on_report_reply)
             case SetPodCondition(pod):
-                call = partial(calls.explain, intent)
-                return Write(Urgency.STATUS, pod.namespace, term, call, _reported, (SetPodCondition, pod.uid))
+                call = partial(calls.set_pod_condition, intent)
+                return Write(Urgency.STATUS, pod.namespace, term, call, _on_report_reply, (SetPodCondition, pod.uid))
             case PatchStatus(target):
                 call, key = partial(calls.patch, intent), (PatchStatus, target.uid, intent.subresource)
-                return Write(Urgency.STATUS, target.namespace, term, call, _reported, key)
+                return Write(Urgency.STATUS, target.namespace, term, call, _on_report_reply, key)
             case Evict(pod):
-                return self._request(intent, pod, term, partial(calls.evict, intent), self._answered, _not_a_budget)
+                return self._request(
+                    intent, pod, term, partial(calls.evict, intent), self._on_reply, _should_retry_eviction
+                )
             case Read(target):
-                return self._request(intent, target, term, partial(calls.read, intent), self._read)
+                return self._request(intent, target, term, partial(calls.read, intent), self._on_read_reply)
             case Patch(target):
-                return self._request(intent, target, term, partial(calls.patch, intent), self._answered)
+                return self._request(intent, target, term, partial(calls.patch, intent), self._on_reply)
 
     def _request(
         self,
@@ -86,20 +93,20 @@ class IntentDispatcher:
         term: Term,
         call: Callable[[], Call],
         done: Callable[..., None],
-        retry: Callable[[Write, Reply], bool] = transient,
+        retry: Callable[[Write, Reply], bool] = is_transient,
     ) -> Write:
         return Write(Urgency.SCHEDULING, target.namespace, term, call, partial(done, request), retry=retry)
 
-    def _answered(self, request: Request, _write: Write, reply: Reply) -> None:
+    def _on_reply(self, request: Request, _write: Write, reply: Reply) -> None:
         message = "" if reply.ok else reply.message()
-        _denied(message)
+        _log_if_forbidden(message)
         self._answer(Answer(request, reply.status, message))
 
-    def _read(self, request: Read, write: Write, reply: Reply) -> None:
-        replaced = reply.ok and not self._pass_on(request.target, reply)
-        self._answered(request, write, Reply(404) if replaced else reply)
+    def _on_read_reply(self, request: Read, write: Write, reply: Reply) -> None:
+        replaced = reply.ok and not self._forward_object(request.target, reply)
+        self._on_reply(request, write, Reply(404) if replaced else reply)
 
-    def _pass_on(self, target: Ref, reply: Reply) -> Json:
+    def _forward_object(self, target: Ref, reply: Reply) -> Json:
         """A newer object of the same name is left to the watch, which will also see it go."""
         body = reply.json() if reply.ok else {}
         if not body or target.uid not in ("", body["metadata"]["uid"]):
@@ -107,21 +114,21 @@ class IntentDispatcher:
         self._found(target, body)
         return body
 
-    def _bound(self, request: Bind, write: Write, reply: Reply) -> None:
+    def _on_bind_reply(self, request: Bind, write: Write, reply: Reply) -> None:
         if reply.ok or not write.failures:
-            self._answered(request, write, reply)
+            self._on_reply(request, write, reply)
             return
 
-        def looked(_request: Read, _write: Write, pod: Reply) -> None:
-            landed = self._pass_on(request.pod, pod).get("spec", {}).get("nodeName") == request.node
-            self._answered(request, write, Reply(201) if landed else reply)
+        def on_pod_read(_request: Read, _write: Write, pod: Reply) -> None:
+            is_bound = self._forward_object(request.pod, pod).get("spec", {}).get("nodeName") == request.node
+            self._on_reply(request, write, Reply(201) if is_bound else reply)
 
         # An earlier try may have landed unanswered, so this refusal proves nothing until the pod is read.
         read = Read(request.pod)
-        self._writer.submit(self._request(read, request.pod, write.term, partial(calls.read, read), looked))
+        self._writer.submit(self._request(read, request.pod, write.term, partial(calls.read, read), on_pod_read))
 
 
-class Shadow(IntentDispatcher):
+class ShadowDispatcher(IntentDispatcher):
     """Says what would have been done, and answers as if it had been."""
 
     def send(self, intent: Deliverable, term: Term) -> None:
@@ -149,43 +156,43 @@ def expect_success(failure: str) -> Callable[[Write, Reply], None]:
 
     def done(_: Write, reply: Reply) -> None:
         if not reply.ok and reply.status != 409:
-            complain(f"{failure}: {reply.message()}")
+            warn_throttled(f"{failure}: {reply.message()}")
 
     return done
 
 
-def _time_to_bind(write: Write) -> int:
+def _bind_timeout(write: Write) -> int:
     """A try that ran out of time may have been waiting for a webhook, so the next gets more."""
     usual, (slow, slowest) = calls.BIND_TIMEOUT_S, _SLOW_BIND_S
     if write.slowest < usual - 1:
         return usual
-    return max(usual, int(write.term.allow(slow if write.slowest < slow - 1 else slowest)))
+    return max(usual, int(write.term.allowed_timeout(slow if write.slowest < slow - 1 else slowest)))
 
 
-def _bind_again(write: Write, reply: Reply) -> bool:
+def _should_retry_bind(write: Write, reply: Reply) -> bool:
     """A webhook that stays down refuses with 500 for ever, and must not leave the gang half bound."""
     if write.failures >= _WEBHOOK_TRIES and b"failed calling webhook" in reply.content:
         return False
-    return transient(write, reply)
+    return is_transient(write, reply)
 
 
-def _not_a_budget(write: Write, reply: Reply) -> bool:
+def _should_retry_eviction(write: Write, reply: Reply) -> bool:
     """A disruption budget refuses with 429, and two with 500. Only their words tell them from load."""
-    return transient(write, reply) and b"disruptionbudget" not in reply.content.lower().replace(b" ", b"")
+    return is_transient(write, reply) and b"disruptionbudget" not in reply.content.lower().replace(b" ", b"")
 
 
-def _reported(write: Write, reply: Reply) -> None:
+def _on_report_reply(write: Write, reply: Reply) -> None:
     """An object that has changed, gone or been replaced needs no report. Any other refusal is news."""
     if reply.ok or reply.status in (404, 409, 429):
         return
     message = reply.message()
-    if not _denied(message) and "metadata.uid" not in message and "being terminated" not in message:
-        complain(f"the API server refused a report with {reply.status}", path=write.call().path, said=message)
+    if not _log_if_forbidden(message) and "metadata.uid" not in message and "being terminated" not in message:
+        warn_throttled(f"the API server refused a report with {reply.status}", path=write.call().path, said=message)
 
 
-def _denied(message: str) -> bool:
+def _log_if_forbidden(message: str) -> bool:
     """Logs a missing permission without the object's name, so that it is one line for all of them."""
     _, forbidden, what = message.partition("is forbidden: User ")
     if forbidden:
-        complain(f"permission denied: User {what.partition(' in the namespace')[0]}")
+        warn_throttled(f"permission denied: User {what.partition(' in the namespace')[0]}")
     return bool(forbidden)

@@ -7,10 +7,10 @@ _THRESHOLDS = 10_000, 1, 2
 
 A full collection walks what these let pile up, and what is not yet frozen: together, about 100,000 objects.
 """
-_WORTH_FREEZING = 40_000
+_FREEZE_THRESHOLD = 40_000
 
 
-def tame_collector() -> None:
+def tune_garbage_collector() -> None:
     gc.freeze()  # What has been imported stays, so no collection need look at it.
     gc.set_threshold(*_THRESHOLDS)
     gc.callbacks.append(_freeze_survivors)
@@ -23,5 +23,5 @@ def _freeze_survivors(phase: str, info: dict[str, int]) -> None:
     Frozen objects are still freed by their reference counts. Only a cycle among them could leak, and
     freezing straight after a full collection, and seldom, leaves very few.
     """
-    if phase == "stop" and info["generation"] == 2 and len(gc.get_objects(2)) > _WORTH_FREEZING:
+    if phase == "stop" and info["generation"] == 2 and len(gc.get_objects(2)) > _FREEZE_THRESHOLD:
         gc.freeze()

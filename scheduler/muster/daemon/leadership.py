@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 import structlog
 
 from muster.codec.volcano import CONTROLLER, SCHEDULER, flags_of, is_running
-from muster.kube.api import Api, Json
+from muster.kube.client import ApiClient, Json
 from muster.kube.collection import Collection
 from muster.kube.informers import WatchSet
 from muster.kube.lease import Lease, Term
@@ -25,13 +25,13 @@ Names = frozenset[str]
 """A share of the work: scheduler names, or the controllers' Lease, which stands for all that they do."""
 
 
-class Volcano:
+class VolcanoDeployments:
     """Volcano's Deployments. Its Helm default takes no Lease, so a Lease alone would not keep us apart."""
 
-    def __init__(self, api: Api, bell: ChangeNotifier) -> None:
+    def __init__(self, api: ApiClient, notifier: ChangeNotifier) -> None:
         selectors = {"labelSelector": f"app in ({SCHEDULER},{CONTROLLER})"}
-        self.watch = Watch(api, Collection("apps/v1", "deployments", selectors=selectors), self, bell.ring)
-        self._bell = bell
+        self.watch = Watch(api, Collection("apps/v1", "deployments", selectors=selectors), self, notifier.notify)
+        self._notifier = notifier
         self._running: dict[str, tuple[str, Names]] = {}
 
     def serving(self, names: Names) -> dict[str, str]:
@@ -46,11 +46,11 @@ class Volcano:
             if metadata["labels"]["app"] == SCHEDULER:
                 served = {VOLCANOS_NAME, *(value for flag, value in flags_of(body) if flag == "scheduler-name")}
             self._running[metadata["uid"]] = "{namespace}/{name}".format(**metadata), frozenset(served)
-        self._bell.ring()
+        self._notifier.notify()
 
     def deleted(self, identity: Identity) -> None:
         self._running.pop(identity.uid, None)
-        self._bell.ring()
+        self._notifier.notify()
 
 
 class NoElection:
@@ -59,7 +59,7 @@ class NoElection:
     def __init__(self, changed: Callable[[], None]) -> None:
         self.term: Term | None = None
         self.tried = False
-        self.trouble = ""
+        self.error = ""
         self._changed = changed
 
     async def run(self) -> None:
@@ -80,7 +80,12 @@ class Leadership:
     """Campaigns for those of `names` that Volcano does not serve. `elect` makes the election for a Lease."""
 
     def __init__(
-        self, role: str, names: Names, elect: Callable[[str], Election], volcano: Volcano | None, bell: ChangeNotifier
+        self,
+        role: str,
+        names: Names,
+        elect: Callable[[str], Election],
+        volcano: VolcanoDeployments | None,
+        notifier: ChangeNotifier,
     ) -> None:
         self.role = role
         self.names: Names = frozenset()
@@ -88,7 +93,7 @@ class Leadership:
         self._wanted = names
         self._elect = elect
         self._volcano = volcano
-        self._bell = bell
+        self._notifier = notifier
         self._election: Election | None = None
 
     @property
@@ -96,50 +101,50 @@ class Leadership:
         return self._election.term if self._election else None
 
     @property
-    def rivals(self) -> dict[str, str]:
+    def served_by_volcano(self) -> dict[str, str]:
         """The names that we stand by for, and the Deployment that serves each."""
         return self._volcano.serving(self._wanted) if self._volcano else {}
 
     @property
-    def trouble(self) -> str:
+    def error(self) -> str:
         """Why we could not lead if it came to that."""
-        return self._election.trouble if self._election and not self.term else ""
+        return self._election.error if self._election and not self.term else ""
 
     @property
-    def decided(self) -> bool:
+    def first_attempt_done(self) -> bool:
         """Whether the first campaign is over, one way or the other."""
-        return bool(self._election and self._election.tried) or not self._free()
+        return bool(self._election and self._election.tried) or not self._unserved_names()
 
-    async def terms(self, view: WatchSet, writer: Writer, written: Sequence[Watch]) -> AsyncIterator[Term]:
-        """Each term, once `view` shows all that earlier leaders, we among them, wrote to those collections."""
+    async def terms(self, watch_set: WatchSet, writer: Writer, written: Sequence[Watch]) -> AsyncIterator[Term]:
+        """Each term, once `watch_set` shows all that earlier leaders, we among them, wrote to those collections."""
         settled = 0.0
         while True:
-            term = await self._bell.until(lambda: self.term)
+            term = await self._notifier.wait_for(lambda: self.term)
             for watch in written:
                 watch.refresh(max(term.began, settled))
-            if await self._in_sync(view, term):
+            if await self._in_sync(watch_set, term):
                 yield term
-            await writer.settle(term)
+            await writer.wait_for_in_flight(term)
             settled = time.monotonic()
 
-    async def _in_sync(self, view: WatchSet, term: Term) -> bool:
-        await self._bell.until(lambda: view.synced or self.term is not term)
+    async def _in_sync(self, watch_set: WatchSet, term: Term) -> bool:
+        await self._notifier.wait_for(lambda: watch_set.synced or self.term is not term)
         return self.term is term
 
     async def run(self) -> None:
         while True:
-            await self._bell.until(lambda: not self._volcano or self._volcano.watch.synced)
-            self.names = self._free()
-            for name, deployment in self.rivals.items():
+            await self._notifier.wait_for(lambda: not self._volcano or self._volcano.watch.synced)
+            self.names = self._unserved_names()
+            for name, deployment in self.served_by_volcano.items():
                 log.warning(
                     f"standing by: Volcano's Deployment {deployment} is running; scale it to 0 to hand over",
                     role=self.role,
                     name=name,
                 )
-            await (self._campaign() if self.names else self._bell.until(self._free))
+            await (self._campaign() if self.names else self._notifier.wait_for(self._unserved_names))
 
-    def _free(self) -> Names:
-        return self._wanted.difference(self.rivals)
+    def _unserved_names(self) -> Names:
+        return self._wanted.difference(self.served_by_volcano)
 
     async def _campaign(self) -> None:
         # Volcano takes a lone name as its Lease, and its own for several. Beside it, that one is not ours to take.
@@ -147,7 +152,7 @@ class Leadership:
         self._election = election = self._elect(VOLCANOS_NAME if several else min(self.names))
         campaign = asyncio.create_task(election.run())
         try:
-            await self._bell.until(lambda: self._free() != self.names)
+            await self._notifier.wait_for(lambda: self._unserved_names() != self.names)
         finally:
             campaign.cancel()
             await election.release()

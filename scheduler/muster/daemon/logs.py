@@ -7,7 +7,7 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict, Processor
 
-from muster.kube.throttled_log import survive
+from muster.kube.throttled_log import log_exception
 from muster.model.errors import printable
 
 
@@ -22,7 +22,7 @@ def configure(as_json: bool, level: int) -> None:
         console = structlog.dev.ConsoleRenderer(
             colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback
         )
-        rendering = [_defuse, console]
+        rendering = [_escape_control_characters, console]
     structlog.configure(
         [*stamps, *rendering],
         wrapper_class=structlog.make_filtering_bound_logger(level),
@@ -37,15 +37,15 @@ def configure(as_json: bool, level: int) -> None:
     logging.getLogger("kopf").setLevel(logging.ERROR)
 
 
-def loop_error(_: object, context: dict[str, Any]) -> None:
+def handle_loop_exception(_: object, context: dict[str, Any]) -> None:
     """What the event loop could hand to nobody. A connection's failure is reported by the request that used it."""
     if "transport" in context or "exception" not in context:
         structlog.get_logger().debug(context["message"])
     else:
-        survive("running a callback", context["exception"], said=context["message"])
+        log_exception("running a callback", context["exception"], said=context["message"])
 
 
-def _defuse(_logger: object, _method: str, fields: EventDict) -> EventDict:
+def _escape_control_characters(_logger: object, _method: str, fields: EventDict) -> EventDict:
     """Users' text must not drive the terminal."""
     for key, value in fields.items():
         if isinstance(value, str):

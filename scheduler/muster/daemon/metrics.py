@@ -10,10 +10,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, gener
 from prometheus_client.core import Metric
 
 from muster.daemon.daemon import Daemon
-from muster.daemon.scheduler_metrics import census
+from muster.daemon.scheduler_metrics import engine_metrics
 from muster.daemon.series import counter, gauge
 from muster.daemon.server import LoopMonitor, Response
-from muster.kube.throttled_log import failures
+from muster.kube.throttled_log import exception_counts
 from muster.kube.writer import Urgency
 
 URGENCY_LABELS = {
@@ -23,7 +23,7 @@ URGENCY_LABELS = {
     Urgency.EVENTS: "events",
 }
 """The values of the label `urgency`. Dashboards depend on them, so they do not follow the enum's names."""
-_TURN_S = 2.0
+_LOCK_TIMEOUT_S = 2.0
 
 
 @dataclass
@@ -35,14 +35,14 @@ class _Collected:
 
 
 class Metrics:
-    def __init__(self, daemon: Daemon, pulse: LoopMonitor) -> None:
+    def __init__(self, daemon: Daemon, monitor: LoopMonitor) -> None:
         self._daemon = daemon
-        self._pulse = pulse
-        self._census: list[Metric] = []
+        self._monitor = monitor
+        self._engine_metrics: list[Metric] = []
 
     def scrape(self) -> Response:
         """Only the reading happens on the loop. The text is made in the server's thread."""
-        families = self._pulse.ask(self._read)
+        families = self._monitor.call_on_loop(self._read)
         families += (*self._daemon.scheduler.timings.registry.collect(), *PROCESS_COLLECTOR.collect())
         return Response(200, generate_latest(_Collected(families)), CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -50,25 +50,27 @@ class Metrics:
         """During a long session, queues and gangs are as the scrape before found them."""
         scheduler = self._daemon.scheduler
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_TURN_S), scheduler.turn:
-                self._census = await census(scheduler.engine)
-        return [*self._state(), *self._traffic(), *self._census]
+            async with asyncio.timeout(_LOCK_TIMEOUT_S), scheduler.engine_lock:
+                self._engine_metrics = await engine_metrics(scheduler.engine)
+        return [*self._state(), *self._traffic(), *self._engine_metrics]
 
     def _state(self) -> Iterator[Metric]:
         daemon, scheduler = self._daemon, self._daemon.scheduler
         leading = {each.role: bool(each.term) for each in daemon.leaderships}
         yield gauge("muster_leading", "Whether this replica may write.", leading, "role")
-        rivals = {each.role: bool(each.rivals) for each in daemon.leaderships}
-        yield gauge("muster_volcano_running", "Whether we stand by for Volcano's Deployment.", rivals, "role")
-        yield gauge("muster_synced", "Whether every watch is listed and live.", scheduler.view.synced)
-        valid = bool(daemon.configuration.profile) and not daemon.configuration.mistake
+        served_by_volcano = {each.role: bool(each.served_by_volcano) for each in daemon.leaderships}
+        yield gauge(
+            "muster_volcano_running", "Whether we stand by for Volcano's Deployment.", served_by_volcano, "role"
+        )
+        yield gauge("muster_synced", "Whether every watch is listed and live.", scheduler.watch_set.synced)
+        valid = bool(daemon.configuration.profile) and not daemon.configuration.error
         yield gauge("muster_configuration_valid", "Whether the latest configuration is in use.", valid)
-        waited = scheduler.view.oldest_event()
+        waited = scheduler.watch_set.oldest_event()
         yield gauge("muster_oldest_event_seconds", "The age of the oldest unprocessed watch event.", waited)
-        yield gauge("muster_loop_stall_seconds", "The longest stall in the last minute.", self._pulse.longest_stall)
+        yield gauge("muster_loop_stall_seconds", "The longest stall in the last minute.", self._monitor.longest_stall)
         yield counter("muster_audits", "Recounts of the ledger.", scheduler.audits)
         yield counter("muster_audit_differences", "Differences found and repaired.", scheduler.audit_differences)
-        yield counter("muster_internal_errors", "Exceptions that were survived.", failures, "doing")
+        yield counter("muster_internal_errors", "Exceptions that were survived.", exception_counts, "doing")
 
     def _traffic(self) -> Iterator[Metric]:
         daemon, writer = self._daemon, self._daemon.writer

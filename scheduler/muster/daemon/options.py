@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from muster.kube.credentials import Cluster
+from muster.kube.credentials import ConnectionOptions
 from muster.kube.lease import Timing
 from muster.state.settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    cluster: Cluster
+    connection: ConnectionOptions
     settings: Settings
     addresses: tuple[tuple[str, int], ...]
     qps: float

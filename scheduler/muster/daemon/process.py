@@ -7,31 +7,33 @@ import structlog
 import uvloop
 
 from muster.daemon.daemon import Daemon
-from muster.daemon.gc_tuning import tame_collector
-from muster.daemon.logs import loop_error
+from muster.daemon.gc_tuning import tune_garbage_collector
+from muster.daemon.logs import handle_loop_exception
 from muster.daemon.metrics import Metrics
 from muster.daemon.options import Options
-from muster.daemon.server import LoopMonitor, serving, verdict
+from muster.daemon.server import LoopMonitor, probe_response, serving
 from muster.kube import signals
-from muster.kube.api import connect
+from muster.kube.client import connect
 
 log = structlog.get_logger()
 
 
 def serve(options: Options) -> None:
-    tame_collector()
+    tune_garbage_collector()
     uvloop.run(_serve(options))
 
 
 async def _serve(options: Options) -> None:
-    asyncio.get_running_loop().set_exception_handler(loop_error)
+    asyncio.get_running_loop().set_exception_handler(handle_loop_exception)
     stop = signals.termination()
-    async with connect(options.cluster) as api:
-        daemon, pulse = Daemon(options, api), LoopMonitor()
+    async with connect(options.connection) as api:
+        daemon, monitor = Daemon(options, api), LoopMonitor()
         routes = {
-            "/healthz": lambda: verdict(pulse.trouble()),
-            "/readyz": lambda: verdict("stopping" if stop.is_set() else pulse.ask(daemon.trouble)),
-            "/metrics": Metrics(daemon, pulse).scrape,
+            "/healthz": lambda: probe_response(monitor.liveness_error()),
+            "/readyz": lambda: probe_response(
+                "stopping" if stop.is_set() else monitor.call_on_loop(daemon.readiness_error)
+            ),
+            "/metrics": Metrics(daemon, monitor).scrape,
         }
         with contextlib.ExitStack() as ports:
             for host, port in options.addresses:

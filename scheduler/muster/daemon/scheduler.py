@@ -11,7 +11,7 @@ from muster.codec.kind import Kind
 from muster.codec.kinds import BY_NAME, KINDS
 from muster.codec.queues import QUEUE
 from muster.daemon.configuration import Configuration
-from muster.daemon.dispatcher import IntentDispatcher, Shadow, expect_success
+from muster.daemon.dispatcher import IntentDispatcher, ShadowDispatcher, expect_success
 from muster.daemon.leadership import Leadership
 from muster.daemon.options import Options
 from muster.daemon.timings import Timings
@@ -19,12 +19,12 @@ from muster.engine.engine import Engine
 from muster.engine.events import Configured, Event, Gone, Leading, Seen, Serving, Synced, Tick
 from muster.framework.intents import Intent, Log, RecordEvent, WakeAt
 from muster.framework.profile import Profile
-from muster.kube.api import Json
+from muster.kube.client import Json
 from muster.kube.informers import SharedInformers, WatchSet
 from muster.kube.lease import Term
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
-from muster.kube.throttled_log import complain, survive
+from muster.kube.throttled_log import log_exception, warn_throttled
 from muster.kube.watch import Watch
 from muster.kube.writer import BACKLOG, Call, Urgency, Write, Writer
 from muster.model.errors import InputError
@@ -36,8 +36,8 @@ log = structlog.get_logger()
 
 AUDIT_S = 300.0
 _SLICE_S = 0.01
-_BREATH_S = 0.001
-_INTAKE_S = 0.05
+_YIELD_S = 0.001
+_APPLY_EVENTS_S = 0.05
 """Between two slices of a session, how long watch events may go on being applied."""
 _AFTER_FAILURE_S = 1.0
 
@@ -46,68 +46,70 @@ class Scheduler:
     def __init__(
         self,
         options: Options,
-        feeds: SharedInformers,
+        informers: SharedInformers,
         also_watched: Iterable[Watch],
         configuration: Configuration,
         leadership: Leadership,
         writer: Writer,
-        bell: ChangeNotifier,
+        notifier: ChangeNotifier,
         identity: str,
     ) -> None:
         self.engine = Engine(options.settings)
-        self.view = WatchSet([*also_watched, *configuration.watches, *feeds.subscribe(self, KINDS)])
-        self.dispatcher = (Shadow if options.shadow else IntentDispatcher)(writer, identity, self._apply, self._found)
+        self.watch_set = WatchSet([*also_watched, *configuration.watches, *informers.subscribe(self, KINDS)])
+        self.dispatcher = (ShadowDispatcher if options.shadow else IntentDispatcher)(
+            writer, identity, self._apply, self._observe_read_object
+        )
         self.term: Term | None = None
         """The term in which the engine knows that it leads."""
         self.audits = self.audit_differences = 0
         self.timings = Timings(self.engine.stats)
-        self.turn = asyncio.Lock()
+        self.engine_lock = asyncio.Lock()
         """Held while a step or an audit is open."""
         self._options = options
         self._configuration = configuration
         self._leadership = leadership
         self._writer = writer
-        self._bell = bell
+        self._notifier = notifier
         self._synced = False
         self._profile: Profile | None = None
         self._work = asyncio.Event()
-        self._tick: asyncio.TimerHandle | None = None
+        self._timer: asyncio.TimerHandle | None = None
         self._audit_due = False
         self._audited = 0
-        bell.listen(self._review)
+        notifier.subscribe(self._sync_engine_state)
 
     def observe(self, kind: Kind, body: Json) -> None:
         try:
             seen = kind.decode(body)
         except InputError as error:
             target = kind.ref(body)
-            complain(f"{target} {error.line()}", ("invalid", kind.name))
-            self._carry_out([RecordEvent(target, "Invalid", f"{target} {error}", warning=True)])
+            warn_throttled(f"{target} {error.line()}", ("invalid", kind.name))
+            self._dispatch([RecordEvent(target, "Invalid", f"{target} {error}", warning=True)])
             return
         if self.term and _is_new_work(seen):
-            self._writer.hush()
+            self._writer.defer_reports()
         self._apply(Seen(seen))
 
     def forget(self, kind: Kind, identity: Identity) -> None:
         self._apply(Gone(Ref(kind.api_version, kind.name, identity.namespace, identity.name, identity.uid)))
 
     async def follow_leadership(self) -> None:
-        written = [self.view.find(kind) for kind in KINDS if kind.written]
-        async for term in self._leadership.terms(self.view, self._writer, written):
+        written = [self.watch_set.find(kind) for kind in KINDS if kind.written]
+        async for term in self._leadership.terms(self.watch_set, self._writer, written):
             self._begin(term)
-            await self._bell.until(lambda: not self.term)
+            await self._notifier.wait_for(lambda: not self.term)
 
     async def run_sessions(self) -> None:
         asyncio.get_running_loop().call_later(AUDIT_S, self._ask_for_audit)
         while True:
             await self._work.wait()
-            await self._let_others_run(pause=0)
+            await self._yield_to_loop(pause=0)
             self._work.clear()
             try:
-                async with self.turn:
+                async with self.engine_lock:
                     await self._do_what_is_due()
             except Exception as error:
-                survive("scheduling", error)
+                log_exception("scheduling", error)
                 await asyncio.sleep(_AFTER_FAILURE_S)
                 self._audit_due = True
                 self._work.set()
@@ -117,7 +119,7 @@ class Scheduler:
             self._audit_due = False
             await self._audit()
         if self.engine.pending(time.time()):
-            await self._in_slices(self.timings.of(self.engine.step(time.time())))
+            await self._in_slices(self.timings.measure(self.engine.step(time.time())))
             self._work.set()
 
     async def _in_slices(self, work: Iterable[Sequence[Intent]]) -> int:
@@ -125,22 +127,22 @@ class Scheduler:
         count, until = 0, time.monotonic() + _SLICE_S
         for intents in work:
             count += len(intents)
-            self._carry_out(intents)
+            self._dispatch(intents)
             if time.monotonic() > until:
-                await self._let_others_run(pause=_BREATH_S)
+                await self._yield_to_loop(pause=_YIELD_S)
                 until = time.monotonic() + _SLICE_S
         return count
 
-    async def _let_others_run(self, pause: float) -> None:
+    async def _yield_to_loop(self, pause: float) -> None:
         """kopf hands over one event for each turn of the loop, and a request takes several turns."""
         await asyncio.sleep(pause)
-        until = time.monotonic() + _INTAKE_S
-        while self.view.oldest_event() and time.monotonic() < until:
+        until = time.monotonic() + _APPLY_EVENTS_S
+        while self.watch_set.oldest_event() and time.monotonic() < until:
             await asyncio.sleep(pause)
         while self._writer.backlog(Urgency.SCHEDULING) > BACKLOG:
-            await asyncio.sleep(_INTAKE_S)
+            await asyncio.sleep(_APPLY_EVENTS_S)
 
-    def _carry_out(self, intents: Iterable[Intent]) -> None:
+    def _dispatch(self, intents: Iterable[Intent]) -> None:
         for intent in intents:
             if isinstance(intent, WakeAt):
                 self._wake_at(intent.time)
@@ -153,14 +155,14 @@ class Scheduler:
         try:
             self.engine.apply(event, time.time())
         except Exception as error:
-            survive(f"applying {type(event).__name__}", error)
+            log_exception(f"applying {type(event).__name__}", error)
             self._audit_due = True
         self._work.set()
 
-    def _found(self, target: Ref, body: Json) -> None:
+    def _observe_read_object(self, target: Ref, body: Json) -> None:
         self.observe(BY_NAME[target.api_version, target.kind], body)
 
-    def _review(self) -> None:
+    def _sync_engine_state(self) -> None:
         """Tells the engine of a change in sync, configuration or leadership."""
         if self.term and self.term is not self._leadership.term:
             self.term = None
@@ -168,12 +170,12 @@ class Scheduler:
         if (profile := self._configuration.profile) and profile is not self._profile:
             self._profile = profile
             self._apply(Configured(profile))
-        if self.view.synced != self._synced:
+        if self.watch_set.synced != self._synced:
             self._synced = not self._synced
             log.info("in sync with the cluster" if self._synced else "paused until the watches are in sync")
             self._apply(Synced(self._synced))
         if self.term and not self._options.shadow:
-            self._configuration.publish(self.term, self._writer, lambda note: self._carry_out([note]))
+            self._configuration.publish(self.term, self._writer, lambda note: self._dispatch([note]))
 
     def _begin(self, term: Term) -> None:
         self.term = term
@@ -181,10 +183,10 @@ class Scheduler:
         self._apply(Leading(True))
         if not self._options.shadow:
             self._create_missing_queues(term)
-        self._review()
+        self._sync_engine_state()
 
     def _create_missing_queues(self, term: Term) -> None:
-        queues = self.view.find(QUEUE)
+        queues = self.watch_set.find(QUEUE)
         for name in {"root", "default", self._options.settings.default_queue}:
             if not queues.has(name):
                 spec = {"weight": 1, "reclaimable": name != "root"}
@@ -194,13 +196,13 @@ class Scheduler:
                 self._writer.submit(Write(Urgency.SCHEDULING, "", term, call, done))
 
     def _wake_at(self, moment: float) -> None:
-        if self._tick:
-            self._tick.cancel()
+        if self._timer:
+            self._timer.cancel()
         # The loop's timers can fire a little early, and its clock is not the wall's.
         delay = max(moment - time.time(), 0) + 0.002
-        self._tick = asyncio.get_running_loop().call_later(delay, self._ticked, moment)
+        self._timer = asyncio.get_running_loop().call_later(delay, self._on_timer, moment)
 
-    def _ticked(self, moment: float) -> None:
+    def _on_timer(self, moment: float) -> None:
         if time.time() < moment:
             self._wake_at(moment)
         else:

@@ -16,7 +16,7 @@ from muster.model.resources import CPU, MEMORY, Resources
 
 GROUPS_NAMED = 2000
 """At most this many waiting PodGroups have series of their own."""
-_STRIDE = 5000
+_GANGS_PER_YIELD = 5000
 
 _TOTALS = {
     "sessions": "Sessions.",
@@ -27,7 +27,7 @@ _TOTALS = {
 }
 
 
-async def census(engine: Engine) -> list[Metric]:
+async def engine_metrics(engine: Engine) -> list[Metric]:
     """No step may be open."""
     families = [*_totals(engine), *_queues(list(overview.queues(engine, time.time())))]
     return families + await _waiting(engine)
@@ -35,8 +35,8 @@ async def census(engine: Engine) -> list[Metric]:
 
 def _totals(engine: Engine) -> Iterator[Metric]:
     stats = engine.stats
-    for name, meaning in _TOTALS.items():
-        yield counter(f"muster_{name}", meaning, stats.counts[name])
+    for name, help_text in _TOTALS.items():
+        yield counter(f"muster_{name}", help_text, stats.counts[name])
     # A counter's name must end in _total, and Volcano's does not.
     yield gauge("volcano_total_preemption_attempts", "Plans to evict.", stats.counts["eviction_plans"])
     yield gauge("volcano_pod_preemption_victims", "Victims of the latest plan.", stats.last_victims)
@@ -63,17 +63,17 @@ def _queues(queues: list[QueueOverview]) -> Iterator[Metric]:
 
 
 def _amounts(what: str, queues: dict[str, Resources]) -> Iterator[Metric]:
-    name, meaning = f"volcano_queue_{what}", f"A queue's {what.replace('_', ' ')}"
+    name, help_text = f"volcano_queue_{what}", f"A queue's {what.replace('_', ' ')}"
     for resource, unit in (CPU, "milli_cpu"), (MEMORY, "memory_bytes"):
         values = {queue: amounts[resource] for queue, amounts in queues.items()}
-        yield gauge(f"{name}_{unit}", f"{meaning}.", values, "queue_name")
+        yield gauge(f"{name}_{unit}", f"{help_text}.", values, "queue_name")
     scalars = {
         (queue, resource): amount * 1000
         for queue, amounts in queues.items()
         for resource, amount in amounts.items()
         if resource not in (CPU, MEMORY)
     }
-    yield gauge(f"{name}_scalar_resources", f"{meaning}, in thousandths.", scalars, "queue_name", "resource")
+    yield gauge(f"{name}_scalar_resources", f"{help_text}, in thousandths.", scalars, "queue_name", "resource")
 
 
 async def _waiting(engine: Engine) -> list[Metric]:
@@ -81,7 +81,7 @@ async def _waiting(engine: Engine) -> list[Metric]:
     pods: Counter[str] = Counter()
     ages: dict[tuple[str, str, str], float] = {}
     for count, gang in enumerate(list(engine.ledger.gangs.values()), 1):
-        if count % _STRIDE == 0:
+        if count % _GANGS_PER_YIELD == 0:
             await asyncio.sleep(0)
         if refusal := (gang.waiting or gang.run.admitted is None) and engine.status.shown(gang):
             reasons[refusal.reason] += 1

@@ -9,12 +9,12 @@ Series = Mapping[Any, float]
 """Values by their label, or by a tuple of labels."""
 
 
-def gauge(name: str, meaning: str, values: float | Series, *labels: str) -> Metric:
-    return _fill(GaugeMetricFamily(name, meaning, labels=labels), values)
+def gauge(name: str, help_text: str, values: float | Series, *labels: str) -> Metric:
+    return _fill(GaugeMetricFamily(name, help_text, labels=labels), values)
 
 
-def counter(name: str, meaning: str, values: float | Series, *labels: str) -> Metric:
-    return _fill(CounterMetricFamily(name, meaning, labels=labels), values)
+def counter(name: str, help_text: str, values: float | Series, *labels: str) -> Metric:
+    return _fill(CounterMetricFamily(name, help_text, labels=labels), values)
 
 
 def _fill(family: GaugeMetricFamily | CounterMetricFamily, values: float | Series) -> Metric:

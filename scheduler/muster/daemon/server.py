@@ -18,8 +18,8 @@ from muster.model.errors import MusterError
 log = structlog.get_logger()
 
 STUCK_S = 10.0
-_BEAT_S = 0.1
-_PATIENCE_S = 4.0
+_SAMPLE_INTERVAL_S = 0.1
+_LOOP_TIMEOUT_S = 4.0
 
 _T = TypeVar("_T")
 
@@ -33,37 +33,37 @@ class Response(NamedTuple):
 Routes = Mapping[str, Callable[[], Response]]
 
 
-def verdict(trouble: str) -> Response:
-    return Response(503, f"{trouble}\n".encode()) if trouble else Response(200, b"ok\n")
+def probe_response(error: str) -> Response:
+    return Response(503, f"{error}\n".encode()) if error else Response(200, b"ok\n")
 
 
 class LoopMonitor:
     """The event loop, as other threads see it."""
 
     def __init__(self) -> None:
-        self._stalls: deque[float] = deque(maxlen=round(60 / _BEAT_S))
+        self._stalls: deque[float] = deque(maxlen=round(60 / _SAMPLE_INTERVAL_S))
         self._loop = asyncio.get_running_loop()
         self._last = time.monotonic()
-        self._beat()
+        self._sample()
 
     @property
     def longest_stall(self) -> float:
         """Within the last minute."""
         return max(0.0, *self._stalls)
 
-    def trouble(self) -> str:
+    def liveness_error(self) -> str:
         silent = time.monotonic() - self._last
         return f"the event loop has been stuck for {silent:.0f} s" if silent > STUCK_S else ""
 
-    def ask(self, question: Callable[[], Coroutine[None, None, _T]]) -> _T:
-        """Calls `question` on the loop, the only place where the daemon's state may be read."""
-        return asyncio.run_coroutine_threadsafe(question(), self._loop).result(_PATIENCE_S)
+    def call_on_loop(self, function: Callable[[], Coroutine[None, None, _T]]) -> _T:
+        """Calls `function` on the loop, the only place where the daemon's state may be read."""
+        return asyncio.run_coroutine_threadsafe(function(), self._loop).result(_LOOP_TIMEOUT_S)
 
-    def _beat(self) -> None:
+    def _sample(self) -> None:
         now = time.monotonic()
-        self._stalls.append(now - self._last - _BEAT_S)
+        self._stalls.append(now - self._last - _SAMPLE_INTERVAL_S)
         self._last = now
-        self._loop.call_later(_BEAT_S, self._beat)
+        self._loop.call_later(_SAMPLE_INTERVAL_S, self._sample)
 
 
 class _Server(ThreadingHTTPServer):
@@ -86,7 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             response = route() if route else Response(404, b"not found\n")
         except TimeoutError:
-            response = verdict("the event loop does not answer")
+            response = probe_response("the event loop does not answer")
         self.send_response(response.status)
         self.send_header("Content-Type", response.content_type)
         self.send_header("Content-Length", str(len(response.body)))

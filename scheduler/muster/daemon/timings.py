@@ -19,7 +19,7 @@ class Timings:
         self._actions = self._histogram("action", "An action of a session.", 0.25, "action")
         self._waits = self._histogram("e2e_job", "From a gang's creation to its placement.", 32)
 
-    def of(self, step: Iterator[_T]) -> Iterator[_T]:
+    def measure(self, step: Iterator[_T]) -> Iterator[_T]:
         """Passes a step on, and counts the time inside it, but not its pauses."""
         spent: dict[str, float] = {}
         sessions, resumed = self._stats.counts["sessions"], time.perf_counter()
@@ -35,6 +35,6 @@ class Timings:
         while self._stats.waits:
             self._waits.observe(max(self._stats.waits.pop(), 0) * 1000)
 
-    def _histogram(self, what: str, meaning: str, least: float, *labels: str) -> Histogram:
-        name, buckets = f"volcano_{what}_scheduling_latency_milliseconds", [least * 2**n for n in range(20)]
-        return Histogram(name, meaning, labels, registry=self.registry, buckets=buckets)
+    def _histogram(self, what: str, help_text: str, first_bucket: float, *labels: str) -> Histogram:
+        name, buckets = f"volcano_{what}_scheduling_latency_milliseconds", [first_bucket * 2**n for n in range(20)]
+        return Histogram(name, help_text, labels, registry=self.registry, buckets=buckets)

@@ -20,12 +20,12 @@ def runnable(text: str, last_good: str | None = None) -> tuple[Profile, list[str
     try:
         profile, notes = parse(text), []
     except InputError as error:
-        profile, instead = _stand_in(text, last_good)
+        profile, instead = _fallback(text, last_good)
         notes = [f"The configuration has a mistake, so {instead}: {error}"]
     return profile, [*notes, *(f"Configuration: {each}" for each in profile.warnings)]
 
 
-def _stand_in(text: str, last_good: str | None) -> tuple[Profile, str]:
+def _fallback(text: str, last_good: str | None) -> tuple[Profile, str]:
     with contextlib.suppress(InputError):
         if last_good is not None:
             return parse(last_good), "the last good one is used"
@@ -43,14 +43,14 @@ def without_credentials(text: str) -> str:
         document = load(text)
     except InputError:
         return "actions: [  # What stood here was not valid YAML, and could not be cleared of credentials.\n"
-    holders: list[tuple[Json, str]] = [(document, "metrics")] if isinstance(document, dict) else []
+    sensitive: list[tuple[Json, str]] = [(document, "metrics")] if isinstance(document, dict) else []
     for plugins in _tiers(document):
-        holders += [
+        sensitive += [
             (each, "arguments") for each in plugins if isinstance(each, dict) and _name(each) not in installed()
         ]
-    for holder, key in holders:
-        if key in holder:
-            holder[key] = {}
+    for parent, key in sensitive:
+        if key in parent:
+            parent[key] = {}
     return "" if document is None else yaml.safe_dump(document, sort_keys=False)
 
 

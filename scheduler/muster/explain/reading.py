@@ -14,7 +14,7 @@ from muster.codec.paths import path_of
 from muster.codec.volcano import CONFIGURATION_KEYS
 from muster.explain import pruning
 from muster.explain.snapshot import Snapshot
-from muster.kube.api import Api, ApiError
+from muster.kube.client import ApiClient, ApiError
 from muster.kube.configmaps import ConfigurationMaps
 
 Progress = Callable[[int], None]
@@ -35,7 +35,7 @@ async def together(work: Iterable[Awaitable[_T]]) -> list[_T]:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def read_cluster(api: Api, namespace: str, configmap: str, progress: Progress = lambda _: None) -> Snapshot:
+async def read_cluster(api: ApiClient, namespace: str, configmap: str, progress: Progress = lambda _: None) -> Snapshot:
     snapshot = Snapshot(time.time(), {kind: [] for kind in SNAPSHOT_KINDS})
     listings = [_read_kind(api, kind, "", snapshot, progress) for kind in SNAPSHOT_KINDS]
     await together([*listings, _read_configuration(api, namespace, configmap, snapshot)])
@@ -43,14 +43,14 @@ async def read_cluster(api: Api, namespace: str, configmap: str, progress: Progr
     return snapshot
 
 
-async def read_namespace(api: Api, namespace: str) -> Snapshot:
+async def read_namespace(api: ApiClient, namespace: str) -> Snapshot:
     """Only the work of one namespace, for someone who may read no more."""
     snapshot = Snapshot(time.time(), {kind: [] for kind in SNAPSHOT_KINDS if kind[1] in ("Pod", "PodGroup", "Job")})
     await together(_read_kind(api, kind, namespace, snapshot, lambda _: None) for kind in snapshot.bodies)
     return snapshot
 
 
-async def _read_kind(api: Api, kind: KindName, namespace: str, into: Snapshot, progress: Progress) -> None:
+async def _read_kind(api: ApiClient, kind: KindName, namespace: str, into: Snapshot, progress: Progress) -> None:
     try:
         async for page in api.pages(SNAPSHOT_KINDS[kind].path(namespace), _PAGE):
             for item in page.items or ():
@@ -69,12 +69,12 @@ async def _read_kind(api: Api, kind: KindName, namespace: str, into: Snapshot, p
             into.notes.append(f"You may not list {SNAPSHOT_KINDS[kind].plural} of {kind[0]}, so they are left out.")
 
 
-async def find(api: Api, path: str) -> Json | None:
+async def find(api: ApiClient, path: str) -> Json | None:
     reply = await api.send("GET", path)
     return None if reply.status == 404 else api.checked(path, reply).json()
 
 
-async def _read_configuration(api: Api, namespace: str, name: str, into: Snapshot) -> None:
+async def _read_configuration(api: ApiClient, namespace: str, name: str, into: Snapshot) -> None:
     maps, source = ConfigurationMaps(namespace, name), f"ConfigMap {namespace}/{name}"
     try:
         await maps.read(api)

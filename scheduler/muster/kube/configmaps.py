@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from muster.codec.fields import Json
 from muster.codec.paths import path_of
 from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
-from muster.kube.api import Api
+from muster.kube.client import ApiClient
 from muster.kube.collection import Collection
 from muster.kube.list_differ import Identity
 from muster.model.objects import Ref
@@ -60,7 +60,7 @@ class ConfigurationMaps:
         """Names, for a message, the configuration that `text` is when there is no edited one."""
         return "last good" if self.last_good.text else "default"
 
-    async def read(self, api: Api) -> None:
+    async def read(self, api: ApiClient) -> None:
         """Reads both once, without a watch. A saved copy that cannot be read counts as absent."""
         reply = await api.send("GET", self.edited.path)
         if reply.status != 404:

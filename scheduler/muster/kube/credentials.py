@@ -14,7 +14,7 @@ from muster.model.errors import InputError
 
 
 @dataclass(frozen=True)
-class Cluster:
+class ConnectionOptions:
     """kubectl's ways to choose a cluster. With none: KUBECONFIG, a pod's ServiceAccount, ~/.kube/config."""
 
     kubeconfig: Path | None = None
@@ -31,33 +31,33 @@ class Cluster:
 class Credentials:
     """One reading of a cluster's credentials. It can run an `exec` plugin, so it blocks."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, connection: ConnectionOptions) -> None:
         self._settings = Configuration()
         self.namespace = "default"
-        files = cluster.files()
+        files = connection.files()
         try:
-            self._load(cluster, files)
+            self._load(connection, files)
             self.tls = _tls(self._settings)
         except Exception as error:  # The client lets out whatever a malformed file provokes.
             source = f"the kubeconfig {files}" if files else "the pod's ServiceAccount"
             raise InputError(f"cannot use {source}: {error}") from error
-        server = (cluster.master or self._settings.host).rstrip("/")
+        server = (connection.master or self._settings.host).rstrip("/")
         self.server: str = server if "://" in server else f"https://{server}"
         self.server_name: str | None = self._settings.tls_server_name
         self.proxy: str | None = self._settings.proxy
         self.authorization: str | None = self._settings.api_key.get("BearerToken")
 
-    def _load(self, cluster: Cluster, files: str | None) -> None:
+    def _load(self, connection: ConnectionOptions, files: str | None) -> None:
         config: Any = kubernetes.config  # It has no annotations.
         if files is None:
             config.load_incluster_config(self._settings)
         elif any(Path(name).expanduser().is_file() for name in files.split(os.pathsep)):
             loader = config.kube_config.KubeConfigLoader(
-                config.kube_config.KubeConfigMerger(files).config, cluster.context, config_base_path=None
+                config.kube_config.KubeConfigMerger(files).config, connection.context, config_base_path=None
             )
             loader.load_and_set(self._settings)
             self.namespace = loader.current_context["context"].get("namespace") or "default"
-        elif cluster.kubeconfig or not cluster.master:
+        elif connection.kubeconfig or not connection.master:
             raise FileNotFoundError("no such file")
 
     def renew_token(self) -> None:

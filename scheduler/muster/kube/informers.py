@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from muster.codec.kind import Kind
-from muster.kube.api import Api, Json
+from muster.kube.client import ApiClient, Json
 from muster.kube.collection import Collection
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
-from muster.kube.throttled_log import survive
+from muster.kube.throttled_log import log_exception
 from muster.kube.watch import Watch
 
 
-class Reader(Protocol):
+class Subscriber(Protocol):
     def observe(self, kind: Kind, body: Json) -> None: ...
 
     def forget(self, kind: Kind, identity: Identity) -> None: ...
@@ -25,21 +25,21 @@ class _FanOut:
 
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
-        self.readers: list[Reader] = []
+        self.subscribers: list[Subscriber] = []
 
     def changed(self, body: Json) -> None:
-        for reader in self.readers:
+        for subscriber in self.subscribers:
             try:
-                reader.observe(self.kind, body)
+                subscriber.observe(self.kind, body)
             except Exception as error:
-                survive(f"reading a {self.kind.name}", error, name=body["metadata"]["name"])
+                log_exception(f"reading a {self.kind.name}", error, name=body["metadata"]["name"])
 
     def deleted(self, identity: Identity) -> None:
-        for reader in self.readers:
+        for subscriber in self.subscribers:
             try:
-                reader.forget(self.kind, identity)
+                subscriber.forget(self.kind, identity)
             except Exception as error:
-                survive(f"forgetting a {self.kind.name}", error, name=identity.name)
+                log_exception(f"forgetting a {self.kind.name}", error, name=identity.name)
 
 
 class WatchSet:
@@ -52,10 +52,10 @@ class WatchSet:
     def synced(self) -> bool:
         return all(watch.synced for watch in self.watches)
 
-    def trouble(self) -> str:
+    def sync_error(self) -> str:
         behind = [watch for watch in self.watches if not watch.synced]
         plurals = ", ".join(dict.fromkeys(watch.collection.plural for watch in behind))
-        return next((watch.trouble for watch in behind if watch.trouble), plurals and f"listing {plurals}")
+        return next((watch.error for watch in behind if watch.error), plurals and f"listing {plurals}")
 
     def find(self, kind: Kind) -> Watch:
         wanted = Collection(kind.api_version, kind.plural)
@@ -68,30 +68,30 @@ class WatchSet:
 
 
 class SharedInformers:
-    def __init__(self, api: Api, bell: ChangeNotifier, can_wait: Callable[[], bool] = lambda: True) -> None:
+    def __init__(self, api: ApiClient, notifier: ChangeNotifier, can_wait: Callable[[], bool] = lambda: True) -> None:
         self._api = api
         self._can_wait = can_wait
-        self._bell = bell
-        self._feeds: dict[tuple[str, str], tuple[Watch, _FanOut]] = {}
+        self._notifier = notifier
+        self._informers: dict[tuple[str, str], tuple[Watch, _FanOut]] = {}
 
-    def subscribe(self, reader: Reader, kinds: Iterable[Kind]) -> list[Watch]:
+    def subscribe(self, subscriber: Subscriber, kinds: Iterable[Kind]) -> list[Watch]:
         watches = []
         for kind in kinds:
             key = kind.api_version, kind.plural
-            if key not in self._feeds:
-                fan = _FanOut(kind)
-                self._feeds[key] = (
-                    Watch(self._api, Collection(*key), fan, self._bell.ring, kind.optional, self._can_wait),
-                    fan,
+            if key not in self._informers:
+                fan_out = _FanOut(kind)
+                self._informers[key] = (
+                    Watch(self._api, Collection(*key), fan_out, self._notifier.notify, kind.optional, self._can_wait),
+                    fan_out,
                 )
-            watch, fan = self._feeds[key]
-            fan.readers.append(reader)
+            watch, fan_out = self._informers[key]
+            fan_out.subscribers.append(subscriber)
             watches.append(watch)
         return watches
 
     @property
     def watches(self) -> list[Watch]:
-        return [watch for watch, _ in self._feeds.values()]
+        return [watch for watch, _ in self._informers.values()]
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:

@@ -13,7 +13,7 @@ from yarl import URL
 
 from muster.codec.paths import path_of
 from muster.kube import signals
-from muster.kube.api import Json
+from muster.kube.client import Json
 from muster.kube.collection import Collection
 from muster.kube.tasks import run_until
 
@@ -45,7 +45,7 @@ async def follow(
     tasks = await kopf.spawn_tasks(
         registry=registry, settings=_settings(), memories=_NoMemories(), standalone=True, clusterwide=True
     )
-    signals.reclaim()
+    signals.reinstall()
     await run_until(tasks, until)
 
 

@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 import structlog
 
 from muster.codec.paths import path_of
-from muster.kube.api import Api, ApiError, Json, Reply
-from muster.kube.throttled_log import complain
+from muster.kube.client import ApiClient, ApiError, Json, Reply
+from muster.kube.throttled_log import warn_throttled
 
 log = structlog.get_logger()
 
@@ -38,13 +38,13 @@ class Term:
     """No other replica can begin before this."""
     needed_until: float = 0.0
 
-    def holds(self) -> bool:
+    def is_active(self) -> bool:
         return time.monotonic() < self.ends
 
     def end(self) -> None:
         self.ends = 0.0
 
-    def allow(self, seconds: float) -> float:
+    def allowed_timeout(self, seconds: float) -> float:
         """How much of that time a request may take, and still not land in another's term.
 
         If that is less than all, the next renewal makes the others wait longer, so that a later try may have all.
@@ -59,12 +59,12 @@ class Lease:
     """Campaigns while `run` runs. `term` says whether we lead, and `changed` is called when that changes."""
 
     def __init__(
-        self, api: Api, namespace: str, name: str, identity: str, timing: Timing, changed: Callable[[], None]
+        self, api: ApiClient, namespace: str, name: str, identity: str, timing: Timing, changed: Callable[[], None]
     ) -> None:
         self.term: Term | None = None
         self.holder = ""
         self.tried = False
-        self.trouble = ""
+        self.error = ""
         self._api = api
         self._metadata = {"namespace": namespace, "name": name}
         self._collection = path_of(*_LEASES, namespace)
@@ -80,41 +80,41 @@ class Lease:
         while True:
             try:
                 await self._campaign()
-                self.trouble = ""
+                self.error = ""
             except ApiError as error:
-                self.trouble = error.line()
-                complain(self.trouble, error.topic, lease=self._metadata["name"])
+                self.error = error.line()
+                warn_throttled(self.error, error.topic, lease=self._metadata["name"])
             if not self.tried:
                 self.tried = True
                 self._changed()
-            await asyncio.sleep(self._pause())
+            await asyncio.sleep(self._retry_delay())
 
     async def release(self) -> None:
         """Lets the next replica in without its wait. Call it after `run` is cancelled."""
         self._step_down()
-        self.trouble = ""
+        self.error = ""
         with contextlib.suppress(ApiError):
             # The first try can lose to our own last renewal.
             while self.holder == self._identity and await self._read() and self.holder == self._identity:
                 await self._write({"holderIdentity": "", "leaseDurationSeconds": 1})
 
     async def _campaign(self) -> None:
-        if self.term and await self._claim():
+        if self.term and await self._acquire_or_renew():
             return
         await self._read()
         if self.holder and self.holder != self._identity:
             self._step_down()
-            if self._left() > 0:
+            if self._seconds_left() > 0:
                 return
-        await self._claim()
+        await self._acquire_or_renew()
 
-    def _left(self) -> float:
+    def _seconds_left(self) -> float:
         """Others' clocks are not ours, so a record's age counts from when we first saw it."""
         duration: float = self._record.get("spec", {}).get("leaseDurationSeconds") or 0
         return self._record_seen + duration - time.monotonic()
 
-    def _pause(self) -> float:
-        left = self._left()
+    def _retry_delay(self) -> float:
+        left = self._seconds_left()
         return min(left, self._timing.retry_period) if left > 0 else self._timing.retry_period
 
     async def _read(self) -> bool:
@@ -126,7 +126,7 @@ class Lease:
             self._record = self._record | {"metadata": self._metadata}
         return reply.ok
 
-    async def _claim(self) -> bool:
+    async def _acquire_or_renew(self) -> bool:
         asked = time.monotonic()
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         needed = self.term.needed_until - asked if self.term else 0
@@ -162,7 +162,7 @@ class Lease:
             log.info("standing by: another replica leads", lease=self._metadata["name"], leader=self.holder)
 
     def _extend(self, until: float, exclusive_until: float) -> None:
-        if self.term and not self.term.holds():
+        if self.term and not self.term.is_active():
             self._step_down()
         if self._expiry:
             self._expiry.cancel()

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from muster.kube.api import Json
+from muster.kube.client import Json
 
 
 class Identity(NamedTuple):

@@ -11,19 +11,19 @@ class ChangeNotifier:
     """Listeners hear it at once, before any task runs on the old state. Waiters look again soon after."""
 
     def __init__(self) -> None:
-        self._listeners: list[Callable[[], None]] = []
-        self._rung = asyncio.Event()
+        self._subscribers: list[Callable[[], None]] = []
+        self._notified = asyncio.Event()
 
-    def listen(self, listener: Callable[[], None]) -> None:
-        self._listeners.append(listener)
+    def subscribe(self, subscriber: Callable[[], None]) -> None:
+        self._subscribers.append(subscriber)
 
-    def ring(self) -> None:
-        for listener in self._listeners:
-            listener()
-        self._rung.set()
-        self._rung = asyncio.Event()
+    def notify(self) -> None:
+        for subscriber in self._subscribers:
+            subscriber()
+        self._notified.set()
+        self._notified = asyncio.Event()
 
-    async def until(self, condition: Callable[[], _T | None]) -> _T:
+    async def wait_for(self, condition: Callable[[], _T | None]) -> _T:
         while not (value := condition()):
-            await self._rung.wait()
+            await self._notified.wait()
         return value

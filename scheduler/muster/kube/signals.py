@@ -11,11 +11,11 @@ def termination() -> asyncio.Event:
     """An event that either signal sets. Call it before starting the tasks that watch."""
     stop = asyncio.Event()
     _stop.set(stop)
-    reclaim()
+    reinstall()
     return stop
 
 
-def reclaim() -> None:
+def reinstall() -> None:
     loop, stop = asyncio.get_running_loop(), _stop.get()
     for number in signal.SIGINT, signal.SIGTERM:
         if stop:

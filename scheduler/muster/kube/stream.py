@@ -12,7 +12,7 @@ import aiohttp
 import msgspec
 
 from muster.kube import kopf_adapter
-from muster.kube.api import Api, ApiError, Json
+from muster.kube.client import ApiClient, ApiError, Json
 from muster.kube.collection import Collection
 from muster.kube.list_differ import ListDiffer
 from muster.kube.tasks import run_until
@@ -24,9 +24,9 @@ SLOW_S = 1.0
 BY_KOPF = frozenset({"pods", "podgroups", "queues"})
 """The rest are read plainly: each would cost an operator at the start, and kopf's work for every node heartbeat."""
 _QUIET_S = 0.15
-_FLOOD_READS = 32
-_GATHER_S = 0.04
-_BREATH_S = 0.25
+_BURST_READS = 32
+_BATCH_DELAY_S = 0.04
+_RECONNECT_GAP_S = 0.25
 """The least time between two streams, against a server that closes each at once."""
 
 
@@ -37,14 +37,14 @@ class _Line(msgspec.Struct, gc=False):
 _read_line = msgspec.json.Decoder(_Line).decode
 
 
-class Follower:
+class WatchStream:
     """kopf keeps order only within an object, so it gets a batch at a time, which is then sorted."""
 
     def __init__(
         self,
-        api: Api,
+        api: ApiClient,
         collection: Collection,
-        mirror: ListDiffer,
+        differ: ListDiffer,
         set_synced: Callable[[bool], None],
         can_wait: Callable[[], bool],
     ) -> None:
@@ -54,12 +54,12 @@ class Follower:
         self._collection = collection
         self._set_synced = set_synced
         self._can_wait = can_wait
-        self._mirror = mirror
-        self._over: asyncio.Future[ApiError | None] = asyncio.get_running_loop().create_future()
+        self._differ = differ
+        self._stopped: asyncio.Future[ApiError | None] = asyncio.get_running_loop().create_future()
         self._lagging = False
         self._version = 0
         self._batch: list[Json] = []
-        self._expected = self._streak = 0
+        self._expected = self._quick_reads = 0
         self._last_read = 0.0
         self._handled = asyncio.Event()
         self._catching_up: asyncio.Task[None] | None = None
@@ -69,37 +69,37 @@ class Follower:
         started = time.monotonic()
         try:
             if self._collection.plural in BY_KOPF:
-                await kopf_adapter.follow(self._collection, version, self._stream, self._take, self._over)
+                await kopf_adapter.follow(self._collection, version, self._stream, self._collect, self._stopped)
             else:
-                await run_until([asyncio.create_task(self._read_plainly(version))], self._over)
+                await run_until([asyncio.create_task(self._read_without_kopf(version))], self._stopped)
         finally:
             self.stop()
-        if error := self._over.result():
+        if error := self._stopped.result():
             raise error
-        await asyncio.sleep(started + _BREATH_S - time.monotonic())
+        await asyncio.sleep(started + _RECONNECT_GAP_S - time.monotonic())
 
     def stop(self, error: ApiError | None = None) -> None:
-        if not self._over.done():
-            self._over.set_result(error)
+        if not self._stopped.done():
+            self._stopped.set_result(error)
         self.busy_since = None
-        self._fall_behind()
+        self._mark_lagging()
 
-    def _fall_behind(self) -> None:
+    def _mark_lagging(self) -> None:
         self._lagging = True
         if self._catching_up:
             self._catching_up.cancel()
         self._set_synced(False)
 
-    async def _read_plainly(self, version: str) -> None:
+    async def _read_without_kopf(self, version: str) -> None:
         while True:
             async with aclosing(self._stream(version)) as stream:
                 async for lines in stream:
                     for event in map(msgspec.json.decode, filter(None, lines.split(b"\n"))):
                         version = event["object"]["metadata"]["resourceVersion"]
                         if event["type"] != "BOOKMARK":
-                            self._take(event)
+                            self._collect(event)
 
-    def _take(self, event: Any) -> None:
+    def _collect(self, event: Any) -> None:
         self._batch.append(event)
         if len(self._batch) == self._expected:
             self._handled.set()
@@ -114,16 +114,16 @@ class Follower:
                     self._expect(lines)
                     yield lines + newline
                     await self._deliver()
-                    await self._gather()
+                    await self._delay_during_burst()
         except ApiError as error:
             self.stop(error)
         except (aiohttp.ClientError, OSError, msgspec.DecodeError, _ExpiredError):
             self.stop()
         else:
             if abs(time.monotonic() - opened - seconds) > 2 * SLOW_S:
-                self._fall_behind()  # The server closes a stream early when its reader is too slow.
-                await asyncio.sleep(opened + _BREATH_S - time.monotonic())
-        if self._over.done():
+                self._mark_lagging()  # The server closes a stream early when its reader is too slow.
+                await asyncio.sleep(opened + _RECONNECT_GAP_S - time.monotonic())
+        if self._stopped.done():
             await asyncio.Future()  # Hold kopf here until it is stopped: it would resume or relist unseen.
 
     async def _open(self, version: str, seconds: int) -> aiohttp.ClientResponse:
@@ -134,15 +134,15 @@ class Follower:
             "resourceVersion": version,
         }
         path = f"{self._collection.path}?{urlencode(query | self._collection.selectors)}"
-        slow = asyncio.get_running_loop().call_later(SLOW_S, self._fall_behind)
+        slow = asyncio.get_running_loop().call_later(SLOW_S, self._mark_lagging)
         try:
             response = await self._api.stream(path)
         finally:
             slow.cancel()
-        if self._over.done():
+        if self._stopped.done():
             return response
         if self._lagging:
-            self._fall_behind()
+            self._mark_lagging()
             self._catching_up = asyncio.create_task(self._catch_up())
         else:
             self._set_synced(True)
@@ -164,12 +164,12 @@ class Follower:
         self._lagging = False
         self._set_synced(True)
 
-    async def _gather(self) -> None:
+    async def _delay_during_burst(self) -> None:
         """In a flood, lets events pile up for a moment: a batch costs less than its events one by one."""
         now = time.monotonic()
-        self._streak = self._streak + 1 if now - self._last_read < _GATHER_S / 2 else 0
-        if self._streak > _FLOOD_READS and self._expected < _FLOOD_READS and self._can_wait():
-            await asyncio.sleep(_GATHER_S)
+        self._quick_reads = self._quick_reads + 1 if now - self._last_read < _BATCH_DELAY_S / 2 else 0
+        if self._quick_reads > _BURST_READS and self._expected < _BURST_READS and self._can_wait():
+            await asyncio.sleep(_BATCH_DELAY_S)
         self._last_read = time.monotonic()
 
     def _expect(self, lines: bytes) -> None:
@@ -188,7 +188,7 @@ class Follower:
         batch, self._batch = self._batch, []
         batch.sort(key=_version_of)
         for event in batch:
-            self._mirror.apply(event)
+            self._differ.apply(event)
         self._version = _version_of(batch[-1])
         self.busy_since = None
 

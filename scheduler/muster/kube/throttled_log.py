@@ -10,24 +10,24 @@ import structlog
 _REPEAT_S = 60.0
 
 log = structlog.get_logger()
-_said: dict[Hashable, float] = {}
+_silenced_until: dict[Hashable, float] = {}
 
-failures: Counter[str] = Counter()
+exception_counts: Counter[str] = Counter()
 """How many exceptions have been logged, by what was being done. The keys are labels of a metric."""
 
 
-def complain(trouble: str, topic: Hashable = None, **details: object) -> None:
+def warn_throttled(message: str, topic: Hashable = None, **details: object) -> None:
     """A warning, unless there was one on that topic within the last minute. The words are the default topic."""
     now = time.monotonic()
-    while _said and _said[oldest := next(iter(_said))] <= now:
-        del _said[oldest]
-    if (topic := topic or trouble) not in _said:
-        _said[topic] = now + _REPEAT_S
-        log.warning(trouble, **details)
+    while _silenced_until and _silenced_until[oldest := next(iter(_silenced_until))] <= now:
+        del _silenced_until[oldest]
+    if (topic := topic or message) not in _silenced_until:
+        _silenced_until[topic] = now + _REPEAT_S
+        log.warning(message, **details)
 
 
-def survive(doing: str, error: BaseException, **details: object) -> None:
+def log_exception(doing: str, error: BaseException, **details: object) -> None:
     """Reports a defect that costs only the work in hand."""
-    failures[doing] += 1
+    exception_counts[doing] += 1
     trace = "".join(traceback.format_exception(error))
-    complain(f"{type(error).__name__} while {doing}", exception=trace, **details)
+    warn_throttled(f"{type(error).__name__} while {doing}", exception=trace, **details)

@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 import structlog
 
-from muster.kube.api import Api, ApiError
+from muster.kube.client import ApiClient, ApiError
 from muster.kube.collection import Collection
 from muster.kube.list_differ import ListDiffer, Sink
-from muster.kube.stream import SLOW_S, Follower
-from muster.kube.throttled_log import complain
+from muster.kube.stream import SLOW_S, WatchStream
+from muster.kube.throttled_log import warn_throttled
 
 log = structlog.get_logger()
 
@@ -28,7 +28,7 @@ class Watch:
 
     def __init__(
         self,
-        api: Api,
+        api: ApiClient,
         collection: Collection,
         sink: Sink,
         notify: Callable[[], None],
@@ -38,24 +38,24 @@ class Watch:
         """`can_wait` says whether the events of a flood may be left to pile up for a moment."""
         self.collection = collection
         self.synced = False
-        self.trouble = ""
+        self.error = ""
         self.listings = 0
         self._api = api
-        self._mirror = ListDiffer(sink)
+        self._differ = ListDiffer(sink)
         self._notify = notify
         self._optional = optional
         self._can_wait = can_wait
         self._listed_at = float("inf")
         self._absent = False
-        self._follower: Follower | None = None
+        self._stream: WatchStream | None = None
 
     @property
     def busy_since(self) -> float | None:
         """When the oldest event that the sink has yet to hear of was read."""
-        return self._follower.busy_since if self._follower else None
+        return self._stream.busy_since if self._stream else None
 
     def has(self, name: str) -> bool:
-        return self._mirror.has(f"{self.collection.namespace}/{name}")
+        return self._differ.has(f"{self.collection.namespace}/{name}")
 
     async def run(self) -> None:
         delay = _RETRY_S[0]
@@ -65,53 +65,53 @@ class Watch:
                 await self._list_and_follow()
             except ApiError as error:
                 if self._is_absent(error):
-                    await self._go_without(error)
+                    await self._treat_as_empty(error)
                     continue
-                self._listed_at, self.trouble = float("inf"), error.line()
+                self._listed_at, self.error = float("inf"), error.line()
                 self._set_synced(False)
-                complain(self.trouble, error.topic)
+                warn_throttled(self.error, error.topic)
                 delay = _RETRY_S[0] if time.monotonic() - started > 10 else min(delay * 2, _RETRY_S[1])
                 await asyncio.sleep(max(error.reply.retry_after, delay * random.uniform(0.5, 1)))
 
     def refresh(self, moment: float) -> None:
         """Stays out of sync until the sink has seen everything that was written before `moment`."""
-        if self._listed_at < moment and self._follower:
-            self._follower.stop()
+        if self._listed_at < moment and self._stream:
+            self._stream.stop()
 
     def _set_synced(self, synced: bool) -> None:
         if synced:
-            self.trouble = ""
+            self.error = ""
         if synced != self.synced:
             self.synced = synced
             self._notify()
 
     async def _list_and_follow(self) -> None:
-        self._follower = follower = Follower(self._api, self.collection, self._mirror, self._set_synced, self._can_wait)
+        self._stream = stream = WatchStream(self._api, self.collection, self._differ, self._set_synced, self._can_wait)
         self._listed_at = time.monotonic()
         try:
             version = await self._list()
-            await follower.run(version, lagging=time.monotonic() - self._listed_at > SLOW_S)
+            await stream.run(version, lagging=time.monotonic() - self._listed_at > SLOW_S)
         finally:
-            self._follower = None
+            self._stream = None
 
     async def _list(self) -> str:
-        unseen, pace = self._mirror.keys(), _Pace()
+        unseen, time_slice = self._differ.keys(), _TimeSlice()
         async for page in self._api.pages(self.collection.path, self.collection.selectors):
             self._absent = False
             self._set_synced(False)
             for item in page.items or ():
-                unseen.discard(self._mirror.listed(item))
-                if pace.due():
+                unseen.discard(self._differ.listed(item))
+                if time_slice.is_over():
                     await asyncio.sleep(0)
-        await self._sweep(unseen)
+        await self._remove_all(unseen)
         self.listings += 1
         return page.metadata.version
 
-    async def _sweep(self, keys: set[str]) -> None:
-        pace = _Pace()
+    async def _remove_all(self, keys: set[str]) -> None:
+        time_slice = _TimeSlice()
         for key in keys:
-            self._mirror.remove(key)
-            if pace.due():
+            self._differ.remove(key)
+            if time_slice.is_over():
                 await asyncio.sleep(0)
 
     def _is_absent(self, error: ApiError) -> bool:
@@ -119,22 +119,22 @@ class Watch:
         unread = self._absent or not self.listings
         return self._optional and (error.reply.status == 404 or (error.reply.status == 403 and unread))
 
-    async def _go_without(self, error: ApiError) -> None:
+    async def _treat_as_empty(self, error: ApiError) -> None:
         if error.reply.status == 403 and not self._absent:
             log.warning(f"{error.line()}; going on without them")
         self._absent = True
-        await self._sweep(self._mirror.keys())
+        await self._remove_all(self._differ.keys())
         self._set_synced(True)
         await asyncio.sleep(_ABSENT_POLL_S)
 
 
-class _Pace:
+class _TimeSlice:
     """Says when a long loop should let others run."""
 
     def __init__(self) -> None:
         self._until = time.monotonic() + _SLICE_S
 
-    def due(self) -> bool:
+    def is_over(self) -> bool:
         now = time.monotonic()
         if now < self._until:
             return False

@@ -12,21 +12,21 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from muster.kube.api import JSON, NO_ANSWER, Api, ApiError, Reply
+from muster.kube.client import JSON, NO_REPLY, ApiClient, ApiError, Reply
 from muster.kube.lease import Term
-from muster.kube.throttled_log import complain
+from muster.kube.throttled_log import warn_throttled
 
 BACKLOG = 20_000
 """Past this many, Events are dropped, and sessions wait for binds. Merging bounds the rest."""
 _POLL_S = 0.01
-_LINGER_S = 0.1
+_COALESCE_S = 0.1
 """Reports wait this long, since what comes next often replaces them."""
-_TRICKLE = 100
-_TRICKLE_S = 1.0
+_MAX_SKIPS = 100
+_MAX_WAIT_S = 1.0
 """A lane that waits behind another gets one turn in that many, or after that long."""
-_HUSH_S = 0.06
-_GENTLE_S = 2.0
-_GENTLE_GAP_S = 0.03
+_DEFER_REPORTS_S = 0.06
+_SERIAL_REPORTS_S = 2.0
+_SERIAL_GAP_S = 0.03
 """While gentle, a report waits this long for the answer to the one before it."""
 _BACKOFF_S = 0.1, 10.0
 _OUTAGE_PAUSE_S = 0.25
@@ -40,7 +40,7 @@ class Urgency(IntEnum):
     EVENTS = 3
 
 
-_WIDTH = {Urgency.SCHEDULING: 32, Urgency.CONTROLLERS: 16, Urgency.STATUS: 4, Urgency.EVENTS: 4}
+_CONCURRENCY = {Urgency.SCHEDULING: 32, Urgency.CONTROLLERS: 16, Urgency.STATUS: 4, Urgency.EVENTS: 4}
 
 
 class Call(NamedTuple):
@@ -51,8 +51,8 @@ class Call(NamedTuple):
     timeout: float = 30.0
 
 
-def transient(_: "Write", reply: Reply) -> bool:
-    return reply.status in (NO_ANSWER, 401, 408, 429) or reply.status >= 500
+def is_transient(_: "Write", reply: Reply) -> bool:
+    return reply.status in (NO_REPLY, 401, 408, 429) or reply.status >= 500
 
 
 @dataclass(slots=True, eq=False)
@@ -68,13 +68,13 @@ class Write:
     done: Callable[["Write", Reply], None]
     key: Hashable = None
     """Writes with one key go one at a time, and a later one replaces one that is unsent."""
-    retry: Callable[["Write", Reply], bool] = transient
+    retry: Callable[["Write", Reply], bool] = is_transient
     failures: int = 0
     slowest: float = 0.0
     """How long its longest failed try took."""
 
 
-class _Slot:
+class _Pending:
     """A place in line. For a key, it lasts until the latest write for that key is answered."""
 
     __slots__ = ("key", "write")
@@ -84,51 +84,60 @@ class _Slot:
         self.write: Write | None = write
 
 
-class _Lane:
+class _SendQueue:
     """The writes of one urgency. Namespaces take turns."""
 
     def __init__(self, urgency: Urgency) -> None:
-        self.width = _WIDTH[urgency]
-        self.patient = urgency >= Urgency.STATUS
-        self.queued = self.flying = self.resting = self.passed_over = 0
-        self.opens = self.last_sent = 0.0
-        self._busy: Counter[str] = Counter()
-        self._turns: OrderedDict[str, deque[_Slot]] = OrderedDict()
+        self.concurrency = _CONCURRENCY[urgency]
+        self.deferrable = urgency >= Urgency.STATUS
+        self.queued = self.in_flight = self.backing_off = self.skips = 0
+        self.not_before = self.last_sent = 0.0
+        self._in_flight_by_namespace: Counter[str] = Counter()
+        self._by_namespace: OrderedDict[str, deque[_Pending]] = OrderedDict()
 
-    def push(self, namespace: str, slot: _Slot) -> None:
-        if not self.queued and not self.flying:
-            self.opens = self.last_sent = time.monotonic() + (_LINGER_S if self.patient else 0)
-            self.passed_over = 0
+    def push(self, namespace: str, pending: _Pending) -> None:
+        if not self.queued and not self.in_flight:
+            self.not_before = self.last_sent = time.monotonic() + (_COALESCE_S if self.deferrable else 0)
+            self.skips = 0
         self.queued += 1
-        if (line := self._turns.get(namespace)) is None:
-            line = self._turns[namespace] = deque()
-        line.append(slot)
+        if (waiting := self._by_namespace.get(namespace)) is None:
+            waiting = self._by_namespace[namespace] = deque()
+        waiting.append(pending)
 
-    def whose_turn(self) -> str | None:
+    def next_namespace(self) -> str | None:
         """One whose requests hang may fill the lane, so there are as many places again for those with none."""
-        if self.flying >= 2 * self.width:
+        if self.in_flight >= 2 * self.concurrency:
             return None
-        return next((each for each in self._turns if self.flying < self.width or each not in self._busy), None)
+        return next(
+            (
+                each
+                for each in self._by_namespace
+                if self.in_flight < self.concurrency or each not in self._in_flight_by_namespace
+            ),
+            None,
+        )
 
-    def count(self, namespace: str, flying: int) -> None:
-        self.flying += flying
-        self._busy[namespace] += flying
-        if not self._busy[namespace]:
-            del self._busy[namespace]
+    def add_in_flight(self, namespace: str, change: int) -> None:
+        self.in_flight += change
+        self._in_flight_by_namespace[namespace] += change
+        if not self._in_flight_by_namespace[namespace]:
+            del self._in_flight_by_namespace[namespace]
 
-    def pop(self, namespace: str) -> _Slot:
-        line = self._turns.pop(namespace)
-        if len(line) > 1:
-            self._turns[namespace] = line
+    def pop(self, namespace: str) -> _Pending:
+        waiting = self._by_namespace.pop(namespace)
+        if len(waiting) > 1:
+            self._by_namespace[namespace] = waiting
         self.queued -= 1
-        return line.popleft()
+        return waiting.popleft()
 
     def full_for(self, namespace: str) -> bool:
         """Past the bound, a namespace keeps an equal share, so that another's flood does not silence it."""
-        return self.queued >= BACKLOG and len(self._turns.get(namespace, ())) >= BACKLOG // len(self._turns)
+        return self.queued >= BACKLOG and len(self._by_namespace.get(namespace, ())) >= BACKLOG // len(
+            self._by_namespace
+        )
 
 
-class _Bucket:
+class _TokenBucket:
     """client-go's rate limit. A rate of 0 is no limit."""
 
     def __init__(self, rate: float, burst: int) -> None:
@@ -145,146 +154,146 @@ class _Bucket:
 
 
 class Writer:
-    def __init__(self, api: Api, qps: float, burst: int) -> None:
+    def __init__(self, api: ApiClient, qps: float, burst: int) -> None:
         self.replies: Counter[tuple[Urgency, int]] = Counter()
         self.dropped_events = 0
         self._api = api
-        self._bucket = _Bucket(qps, burst)
-        self._trickle = max(_TRICKLE_S, 20 / qps) if qps > 0 else _TRICKLE_S
-        self._lanes = [_Lane(urgency) for urgency in Urgency]
-        self._slots: dict[Hashable, _Slot] = {}
-        self._flying: dict[asyncio.Task[None], Term] = {}
-        self._paused_until = self._hushed_until = self._gentle_until = 0.0
-        self._pump_soon = self._pump_later = False
+        self._bucket = _TokenBucket(qps, burst)
+        self._max_wait = max(_MAX_WAIT_S, 20 / qps) if qps > 0 else _MAX_WAIT_S
+        self._queues = [_SendQueue(urgency) for urgency in Urgency]
+        self._pending_by_key: dict[Hashable, _Pending] = {}
+        self._in_flight: dict[asyncio.Task[None], Term] = {}
+        self._paused_until = self._deferred_until = self._serial_reports_until = 0.0
+        self._send_scheduled = self._poll_scheduled = False
         self._loop = asyncio.get_running_loop()
 
     def submit(self, write: Write) -> None:
-        if slot := self._slots.get(write.key):
-            slot.write = write
+        if pending := self._pending_by_key.get(write.key):
+            pending.write = write
             return
-        if write.urgency is Urgency.EVENTS and self._lanes[write.urgency].full_for(write.namespace):
+        if write.urgency is Urgency.EVENTS and self._queues[write.urgency].full_for(write.namespace):
             self.dropped_events += 1
             write.done(write, Reply(429, b"the backlog of Events is full"))
             return
-        slot = _Slot(write)
+        pending = _Pending(write)
         if write.key is not None:
-            self._slots[write.key] = slot
-        self._enqueue(write, slot)
+            self._pending_by_key[write.key] = pending
+        self._enqueue(write, pending)
 
     def withdraw(self, key: Hashable) -> None:
-        if slot := self._slots.get(key):
-            slot.write = None
+        if pending := self._pending_by_key.get(key):
+            pending.write = None
 
-    def hush(self) -> None:
+    def defer_reports(self) -> None:
         """Binds are coming: leaves the API server to them for a moment, but never for over half the time.
 
         Where work comes now and then, reports go gently after that, so that the next finds the server free.
         Where it comes all the time, they must keep up.
         """
         now = time.monotonic()
-        if (gap := now - self._hushed_until) > _HUSH_S:
-            self._gentle_until = now + _GENTLE_S if gap > 2 * _HUSH_S else 0.0
-            self._hushed_until = now + _HUSH_S
+        if (gap := now - self._deferred_until) > _DEFER_REPORTS_S:
+            self._serial_reports_until = now + _SERIAL_REPORTS_S if gap > 2 * _DEFER_REPORTS_S else 0.0
+            self._deferred_until = now + _DEFER_REPORTS_S
 
     def backlog(self, urgency: Urgency) -> int:
-        lane = self._lanes[urgency]
-        return lane.queued + lane.flying + lane.resting
+        queue = self._queues[urgency]
+        return queue.queued + queue.in_flight + queue.backing_off
 
-    async def drain(self, least: Urgency, timeout: float) -> None:
+    async def drain(self, lowest: Urgency, timeout: float) -> None:
         """Waits for everything that is at least that urgent."""
         deadline = time.monotonic() + timeout
-        while any(self.backlog(each) for each in Urgency if each <= least) and time.monotonic() < deadline:
+        while any(self.backlog(each) for each in Urgency if each <= lowest) and time.monotonic() < deadline:
             await asyncio.sleep(_POLL_S)
 
-    async def settle(self, term: Term) -> None:
+    async def wait_for_in_flight(self, term: Term) -> None:
         """Waits for the requests that left before the term ended."""
-        if flying := [task for task, sent_in in self._flying.items() if sent_in is term]:
-            await asyncio.wait(flying)
+        if in_flight := [task for task, sent_in in self._in_flight.items() if sent_in is term]:
+            await asyncio.wait(in_flight)
 
-    def _enqueue(self, write: Write, slot: _Slot) -> None:
-        self._lanes[write.urgency].push(write.namespace, slot)
+    def _enqueue(self, write: Write, pending: _Pending) -> None:
+        self._queues[write.urgency].push(write.namespace, pending)
         self._wake()
 
     def _wake(self) -> None:
-        if not self._pump_soon:
-            self._pump_soon = True
-            self._loop.call_soon(self._pump)
+        if not self._send_scheduled:
+            self._send_scheduled = True
+            self._loop.call_soon(self._send_ready)
 
     def _poll(self) -> None:
-        self._pump_later = False
-        self._pump()
+        self._poll_scheduled = False
+        self._send_ready()
 
-    def _pump(self) -> None:
-        self._pump_soon = False
+    def _send_ready(self) -> None:
+        self._send_scheduled = False
         now = time.monotonic()
-        while now >= self._paused_until and self._bucket.ready(now) and (lane := self._choose(now)):
-            if (namespace := lane.whose_turn()) is None:
+        while now >= self._paused_until and self._bucket.ready(now) and (queue := self._choose(now)):
+            if (namespace := queue.next_namespace()) is None:
                 break
-            slot = lane.pop(namespace)
-            if slot.write is None or not slot.write.term.holds():
-                self._slots.pop(slot.key, None)
+            pending = queue.pop(namespace)
+            if pending.write is None or not pending.write.term.is_active():
+                self._pending_by_key.pop(pending.key, None)
                 continue
             self._bucket.spend()
-            lane.count(namespace, 1)
-            for other in self._lanes:
-                other.passed_over += bool(other.queued)
-            lane.last_sent, lane.passed_over = now, 0
-            if slot.write.urgency is Urgency.SCHEDULING:
-                self.hush()
-            self._flying[self._loop.create_task(self._send(slot, slot.write, lane))] = slot.write.term
-        if not self._pump_later and any(lane.queued for lane in self._lanes):
-            self._pump_later = True
+            queue.add_in_flight(namespace, 1)
+            for other in self._queues:
+                other.skips += bool(other.queued)
+            queue.last_sent, queue.skips = now, 0
+            if pending.write.urgency is Urgency.SCHEDULING:
+                self.defer_reports()
+            self._in_flight[self._loop.create_task(self._send(pending, pending.write, queue))] = pending.write.term
+        if not self._poll_scheduled and any(queue.queued for queue in self._queues):
+            self._poll_scheduled = True
             self._loop.call_later(_POLL_S, self._poll)
 
-    def _choose(self, now: float) -> _Lane | None:
+    def _choose(self, now: float) -> _SendQueue | None:
         """The most urgent lane that has work, but for a trickle that keeps the others from starving."""
         first = None
-        for lane in self._lanes:
-            if lane.queued:
-                if not lane.flying and (lane.passed_over >= _TRICKLE or now > lane.last_sent + self._trickle):
-                    return lane
-                first = first or lane
-        return None if first and first.patient and self._gives_way(first, now) else first
+        for queue in self._queues:
+            if queue.queued:
+                if not queue.in_flight and (queue.skips >= _MAX_SKIPS or now > queue.last_sent + self._max_wait):
+                    return queue
+                first = first or queue
+        return None if first and first.deferrable and self._is_deferred(first, now) else first
 
-    def _gives_way(self, lane: _Lane, now: float) -> bool:
-        gentle = lane.flying > 0 and now < min(self._gentle_until, lane.last_sent + _GENTLE_GAP_S)
-        return gentle or now < max(lane.opens, self._hushed_until)
+    def _is_deferred(self, queue: _SendQueue, now: float) -> bool:
+        serial_reports = queue.in_flight > 0 and now < min(self._serial_reports_until, queue.last_sent + _SERIAL_GAP_S)
+        return serial_reports or now < max(queue.not_before, self._deferred_until)
 
-    async def _send(self, slot: _Slot, write: Write, lane: _Lane) -> None:
+    async def _send(self, pending: _Pending, write: Write, queue: _SendQueue) -> None:
         began = time.monotonic()
         try:
             call = write.call()
             # The last look at the clock: this task may have waited behind a long one.
-            reply = await self._api.send(*call) if write.term.holds() else None
+            reply = await self._api.send(*call) if write.term.is_active() else None
         finally:
-            lane.count(write.namespace, -1)
-            del self._flying[asyncio.current_task()]  # type: ignore[arg-type]
+            queue.add_in_flight(write.namespace, -1)
+            del self._in_flight[asyncio.current_task()]  # type: ignore[arg-type]
             self._wake()
         if reply is not None:
             self.replies[write.urgency, reply.status] += 1
         if reply is not None and not reply.ok and write.retry(write, reply):
             error = ApiError(self._api.server, call.path, reply)
-            complain(error.line(), error.topic, will="retry")
-            lane.resting += 1
+            warn_throttled(error.line(), error.topic, will="retry")
+            queue.backing_off += 1
             write.slowest = max(write.slowest, time.monotonic() - began)
-            self._loop.call_later(self._back_off(write, reply), self._resume, slot, write)
+            self._loop.call_later(self._back_off(write, reply), self._resume, pending, write)
             return
-        if slot.write is write or slot.write is None:
-            self._slots.pop(slot.key, None)
+        if pending.write is write or pending.write is None:
+            self._pending_by_key.pop(pending.key, None)
         else:
-            self._enqueue(slot.write, slot)
-        if reply is not None and write.term.holds():
+            self._enqueue(pending.write, pending)
+        if reply is not None and write.term.is_active():
             write.done(write, reply)
 
     def _back_off(self, write: Write, reply: Reply) -> float:
         """The delay for this write. A server that is away, or asks for time, gets it from all of them."""
         asked = min(reply.retry_after, _LONGEST_RETRY_AFTER_S)
-        if reply.status in (NO_ANSWER, 401, 429):
+        if reply.status in (NO_REPLY, 401, 429):
             self._paused_until = max(self._paused_until, time.monotonic() + (asked or _OUTAGE_PAUSE_S))
         write.failures += 1
         delay: float = min(_BACKOFF_S[0] * 2 ** min(write.failures, 16), _BACKOFF_S[1])
         return max(asked, delay * random.uniform(0.5, 1))
 
-    def _resume(self, slot: _Slot, write: Write) -> None:
-        self._lanes[write.urgency].resting -= 1
-        self._enqueue(write, slot)
+    def _resume(self, pending: _Pending, write: Write) -> None:
+        self._queues[write.urgency].backing_off -= 1
+        self._enqueue(write, pending)

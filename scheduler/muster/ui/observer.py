@@ -14,12 +14,12 @@ from muster.engine.engine import Engine
 from muster.engine.events import Configured, Event, Gone, Seen, Synced
 from muster.explain.configuration import runnable
 from muster.explain.loading import Loaded
-from muster.kube.api import Api
+from muster.kube.client import ApiClient
 from muster.kube.configmaps import ConfigurationMaps
 from muster.kube.informers import SharedInformers, WatchSet
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
-from muster.kube.throttled_log import survive
+from muster.kube.throttled_log import log_exception
 from muster.kube.watch import Watch
 from muster.model.objects import Ref
 from muster.model.queues import Queue
@@ -34,26 +34,26 @@ _REFRESH_S = 15.0
 class Observer:
     """The engine is touched only in a worker thread, so a large cluster stalls neither watches nor pages."""
 
-    def __init__(self, api: Api, settings: Settings, namespace: str, configmap: str) -> None:
+    def __init__(self, api: ApiClient, settings: Settings, namespace: str, configmap: str) -> None:
         self._engine, self._server, self._source = Engine(settings), api.server, f"{namespace}/{configmap}"
-        self._feeds = SharedInformers(api, ChangeNotifier())
+        self._informers = SharedInformers(api, ChangeNotifier())
         self._maps = ConfigurationMaps(namespace, configmap)
         self._map_watches = [Watch(api, each.collection, each, lambda: None, optional=True) for each in self._maps]
-        self._view = WatchSet([*self._feeds.subscribe(self, KINDS), *self._map_watches])
+        self._watch_set = WatchSet([*self._informers.subscribe(self, KINDS), *self._map_watches])
         # Any scheduler makes this queue when it starts, and the real one then hides ours.
         default = Queue(name=settings.default_queue, uid="default-queue")
-        self._news: dict[str, Event] = {default.uid: Seen(default), "synced": Synced(True)}
+        self._pending_events: dict[str, Event] = {default.uid: Seen(default), "synced": Synced(True)}
         self._configured: list[str | None] = []
         self._notes: list[str] = []
         self._message, self._sent, self._viewers = b"", ChangeNotifier(), 0
 
     def observe(self, kind: Kind, body: Json) -> None:
         seen = kind.decode(body)
-        self._news[seen.uid] = Seen(seen)
+        self._pending_events[seen.uid] = Seen(seen)
 
     def forget(self, kind: Kind, identity: Identity) -> None:
         ref = Ref(kind.api_version, kind.name, identity.namespace, identity.name, identity.uid)
-        self._news[ref.uid] = Gone(ref)
+        self._pending_events[ref.uid] = Gone(ref)
 
     async def messages(self) -> AsyncGenerator[bytes, None]:
         """The latest picture or trouble, and then each later one. A slow reader skips some."""
@@ -67,27 +67,27 @@ class Observer:
             self._viewers -= 1
 
     async def _next(self, last: bytes) -> bytes:
-        return await self._sent.until(lambda: self._message if self._message != last else None)
+        return await self._sent.wait_for(lambda: self._message if self._message != last else None)
 
     async def run(self) -> None:
-        await asyncio.gather(self._feeds.run(), *(each.run() for each in self._map_watches), self._paint())
+        await asyncio.gather(self._informers.run(), *(each.run() for each in self._map_watches), self._refresh_loop())
 
-    async def _paint(self) -> NoReturn:
+    async def _refresh_loop(self) -> NoReturn:
         due = 0.0
         while True:
             began = time.monotonic()
-            trouble = self._view.trouble()
-            if not trouble:
+            error = self._watch_set.sync_error()
+            if not error:
                 self._reconfigure()
-            news, self._news = self._news, {}
-            if news:
-                await asyncio.to_thread(self._apply, news.values())
+            events, self._pending_events = self._pending_events, {}
+            if events:
+                await asyncio.to_thread(self._apply, events.values())
             if not self._viewers:
                 self._message, due = b"", 0.0
-            elif trouble:
-                self._send({"trouble": trouble})
+            elif error:
+                self._send({"trouble": error})
                 due = 0.0
-            elif news or began >= due:
+            elif events or began >= due:
                 self._send(await asyncio.to_thread(self._picture))
                 due = began + _REFRESH_S
             # However large the cluster, this takes at most half of a core.
@@ -102,22 +102,22 @@ class Observer:
         if maps.edited.text is None:
             used = maps.fallback_name
             self._notes.append(f"The ConfigMap {self._source} cannot be read, so the {used} one is assumed.")
-        self._news["configured"] = Configured(profile)
+        self._pending_events["configured"] = Configured(profile)
 
     def _apply(self, events: Iterable[Event]) -> None:
         for event in events:
             try:
                 self._engine.apply(event, time.time())
             except Exception as error:
-                survive("applying a change", error)
+                log_exception("applying a change", error)
 
     def _picture(self) -> Json:
         try:
             return page_data(Loaded(self._engine, self._notes, []), time.time())
         except Exception as error:
-            survive("drawing the cluster", error)
+            log_exception("drawing the cluster", error)
             return {"trouble": "the engine failed on this cluster; see the output of muster ui"}
 
     def _send(self, message: Json) -> None:
         self._message = msgspec.json.encode(message | {"server": self._server})
-        self._sent.ring()
+        self._sent.notify()

@@ -15,7 +15,7 @@ from muster.codec.kinds import KINDS
 from muster.codec.paths import path_of
 from muster.explain.reading import together
 from muster.kube import signals
-from muster.kube.api import Api
+from muster.kube.client import ApiClient
 from muster.model.errors import MusterError
 from muster.state.settings import Settings
 from muster.ui.observer import Observer
@@ -36,7 +36,7 @@ _HEADERS = {
 }
 
 
-async def serve(api: Api, settings: Settings, namespace: str, configmap: str, port: int) -> None:
+async def serve(api: ApiClient, settings: Settings, namespace: str, configmap: str, port: int) -> None:
     """Until SIGINT or SIGTERM."""
     # A watch would retry for ever. At the start, a missing permission should end the command instead.
     needed = (path_of(kind.api_version, kind.plural) for kind in KINDS if not kind.optional)

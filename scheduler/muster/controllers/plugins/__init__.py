@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import msgspec
 
-from muster.controllers.plugins.base import Plugin
+from muster.controllers.conversion import convert
+from muster.controllers.plugins.base import JobPlugin
 from muster.controllers.plugins.frameworks import Mpi, PyTorch, Ray, TensorFlow
 from muster.controllers.plugins.ssh import Ssh
 from muster.controllers.plugins.svc import Env, Svc
-from muster.controllers.shapes import convert
 from muster.controllers.spec import Job
 from muster.model.errors import InputError
 
-PLUGINS: dict[str, type[Plugin]] = {
+PLUGINS: dict[str, type[JobPlugin]] = {
     "env": Env,
     "svc": Svc,
     "ssh": Ssh,
@@ -28,7 +28,7 @@ def with_needed(listed: dict[str, list[str]]) -> dict[str, list[str]]:
     return {needed: [] for name in listed if name in PLUGINS for needed in PLUGINS[name].NEEDS} | listed
 
 
-def of(job: Job) -> list[Plugin]:
+def of(job: Job) -> list[JobPlugin]:
     return [_configure(name, job.spec.plugins[name])[0] for name in PLUGINS if name in job.spec.plugins]
 
 
@@ -43,7 +43,7 @@ def check(job: Job) -> Iterator[str]:
         yield from plugin.check(job)
 
 
-def _configure(name: str, arguments: list[str]) -> tuple[Plugin, list[str]]:
+def _configure(name: str, arguments: list[str]) -> tuple[JobPlugin, list[str]]:
     """Reads flags as Go does: `--flag=value`, `--flag value` or a bare switch, with one dash or two."""
     types = {field.encode_name: field.type for field in msgspec.structs.fields(PLUGINS[name])}
     values, ignored = {}, []

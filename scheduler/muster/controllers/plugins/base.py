@@ -31,7 +31,7 @@ class PodDraft:
     def all_containers(self) -> list[Json]:
         return [*self.spec.get("initContainers", ()), *self.spec["containers"]]
 
-    def fall_back(self, field: str, value: str) -> None:
+    def set_default(self, field: str, value: str) -> None:
         if value and not self.spec.get(field):
             self.spec[field] = value
 
@@ -57,15 +57,15 @@ class PodDraft:
 
 
 @dataclass(frozen=True)
-class Companion:
+class PluginObject:
     """An object that lives beside a Job's pods. Its `data`, if it has any, follows the Job's size."""
 
     body: Json
-    first_data: Callable[[], Json] | None = None
+    initial_data: Callable[[], Json] | None = None
     """Further data, which is costly to make and is never replaced."""
 
 
-class Plugin(Struct, rename="kebab"):
+class JobPlugin(Struct, rename="kebab"):
     """The fields are its flags."""
 
     NEEDS: ClassVar[tuple[str, ...]] = ()
@@ -74,10 +74,10 @@ class Plugin(Struct, rename="kebab"):
         """Returns warnings, and raises `InputError` on a fault."""
         return ()
 
-    def companions(self, job: Job) -> Iterable[Companion]:
+    def plugin_objects(self, job: Job) -> Iterable[PluginObject]:
         return ()
 
-    def dress(self, pod: PodDraft) -> None:
+    def customize_pod(self, pod: PodDraft) -> None:
         raise NotImplementedError
 
 

@@ -9,7 +9,7 @@ import msgspec
 from muster.codec.fields import Json
 from muster.controllers.api import child
 from muster.controllers.names import require_label
-from muster.controllers.plugins.base import Companion, Plugin, PodDraft, Port, selector
+from muster.controllers.plugins.base import JobPlugin, PluginObject, PodDraft, Port, selector
 from muster.controllers.spec import Count, Job
 from muster.model.errors import InputError
 
@@ -26,7 +26,7 @@ def _no_task(plugin: str, role: str, name: str) -> str:
     return f"spec.plugins.{plugin}: there is no task {name!r:.80}; name the {role} task with --{role}"
 
 
-class Mpi(Plugin):
+class Mpi(JobPlugin):
     NEEDS: ClassVar = ("svc", "ssh")
 
     master: str = "master"
@@ -38,13 +38,13 @@ class Mpi(Plugin):
             raise InputError(_no_task("mpi", "master", self.master))
         return () if self.worker in job.tasks else [_no_task("mpi", "worker", self.worker)]
 
-    def dress(self, pod: PodDraft) -> None:
+    def customize_pod(self, pod: PodDraft) -> None:
         pod.open_port(pod.all_containers, "mpijob-port", self.port)
         if pod.task.name == self.master and (workers := pod.job.tasks.get(self.worker)):
             pod.set_env(pod.all_containers, MPI_HOST=",".join(pod.job.hosts(workers)))
 
 
-class PyTorch(Plugin):
+class PyTorch(JobPlugin):
     NEEDS: ClassVar = ("svc",)
 
     master: str = "master"
@@ -57,7 +57,7 @@ class PyTorch(Plugin):
     def check(self, job: Job) -> Iterable[str]:
         return () if self.master in job.tasks else [_no_task("pytorch", "master", self.master)]
 
-    def dress(self, pod: PodDraft) -> None:
+    def customize_pod(self, pod: PodDraft) -> None:
         tasks = pod.job.tasks
         if self.master not in tasks:
             return
@@ -87,7 +87,7 @@ class PyTorch(Plugin):
             init_containers.append({"name": name, "image": self.wait_master_image, "command": command})
 
 
-class TensorFlow(Plugin):
+class TensorFlow(JobPlugin):
     NEEDS: ClassVar = ("svc",)
 
     ps: str = "ps"
@@ -96,7 +96,7 @@ class TensorFlow(Plugin):
     evaluator: str = "evaluator"
     port: Port = 2222
 
-    def dress(self, pod: PodDraft) -> None:
+    def customize_pod(self, pod: PodDraft) -> None:
         job = pod.job
         if len(job.tasks) == 1 and pod.task.replicas == 1:
             return
@@ -110,7 +110,7 @@ class TensorFlow(Plugin):
         pod.set_env(pod.containers, TF_CONFIG=msgspec.json.encode({"cluster": cluster, "task": own}).decode())
 
 
-class Ray(Plugin, rename="camel"):
+class Ray(JobPlugin, rename="camel"):
     NEEDS: ClassVar = ("svc",)
 
     head: str = "head"
@@ -131,13 +131,13 @@ class Ray(Plugin, rename="camel"):
         require_label("metadata.name, which the ray plugin gives to a Service", f"{job.ref.name}-head-svc")
         return ()
 
-    def companions(self, job: Job) -> Iterator[Companion]:
+    def plugin_objects(self, job: Job) -> Iterator[PluginObject]:
         # By number, since a template that already has the port may have given it another name.
         ports = [{"name": name, "port": port, "targetPort": port} for name, port in self._ports.items()]
         service = child(job.ref, ("v1", "Service"), f"{job.ref.name}-head-svc")
-        yield Companion(service | {"spec": {"selector": selector(job, self.head), "ports": ports}})
+        yield PluginObject(service | {"spec": {"selector": selector(job, self.head), "ports": ports}})
 
-    def dress(self, pod: PodDraft) -> None:
+    def customize_pod(self, pod: PodDraft) -> None:
         for container in pod.containers:
             if (pod.task.name, container["name"]) == (self.head, self.head_container):
                 for name, port in self._ports.items():

@@ -8,14 +8,14 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from muster.controllers.api import child
 from muster.controllers.names import require_label
-from muster.controllers.plugins.base import Companion, Plugin, PodDraft, Port
+from muster.controllers.plugins.base import JobPlugin, PluginObject, PodDraft, Port
 from muster.controllers.spec import Job
 
 _ROOT_HOME = "/root/.ssh"
 _FILES = ("id_rsa", "id_rsa.pub", "authorized_keys", "config")
 
 
-class Ssh(Plugin):
+class Ssh(JobPlugin):
     ssh_key_file_path: str = _ROOT_HOME
     ssh_private_key: str = ""
     ssh_public_key: str = ""
@@ -27,11 +27,11 @@ class Ssh(Plugin):
             return ["spec.plugins.ssh: one of ssh-private-key and ssh-public-key is no use without the other"]
         return ()
 
-    def companions(self, job: Job) -> Iterator[Companion]:
+    def plugin_objects(self, job: Job) -> Iterator[PluginObject]:
         secret = child(job.ref, ("v1", "Secret"), f"{job.ref.name}-ssh")
-        yield Companion(secret | {"data": _encoded({"config": self._config(job)})}, first_data=self._keys)
+        yield PluginObject(secret | {"data": _encoded({"config": self._config(job)})}, initial_data=self._keys)
 
-    def dress(self, pod: PodDraft) -> None:
+    def customize_pod(self, pod: PodDraft) -> None:
         name = f"{pod.job.ref.name}-ssh"
         items = [{"key": file, "path": f".ssh/{file}"} for file in _FILES]
         # The files belong to root, so any other user must be able to read them.

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 
 from muster.controllers.api import child
 from muster.controllers.names import require_label
-from muster.controllers.plugins.base import Companion, Plugin, PodDraft, selector
+from muster.controllers.plugins.base import JobPlugin, PluginObject, PodDraft, selector
 from muster.controllers.spec import Job, Task
 
 
-class Env(Plugin):
-    def dress(self, pod: PodDraft) -> None:
+class Env(JobPlugin):
+    def customize_pod(self, pod: PodDraft) -> None:
         pod.set_env(pod.all_containers, VK_TASK_INDEX=pod.index, VC_TASK_INDEX=pod.index)
 
 
-class Svc(Plugin):
+class Svc(JobPlugin):
     publish_not_ready_addresses: bool = False
     disable_network_policy: bool = False
     inject_hosts_env: bool = True
@@ -22,27 +22,27 @@ class Svc(Plugin):
         require_label("metadata.name, which the svc plugin gives to a Service", job.ref.name)
         return ()
 
-    def companions(self, job: Job) -> Iterator[Companion]:
+    def plugin_objects(self, job: Job) -> Iterator[PluginObject]:
         name, peers = job.ref.name, {"matchLabels": selector(job)}
-        yield Companion(child(job.ref, ("v1", "ConfigMap"), f"{name}-svc") | {"data": _host_files(job)})
+        yield PluginObject(child(job.ref, ("v1", "ConfigMap"), f"{name}-svc") | {"data": _host_files(job)})
         service = {
             "clusterIP": "None",
             "selector": selector(job),
             "publishNotReadyAddresses": self.publish_not_ready_addresses,
         }
-        yield Companion(child(job.ref, ("v1", "Service"), name) | {"spec": service})
+        yield PluginObject(child(job.ref, ("v1", "Service"), name) | {"spec": service})
         if not self.disable_network_policy:
             policy = {
                 "podSelector": peers,
                 "ingress": [{"from": [{"podSelector": peers}]}],
                 "policyTypes": ["Ingress"],
             }
-            yield Companion(child(job.ref, ("networking.k8s.io/v1", "NetworkPolicy"), name) | {"spec": policy})
+            yield PluginObject(child(job.ref, ("networking.k8s.io/v1", "NetworkPolicy"), name) | {"spec": policy})
 
-    def dress(self, pod: PodDraft) -> None:
+    def customize_pod(self, pod: PodDraft) -> None:
         job, files = pod.job, f"{pod.job.ref.name}-svc"
-        pod.fall_back("hostname", job.pod_name(pod.task, pod.index))
-        pod.fall_back("subdomain", job.ref.name)
+        pod.set_default("hostname", job.pod_name(pod.task, pod.index))
+        pod.set_default("subdomain", job.ref.name)
         if self.inject_hosts_env:
             keys = (key for task in job.spec.tasks for key in _variables(task))
             variables = [{"name": key, "valueFrom": {"configMapKeyRef": {"name": files, "key": key}}} for key in keys]

@@ -6,7 +6,7 @@ from muster.codec.fields import EMPTY, Json
 from muster.codec.paths import path_of
 from muster.codec.volcano import ADMISSION, CONTROLLER, SCHEDULER, flags_of, pod_spec_of
 from muster.explain.reading import find, together
-from muster.kube.api import Api, ApiError
+from muster.kube.client import ApiClient, ApiError
 
 CRDS = (
     "jobs.batch.volcano.sh",
@@ -64,7 +64,7 @@ def release_of(body: Json) -> tuple[str, str] | None:
     return (marks.get("meta.helm.sh/release-namespace", "default"), name) if name else None
 
 
-async def whole_objects(api: Api, api_version: str, kind: str, plural: str, **query: str) -> list[Json]:
+async def whole_objects(api: ApiClient, api_version: str, kind: str, plural: str, **query: str) -> list[Json]:
     """None, if the kind is not installed."""
     try:
         return [each | {"kind": kind} async for each in api.list(path_of(api_version, plural), query)]
@@ -74,7 +74,7 @@ async def whole_objects(api: Api, api_version: str, kind: str, plural: str, **qu
         raise
 
 
-async def read_installation(api: Api) -> Installation:
+async def read_installation(api: ApiClient) -> Installation:
     found = Installation()
 
     async def optional(api_version: str, kind: str, plural: str) -> list[Json]:

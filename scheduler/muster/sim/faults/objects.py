@@ -157,7 +157,7 @@ class Group(Stored, frozen=True, kw_only=True):
 
     def body(self) -> Json:
         job = self.job
-        annotations = {keys.PATIENCE[0]: _seconds(job.max_wait), keys.RUN_ESTIMATE: _seconds(job.estimate)}
+        annotations = {keys.SLA_WAITING_TIME[0]: _seconds(job.max_wait), keys.RUN_ESTIMATE: _seconds(job.estimate)}
         spec = {
             "minMember": job.minimum,
             "minTaskMember": {task.name: task.minimum for task in job.tasks if task.minimum},
@@ -228,7 +228,7 @@ class Pod(Stored, frozen=True, kw_only=True):
             keys.TASK: self.task.name,
             keys.QUEUE: job.queue,
             keys.PREEMPTABLE: not job.preemptable and "false",
-            keys.PATIENCE[0]: not job.grouped and _seconds(job.max_wait),
+            keys.SLA_WAITING_TIME[0]: not job.grouped and _seconds(job.max_wait),
         }
         metadata = self._metadata(
             annotations,

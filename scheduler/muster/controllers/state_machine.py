@@ -33,7 +33,7 @@ _STOPPED = {
 }
 
 
-class Situation(Struct, frozen=True):
+class JobObservation(Struct, frozen=True):
     job: Job
     status: Status
     pods: Collection[JobPod] = ()
@@ -42,34 +42,36 @@ class Situation(Struct, frozen=True):
     group_phase: str | None = None
     """None if there is no PodGroup."""
     command: Trigger | None = None
-    clocks: Mapping[str, Time] = {}
+    waiting_since: Mapping[str, Time] = {}
     """From the last decision."""
 
 
 class Decision(NamedTuple):
     status: Status
     acted: Trigger | None = None
-    clocks: Mapping[str, Time] = {}
+    waiting_since: Mapping[str, Time] = {}
     """Since when each delayed trigger has waited."""
     wake_at: Time | None = None
 
 
-def decide(seen: Situation, now: Time) -> Decision:
-    job, status = seen.job, seen.status
-    if status.phase in FINISHED and not status.live and all(pod.finished for pod in seen.pods):
+def decide(observed: JobObservation, now: Time) -> Decision:
+    job, status = observed.job, observed.status
+    if status.phase in FINISHED and not status.live and all(pod.finished for pod in observed.pods):
         return Decision(status)  # The result stands, even after the pods are cleared away.
-    status = replace(status.counting(seen.pods), min_available=job.spec.min_available)
+    status = replace(status.with_counts(observed.pods), min_available=job.spec.min_available)
     if status.phase is Phase.NEW:
         status = status.enter(Phase.PENDING, now)
-    if seen.command and allows(status.phase, seen.command.action):
-        return Decision(_act(job, status, [seen.command], now), seen.command)
+    if observed.command and allows(status.phase, observed.command.action):
+        return Decision(_act(job, status, [observed.command], now), observed.command)
     if status.phase not in ACTIVE:
-        return Decision(_wind_down(seen, status, now), None, seen.clocks)
-    asked = triggers(job, status, seen.pods, seen.evicted, seen.group_phase or "")
-    due, clocks, wake_at = _time((each for each in asked if allows(status.phase, each.action)), seen.clocks, now)
+        return Decision(_finish_transition(observed, status, now), None, observed.waiting_since)
+    asked = triggers(job, status, observed.pods, observed.evicted, observed.group_phase or "")
+    due, waiting_since, wake_at = _split_by_deadline(
+        (each for each in asked if allows(status.phase, each.action)), observed.waiting_since, now
+    )
     if due:
-        return Decision(_act(job, status, due, now), due[0], clocks)
-    return Decision(_progress(job, status, now), None, clocks, wake_at)
+        return Decision(_act(job, status, due, now), due[0], waiting_since)
+    return Decision(_progress(job, status, now), None, waiting_since, wake_at)
 
 
 def allows(phase: Phase, action: Action) -> bool:
@@ -78,19 +80,19 @@ def allows(phase: Phase, action: Action) -> bool:
     return phase in ACTIVE or (phase is Phase.RESTARTING and action in _STOPS)
 
 
-def _time(
+def _split_by_deadline(
     asked: Iterable[Trigger], before: Mapping[str, Time], now: Time
 ) -> tuple[list[Trigger], dict[str, Time], Time | None]:
     """What is due, with the whole Job's triggers first; the clocks of the rest; and the next deadline."""
-    due, clocks, deadlines = [], {}, []
+    due, waiting_since, deadlines = [], {}, []
     for trigger in asked:
         since = trigger.since or before.get(trigger.cause, now)
         if since + trigger.delay <= now:
             due.append(trigger)
         else:
-            clocks[trigger.cause] = since
+            waiting_since[trigger.cause] = since
             deadlines.append(since + trigger.delay)
-    return sorted(due, key=lambda each: each.scope != WHOLE_JOB), clocks, min(deadlines, default=None)
+    return sorted(due, key=lambda each: each.scope != WHOLE_JOB), waiting_since, min(deadlines, default=None)
 
 
 def _act(job: Job, status: Status, due: list[Trigger], now: Time) -> Status:
@@ -152,8 +154,8 @@ def _shortfalls(job: Job, status: Status) -> Iterator[str]:
                 yield f"{count} pods of task {task.name} succeeded, and it needs {task.min_available}"
 
 
-def _wind_down(seen: Situation, status: Status, now: Time) -> Status:
-    job, state = seen.job, status.state
+def _finish_transition(observed: JobObservation, status: Status, now: Time) -> Status:
+    job, state = observed.job, status.state
     if status.phase in _STOPPED and not status.live:
         return status.enter(_STOPPED[status.phase], now, state.reason, state.message)
     if status.phase is not Phase.RESTARTING:
@@ -161,8 +163,8 @@ def _wind_down(seen: Situation, status: Status, now: Time) -> Status:
     if status.retry_count >= job.spec.max_retry:
         message = f"maxRetry of {job.spec.max_retry} is reached" + (state.message and f", after {state.message}")
         return _stop(job, status, Phase.FAILED, now, "RetryLimit", message)
-    cleared = not any(unwanted(seen)) and not (
-        is_dissolved(seen) and (seen.group_phase is not None or has_plugins(status))
+    cleared = not any(unwanted(observed)) and not (
+        should_have_no_group(observed) and (observed.group_phase is not None or has_plugins(status))
     )
     if cleared and job.replicas - status.terminating >= job.spec.min_available:
         return _restart_over(status).enter(Phase.PENDING, now)
@@ -186,49 +188,49 @@ def has_plugins(status: Status) -> bool:
     return any(key.startswith("plugin-") for key in status.controlled_resources)
 
 
-def is_dissolved(seen: Situation) -> bool:
+def should_have_no_group(observed: JobObservation) -> bool:
     """Whether the Job should be without its PodGroup and the objects of its plugins."""
-    status = seen.status
-    if status.phase in ACTIVE or any(pod.version > status.version for pod in seen.pods):
+    status = observed.status
+    if status.phase in ACTIVE or any(pod.version > status.version for pod in observed.pods):
         return False
     if status.phase is not Phase.RESTARTING:
         return True
     whole = not restart_scopes(status).isdisjoint((WHOLE_JOB, RESUMED))
-    return whole and all(pod.version < status.version for pod in seen.pods)
+    return whole and all(pod.version < status.version for pod in observed.pods)
 
 
-def unwanted(seen: Situation) -> Iterator[JobPod]:
+def unwanted(observed: JobObservation) -> Iterator[JobPod]:
     """Pods to delete, or whose deletion has yet to be marked as ours."""
-    job, status = seen.job, seen.status
+    job, status = observed.job, observed.status
     # After the last try, finished pods are kept for their logs.
     replaced = restart_scopes(status) if status.retry_count < job.spec.max_retry else frozenset()
     going_on = status.phase in ACTIVE or status.phase is Phase.RESTARTING
-    for pod in seen.pods:
+    for pod in observed.pods:
         if pod.version > status.version and not going_on:
             continue  # Our view of the Job is behind.
         if going_on:
             surplus = pod.task not in job.tasks or pod.index >= job.tasks[pod.task].replicas
-            straggler = pod.version < status.version and not pod.finished and status.phase is not Phase.RUNNING
-            goes = surplus or straggler or pod.dismissed or is_replaced(job, status, replaced, pod)
+            outdated = pod.version < status.version and not pod.finished and status.phase is not Phase.RUNNING
+            goes = surplus or outdated or pod.out_of_sync or is_replaced(job, status, replaced, pod)
         else:
             goes = not pod.finished
-        if goes and (not pod.leaving or needs_mark(status, pod)):
+        if goes and (not pod.leaving or needs_out_of_sync_annotation(status, pod)):
             yield pod
 
 
-def needs_mark(status: Status, pod: JobPod) -> bool:
+def needs_out_of_sync_annotation(status: Status, pod: JobPod) -> bool:
     """Whether our deleting this pod would look like an eviction."""
-    return pod.version >= status.version and not pod.dismissed
+    return pod.version >= status.version and not pod.out_of_sync
 
 
-def missing(seen: Situation) -> Iterator[tuple[Task, int]]:
+def missing(observed: JobObservation) -> Iterator[tuple[Task, int]]:
     """Pods to create."""
-    if seen.status.phase not in ACTIVE or seen.group_phase in (None, "", "Pending"):
+    if observed.status.phase not in ACTIVE or observed.group_phase in (None, "", "Pending"):
         return
-    tasks = seen.job.tasks
-    taken = {(pod.task, pod.index) for pod in seen.pods}
+    tasks = observed.job.tasks
+    taken = {(pod.task, pod.index) for pod in observed.pods}
     ready = dict.fromkeys(tasks, 0)
-    for pod in seen.pods:
+    for pod in observed.pods:
         if pod.task in ready and not pod.leaving:
             ready[pod.task] += pod.phase == "Succeeded" or (pod.phase == "Running" and pod.ready)
     for task in tasks.values():

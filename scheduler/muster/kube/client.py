@@ -13,7 +13,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from muster.kube.credentials import Cluster, Credentials
+from muster.kube.credentials import ConnectionOptions, Credentials
 from muster.model.errors import MusterError
 
 Json = dict[str, Any]
@@ -21,7 +21,7 @@ Json = dict[str, Any]
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
-NO_ANSWER = 0
+NO_REPLY = 0
 """The status of a request that timed out or lost its connection. It may have taken effect."""
 
 PAGE_SIZE = 1000
@@ -45,7 +45,7 @@ class Reply(NamedTuple):
     def json(self) -> Json:
         return msgspec.json.decode(self.content, type=dict)
 
-    def failure(self) -> Json:
+    def error_body(self) -> Json:
         """The server's Status. A proxy in front of it answers in plain text, which becomes the message."""
         try:
             return {"message": ""} | self.json()
@@ -53,7 +53,7 @@ class Reply(NamedTuple):
             return {"message": self.content[:300].decode(errors="replace").strip()}
 
     def message(self) -> str:
-        return str(self.failure()["message"])
+        return str(self.error_body()["message"])
 
 
 class ApiError(MusterError):
@@ -61,39 +61,39 @@ class ApiError(MusterError):
 
     def __init__(self, server: str, path: str, reply: Reply) -> None:
         self.reply = reply
-        path, said = path.partition("?")[0], reply.message()
-        if reply.status == NO_ANSWER:
-            text = f"cannot reach the API server at {server}: {said}"
+        path, message = path.partition("?")[0], reply.message()
+        if reply.status == NO_REPLY:
+            text = f"cannot reach the API server at {server}: {message}"
         elif reply.status == 401:
             text = f"the API server at {server} does not accept our credentials"
         elif reply.status == 403:
-            text = f"permission denied: {said}"
-        elif reply.status == 404 and not reply.failure().get("details", {}).get("name"):
+            text = f"permission denied: {message}"
+        elif reply.status == 404 and not reply.error_body().get("details", {}).get("name"):
             text = f"the API server does not serve {path}: is its CustomResourceDefinition installed?"
         else:
-            text = f"the API server answered {reply.status}: {said}"
+            text = f"the API server answered {reply.status}: {message}"
         super().__init__(text)
         self.topic = text if reply.status in (403, 404) else ("status", reply.status)
         """The same for the many errors that one cause gives."""
 
 
-class _Position(msgspec.Struct, rename={"version": "resourceVersion", "rest": "continue"}):
+class _ListMeta(msgspec.Struct, rename={"version": "resourceVersion", "continue_token": "continue"}):
     version: str = ""
-    rest: str = ""
+    continue_token: str = ""
 
 
 class Page(msgspec.Struct):
     """Part of a listing. Items stay encoded, so that the reader pays only for those that it wants."""
 
-    metadata: _Position
+    metadata: _ListMeta
     items: list[msgspec.Raw] | None = None
 
 
-class Api:
+class ApiClient:
     """A connection pool to one API server. Use `connect`."""
 
-    def __init__(self, cluster: Cluster, credentials: Credentials, http: aiohttp.ClientSession) -> None:
-        self._cluster = cluster
+    def __init__(self, connection: ConnectionOptions, credentials: Credentials, http: aiohttp.ClientSession) -> None:
+        self._connection = connection
         self._credentials = credentials
         self._http = http
         self._read_at = time.monotonic()
@@ -117,7 +117,7 @@ class Api:
             async with asyncio.timeout(timeout):
                 return await _read(await self._request(method, path, data, content_type))
         except (aiohttp.ClientError, OSError) as error:
-            return _silence(error)
+            return _no_reply(error)
 
     async def call(self, method: str, path: str, body: Any = None, content_type: str = JSON) -> Json:
         """One request that must succeed."""
@@ -132,7 +132,7 @@ class Api:
                     return response
                 reply = await _read(response)
         except (aiohttp.ClientError, OSError) as error:
-            reply = _silence(error)
+            reply = _no_reply(error)
         raise ApiError(self.server, path, reply)
 
     async def pages(self, path: str, query: Mapping[str, str] | None = None) -> AsyncIterator[Page]:
@@ -142,18 +142,18 @@ class Api:
             parameters = urlencode({"limit": PAGE_SIZE, **(query or {}), **position})
             return await self.send("GET", f"{path}?{parameters}", timeout=70)
 
-        coming = asyncio.create_task(fetch({}))
+        next_page = asyncio.create_task(fetch({}))
         try:
             while True:
-                page = msgspec.json.decode(self.checked(path, await coming).content, type=Page)
-                if page.metadata.rest:
-                    coming = asyncio.create_task(fetch({"continue": page.metadata.rest}))
+                page = msgspec.json.decode(self.checked(path, await next_page).content, type=Page)
+                if page.metadata.continue_token:
+                    next_page = asyncio.create_task(fetch({"continue": page.metadata.continue_token}))
                     await asyncio.sleep(0)
                 yield page
-                if not page.metadata.rest:
+                if not page.metadata.continue_token:
                     return
         finally:
-            coming.cancel()
+            next_page.cancel()
 
     async def list(self, path: str, query: Mapping[str, str] | None = None) -> AsyncIterator[Json]:
         """Every object of a collection, such as `/api/v1/pods`."""
@@ -179,19 +179,19 @@ class Api:
         return await self._start(self._credentials, method, path, data, content_type)
 
     def _start(
-        self, who: Credentials, method: str, path: str, data: bytes | None, content_type: str
+        self, credentials: Credentials, method: str, path: str, data: bytes | None, content_type: str
     ) -> Awaitable[aiohttp.ClientResponse]:
         headers = {"Content-Type": content_type}
-        if who.authorization:
-            headers["Authorization"] = who.authorization.strip()
+        if credentials.authorization:
+            headers["Authorization"] = credentials.authorization.strip()
         return self._http.request(
             method,
-            URL(who.server + path, encoded=True),
+            URL(credentials.server + path, encoded=True),
             data=data,
             headers=headers,
-            ssl=who.tls,
-            server_hostname=who.server_name,
-            proxy=who.proxy,
+            ssl=credentials.tls,
+            server_hostname=credentials.server_name,
+            proxy=credentials.proxy,
             allow_redirects=False,
         )
 
@@ -203,25 +203,25 @@ class Api:
             # A file caught in mid-rotation is read again at the next 401, which reports the failure.
             with contextlib.suppress(Exception):
                 if rejected or not self._credentials.authorization:
-                    self._credentials = await asyncio.to_thread(Credentials, self._cluster)
+                    self._credentials = await asyncio.to_thread(Credentials, self._connection)
                 else:
                     await asyncio.to_thread(self._credentials.renew_token)
             self._read_at = time.monotonic()
 
 
 @contextlib.asynccontextmanager
-async def connect(cluster: Cluster) -> AsyncIterator[Api]:
-    credentials = Credentials(cluster)
+async def connect(connection: ConnectionOptions) -> AsyncIterator[ApiClient]:
+    credentials = Credentials(connection)
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_JSON + 2000))
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60, socket_factory=_probing_socket),
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60, socket_factory=_keepalive_socket),
         # Compressing a listing costs the API server more than sending it.
         headers={"User-Agent": "muster", "Accept": JSON, "Accept-Encoding": "identity"},
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=_NO_TIMEOUT,
         read_bufsize=2**18,
     ) as http:
-        yield Api(cluster, credentials, http)
+        yield ApiClient(connection, credentials, http)
 
 
 async def _read(response: aiohttp.ClientResponse) -> Reply:
@@ -232,12 +232,12 @@ async def _read(response: aiohttp.ClientResponse) -> Reply:
     return Reply(response.status, content, float(wait) if wait.isdecimal() else 0.0)
 
 
-def _silence(error: Exception) -> Reply:
+def _no_reply(error: Exception) -> Reply:
     cause = error.os_error if type(error) is aiohttp.ClientConnectorError else error
-    return Reply(NO_ANSWER, (str(cause) or "timed out").encode())
+    return Reply(NO_REPLY, (str(cause) or "timed out").encode())
 
 
-def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+def _keepalive_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     """A quiet watch and one whose server has vanished look alike, until TCP probes the peer."""
     made = socket.socket(*address[:3])
     made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
