@@ -48,7 +48,7 @@ def _unit(name: str) -> str:
 
 def _measure(name: str, workload: Workload, runs: int) -> dict[str, list[Result]]:
     results: dict[str, list[Result]] = {scheduler: [] for scheduler in SCHEDULERS}
-    # The schedulers take turns, so that a slow spell of the machine falls on all of them.
+    # The schedulers take turns, so that a slow period of the machine affects them all.
     for run in range(1, runs + 1):
         for scheduler, so_far in results.items():
             so_far.append(asyncio.run(trial(workload, scheduler)))

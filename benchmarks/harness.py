@@ -17,7 +17,7 @@ NOW = 1_800_000_000.0
 
 
 class Harness:
-    """Times are the process's own CPU time, so a busy machine matters little."""
+    """Feeds objects to an engine and times it. It measures CPU time, so a busy machine matters little."""
 
     def __init__(self, configuration: str = "") -> None:
         self.engine = Engine()
@@ -33,7 +33,7 @@ class Harness:
             meta = body["metadata"]
             meta |= {"resourceVersion": str(next(self._versions)), "creationTimestamp": format_time(NOW)}
             meta.setdefault("uid", f"{body['kind']}-{meta['name']}")
-            # From the wire, no two objects share a string.
+            # Encode and decode, so that objects share no strings, just as when they come from the API server.
             start, body = time.process_time(), msgspec.json.decode(msgspec.json.encode(body))
             self.engine.apply(Seen(BY_NAME[body["apiVersion"], body["kind"]].decode(body)), self.now)
             self._paused_since(start)

@@ -65,7 +65,7 @@ async def drawing(message: bytes) -> float:
 
 
 if __name__ == "__main__":
-    print("| Nodes | Pods | To make a picture | Its size | To draw it |\n|" + " --: |" * 5)
+    print("| Nodes | Pods | To build an update | Its size | To draw it |\n|" + " --: |" * 5)
     for nodes in 500, 5000:
         loaded, began = cluster(nodes), time.process_time()
         message = msgspec.json.encode(page_data(loaded, START + 600))

@@ -71,7 +71,7 @@ async def trial(workload: Workload, scheduler: str) -> Result:
         binds = Binds(cluster)
         version = (await cluster.request("GET", "/api/v1/pods?limit=1"))["metadata"]["resourceVersion"]
         following = tasks.create_task(binds.follow(version))
-        await asyncio.sleep(2)  # The API server digests the set-up.
+        await asyncio.sleep(2)  # Let the API server finish with the set-up.
 
         async def until_bound(batch: list[list[Json]], total: int) -> None:
             if scheduler == CEILING:
@@ -87,7 +87,7 @@ async def trial(workload: Workload, scheduler: str) -> Result:
                 await submit(cluster, [gang])
                 await until_bound([gang], number)
                 waits.append(time.monotonic() - began)
-                await asyncio.sleep(random.Random(number).uniform(0.1, 0.9))  # In step with no period.
+                await asyncio.sleep(random.Random(number).uniform(0.1, 0.9))  # Avoid keeping time with a periodic loop.
             figure = 1000 * statistics.median(waits[_WARM_UP:])
         else:
             await until_bound(gangs, len(gangs))

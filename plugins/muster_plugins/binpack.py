@@ -13,7 +13,7 @@ class Binpack(Plugin):
         self._weights = {name: weight for name, key in keys.items() if (weight := arguments.number(key, 1))}
 
     def load_scores(self, shape: Shape, load: Load) -> Scores | None:
-        """The weighted mean of how full the node would be, of the resources that the pod asks for."""
+        """Scores each node by how full it would be: a weighted mean over the resources that the pod requests."""
         weights = {name: weight for name, weight in self._weights.items() if name in shape.requests}
         if not weights or not self._weight:
             return None

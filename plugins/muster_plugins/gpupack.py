@@ -1,4 +1,8 @@
-"""Keeps GPUs in usable blocks: the fewest free GPUs, then the fewest stranded, then the least free cpu."""
+"""Packs pods so that free GPUs stay together on as few nodes as possible.
+
+It prefers the node with the fewest free GPUs, then the one with the fewest stranded GPUs, then the one with the least
+free cpu. A GPU is stranded when it is free but its node has too little cpu or memory left to use it.
+"""
 
 import numpy as np
 
@@ -8,7 +12,7 @@ from muster.model.resources import CPU, GPU, MEMORY
 
 _MANY_MILLICORES = 64_000
 _EXHAUSTED = 0.25
-"""A node has run out when the cpu or memory that it has left is less than this part of one GPU's share."""
+"""A node is exhausted when its free cpu or memory is less than this fraction of what it has for each GPU."""
 
 
 class GpuPack(Plugin):
@@ -20,6 +24,7 @@ class GpuPack(Plugin):
         return any(nodes.total[name] and nodes.allocatable(name)[feasible].any() for name in self._resources)
 
     def packing(self, shape: Shape, load: Load) -> Scores:
+        """Scores each node from 0 to below 1. A node whose free GPUs this pod would make unusable ranks last."""
         gpus = sum(load.allocatable(name) for name in self._resources)
         free = np.maximum(gpus - sum(load.used(name) for name in self._resources), 0)
         cpu, memory = (load.allocatable(name) - load.used(name) for name in (CPU, MEMORY))
@@ -29,7 +34,7 @@ class GpuPack(Plugin):
         asked_cpu, asked_memory = (float(shape.requests[name]) for name in (CPU, MEMORY))
         usable_before = np.minimum((cpu + asked_cpu) * per_cpu, (memory + asked_memory) * per_byte)
         exhausts = (free > 0) & (usable < _EXHAUSTED) & (usable_before >= _EXHAUSTED)
-        # To the nearest GPU. Fractions would send every hungry pod to the largest nodes, which are the rarest.
+        # Round to whole GPUs. Otherwise every pod that needs much cpu would go to the largest nodes, which are rare.
         stranded = np.floor(np.clip(free - usable, 0, free) + 0.5)
         # Each term is too small to outweigh one step of the term before it.
         spare = np.maximum(cpu, 0)

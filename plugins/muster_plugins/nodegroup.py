@@ -1,4 +1,4 @@
-"""Keeps each queue to its groups of nodes, and within its limits on each."""
+"""Restricts each queue to its node groups, and enforces the queue's limits on each group."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -66,6 +66,7 @@ class NodeGroup(Plugin):
             yield Preference(scores * ~_in(view.nodes, anti_affinity.preferred))
 
     def _affinity(self, gang: Gang, view: View) -> tuple[NodeGroups, NodeGroups]:
+        """Returns the affinity and anti-affinity of the nearest queue in the lineage that states either."""
         for queue in self._lineage(gang, view):
             if queue.affinity or queue.anti_affinity:
                 return queue.affinity or _NONE, queue.anti_affinity or _NONE
@@ -87,6 +88,10 @@ def _in(nodes: Nodes, groups: frozenset[str]) -> Mask:
 
 
 def _within_limits(queue: Queue, requests: Resources, allowed: Mask, view: View) -> Check | Refusal:
+    """Rules out the node groups where the pod would take the queue over a limit.
+
+    If that leaves no allowed node, it returns a refusal instead, so that the message blames the queue.
+    """
     usage = view.index(QueueUsageIndex).of(queue.name, view.account(queue.name))
     passes, reached, cures = masks.everywhere(view.nodes), [], _CURES | {Change.ROOM}
     for group, limits in queue.node_group_limits:
@@ -114,7 +119,11 @@ class _QueueUsage:
 
 
 class QueueUsageIndex(Index):
-    """What each queue with limits takes of each node. Entries name only gangs, which may change queues."""
+    """Counts what each queue with node group limits uses on each node.
+
+    A ledger entry names its gang but not its queue, and a gang can move to another queue. So usage is counted by gang,
+    and `of` brings a queue's total up to date with the gangs that it has now.
+    """
 
     def __init__(self) -> None:
         self._by_gang: dict[Hashable, dict[tuple[int, Resources], int]] = {}

@@ -1,4 +1,4 @@
-"""Where a pod would rather go: kube-scheduler's scores, each from 0 to 100, with Volcano's weights."""
+"""Scores nodes as kube-scheduler does, each score from 0 to 100, with Volcano's weights."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,8 @@ _LARGE_IMAGE = 1000 * 2**20
 
 
 class AffinityIndex(TermIndex):
+    """The affinity terms of the pods on nodes, which raise or lower those nodes' scores for a matching pod."""
+
     def terms_of(self, entry: Entry) -> Sequence[PodTerm]:
         rules = entry.pod.shape.rules
         terms = rules.preferred_pods + rules.affinity
@@ -38,7 +40,7 @@ class NodeOrder(Plugin):
 
     def load_scores(self, shape: Shape, load: Load) -> Scores | None:
         if shape.best_effort:
-            # Such pods change no other amount, so they would all choose one node.
+            # A pod without requests changes only the pod count. Scored by cpu, they would all choose one node.
             return 100 * self._least + 100 * (self._most - self._least) * load.fraction(PODS)
         cpu, memory = load.fraction(CPU), load.fraction(MEMORY)
         scores = 100 * (self._least + self._balanced) + 50 * (self._most - self._least) * (cpu + memory)
@@ -96,7 +98,7 @@ def _soft_taints(rules: Rules, nodes: Nodes) -> Scores | None:
 
 
 def _pod_weights(pod: Pod, view: View) -> Scores | None:
-    """The pod's preferred terms about its neighbours, and theirs about it."""
+    """Sums, for each node, the pod's own preferred terms and the terms of other pods that match this pod."""
     index, nodes = view.index(AffinityIndex), view.nodes
     own, theirs = pod.shape.rules.preferred_pods, index.matching(pod, view)
     if not own and not theirs:
@@ -114,6 +116,7 @@ def _pod_weights(pod: Pod, view: View) -> Scores | None:
 
 
 def _evenness(pod: Pod, feasible: Mask, view: View) -> Scores:
+    """Scores highest the nodes whose domains have the fewest pods that the soft spread constraints select."""
     constraints = pod.shape.rules.preferred_spread
     scored = feasible & labelled(view.nodes, constraints)
     crowding = np.zeros(view.nodes.width)
@@ -131,7 +134,10 @@ def _evenness(pod: Pod, feasible: Mask, view: View) -> Scores:
 
 
 def _locality(images: tuple[str, ...], nodes: Nodes) -> Scores | None:
-    """An image counts for less the fewer nodes have it, so that its first node does not draw every pod."""
+    """Scores each node by the size of the pod's images that it already has.
+
+    An image counts for less when few nodes have it, so that the first node to pull it does not attract every pod.
+    """
     by_image = nodes.cached(_nodes_by_image, lambda: _nodes_by_image(nodes))
     if by_image.keys().isdisjoint(images):
         return None

@@ -1,4 +1,4 @@
-"""Where a pod may go, by kube-scheduler's rules, in its order and in its words."""
+"""Filters nodes by kube-scheduler's rules. The checks run in its order and use its messages."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
@@ -22,7 +22,7 @@ class Predicates(Plugin):
         self._spread = enabled("PodTopologySpread")
         self._pod_affinity = enabled("PodAffinity")
         self._volumes = VolumeRules(enabled("VolumeBinding"), enabled("VolumeZone"), enabled("NodeVolumeLimits"))
-        enabled("Cache")  # What can be cached always is, so either value asks for what already happens.
+        enabled("Cache")  # Read only to avoid a warning: results are always cached where they can be.
 
     def particular(self, pod: Pod, gang: Gang, view: View) -> bool:
         rules = pod.shape.rules

@@ -1,4 +1,4 @@
-"""Host ports and inline disks, which the pods of one node may not have at once."""
+"""Finds conflicts over host ports and inline disks, which two pods on one node cannot both use."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -14,6 +14,8 @@ _CURES: frozenset[Cure] = frozenset({Node, Change.ROOM})
 
 
 class HostResourceIndex(Index):
+    """Counts the pods that use each host port or inline disk, by node slot."""
+
     def __init__(self) -> None:
         self.users: dict[HostResource, dict[int, int]] = {}
 
@@ -27,6 +29,7 @@ class HostResourceIndex(Index):
 
 
 def conflict_check(cause: str, resources: Sequence[HostResource], view: View, *, late: bool = False) -> Check:
+    """Rules out the nodes where one of these resources is in use, unless both uses are shared ones."""
     users, passes = view.index(HostResourceIndex).users, masks.everywhere(view.nodes)
     for resource in resources:
         passes[list(users.get(HostResource(resource.name), ()))] = False

@@ -1,4 +1,4 @@
-"""Topology spread, pod affinity and pod anti-affinity: the checks on which pods are near a node."""
+"""The checks that depend on other pods: topology spread, pod affinity and pod anti-affinity."""
 
 from collections.abc import Iterator, Sequence
 
@@ -22,6 +22,8 @@ _CURED_BY_ANY_POD = _CURED_BY_REMOVAL | {Change.PODS}
 
 
 class AntiAffinityIndex(TermIndex):
+    """The required anti-affinity terms of the pods on nodes, which keep matching pods away."""
+
     def terms_of(self, entry: Entry) -> Sequence[PodTerm]:
         return entry.pod.shape.rules.anti_affinity
 
@@ -36,7 +38,10 @@ def spread_checks(pod: Pod, view: View) -> Iterator[Check]:
 
 
 def affinity_checks(pod: Pod, view: View) -> Iterator[Check]:
-    """As in kube-scheduler, only a pod that matches all of the terms satisfies any of them."""
+    """Requires a domain that has a matching pod. As in kube-scheduler, that pod must match all of the terms.
+
+    If no such pod exists and this pod matches its own terms, it may go to any domain.
+    """
     terms = pod.shape.rules.affinity
     query = query_for(terms, PRESENT, view)
     goes_first, counts = query.matches(pod) and no_pod_matches(terms, view), query.counts(view)
@@ -47,7 +52,7 @@ def affinity_checks(pod: Pod, view: View) -> Iterator[Check]:
 
 
 def no_pod_matches(terms: Sequence[PodTerm], view: View) -> bool:
-    """No pod that matches these terms is in any of their domains."""
+    """Returns whether none of the terms' domains has a pod that matches all of the terms."""
     slots = query_for(terms, PRESENT, view).counts(view).nonzero()[0]
     return all((view.nodes.label(term.topology_key).codes[slots] < 0).all() for term in terms)
 
@@ -60,6 +65,7 @@ def anti_affinity_checks(pod: Pod, view: View) -> Iterator[Check]:
 
 
 def existing_anti_affinity_checks(pod: Pod, view: View) -> Iterator[Check]:
+    """Rules out the domains where another pod has an anti-affinity term that matches this pod."""
     index = view.index(AntiAffinityIndex)
     occupied: dict[str, list[int]] = {}
     for term in index.matching(pod, view):

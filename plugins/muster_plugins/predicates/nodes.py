@@ -1,4 +1,4 @@
-"""Cordons, taints and node affinity: the checks that only a change to a node can cure."""
+"""The checks that depend only on the node: cordons, taints and node affinity."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,8 @@
-"""Gangs whose members have affinity to one another. The first one placed settles the domain for all."""
+"""Places gangs whose members have pod affinity to one another.
+
+The first member to be placed decides the domain for the rest. If it picks one that is too small, the gang fails
+although another domain would fit it. So the domains are tried one by one.
+"""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,17 +18,20 @@ from muster_plugins.predicates.inter_pod import no_pod_matches
 from muster_plugins.shared.pod_counts import PRESENT, query_for
 
 TRIES = 128
-"""How many domains may fail in one attempt. Those that plainly lack the room are not tried."""
+"""How many domains may fail in one attempt. Domains that clearly lack the room are skipped, and do not count."""
 
 _COST_OF_A_LONG_SEARCH = 32
+"""How many tries a domain counts for when the search inside it stopped at its own limit."""
 _Terms = tuple[PodTerm, ...]
 
 
 @dataclass(eq=False)
 class AffinityGroup:
+    """Members that pod affinity keeps in one domain, which no running pod has decided yet."""
+
     terms: _Terms
     batches: list[list[Pod]]
-    """The first can start on its own. Each later one needs a member of an earlier one."""
+    """The members in placement order. The first batch needs no other pod; each later one needs an earlier one."""
 
 
 def arrange(members: Sequence[Pod], within: Mask, placer: Placer, view: View) -> Refusal | None:
@@ -34,7 +41,7 @@ def arrange(members: Sequence[Pod], within: Mask, placer: Placer, view: View) ->
     grouped = {pod.uid for group in groups for batch in group.batches for pod in batch}
     start = placer.checkpoint()
     if rest := [pod for pod in members if pod.uid not in grouped]:
-        # No domain helps these, so don't try every one to learn that.
+        # If the members without affinity do not fit, no choice of domain helps, so fail before trying any.
         if refusal := placer.place([pod for pod in rest if not pod.shape.rules.affinity], within):
             return refusal
         placer.undo(start)
@@ -46,6 +53,7 @@ def arrange(members: Sequence[Pod], within: Mask, placer: Placer, view: View) ->
 
 
 def _affinity_groups(members: Sequence[Pod], view: View) -> list[AffinityGroup]:
+    """Finds the affinity groups among the members, largest first."""
     by_terms: dict[_Terms, list[Pod]] = {}
     for pod in members:
         if terms := pod.shape.rules.affinity:
@@ -66,7 +74,7 @@ def _affinity_groups(members: Sequence[Pod], view: View) -> list[AffinityGroup]:
 def _attach_followers(
     by_terms: dict[_Terms, list[Pod]], members: Sequence[Pod], group_of: dict[str, AffinityGroup], view: View
 ) -> bool:
-    """Puts each group behind a member that it wants to be near, and says whether any found one."""
+    """Adds each set of pods to the group of a member that its terms match, and returns whether any was added."""
     waiting = len(by_terms)
     for terms in list(by_terms):
         wanted = filter(query_for(terms, PRESENT, view).matches, members)
@@ -78,7 +86,10 @@ def _attach_followers(
 
 
 class _DomainSearch:
-    """Tries each tie in each domain. When a tie finds none, the one before it moves on to its next."""
+    """Finds a domain for each affinity group by backtracking.
+
+    When a group fits in no domain, the group before it moves on to its next domain.
+    """
 
     def __init__(self, within: Mask, placer: Placer, view: View) -> None:
         self._within, self._placer, self._nodes = within, placer, view.nodes
@@ -100,7 +111,7 @@ class _DomainSearch:
         return replace(refusal, note=f"The search for a domain stopped at its limit of {TRIES} tries.")
 
     def _placements(self, group: AffinityGroup) -> Iterator[bool]:
-        """Pauses each time that the tie is placed."""
+        """Places the group in each domain in turn. It yields after each success, and undoes it when resumed."""
         first, *later = group.batches
         start = self._placer.checkpoint()
         for domain in self._domains(group):
@@ -111,14 +122,18 @@ class _DomainSearch:
                 yield True
             else:
                 self._tries -= _COST_OF_A_LONG_SEARCH if refusal.note else 1
-                # The last try spans the domains, so that its search ran out says nothing of any one.
+                # Drop the note of the last try. It covers all domains, so its search limit says nothing about one.
                 self._refusals.append(_explained(refusal, group, refusal.note if domain is not self._within else ""))
             self._placer.undo(start)
             if self._tries <= 0:
                 return
 
     def _domains(self, group: AffinityGroup) -> Iterator[Mask]:
-        """First all that might hold the tie, so that scores choose; then each one, roomiest first."""
+        """Yields the sets of nodes to try for the group.
+
+        The first is all domains that might fit it, so that the scores choose. Then comes each of them alone, the one
+        with the most room first.
+        """
         codes = _codes(group.terms, self._nodes)
         copies = self._copies_per_domain(group, codes)
         least = copies.min(axis=0)
@@ -127,10 +142,10 @@ class _DomainSearch:
             yield self._within & np.isin(codes, roomy)
         for code in roomy:
             yield self._within & (codes == code)
-        yield self._within  # So that a refusal accounts for every node.
+        yield self._within  # The last try has every node, so that the refusal counts them all.
 
     def _copies_per_domain(self, group: AffinityGroup, codes: Slots) -> Scores:
-        """At most how many times each domain could hold each kind of the members that must be in it."""
+        """Returns an upper bound on how many times the group fits in each domain, in one row for each pod shape."""
         alike: dict[Hashable, list[Pod]] = {}
         first, *later = group.batches
         followers = [pod for batch in later for pod in batch if pod.shape.rules.affinity == group.terms]
@@ -152,7 +167,7 @@ def _explained(refusal: Refusal, group: AffinityGroup, note: str) -> Refusal:
 
 
 def _codes(terms: _Terms, nodes: Nodes) -> Slots:
-    """Nodes have one code if they agree on the key of every term, and -1 if they lack one."""
+    """Numbers the domains: nodes get the same number if they agree on every term's key, and -1 if they lack one."""
     keys = tuple(sorted({term.topology_key for term in terms}))
 
     def compute() -> Slots:

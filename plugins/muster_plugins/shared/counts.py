@@ -1,4 +1,4 @@
-"""Sparse signed counts. They drop what reaches 0, so they stay small, and equal counts compare equal."""
+"""Signed counts in dicts. A count of 0 is removed, so the dicts stay small and equal counts compare equal."""
 
 from collections.abc import Hashable
 from typing import TypeVar

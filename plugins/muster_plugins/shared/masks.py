@@ -19,7 +19,7 @@ def meeting(nodes: Nodes, requirement: Requirement) -> Mask:
     codes, values = nodes.label(requirement.key)
     if requirement.operator in (Operator.GREATER, Operator.LESS):
         return np.array([*map(requirement.accepts, values), False])[codes]
-    # The last verdict is for the code -1, of nodes without the label.
+    # The last element is for the code -1, of nodes without the label.
     accepted = np.full(len(values) + 1, requirement.operator in (Operator.NOT_IN, Operator.EXISTS))
     accepted[[values[each] for each in requirement.values if each in values]] ^= True
     accepted[-1] = requirement.accepts(None)
@@ -57,7 +57,7 @@ def tolerated(nodes: Nodes, tolerations: tuple[Toleration, ...]) -> Mask:
 
 
 def untolerated(nodes: Nodes, tolerations: tuple[Toleration, ...], *, soft: bool) -> Amounts:
-    """How many such taints each node has."""
+    """Counts each node's untolerated taints: those of `PreferNoSchedule` if `soft`, and otherwise the rest."""
     counts = np.zeros(nodes.width, np.int64)
     for taint, slots in nodes.cached(Taint, lambda: _tainted(nodes)).items():
         if (taint.effect == SOFT) == soft and not any(each.tolerates(taint) for each in tolerations):
@@ -74,7 +74,7 @@ def _tainted(nodes: Nodes) -> dict[Taint, list[int]]:
 
 
 def by_domain(column: LabelColumn, amounts: Amounts | Mask) -> Amounts:
-    """The total of each domain, and a last 0, so that `column.codes` can index it."""
+    """Sums the amounts by domain. A final 0 stands for nodes without the label, so `column.codes` can index it."""
     totals = np.zeros(len(column.values) + 1, np.int64)
     slots = amounts.nonzero()[0]
     np.add.at(totals, column.codes[slots], amounts[slots].astype(np.int64, copy=False))
@@ -83,7 +83,7 @@ def by_domain(column: LabelColumn, amounts: Amounts | Mask) -> Amounts:
 
 
 def apart_from(column: LabelColumn, occupied: Mask | list[int]) -> Mask:
-    """The nodes that share a domain with none of these."""
+    """Returns the nodes that are not in the same domain as any occupied node."""
     clear = np.ones(len(column.values) + 1, np.bool_)
     clear[column.codes[occupied]] = False
     clear[-1] = True

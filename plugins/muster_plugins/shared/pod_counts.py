@@ -1,4 +1,4 @@
-"""How many pods that match a selector each node has."""
+"""Counts the pods that match a selector on each node, without looking at every pod each time."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
@@ -21,6 +21,8 @@ EXPECTED = PRESENT | {State.RESERVED, State.HELD}
 
 
 class PodQuery(NamedTuple):
+    """Selects pods by their labels, their namespace and their state in the ledger."""
+
     selector: Selector
     namespaces: frozenset[str] | None
     """None means all of them."""
@@ -38,7 +40,7 @@ class PodQuery(NamedTuple):
 
 
 def query_for(terms: Sequence[PodTerm], states: frozenset[State], view: View) -> PodQuery:
-    """Asks for the pods that match every one of the terms."""
+    """Builds the query for the pods that match every one of the terms."""
     if len(terms) == 1:
         return PodQuery(terms[0].selector, _namespaces(terms[0], view), states)
     limited = [names for term in terms if (names := _namespaces(term, view)) is not None]
@@ -66,9 +68,10 @@ _PodsByValue = dict[str | None, dict[_PodKey, int]]
 
 
 class PodCountIndex(Index):
-    """Keeps the answers to recent questions up to date, and starts a new one from the pods of one label.
+    """Keeps the counts for recent queries up to date as pods come and go.
 
-    All pods are walked only when a selector brings a label key that no recent one had.
+    It also groups pods by the value of each recently used label key, so a new query examines only the pods that have
+    one of its labels. All pods are examined only when a query uses a key that no recent query did.
     """
 
     def __init__(self) -> None:
@@ -112,7 +115,7 @@ class PodCountIndex(Index):
         self._selectors.add(query, query.selector, query.namespaces)
 
     def _initial_counts(self, query: PodQuery, nodes: Nodes) -> PerNode:
-        # Every pod has a namespace, so that register is the large one, and is the last resort.
+        # Grouping by namespace stores every pod, so do it only when the selector requires no label.
         *of_labels, of_namespace = lookup_keys(query.selector, query.namespaces)
         choices = (self._candidates(lookup, nodes) for lookup in of_labels[: _MAX_LABEL_KEYS // 4] or [of_namespace])
         counts = PerNode()

@@ -12,11 +12,11 @@ NAMESPACE = ""
 """A pod's namespace is looked up like a label with this key, which no label can have."""
 
 LookupKey = tuple[str, Collection[str | None]]
-"""A key, and the values of which every matching pod has one. The value None stands for any."""
+"""A label key, and the values of which every matching pod has one. The value None stands for any value."""
 
 
 def lookup_keys(selector: Selector, namespaces: frozenset[str] | None) -> list[LookupKey]:
-    """The last one is the namespace, so there always is one."""
+    """Lists the keys under which a selector can be indexed. The last is the namespace, so there is always one."""
     of_labels: list[LookupKey] = [
         (each.key, each.values if each.operator is Operator.IN else (None,))
         for each in selector.requirements
@@ -26,7 +26,11 @@ def lookup_keys(selector: Selector, namespaces: frozenset[str] | None) -> list[L
 
 
 class SelectorIndex(Generic[_T]):
-    """Each item is filed under its least crowded anchor, which soon is the label that tells jobs apart."""
+    """Stores items by their selectors, and finds those whose selector matches a pod.
+
+    Each item is stored under whichever of its lookup keys has the fewest items so far. That tends to be a label that
+    differs from job to job, so a lookup tests few selectors.
+    """
 
     def __init__(self) -> None:
         self._buckets: dict[str, dict[str | None, dict[_T, Selector]]] = {}
@@ -48,7 +52,7 @@ class SelectorIndex(Generic[_T]):
                 del self._buckets[key]
 
     def find(self, pod: Pod) -> list[_T]:
-        """Those that match its labels. The caller checks the namespace."""
+        """Returns the items whose selectors match the pod's labels. The caller must check the namespace."""
         labels = pod.labels
         found: list[_T] = []
         for key in (NAMESPACE, *labels):

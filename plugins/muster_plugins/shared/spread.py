@@ -1,4 +1,4 @@
-"""How the pods that a spread constraint selects lie over its domains."""
+"""Counts the pods that a topology spread constraint selects in each of its domains."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -17,9 +17,9 @@ class Distribution(NamedTuple):
     constraint: Spread
     column: LabelColumn
     counts: Amounts
-    """By domain."""
+    """The number of selected pods in each domain."""
     eligible: Slots
-    """The domains that take part."""
+    """The domains that count when the skew is computed."""
 
 
 def distributions(pod: Pod, constraints: Sequence[Spread], view: View) -> Iterator[Distribution]:
@@ -34,7 +34,7 @@ def distributions(pod: Pod, constraints: Sequence[Spread], view: View) -> Iterat
 
 
 def labelled(nodes: Nodes, constraints: Sequence[Spread]) -> Mask:
-    """The nodes that have the label of every constraint. No others take part in any."""
+    """Returns the nodes that have the topology key of every constraint. All constraints ignore other nodes."""
     selector = Selector(tuple(Requirement(each.topology_key, Operator.EXISTS) for each in constraints))
     return nodes.cached(selector, lambda: masks.selected(nodes, selector))
 
@@ -44,7 +44,7 @@ def _scope(nodes: Nodes, rules: Rules, constraint: Spread, constraints: Sequence
     tolerations = rules.tolerations if constraint.honours_taints else None
 
     def compute() -> tuple[Mask, Slots]:
-        # A domain that `--node-selector` keeps from us would stay empty, and so cap all the others.
+        # Leave out nodes outside `--node-selector`. Their domain would stay empty, and maxSkew would cap the others.
         counted = labelled(nodes, constraints) & nodes.usable
         if choice is not None:
             counted &= masks.chosen(nodes, choice)

@@ -17,7 +17,7 @@ class SubGroup:
     values: tuple[str, ...]
     waiting: list[Pod] = field(default_factory=list)
     nodes: list[str] = field(default_factory=list)
-    """Of each member that has one."""
+    """The node of each member that has one."""
     succeeded: int = 0
 
     @property
@@ -34,7 +34,7 @@ class SubGroup:
 
     @property
     def core(self) -> list[Pod]:
-        """The waiting members that make it whole."""
+        """The waiting members that would bring the subgroup up to its size."""
         return self.waiting[: self.short]
 
 
@@ -43,7 +43,7 @@ class SubGroups:
         self.policies = policies
         self.all: dict[SubGroupKey, SubGroup] = {}
         self.of: dict[str, SubGroup] = {}
-        """By the uid of each waiting member that is in one."""
+        """The subgroup of each waiting member that is in one, by the pod's uid."""
         for entry in gang.placed.values():
             if subgroup := self._find(entry.pod):
                 subgroup.nodes.append(entry.node)
@@ -63,7 +63,7 @@ class SubGroups:
 
 
 class Selection:
-    """Members to place together. It takes subgroups whole, and those that have begun before the others."""
+    """Selects members to place together. It takes whole subgroups, and prefers those that are partly placed."""
 
     def __init__(self, gang: Gang, policies: Sequence[SubGroupPolicy], others: Sequence[Pod]) -> None:
         self._gang = gang
@@ -74,13 +74,14 @@ class Selection:
         self._tasks: Counter[str] = Counter()
 
     def around(self, pod: Pod) -> list[Pod] | Refusal:
-        """For a member above the gang's minimum."""
+        """Selects a member above the gang's minimum, along with the members that must start with it."""
         if (subgroup := self._subgroups.of.get(pod.uid)) and not subgroup.can_start:
             return _incomplete(subgroup)
         self._take(pod)
         return self._take_least_subgroups() or list(self._taken.values())
 
     def minimum(self) -> list[Pod] | Refusal:
+        """Selects the members that meet `minSubGroups`, each task's minimum and the gang's minimum."""
         if refusal := self._take_least_subgroups():
             return refusal
         of, tasks, short = self._subgroups.of, self._gang.short_tasks(), self._gang.short()

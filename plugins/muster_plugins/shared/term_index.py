@@ -1,4 +1,4 @@
-"""The affinity terms of the pods on nodes, which bear on newcomers too."""
+"""Indexes the affinity terms of the pods on nodes, because those terms also affect where new pods may go."""
 
 from abc import abstractmethod
 from collections.abc import Sequence

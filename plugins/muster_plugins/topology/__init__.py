@@ -46,7 +46,7 @@ class NetworkTopology(Plugin):
 
 
 def _graph(view: View) -> HyperNodeGraph:
-    """It is kept until a node or a HyperNode changes."""
+    """Returns the graph of the HyperNodes, which is cached until a node or a HyperNode changes."""
     by_version: dict[int, HyperNodeGraph] = view.nodes.cached(HyperNodeGraph, dict)
     version = view.catalog.version(HyperNode)
     if version not in by_version:

@@ -1,4 +1,4 @@
-"""Arranges a gang within its own limit, and each of its subgroups within theirs."""
+"""Places a gang within its own topology limit, and each of its subgroups within theirs."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ class Arrangement:
         self._unconstrained = [pod for pod in members if pod.uid not in bound]
 
     def place(self, limits: Sequence[TopologyLimit]) -> Refusal | None:
-        """Of several limits on the whole gang, the strictest counts."""
+        """Places all of the members, or none. If the gang has several limits, the strictest applies."""
         context = self._context
         if not limits:
             return self._place_members(context.within)
@@ -45,6 +45,7 @@ class Arrangement:
         ]
 
     def _placement_order(self, group: ConstrainedGroup) -> tuple[bool, float, float, int]:
+        """Puts the hardest subgroups first: those partly placed, then the strictest limit, then the largest."""
         size = sum(self._context.view.size(pod.shape.requests) for pod in group.members)
         return (
             not group.nodes,
@@ -54,7 +55,11 @@ class Arrangement:
         )
 
     def _place_members(self, within: Mask) -> Refusal | None:
-        """Members without a limit go last, unless the subgroups then take the only nodes that suit them."""
+        """Places the subgroups, and then the members that have no limit of their own.
+
+        If those members then do not fit, it tries the opposite order, since the subgroups may have taken the only nodes
+        that suit them.
+        """
         placer = self._context.placer
         start = placer.checkpoint()
         refusal = self._place_subgroups(within)

@@ -1,4 +1,4 @@
-"""Members that must stay close, and how many of them each domain could take."""
+"""Members that must stay in one domain, and estimates of how many of them fit in each domain."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -16,20 +16,23 @@ from muster_plugins.topology.fabric import Fabric
 
 @dataclass(frozen=True)
 class ConstrainedGroup:
-    """A gang, or one of its subgroups."""
+    """A gang or a subgroup that has a topology limit."""
 
     title: str
     limit: TopologyLimit
     members: Sequence[Pod]
-    """Those to place now."""
+    """The members to place now."""
     nodes: Sequence[str]
-    """Where its other members are."""
+    """The nodes of the members that are already placed."""
     waiting: Sequence[Pod]
-    """All that it would place if it could."""
+    """All of its waiting members, including those above the minimum."""
 
 
 class DomainCapacity:
-    """Upper bounds, by node and by domain. Room is counted in members of the shape that weighs most."""
+    """Computes upper bounds on how many members fit on each node and in each domain.
+
+    Room is counted in members of the dominant shape, which is the one whose members together request the most.
+    """
 
     def __init__(self, group: ConstrainedGroup, within: Mask, gang: Gang, fabric: Fabric, view: View) -> None:
         self._within, self._gang, self._fabric, self._view = within, gang, fabric, view
@@ -56,7 +59,7 @@ class DomainCapacity:
         return self._estimate(lambda pod: placer.capacity(pod, self._within)) if placer.makes_room else self.now
 
     def free_of_dominant_resource(self) -> Scores:
-        """What each domain has free of the resource that the members ask most of, in pieces of any size."""
+        """Sums each domain's free amount of the resource that the members request most, however fragmented it is."""
         requests = self._dominant_shape.requests
         resource = max(requests, key=lambda name: self._view.size(Resources({name: requests[name]})))
         return self._fabric.sums(np.maximum(self._view.nodes.room(resource), 0) * self._within)
@@ -80,7 +83,8 @@ class DomainCapacity:
 class CapacityEstimate:
     per_node: Amounts
     room: Scores
-    """By domain."""
+    """How many members fit in each domain."""
     may_fit: Mask
-    """The domains that counting alone does not rule out."""
+    """The domains that have enough room by these counts. Placing the members there may still fail."""
     each_has_a_node: bool
+    """Whether every shape of member fits on at least one node."""

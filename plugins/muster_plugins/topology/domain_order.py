@@ -1,4 +1,4 @@
-"""In which order to try domains, and which part of a wide one to try first."""
+"""Decides in which order to try domains, and which part of a large domain to try first."""
 
 from collections.abc import Mapping
 from math import inf
@@ -13,9 +13,10 @@ _UNKNOWN: Cost = ((inf,), inf)
 
 
 def closest_first(fabric: Fabric, capacity: DomainCapacity, allowed: Mask, candidates: Mask) -> list[int]:
-    """The lowest tier, and there the least room.
+    """Orders the candidate domains by tier, lowest first, and within a tier by room, least first.
 
-    The first members settle where the rest may go, so room for those above the minimum comes before both.
+    The first members decide where later ones may go. So if the gang has members above its minimum, the domains that
+    leave room for most of those come first, whatever their tier.
     """
     room = capacity.now.room
     keys = [fabric.tiers, room, capacity.free_of_dominant_resource()]
@@ -29,7 +30,10 @@ def closest_first(fabric: Fabric, capacity: DomainCapacity, allowed: Mask, candi
 def likely_cost(
     slots: Slots, capacity: DomainCapacity, after_eviction: CapacityEstimate, prices: Mapping[int, Cost]
 ) -> Cost:
-    """Of making room among these nodes, if each further member on a node cost as much as the first."""
+    """Estimates the cost of the evictions that would make room among these nodes.
+
+    It assumes that room for each further member on a node costs as much as room for the first.
+    """
     now = capacity.now.per_node[slots]
     lacking, gains = capacity.needed - int(now.sum()), after_eviction.per_node[slots] - now
     offers = [(prices[slot], gain) for slot, gain in zip(slots.tolist(), gains.tolist(), strict=True) if slot in prices]
@@ -42,7 +46,10 @@ def likely_cost(
 
 
 def fewest_parts(fabric: Fabric, copies: Amounts, count: int, below: float) -> Mask | None:
-    """Few domains below a tier that take `count` together: the roomiest, until one takes what is left."""
+    """Picks few domains below a tier that together fit `count` members, or returns None if there are none.
+
+    It takes the domain with the most room again and again, until a single domain fits the remainder.
+    """
     lower, copies = fabric.tiers < below, copies.copy()
     parts: list[int] = []
     while (room := fabric.sums(copies) * lower).any():
@@ -55,7 +62,7 @@ def fewest_parts(fabric: Fabric, copies: Amounts, count: int, below: float) -> M
 
 
 def lowest_domains_around(fabric: Fabric, nodes: Mask, below: float) -> Mask | None:
-    """The domains of the lowest tier that have any of these nodes, if that tier is below the one given."""
+    """Returns the lowest-tier domains that contain any of these nodes, or None if that tier is not below `below`."""
     touched = fabric.sums(nodes) > 0
     lowest = fabric.tiers[touched].min()
     return fabric.mask(np.flatnonzero(touched & (fabric.tiers == lowest))) if lowest < below else None

@@ -1,4 +1,4 @@
-"""Places a party inside one domain: the closest that has room, or the one where making room costs least."""
+"""Places a group inside one domain: the lowest one that has room, or the one where evictions cost least."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,14 +14,14 @@ from muster_plugins.topology.constrained_group import ConstrainedGroup, DomainCa
 from muster_plugins.topology.fabric import Fabric
 
 PlaceMembers = Callable[[Mask], Refusal | None]
-"""Places all of a party's members among these nodes, or none."""
+"""Places all of a group's members among these nodes, or none of them."""
 
 _TRIES_PER_PLAN = 4
 
 
 @dataclass(frozen=True)
 class PlacementContext:
-    """What the parties of one gang share while it is being arranged."""
+    """What a gang and its subgroups share while the gang is being placed."""
 
     gang: Gang
     fabric: Fabric
@@ -31,7 +31,11 @@ class PlacementContext:
     _prices: dict[Shape, Mapping[int, Cost]] = field(default_factory=dict)
 
     def prices(self, pod: Pod) -> Mapping[int, Cost]:
-        """As they were when first asked for. They only choose which domains get a real plan."""
+        """Returns the cost of making room for the pod on each node, computed once for each shape.
+
+        The costs go stale as members are placed. That is harmless, since they only decide which domains get a full
+        plan.
+        """
         if pod.shape not in self._prices:
             self._prices[pod.shape] = self.placer.prices(pod, self.within)
         return self._prices[pod.shape]
@@ -45,7 +49,7 @@ class DomainSearch:
         context: PlacementContext,
         place_members: PlaceMembers | None = None,
     ) -> None:
-        """`place_members` is for members that need more arranging than being placed all together."""
+        """`place_members` replaces plain placement, for a gang whose subgroups have limits of their own."""
         self._group, self._within, self._context, self._place_members = group, within, context, place_members
         self._fabric, self._placer, nodes = context.fabric, context.placer, context.view.nodes
         self._occupied = nodes.named(filter(nodes.get, group.nodes))
@@ -55,7 +59,7 @@ class DomainSearch:
         self._refusals: dict[int, Refusal] = {}
 
     def place(self, plans: int) -> Refusal | None:
-        """When room is being made, it compares at most so many plans."""
+        """Places the group, or returns why it cannot. If it may evict, it compares at most `plans` domains."""
         if not self._allowed.any():
             return messages.no_domain(self._group, self._fabric)
         estimate = self._capacity.for_placer(self._placer)
@@ -78,7 +82,7 @@ class DomainSearch:
         return domain not in self._refusals
 
     def _try_part_of(self, domain: int) -> bool:
-        """Even where they must span a wide domain, members cross as few of its switches as they can."""
+        """Tries a few of the domain's sub-domains first, so that the members cross as few switches as possible."""
         tier, inside = self._fabric.tiers[domain], self._fabric.mask([domain])
         if self._place_members or tier == self._fabric.tiers.min():
             return False
@@ -108,7 +112,10 @@ class DomainSearch:
         return self._place_members(within) if self._place_members else self._placer.place(self._group.members, within)
 
     def _refuse(self) -> Refusal | None:
-        """It is for lack of room if any domain would hold the party when empty, since eviction could then help."""
+        """Builds the refusal from the most promising domain, or returns None if the group fits there after all.
+
+        If the group would fit in any domain that was empty, the refusal is for lack of room, so that eviction is tried.
+        """
         whole = len(self._fabric.domains) - 1
         if self._highest_tier == inf or not self._capacity.when_empty.each_has_a_node:
             return None if self._try(whole) else messages.cured_by_topology_change(self._refusals[whole], self._group)

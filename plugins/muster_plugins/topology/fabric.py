@@ -1,4 +1,4 @@
-"""The network as sets of nodes, laid out so that one array operation asks a question of every domain."""
+"""The network's domains as sets of nodes, stored so that one array operation covers every domain."""
 
 from collections.abc import Mapping, Sequence
 from math import inf
@@ -17,7 +17,7 @@ class Domain(NamedTuple):
 
 
 class Fabric:
-    """Its last domain is the whole cluster, which is above every tier."""
+    """All domains of the network. The last is the whole cluster, whose tier is infinite."""
 
     def __init__(self, domains: Sequence[Domain], tier_names: Mapping[str, int], width: int) -> None:
         self.domains = [*domains, Domain("the cluster", inf, np.arange(width))]
@@ -28,7 +28,7 @@ class Fabric:
         self._domain_of_slot = np.repeat(np.arange(len(self.domains)), [len(each.slots) for each in self.domains])
 
     def highest_tier(self, limit: TopologyLimit) -> float:
-        """The highest tier that the limit allows. A name that no tier has allows none."""
+        """Returns the highest tier that the limit allows, or -1 if it names a tier that does not exist."""
         if not limit.is_enforced:
             return inf
         return self.tier_names.get(limit.tier_name, -1) if limit.tier is None else limit.tier
@@ -45,7 +45,7 @@ class Fabric:
         return best
 
     def containing(self, nodes: Mask) -> Mask:
-        """The domains that have all of these."""
+        """Returns the domains that contain all of these nodes."""
         return np.equal(self.sums(nodes), np.count_nonzero(nodes))
 
     def mask(self, domains: Sequence[int] | Slots) -> Mask:
@@ -56,7 +56,10 @@ class Fabric:
 
 
 def from_labels(keys: Sequence[str], nodes: Nodes) -> Fabric:
-    """`keys` go from the widest to the narrowest, which is tier 1. Racks of one name in two blocks are two racks."""
+    """Builds the domains from node labels. `keys` go from the widest to the narrowest, which is tier 1.
+
+    A domain is identified by the wider labels too, so racks with the same name in two blocks are two racks.
+    """
     domains: list[Domain] = []
     for depth, key in enumerate(keys, 1):
         members: dict[tuple[str, ...], list[int]] = {}

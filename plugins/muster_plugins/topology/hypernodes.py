@@ -1,4 +1,4 @@
-"""From HyperNodes to a fabric. A bad one is left out, and those above and below it go on without it."""
+"""Builds a fabric from HyperNodes. An invalid one is left out, and its parent and children are still used."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ from muster_plugins.topology.fabric import Domain, Fabric
 
 
 class HyperNodeGraph:
-    """The fabric that some HyperNodes make, and what is wrong with them."""
+    """Resolves the members of HyperNodes into a fabric, and records what is wrong with each HyperNode."""
 
     def __init__(self, hypernodes: Iterable[HyperNode], nodes: Nodes) -> None:
         self._all = {each.name: each for each in sorted(hypernodes, key=_precedence)}
@@ -30,7 +30,10 @@ class HyperNodeGraph:
         self.fabric = Fabric(domains, self._tier_names, nodes.width)
 
     def findings(self, current: Iterable[HyperNode]) -> Iterator[Finding]:
-        """`current` has the statuses as they are now. A change to those alone does not wire anything anew."""
+        """Yields each HyperNode's problem, and its node count where its status is out of date.
+
+        The statuses are read from `current`, because a change of status alone does not rebuild the graph.
+        """
         for each in current:
             count = len(self._slots.get(each.name, ()))
             error = self._errors.get(each.name)
@@ -64,7 +67,7 @@ class HyperNodeGraph:
         return goal.name in seen
 
     def _match_patterns(self) -> tuple[dict[str, list[int]], dict[str, list[str]]]:
-        """By pattern: the nodes that it matches, and the HyperNodes."""
+        """Returns the slots of the nodes that each pattern matches, and the names of the HyperNodes that it matches."""
         used = {member.pattern for each in self._valid() for member in each.members}
         matched = patterns.matcher(tuple(sorted(pattern for pattern in used if pattern is not None)))
         slots, names = defaultdict(list), defaultdict(list)
@@ -135,7 +138,11 @@ class HyperNodeGraph:
 
 
 def _precedence(hypernode: HyperNode) -> tuple[bool, float, int, str]:
-    """Of two that claim one member, the one in use stands. If both are, the one that was just edited gives way."""
+    """Orders HyperNodes so that, when two list the same member, the first keeps it.
+
+    One that already has nodes comes first. If both do, the one that was changed last loses, so that a bad edit breaks
+    only the HyperNode that was edited.
+    """
     in_use = bool(hypernode.node_count)
     return not in_use, 0 if in_use else hypernode.created, hypernode.version, hypernode.name
 

@@ -1,4 +1,4 @@
-"""Why a network limit holds a gang back."""
+"""The refusals that say why a network topology limit keeps a gang waiting."""
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ _TOPOLOGY_CHANGES: frozenset[Cure] = frozenset({HyperNode, Node})
 
 
 def no_domain(group: ConstrainedGroup, fabric: Fabric) -> Refusal:
-    """No amount of room would help."""
+    """Refuses a group whose limit allows no domain at all, so that more room would not help."""
     highest_tier, name, reason = fabric.highest_tier(group.limit), group.limit.tier_name, Reason.INVALID
     if highest_tier < 0:
         hint = suggestion(name, fabric.tier_names)
@@ -37,7 +37,11 @@ def no_room(
     refusal: Refusal,
     cures: frozenset[Cure],
 ) -> Refusal:
-    """`refusal` is of the domain examined. That is the roomiest, unless the roomiest is too small even when empty."""
+    """Refuses a group that fits in none of the domains that its limit allows.
+
+    `refusal` says why it does not fit in `examined`. That is the domain with the most room, unless that one would be
+    too small even when empty.
+    """
     if group.nodes:
         which = f"Its other members are in {examined.name}, which has no room."
     elif examined is roomiest:

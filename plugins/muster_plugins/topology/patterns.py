@@ -1,4 +1,4 @@
-"""Users' patterns, in RE2's syntax and engine: time is linear in the name, and memory is bounded."""
+"""Matches names against users' regular expressions. It uses RE2, whose time is linear and memory bounded."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ _OPTIONS.never_capture = True
 
 @functools.lru_cache(maxsize=2**13)
 def validation_error(pattern: str) -> str:
-    """Why the pattern cannot be used. It is empty if it can."""
+    """Returns why the pattern cannot be used, or an empty string if it can."""
     if len(pattern) > PATTERN_CHARACTERS:
         return f"it is past the limit of {PATTERN_CHARACTERS} characters"
     try:
@@ -27,7 +27,10 @@ def validation_error(pattern: str) -> str:
 
 @functools.lru_cache(maxsize=2)
 def matcher(patterns: tuple[str, ...]) -> Callable[[str], Sequence[str]]:
-    """Gives those of the patterns that a name matches. It runs only the ones whose literal parts the name has."""
+    """Returns a function that lists the patterns which match a name.
+
+    It runs only the patterns whose literal parts occur in the name, so that thousands of patterns stay cheap.
+    """
     if not patterns:
         return lambda name: ()
     prefilter = re2.Filter()

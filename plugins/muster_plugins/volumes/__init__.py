@@ -1,4 +1,4 @@
-"""A pod's volumes: the nodes that can reach them, and the binding of claims that wait for a pod."""
+"""Filters nodes by a pod's volumes, and binds the claims that wait for their first pod."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

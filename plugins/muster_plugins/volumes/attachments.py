@@ -32,7 +32,7 @@ def limit_checks(claims: Sequence[PersistentVolumeClaim], view: View) -> Iterato
 
 
 def _by_driver(claims: Iterable[PersistentVolumeClaim], view: View) -> defaultdict[str, set[Hashable]]:
-    """A claim with no volume yet counts as one of its provisioner's."""
+    """Groups the claims' volumes by CSI driver. An unbound claim counts as one volume of its class's provisioner."""
     volumes: defaultdict[str, set[Hashable]] = defaultdict(set)
     for claim in claims:
         if volume := volume_of(claim, view):

@@ -14,7 +14,11 @@ _BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 
 
 def requests(entry: Entry, view: View) -> Iterator[Patch]:
-    """Each write names the version that the choice was made on, so it cannot take what another has taken."""
+    """Yields the patches that bind or provision the pod's chosen volumes.
+
+    Each patch carries the resourceVersion that the choice was based on, so it fails if someone else took the volume
+    first.
+    """
     for choice in choices_of(entry):
         claim = view.catalog.get(PersistentVolumeClaim, choice.claim, entry.pod.namespace)
         if claim is None or claim.bound or choice.pod_uid != entry.pod.uid:
@@ -30,6 +34,7 @@ def requests(entry: Entry, view: View) -> Iterator[Patch]:
 
 
 def awaited(entry: Entry, view: View) -> Refusal | None:
+    """Returns why the pod cannot be bound yet, or None once all of its claims are bound."""
     pod, first = entry.pod, None
     choices = {choice.claim: choice for choice in choices_of(entry)}
     for wanted in pod.volumes:

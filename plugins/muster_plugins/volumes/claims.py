@@ -1,4 +1,4 @@
-"""Finds a pod's claims, and says what is wrong with one that no node could make usable."""
+"""Looks up a pod's PersistentVolumeClaims, and says why one cannot be used on any node."""
 
 from muster.framework import View
 from muster.model.pods import Pod

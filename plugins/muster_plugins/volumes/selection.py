@@ -25,15 +25,15 @@ _MANY_NODES = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 
 @dataclass(frozen=True)
 class Candidates:
-    """What one claim would get on each node."""
+    """The volume that one claim would get on each node."""
 
     claim: PersistentVolumeClaim
     storage_class: StorageClass
     volumes: Sequence[Volume]
     picks: Slots
-    """Positions in `volumes`. One past the end means none."""
+    """For each node, a position in `volumes`. `len(volumes)` means that no existing volume suits."""
     provisioned: Mask
-    """Where a volume may be made, for want of one that exists."""
+    """The nodes for which a new volume can be provisioned if no existing one suits."""
 
     @property
     def found(self) -> Mask:
@@ -63,7 +63,7 @@ def choose(pod: Pod, slot: int, view: View) -> Choices:
 
 
 def _candidates(claims: Sequence[PersistentVolumeClaim], view: View) -> Iterator[Candidates]:
-    """The smallest claim chooses first, and gets the smallest volume that holds it."""
+    """Yields the candidates of each unbound claim. Smaller claims go first, and get the smallest volume that fits."""
     earlier: defaultdict[str, list[Slots]] = defaultdict(list)
     for claim in sorted(claims, key=lambda each: each.size):
         storage_class = class_of(claim, view)
@@ -80,7 +80,7 @@ def _candidates(claims: Sequence[PersistentVolumeClaim], view: View) -> Iterator
 
 
 def _already_chosen(claim: PersistentVolumeClaim, storage_class: StorageClass, view: View) -> Candidates | None:
-    """For a claim whose volume, or whose node, was chosen before this pod came."""
+    """Returns the candidates of a claim whose volume or node has already been chosen, and otherwise None."""
     nodes, choice = view.nodes, view.index(VolumeUsage).choice_for(claim.uid)
     provisioned = accessibility.provisionable(nodes, storage_class)
     if node := claim.selected_node or (choice and not choice.volume and choice.node):

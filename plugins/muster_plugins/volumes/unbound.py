@@ -1,4 +1,4 @@
-"""The volumes of one class that no claim has yet, laid out to be matched on every node at once."""
+"""The unbound volumes of one StorageClass, stored so that a claim is matched on every node at once."""
 
 from collections.abc import Collection, Sequence
 
@@ -11,7 +11,7 @@ from muster_plugins.shared import masks
 
 
 class UnboundVolumes:
-    """Volumes go by their positions, smallest first. Those with one node affinity are at one *site*."""
+    """Identifies each volume by its position in order of size, and groups those with the same node affinity."""
 
     def __init__(self, storage_class: str, view: View) -> None:
         self.version = view.nodes.version
@@ -36,7 +36,10 @@ class UnboundVolumes:
         return by_class[storage_class]
 
     def smallest(self, claim: PersistentVolumeClaim, taken: Collection[str], earlier: Sequence[Slots]) -> Slots:
-        """For each node, the smallest volume for the claim that no `earlier` claim of the pod got there."""
+        """Returns, for each node, the position of the smallest free volume that suits the claim.
+
+        `earlier` has the picks of the pod's other claims, so that two claims do not get the same volume on one node.
+        """
         best = np.full(self._width, self.none, np.intp)
         free = np.append(self._suits(claim), False)
         if self.volumes:
@@ -70,7 +73,7 @@ def _unclaimed(volume: Volume) -> bool:
 
 
 def _accessible_pairs(affinities: Sequence[NodeTerms | None], nodes: Nodes) -> tuple[Slots, Slots]:
-    """Each pair of a site and a node that can reach it, as two columns."""
+    """Lists each pair of a node affinity and a node that satisfies it, as two columns."""
     slots = [masks.matching_any(nodes, terms).nonzero()[0] for terms in affinities]
     return np.repeat(np.arange(len(affinities)), list(map(len, slots))), np.concatenate([np.zeros(0, np.intp), *slots])
 
@@ -84,7 +87,7 @@ def is_for(volume: Volume, claim: PersistentVolumeClaim) -> bool:
 
 
 def prebound_volume(claim: PersistentVolumeClaim, view: View) -> Volume | None:
-    """A volume whose `claimRef` already names the claim, which can then have no other."""
+    """Finds a volume whose `claimRef` already names the claim. The claim can then be bound to no other."""
 
     def by_claim() -> dict[tuple[str, str] | None, list[Volume]]:
         found: dict[tuple[str, str] | None, list[Volume]] = {}

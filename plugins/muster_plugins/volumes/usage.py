@@ -10,15 +10,17 @@ ClaimKey = tuple[str, str]
 
 
 class Choice(NamedTuple):
+    """The volume, or the node to provision for, that was chosen for one unbound claim."""
+
     claim: str
     claim_uid: str
     volume: str
     """Empty if one is to be provisioned."""
     node: str
     version: int
-    """Of the object that we write to: the volume, or else the claim."""
+    """The resourceVersion of the object to patch: the volume if there is one, and otherwise the claim."""
     pod_uid: str
-    """The uid of the pod that it was made for. Pods that share the claim copy it, and write nothing."""
+    """The pod that the choice was made for. Other pods that share the claim copy the choice, and patch nothing."""
 
 
 class Choices(tuple[Choice, ...]):
@@ -36,11 +38,11 @@ class VolumeUsage(Index):
         self.users: dict[ClaimKey, int] = {}
         self.claims_at: dict[int, dict[ClaimKey, int]] = {}
         self.mounts = PerNode()
-        """At least as many as the volumes that each node has attached."""
+        """How many claims the pods of each node mount, which is an upper bound on its attached volumes."""
         self.choices: dict[str, dict[Choice, int]] = {}
-        """By the claim's uid."""
+        """The choices for each claim, by its uid."""
         self.taken: dict[str, int] = {}
-        """The volumes among the choices."""
+        """The names of the volumes that have been chosen."""
 
     def count(self, entry: Entry, slot: int, sign: int) -> None:
         pod = entry.pod
@@ -52,7 +54,7 @@ class VolumeUsage(Index):
             bump(self.users, key, sign)
             bump_in(self.claims_at, slot, key, sign)
         for choice in choices_of(entry):
-            if entry.takes_room:  # Nothing is asked for on behalf of a pod that only holds room.
+            if entry.takes_room:  # No volume is bound or provisioned for a pod that only has room held for it.
                 bump_in(self.choices, choice.claim_uid, choice, sign)
             if choice.volume:
                 bump(self.taken, choice.volume, sign)

@@ -1,4 +1,4 @@
-"""How to reach an API server, and as whom."""
+"""The address of an API server, and the credentials for it."""
 
 import base64
 import ssl
@@ -14,14 +14,14 @@ import yaml
 class Access:
     server: str
     authority: str
-    """The certificate that vouches for the server, as PEM."""
+    """The certificate of the authority that signed the server's, as PEM."""
     token: str = ""
     certificate: str = ""
     key: str = ""
 
     @classmethod
     def read(cls, kubeconfig: Path) -> Self:
-        """From a kubeconfig with one cluster and its credentials inline, as kind and the sandbox write."""
+        """Reads a kubeconfig that has one cluster and inline credentials, as kind and the sandbox write it."""
         config = yaml.safe_load(kubeconfig.read_bytes())
         fields = config["clusters"][0]["cluster"] | config["users"][0]["user"]
         authority, certificate, key = (

@@ -1,4 +1,4 @@
-"""A kubelet's arithmetic. It shares nothing with the scheduler's, so that each is a check on the other."""
+"""A kubelet's check that a pod fits its node. It shares no code with the scheduler, so each checks the other."""
 
 import math
 from collections import Counter

@@ -39,9 +39,10 @@ class Resource(NamedTuple):
 
 
 class JsonClient:
-    """A `kind` is a kind, a plural, a short name or `plural.group`. Volcano's wins a tie: `Job` is its Job.
+    """Reads and writes objects of any kind, as dicts.
 
-    A `name` may end in a subresource, as in `node-0/status`.
+    A `kind` is a kind, a plural, a short name or `plural.group`. Where two groups share a name, Volcano's is meant, so
+    `Job` is a Volcano Job. A `name` may end in a subresource, as in `node-0/status`.
     """
 
     def __init__(self, access: Access) -> None:
@@ -70,7 +71,7 @@ class JsonClient:
             return answer
 
     async def create(self, *objects: Json | Iterable[Json]) -> list[Json]:
-        """Creates the arguments in order. The objects of one list are created side by side."""
+        """Creates the arguments in order. The objects of one list are created concurrently."""
         created: list[Json] = []
 
         async def post(body: Json) -> None:

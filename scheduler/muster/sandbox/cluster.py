@@ -30,7 +30,7 @@ _NOT_INSTALLED = {"ConfigMap", "Deployment", "PodDisruptionBudget", "PriorityCla
 
 
 class Cluster(JsonClient):
-    """An administrator's view. `app` is the label that pods made together share: a gang's name."""
+    """A cluster as its administrator sees it. An `app` is the label that the pods of one gang share."""
 
     def __init__(self, access: Access, workspace: Workspace) -> None:
         super().__init__(access)
@@ -140,7 +140,7 @@ class Cluster(JsonClient):
         )
 
     def pods(self, app: str) -> list[Json]:
-        """As the kubelets last saw them. A pod's own name works too."""
+        """Returns the pods with this `app` label or this name, as the kubelets last saw them."""
         return [
             pod
             for pod in self.kubelets.pods.values()

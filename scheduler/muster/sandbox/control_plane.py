@@ -12,7 +12,7 @@ from muster.sandbox.waiting import eventually
 
 
 class ControlPlane:
-    """Holds nothing that belongs to an event loop, so one plane can serve many."""
+    """Runs the two servers. It holds nothing of an event loop, so tests with different loops can share one."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace

@@ -48,7 +48,7 @@ class Kubelets:
             with contextlib.suppress(ApiError, aiohttp.ClientError):
                 listing = await self._api.request("GET", path)
                 present = {each["metadata"]["uid"] for each in listing["items"]}
-                # What ended while we were away gives its room back before anything new is judged.
+                # Pods that ended while the watch was down must free their room before any new pod is admitted.
                 for each in [each for each in known.values() if each["metadata"]["uid"] not in present]:
                     await changed(each, True)
                 for each in sorted(listing["items"], key=lambda each: not _ended(each)):
@@ -121,7 +121,7 @@ class Kubelets:
         await self._retry("PATCH", f"{_path(pod)}/status", body, **{"Content-Type": STRATEGIC})
 
     async def _retry(self, method: str, path: str, body: Json, **headers: str) -> None:
-        """Tries through any outage, until the write lands or the pod turns out to be gone."""
+        """Repeats the request through any outage, until it succeeds or the pod turns out to be gone."""
         while True:
             try:
                 await self._api.request(method, path, body, **headers)

@@ -14,7 +14,7 @@ from typing import Self
 
 from muster.model.errors import MusterError
 
-# The keeper's input closes when we end, even by SIGKILL. It then takes its whole process group with it.
+# The reaper's input closes when this process ends, even by SIGKILL. It then removes the folder and kills its group.
 _REAPER = 'trap "" HUP INT TERM; read _; rm -rf -- "$0"; kill -KILL 0'
 
 
@@ -88,7 +88,7 @@ class Workspace:
 
 
 def free_port() -> int:
-    """A loopback port from below the kernel's own range, where no outgoing connection can take it first."""
+    """Finds a free loopback port below the ephemeral range, so that no outgoing connection can take it first."""
     while True:
         port = random.SystemRandom().randrange(12000, 32000)
         with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):

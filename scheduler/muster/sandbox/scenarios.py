@@ -1,6 +1,7 @@
-"""Five ways in which gang schedulers go wrong. Each is played on an empty cluster with muster running.
+"""Five scenarios in which gang schedulers are known to go wrong, for `muster demo` and the tests.
 
-Each returns what it saw, or raises `UnmetError`.
+Each runs on an empty cluster with muster running. It returns what it saw, or raises `UnmetError`. The demo prints its
+docstring as the title.
 """
 
 from collections.abc import Awaitable, Callable

@@ -1,4 +1,4 @@
-"""Puts a cluster back as it was, which is far quicker than starting another."""
+"""Deletes what a test has created, which is far quicker than starting another cluster."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from muster.model.errors import MusterError
 from muster.sandbox.api import ApiError, Json, JsonClient, Resource, concurrently
 
-# What the control plane itself keeps up.
+# The control plane maintains these itself.
 _KEPT_KINDS = {"APIService", "IPAddress", "ServiceCIDR"}
 _KEPT_NAMESPACES = {"kube-public", "kube-node-lease", "local-path-storage"}
 _ROUNDS = 30

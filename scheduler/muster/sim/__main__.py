@@ -16,7 +16,7 @@ def main(
     first: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
     trace: Annotated[bool, typer.Option("--trace", help="Print everything that happens.")] = False,
 ) -> None:
-    """Run the engine through simulated faults, and check its promises. A seed replays a run exactly."""
+    """Run the engine through simulated faults, and check its invariants. A seed replays a run exactly."""
     counts: Counter[str] = Counter()
     failed, began, console = 0, time.process_time(), Console(stderr=True)
     shown = console.is_terminal and not trace

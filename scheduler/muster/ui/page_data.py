@@ -1,4 +1,4 @@
-"""What the page shows, as the JSON that it is sent. Only the page reads it, so it may change freely."""
+"""Builds the JSON that the page shows. Only the page reads it, so its format may change freely."""
 
 import heapq
 import re
@@ -30,7 +30,7 @@ def page_data(loaded: Loaded, now: Time) -> Json:
     queues = survey_queues(loaded, now)
     forecasts = list(forecast(loaded.engine, now).values())
     holding = [each for each in forecasts if each.reserved]
-    # The head of every queue's line comes before the tail of any.
+    # Sort by place in line, so that one long queue does not crowd out the first gangs of the others.
     first = heapq.nsmallest(GANGS_SENT, forecasts, key=lambda each: (each.ahead or 0, each.since))
     return {
         "time": now,

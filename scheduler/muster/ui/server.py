@@ -22,7 +22,7 @@ from muster.ui.observer import Observer
 
 _ADDRESS = "127.0.0.1"
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]+)?", re.IGNORECASE)
-"""With any port, since a tunnel may change it. A name that has been rebound to loopback does not match."""
+"""The accepted Host headers, which keep out DNS rebinding. Any port is accepted, since a tunnel may change it."""
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": (
@@ -37,7 +37,7 @@ _HEADERS = {
 
 
 async def serve(api: ApiClient, settings: Settings, namespace: str, configmap: str, port: int) -> None:
-    """Until SIGINT or SIGTERM."""
+    """Serves the page until SIGINT or SIGTERM."""
     # A watch would retry for ever. At the start, a missing permission should end the command instead.
     needed = (path_of(kind.api_version, kind.plural) for kind in KINDS if not kind.optional)
     await together(api.call("GET", f"{path}?limit=1") for path in needed)

@@ -1,4 +1,4 @@
-"""Deterministic simulation: the real engine in a cluster that misbehaves, with its promises checked."""
+"""Deterministic simulation: runs the real engine in a cluster that misbehaves, and checks its invariants."""
 
 from muster.sim.faults.objects import InvariantError
 from muster.sim.faults.simulation import Simulation

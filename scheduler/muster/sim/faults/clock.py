@@ -1,4 +1,4 @@
-"""Simulated time, and the one source of chance."""
+"""Simulated time, and the seeded generator that all randomness comes from."""
 
 import heapq
 import itertools

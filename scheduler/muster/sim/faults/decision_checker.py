@@ -1,4 +1,7 @@
-"""Judges each bind and eviction by what the replica that decided it had been told."""
+"""Checks each bind and eviction against the events that the deciding replica had received.
+
+A replica cannot be blamed for what it has not heard yet, so these checks do not use the cluster's true state.
+"""
 
 from collections.abc import Sequence
 
@@ -21,9 +24,9 @@ class DecisionChecker:
         self._binding: dict[str, str] = {}
         """The node of each bind that has not definitely failed."""
         self._chosen: set[str] = set()
-        """Pods that may be victims already. No intent says whether one has been spared since."""
+        """Pods that may already be victims. No intent says when a victim is spared, so they stay here."""
         self._before = Store()
-        """Objects as they were before the latest news, which an intent that waited in the outbox cannot know of."""
+        """The objects as they were before the latest events. An intent may have been decided before those arrived."""
 
     def reset(self) -> None:
         self._binding.clear()
@@ -83,7 +86,10 @@ class DecisionChecker:
             raise InvariantError("all or nothing", f"{job.name} has places only for", *(p.name for p in placed))
 
     def _note_replacement(self, pod: Pod) -> None:
-        """The member beside which it is bound may have gone already. No leader can tell that from losing it later."""
+        """Counts the pod as part of a started run if the leader still saw a live member of that run.
+
+        That member may in fact be gone already. No leader can tell this from losing the member just after the bind.
+        """
         started_members = self._history.jobs[pod.job.name].started_members
         known = *self._before.members(pod.job), *self.observed.members(pod.job)
         if any(each.is_live and each.uid in started_members for each in known):
@@ -107,7 +113,7 @@ class DecisionChecker:
             raise InvariantError("only rightful victims", f"{name} is evicted because {why}")
 
     def _check_survivors(self, order: Log, sent: set[str]) -> None:
-        """Either all of a gang goes, or its minimum stays."""
+        """Checks that an eviction either takes all of a gang or leaves its minimum."""
         job = self._history.job_of(order.fields["gang"].partition("/")[2])
         if job is None or not self.observed.named(Group, job.name):
             return

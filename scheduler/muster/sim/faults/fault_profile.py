@@ -1,4 +1,4 @@
-"""How badly the cluster behaves in one run."""
+"""Which faults one run has, and how often."""
 
 from msgspec import Struct
 
@@ -8,28 +8,31 @@ LONGEST_DELAY = 20.0
 
 
 class FaultProfile(Struct, repr_omit_defaults=True):
-    """Each is a probability, or a number of times in a run. Every seed turns on a few, so that none hides another."""
+    """The rate of each fault: a float is a probability, and an int is a number of times in the run.
+
+    Each seed turns on only some of the faults, so that one fault does not hide the bugs that another would show.
+    """
 
     lag: float = 0.0
-    """That an event, a request or an answer is late."""
+    """An event, a request or a response is late."""
     disorder: float = 0.0
-    """That an event is repeated. If it is above zero, events also overtake one another within a watch."""
+    """An event is repeated. If this is above zero, events also overtake one another within a watch."""
     timeouts: float = 0.0
-    """That a request lands unanswered, and is sent again."""
+    """A request takes effect but gets no response, and is sent again."""
     refusals: float = 0.0
-    """That a pod's binds, or its evictions, are refused."""
+    """The API server refuses a pod's binds, or its evictions."""
     rejections: float = 0.0
-    """That a kubelet rejects a pod that fits."""
+    """A kubelet rejects a pod that fits."""
     hangs: float = 0.0
-    """That a terminating pod outstays its grace period."""
+    """A terminating pod stays past its grace period."""
     pauses: float = 0.0
-    """That time passes, and events are applied, at a pause of a step."""
+    """Time passes and events are applied in the middle of an engine step."""
     relists: int = 0
     failovers: int = 0
     races: float = 0.0
-    """That a failover, a relist or a user's change comes just as a bind or an eviction is sent."""
+    """A failover, a relist or a user's change happens just as a bind or an eviction is sent."""
     churn: int = 0
-    """Nodes, queues, pods and the configuration are changed under the scheduler."""
+    """Users change nodes, queues, pods or the configuration."""
 
     @classmethod
     def of(cls, rng: Rng) -> "FaultProfile":
@@ -57,7 +60,7 @@ class FaultProfile(Struct, repr_omit_defaults=True):
 
     @property
     def has_no_delays(self) -> bool:
-        """Whether the scheduler hears of everything, and is heard, at once."""
+        """Whether every event and every request is delivered at once."""
         late = (
             self.lag,
             self.disorder,

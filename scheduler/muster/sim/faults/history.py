@@ -1,4 +1,4 @@
-"""Watches the cluster as it really is, and checks the promises that must hold at every moment."""
+"""Follows the cluster's true state, and checks the invariants that must hold at every moment."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -20,10 +20,10 @@ class JobHistory:
     job: Job | None = None
     bound_at: float = 0.0
     ran: dict[str, Pod] = field(default_factory=dict)
-    """By name: the members that have run, since it last began anew."""
+    """The members that have run since the job last restarted, by name."""
     started: bool = False
     started_members: set[str] = field(default_factory=set)
-    """By uid: the members of a run that had started, and those bound by a leader that still saw one of them live."""
+    """The uids of the members of a run that had started, and of pods bound as replacements for them."""
     was_evicted: bool = False
     lost_member_otherwise: bool = False
     """It has lost a member to something other than an eviction."""
@@ -35,12 +35,12 @@ class History:
         self.counts: Counter[str] = Counter()
         self.jobs: defaultdict[str, JobHistory] = defaultdict(JobHistory)
         self._capabilities: dict[str, float] = {}
-        """The largest that each queue has had: news of a cut takes time, and a cut evicts nobody."""
+        """The largest capability that each queue has had. A cut reaches the scheduler late, and evicts nothing."""
         self._beneficiaries: list[tuple[Job, float]] = []
         server.watchers.append(self._on_change)
 
     def job_of(self, name: str) -> Job | None:
-        """By the name of its PodGroup, or of its only pod."""
+        """Finds a job by the name of its PodGroup, or of its only pod."""
         record = self.jobs.get(name.partition("-")[0])
         return record.job if record else None
 
@@ -49,7 +49,7 @@ class History:
         self._clock.after(_START_AFTER_EVICTION, self._check_benefit, job, self._clock.now)
 
     def leader_lost(self) -> None:
-        """A hold outlives its leader once it is on the object. Before that, it is nowhere."""
+        """Excuses the evictions whose hold may not have been saved yet, since the next leader cannot know of it."""
         for job, since in self._beneficiaries:
             subjects: list[Stored | None] = [self._server.named(Group, job.name), *self._server.members(job)]
             held = any(each and "eviction" in each.annotations.get(HOLD, "") for each in subjects)
@@ -90,7 +90,7 @@ class History:
         if not any(pod.takes_room for pod in members):
             record.ran, record.started = {pod.name: pod for pod in members if pod.counts}, False
         elif not before.node and live == {obj.uid}:
-            # It begins anew, but for members of its own run that have ended before its bind landed.
+            # The job restarts. Members of this same run that ended before the bind arrived still count.
             ran = (pod for pod in members if pod.phase == "Succeeded" or (pod.started or 0) >= obj.created)
             record.ran, record.started = {pod.name: pod for pod in ran}, False
         elif obj.job.is_met_by(list(record.ran.values())):

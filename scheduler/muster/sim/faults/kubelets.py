@@ -1,4 +1,4 @@
-"""Kubelets, which reject what does not fit, and the collector of pods whose node has gone."""
+"""Kubelets, which reject pods that do not fit, and the garbage collection of pods whose node has gone."""
 
 from muster.sim.faults.objects import GRACE, Node, Pod
 from muster.sim.faults.server import ApiServer, WatchEvent

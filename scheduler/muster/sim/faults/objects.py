@@ -1,4 +1,4 @@
-"""The model's own objects and arithmetic. The engine gets only their JSON, through the real codec."""
+"""The simulation's own objects and arithmetic. The engine gets only their JSON, through the real codec."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ PRIORITIES = {"low": 0, "medium": 10, "high": 20}
 
 
 class InvariantError(Exception):
-    """The first argument names the promise, and the rest say how it was broken."""
+    """The first argument names the invariant, and the rest say how it was broken."""
 
     def __str__(self) -> str:
         return f"{self.args[0]}: {' '.join(map(str, self.args[1:]))}"
@@ -51,7 +51,7 @@ class Task(Struct, frozen=True):
 
 
 class Job(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
-    """What a user submits. It is no object of the API: its controller makes those."""
+    """What a user submits. It is not an API object: its controller creates the PodGroup and the pods."""
 
     name: str
     tasks: tuple[Task, ...]
@@ -75,7 +75,7 @@ class Job(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     """The `minAvailable` of its disruption budget."""
     awaits_admission: bool = False
     on_loss: str = "nothing"
-    """Or `replace` the pod, or `restart` them all."""
+    """What its controller does when a pod is lost: `nothing`, `replace` the pod, or `restart` all pods."""
 
     def is_met_by(self, pods: Sequence["Pod"]) -> bool:
         per_task = Counter(pod.task.name for pod in pods)
@@ -135,7 +135,7 @@ class Queue(Stored, frozen=True, kw_only=True, repr_omit_defaults=True):
     parent: str = "root"
     weight: int = 1
     capability: int = 0
-    """Of cpu, as the next two are. Zero is no limit."""
+    """In cpu, as are `deserved` and `guarantee`. Zero means no limit."""
     deserved: int = 0
     guarantee: int = 0
 
@@ -218,7 +218,7 @@ class Pod(Stored, frozen=True, kw_only=True):
 
     @property
     def counts(self) -> bool:
-        """Towards its gang's minimum."""
+        """Whether the pod counts towards its gang's minimum."""
         return self.is_live or self.phase == "Succeeded"
 
     def body(self) -> Json:

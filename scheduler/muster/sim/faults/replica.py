@@ -1,4 +1,4 @@
-"""One scheduler process: the real engine, behind watches and a writer that are as unreliable as the weather."""
+"""One scheduler process: the real engine, behind watches and a writer that suffer the run's faults."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -25,7 +25,7 @@ from muster.sim.faults.objects import KINDS, InvariantError, Stored
 from muster.sim.faults.server import ApiServer, Response, WatchEvent
 
 MAX_IN_FLIGHT = 5.0
-"""A request that was on its way when its sender stopped leading lands within this long, or never."""
+"""A request that was in flight when its sender stopped leading arrives within this many seconds, or never."""
 
 _IDLE_STEPS = 30
 
@@ -55,7 +55,7 @@ class Replica:
         self.apply(Configured(profile))
 
     def relist(self, outage: float, lead: bool = False) -> None:
-        """What the watches had not delivered is lost. Each kind is then listed, at a moment of its own."""
+        """Breaks the watches, losing their undelivered events. After the outage, each kind is listed again."""
         self._listing = object()
         self._watches.clear()
         self.apply(Synced(False))
@@ -184,7 +184,7 @@ class Replica:
                 self._clock.after(self._rng.uniform(0, 0.02), self._inject_race)
 
     def _later(self, call: Callable[[], None]) -> None:
-        """After a delay, unless the term has ended by then."""
+        """Makes the call after a delay, unless this replica has lost the lease by then."""
         term = self._term
         self._clock.after(self._faults.delay(self._rng), lambda: call() if self._term is term else None)
 

@@ -1,4 +1,4 @@
-"""A model of the API server. Like the real one, it checks no capacity."""
+"""A model of the API server. Like the real one, it does not check that a pod fits its node."""
 
 import itertools
 from collections.abc import Callable
@@ -121,7 +121,7 @@ class ApiServer(Store):
             self.update(pod, scheduled_condition=(report.reason, report.message))
 
     def _refuses(self, request: Bind | Evict) -> bool:
-        """A policy refuses the same pod again and again, as long as the bad weather lasts."""
+        """A policy refuses the same pod again and again, until the faults stop."""
         key, rate = (type(request), request.pod.name), self.faults.refusals
         refused = bool(rate) and self._denied.setdefault(key, self.rng.chance(rate))
         if refused:

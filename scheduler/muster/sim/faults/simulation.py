@@ -1,4 +1,4 @@
-"""One run: a storm of faults, then calm until the cluster comes to rest. The seed decides everything."""
+"""One run: a period of faults, then none until the cluster comes to rest. The seed decides everything."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -16,9 +16,9 @@ from muster.sim.faults.workload import FAULT_PERIOD, Workload
 
 _IDLE_AFTER = 3.0
 _RECOVERY = 70.0
-"""The last outage, and the last late event, end within this long of the storm."""
+"""The last outage, and the last late event, end within this long after the faults stop."""
 _QUIET = 700.0
-"""With no write for this long, the cluster is at rest: no job, back-off or debt lasts as long."""
+"""After this long without a write, the cluster is at rest. No job or timer of the scheduler lasts as long."""
 _STARVATION_LIMIT = FAULT_PERIOD + 900.0
 _RUN_LIMIT = 6 * 3600.0
 
@@ -127,7 +127,7 @@ class Simulation:
             self._clock.run_until(self._server.written_at + _QUIET)
 
     def _check_with_new_leader(self) -> None:
-        """A new leader tries every gang afresh. If it finds work to do, the last one missed a change."""
+        """Starts a new leader, which tries every gang again. If it finds work to do, the last one missed a change."""
         if all(pod.node for pod in self._server.all(Pod)) or reserved_nodes(self._server):
             return
         before = self._history.counts.copy()

@@ -1,4 +1,4 @@
-"""The promises that must hold whenever the scheduler has had time to catch up."""
+"""The invariants that must hold whenever the scheduler has had time to catch up."""
 
 import itertools
 import json
@@ -15,7 +15,7 @@ _RETRIED_WITHIN = 10.0
 
 
 def check_when_idle(server: ApiServer, history: History) -> None:
-    """For any moment when nothing has been written, and nothing has been on its way, for a few seconds."""
+    """Checks what must hold once nothing has been written or in flight for a few seconds."""
     if not _holds(server, "eviction"):
         for job, _ in _jobs(server, history):
             _check_nothing_fits(server, job)
@@ -31,6 +31,7 @@ def check_when_idle(server: ApiServer, history: History) -> None:
 
 
 def check_at_rest(server: ApiServer, history: History) -> None:
+    """Checks what must hold at the end of a run, when every timer has had time to fire."""
     check_when_idle(server, history)
     for job, record in _jobs(server, history):
         _check_whole(server, job, record)
@@ -67,8 +68,8 @@ def _check_whole(server: ApiServer, job: Job, record: JobHistory) -> None:
     if not any(pod.is_live for pod in members) or job.is_met_by([pod for pod in members if pod.counts]):
         return
     if job.budget is not None:
-        return  # Disruption budgets "win over promises 2 and 6".
-    # A started gang that loses a pod "belongs to its controller".
+        return  # A disruption budget may prevent the evictions that would stop the rest of the gang.
+    # When a started gang loses a pod, it is for its controller to repair or stop it.
     if not (record.started or any(pod.is_live and pod.uid in record.started_members for pod in members)):
         raise InvariantError("no half-bound gang is left", *members)
     if not record.lost_member_otherwise:
@@ -94,7 +95,7 @@ def _check_nothing_fits(server: ApiServer, job: Job) -> None:
     if not waiting or any(map(_backs_off, subjects)) or _may_wait_for_its_minimum_resources(server, job):
         return
     if any(server.eviction_requested_at.get(pod.uid, 0) > server.clock.now - _RETRIED_WITHIN for pod in placed):
-        return  # "Terminating pods and chosen victims are not bound."
+        return  # The scheduler does not count a victim towards the minimum while it retries the eviction.
     if any(pod.gated for pod in waiting) and _capability_is_taken(server, job):
         return
     reserved = reserved_nodes(server)
@@ -113,7 +114,11 @@ def _check_nothing_fits(server: ApiServer, job: Job) -> None:
 
 
 def _may_wait_for_its_minimum_resources(server: ApiServer, job: Job) -> bool:
-    """Admission counts what others are owed against a capability, and a driver waits for room for its executors."""
+    """Returns whether `minResources` could explain why the job waits although its pods fit.
+
+    Admission counts other admitted groups' minResources against a capability. And a driver pod waits until there is
+    room for its executors too.
+    """
     group = server.named(Group, job.name)
     if group is None or not job.min_resources.cpu:
         return False
@@ -124,14 +129,14 @@ def _may_wait_for_its_minimum_resources(server: ApiServer, job: Job) -> bool:
 
 
 def _capability_is_taken(server: ApiServer, job: Job) -> bool:
-    """A gate is removed "when its queue has room", and work that was let through has taken its part of that."""
+    """Returns whether other ungated pods wait under the same capability, which may keep this job's gate on."""
     through = [pod.job for pod in server.all(Pod) if not pod.node and not pod.gated and pod.job is not job]
     limited = (queue for queue in server.lineage(job.queue) if queue.capability)
     return any(server.is_below(other, queue) for queue in limited for other in through)
 
 
 def _allowed_cpu(server: ApiServer, job: Job, free: int) -> int:
-    """At least this much crosses no capability, and no guarantee of another queue."""
+    """Returns how much cpu the job can surely take without crossing a capability or another queue's guarantee."""
     own = list(server.lineage(job.queue))
     used = {queue.name: requested_by(server.in_queue(queue)).cpu for queue in server.all(Queue)}
     whole = total(node.room for node in server.all(Node)).cpu

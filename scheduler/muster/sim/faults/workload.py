@@ -41,7 +41,7 @@ class Workload:
         self._has_gpus = self._rng.chance(0.3)
         self._leaves = ["default"]
         self.starving: Job | None = None
-        """A gang that small jobs keep coming ahead of, until it has started."""
+        """A large gang that a stream of small jobs could starve. It is None once the gang has started."""
 
     def profile(self) -> Profile:
         actions = self._rng.choice(_ACTIONS)
@@ -91,7 +91,7 @@ class Workload:
         }
 
     def _job(self, early: bool) -> Job:
-        """Early jobs tend to be long and humble, so that later ones have someone to evict."""
+        """Early jobs tend to be long and of low priority, so that later ones have someone to evict."""
         rng, name = self._rng, f"j{next(self._numbers)}"
         grouped = rng.chance(0.75)
         tasks = self._tasks() if grouped else (Task("w", 1, self._requests()),)
@@ -136,7 +136,7 @@ class Workload:
 
     def make_user_change(self) -> None:
         rng, server = self._rng, self._server
-        # A gang that is to outlast a stream must go on fitting.
+        # The starvation check needs the large gang to keep fitting, so only pods are changed.
         what = rng.choice(_TO_PODS if self.starving else _TO_PODS + _TO_THE_REST)
         server.disturb("a user's", what)
         if what == "add":

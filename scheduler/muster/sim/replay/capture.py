@@ -1,4 +1,4 @@
-"""A real cluster's objects as a workload: what runs goes on running, and what waits has just arrived."""
+"""Turns a real cluster's objects into a workload. Running pods keep running, and waiting ones arrive at once."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from muster.state.settings import Settings
 
 
 def capture(objects: Sequence[Object], taken: Time, settings: Settings | None = None) -> Workload:
-    # Which gang a pod is in, and which queue, are the engine's to say.
+    # Let the engine decide which gang and queue each pod belongs to, so that those rules are in one place.
     engine = Engine(settings)
     for each in sorted(objects, key=lambda each: isinstance(each, Pod)):
         engine.apply(Seen(each), taken)

@@ -1,4 +1,4 @@
-"""Tables in CSV, as programs and spreadsheets save them."""
+"""Reads CSV files, in the dialects that programs and spreadsheets save."""
 
 import csv
 import io
@@ -37,7 +37,7 @@ class Row:
         text = digits = self.text(column)
         if grouped := _GROUPED.match(text):
             digits = grouped[0].replace(grouped["mark"], "")
-            # Where commas part the cells, a comma is not the decimal mark. Otherwise 12,000 could be 12.
+            # Where commas separate the cells, a comma is not the decimal mark. Otherwise 12,000 could be 12.
             could_be_decimal = grouped["mark"] in ("." if self.delimiter == "," else ".,")
             if could_be_decimal and grouped[0] == text and text.count(grouped["mark"]) == 1:
                 raise self.error(f"{column}: {text!r} can be read in two ways. Write it with digits alone")
@@ -59,7 +59,7 @@ def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
 
 
 def rows(path: Path, columns: Sequence[str]) -> Iterator[Row]:
-    """The rows below the first line that names all of `columns`. Empty rows are passed over."""
+    """The rows below the first line that names all of `columns`. Empty rows are skipped."""
     lines = io.StringIO(read_text(path), newline=None).readlines()
     above, delimiter = _find_header(path, lines, columns)
     reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True, strict=True)

@@ -10,7 +10,7 @@ from muster.sim.replay.workload import Workload
 
 
 class Sample(NamedTuple):
-    """It holds from `at`, in seconds from the start, until the next one."""
+    """The cluster's usage from `at`, in seconds from the start, until the next sample."""
 
     at: float
     gpus: int
@@ -46,7 +46,7 @@ class Meter:
             self.samples.append(sample)
 
     def _stranded_on(self, node: str) -> int:
-        """The free GPUs of a node in use that its spare cpu or memory cannot feed."""
+        """Counts the free GPUs of a node in use for which it has too little cpu or memory left."""
         has, used = self._nodes.get(node, NOTHING), self._used_on[node]
         free = has[GPU] - used[GPU]
         if free <= 0 or not used:

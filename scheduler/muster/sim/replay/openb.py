@@ -66,7 +66,7 @@ def _amounts(row: Row, gpu_column: str, pods: int) -> Resources:
 
 
 def _named(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, Row]]:
-    """Each row with its name, which is in the first of `columns`. A spreadsheet's row of totals is passed over."""
+    """Each row with its name, which is in the first of `columns`. A spreadsheet's row of totals is skipped."""
     names = set()
     for row in rows(path, columns):
         if (name := row.text(columns[0])) in names:

@@ -1,4 +1,4 @@
-"""What came of a replay, in numbers. These values are the JSON output."""
+"""The results of a replay. These values are the JSON that `muster simulate` prints."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence

@@ -49,7 +49,7 @@ class JobRun:
 class SimulatedCluster:
     def __init__(self, workload: Workload, profile: Profile, settings: Settings | None = None) -> None:
         settings = settings or Settings()
-        # Where no pod ever ends there is nothing to reserve, and the engine would find that out at each arrival.
+        # If no pod ever ends, no reservation can succeed. Turning them off saves a search at each arrival.
         some_pod_ends = any(not pod.restarts_always for job in workload.jobs for pod in job.pods)
         settings = replace(settings, report=False, reserve=settings.reserve and some_pod_ends)
         self.engine, self.meter = Engine(settings), Meter(workload)
@@ -67,7 +67,7 @@ class SimulatedCluster:
         self._apply(Configured(profile), Synced(True), Leading(True))
 
     def run(self) -> Iterator[float]:
-        """Runs to the end, and says now and then what part of the jobs have arrived and ended."""
+        """Runs to the end. After each moment it yields its progress, as a fraction of all arrivals and endings."""
         total = len(self.job_runs) + sum(job_run.job.runs is not None for job_run in self.job_runs)
         while True:
             while self._timers and self._timers[0][0] <= self.now:

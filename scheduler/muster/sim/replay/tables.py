@@ -1,4 +1,4 @@
-"""Figures as tables of text, with the configurations side by side, for the terminal and for the page."""
+"""Formats results as tables of text, with the configurations side by side, for the terminal and the report."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -26,7 +26,7 @@ def tables(runs: Sequence[Results]) -> list[Table]:
 
 
 def format_duration(seconds: float | None) -> str:
-    """In its two largest units, as kubectl gives an age."""
+    """Formats a duration in its two largest units, as kubectl shows an age."""
     if seconds is None:
         return "-"
     left = round(seconds)

@@ -24,7 +24,7 @@ class Job(Struct, frozen=True, kw_only=True, gc=False):
     arrives: float = 0.0
     """In seconds from the start."""
     runs: float | None = None
-    """For how many seconds. None is for ever."""
+    """How many seconds it runs for. None means that it never ends."""
 
 
 class Workload(Struct, frozen=True):
@@ -34,7 +34,7 @@ class Workload(Struct, frozen=True):
     start: Time = START
 
     def endless(self) -> "Workload":
-        """No job ends, and the engine can tell, so it reserves nothing in vain."""
+        """Returns a copy in which no job ends. Its pods say so, so that the engine makes no reservations for them."""
         jobs = (
             replace(job, runs=None, pods=tuple(replace(pod, restarts_always=True) for pod in job.pods))
             for job in self.jobs
