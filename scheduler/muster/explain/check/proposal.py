@@ -114,8 +114,8 @@ class Proposal:
         if kind not in SNAPSHOT_KINDS and kind not in self.schemas.by_kind:
             yield from self._unknown(target, kind)
             return
-        mistakes = list(self.schemas.mistakes(body))
-        yield from (fault(target, text) for text in mistakes)
+        errors = self.schemas.errors(body)
+        yield from (fault(target, text) for text in errors)
         yield from _misspelt_annotations(target, meta.get("annotations"))
         if (kind, target) in self._seen:
             yield warning(target, "It is there more than once, and the last one wins")
@@ -125,9 +125,7 @@ class Proposal:
             require_subdomain("metadata.name", name)
             yield from self._take(target, body | {"metadata": placed}, file)
         except (InputError, msgspec.ValidationError) as error:
-            if not mistakes or not any(
-                str(error).startswith((text.partition(":")[0], "Expected")) for text in mistakes
-            ):
+            if not errors or not any(str(error).startswith((text.partition(":")[0], "Expected")) for text in errors):
                 yield fault(target, str(error))
 
     def _take(self, target: Target, body: Json, file: str) -> Iterator[Finding]:

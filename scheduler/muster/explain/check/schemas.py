@@ -1,21 +1,40 @@
-"""Holds an object to its schema. A misspelt field matters most: the API server drops it, and may say nothing."""
+"""Validates an object against the schema of its kind, and words each error for a person.
+
+Unknown fields are reported too, because the API server drops a misspelt field and may say nothing.
+"""
 
 import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
+
+import re2
+from jsonschema import Draft202012Validator, ValidationError, validators
 
 from muster.codec.fields import Json
 from muster.codec.kind import KindName
 from muster.framework.plugin import suggestion
 
-_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
-    "array": ((list,), "a list"),
-    "boolean": ((bool,), "true or false"),
-    "integer": ((int,), "a whole number"),
-    "object": ((dict,), "a mapping"),
-    "string": ((str,), "text"),
+_Path = tuple[str | int, ...]
+
+_TYPE_NAMES = {
+    "array": "a list",
+    "boolean": "true or false",
+    "integer": "a whole number",
+    "object": "a mapping",
+    "string": "text",
 }
+_KEYWORDS = ("type", "enum", "pattern", "maxLength", "minItems", "minimum", "maximum", "required")
+"""The keywords that are taken from a CRD. Of a value's errors, only the first in this order is reported."""
+_CAUSES = {
+    "pattern": "{shown} must match {expected}",
+    "maxLength": "is longer than {expected} characters",
+    "minItems": "must list at least {expected}",
+    "minimum": "{shown} is less than {expected}",
+    "maximum": "{shown} is more than {expected}",
+    "required": "is required",
+}
+_INT_OR_STRING = ["integer", "string"]
 _SCALARS = {"bool": "boolean", "int": "integer", "str": "string"}
 _MODEL = "x-model"
 """Names a class of the Kubernetes client, which knows the fields of the types that our CRDs leave open."""
@@ -32,80 +51,111 @@ class Schemas:
         for spec in (each["spec"] for each in definitions):
             for version in spec["versions"]:
                 kind = f"{spec['group']}/{version['name']}", spec["names"]["kind"]
-                self.by_kind[kind] = version["schema"]["openAPIV3Schema"]
+                self.by_kind[kind] = _json_schema(version["schema"]["openAPIV3Schema"])
 
-    def mistakes(self, body: Json) -> Iterator[str]:
-        if schema := self.by_kind.get((body["apiVersion"], body["kind"])):
-            yield from _mistakes("", {key: each for key, each in body.items() if key != "status"}, schema)
-
-
-def _mistakes(field: str, value: Any, schema: Json) -> Iterator[str]:
-    schema = _of_model(schema[_MODEL]) if _MODEL in schema else schema
-    if value is None:
-        return
-    if complaint := _complaint(value, schema):
-        yield f"{field}: {complaint}"
-    elif isinstance(value, dict):
-        yield from _of_mapping(f"{field}." if field else "", value, schema)
-    elif isinstance(value, list):
-        for index, each in enumerate(value):
-            yield from _mistakes(f"{field}[{index}]", each, schema.get("items", {}))
+    def errors(self, body: Json) -> list[str]:
+        """Returns one message for each invalid field, in the order of the document. The status is not checked."""
+        schema = self.by_kind.get((body["apiVersion"], body["kind"]), {})
+        document = {key: value for key, value in body.items() if key != "status"}
+        errors: dict[_Path, ValidationError] = {}
+        for error in _Validator(schema).iter_errors(document):
+            # To Kubernetes a null is an absent value, so it is wrong only where the field itself is unknown.
+            if error.instance is not None or error.validator == "not":
+                errors.setdefault(tuple(error.absolute_path), error)
+        position = _positions_in(document)
+        paths = sorted(errors, key=lambda path: position(path, errors[path].validator == "required"))
+        return [f"{_format_path(path)}: {_cause(errors[path])}" for path in paths]
 
 
-def _of_mapping(prefix: str, value: Json, schema: Json) -> Iterator[str]:
-    known = schema.get("properties")
-    yield from (f"{prefix}{name}: is required" for name in schema.get("required", ()) if value.get(name) is None)
-    for name, each in value.items():
-        if known is None:
-            yield from _mistakes(f"{prefix}{name:.80}", each, schema.get("additionalProperties", {}))
-        elif name in known:
-            is_open = name in _OPEN_FIELDS and known[name].get("type") == "object" and "properties" not in known[name]
-            yield from _mistakes(f"{prefix}{name}", each, {_MODEL: _OPEN_FIELDS[name]} if is_open else known[name])
-        elif not schema.get("x-kubernetes-preserve-unknown-fields"):
-            yield f"{prefix}{name:.80}: there is no such field, so it would have no effect.{suggestion(name, known)}"
+def _json_schema(openapi: Json, field: str = "") -> Json:
+    """Translates a CRD's schema, with Kubernetes' extensions, into JSON Schema."""
+    if field in _OPEN_FIELDS and openapi.get("type") == "object" and "properties" not in openapi:
+        return {_MODEL: _OPEN_FIELDS[field]}
+    implied = {"maximum": 2**31 - 1} if openapi.get("format") == "int32" else {}
+    stated = implied | openapi | ({"type": _INT_OR_STRING} if openapi.get("x-kubernetes-int-or-string") else {})
+    schema = {key: stated[key] for key in _KEYWORDS if key in stated}
+    schema |= {key: _json_schema(openapi[key]) for key in ("items", "additionalProperties") if key in openapi}
+    if "properties" in openapi:
+        fields = {name: _json_schema(each, name) for name, each in openapi["properties"].items()}
+        schema |= {"properties": fields} if openapi.get("x-kubernetes-preserve-unknown-fields") else _only(fields)
+    return schema
 
 
-def _complaint(value: Any, schema: Json) -> str:
+def _only(fields: Json) -> Json:
+    """Allows only these fields. Unlike `false`, this schema gives each unknown field an error with its own path."""
+    return {"properties": fields, "additionalProperties": {"not": {}, "x-known-fields": list(fields)}}
+
+
+def _pattern(validator: Any, pattern: str, value: Any, schema: Json) -> Iterator[ValidationError]:
+    """Matches with RE2, as the API server does. Its time is linear, so no pattern or value can hang the check."""
+    if isinstance(value, str) and not re2.search(pattern.encode(), value.encode(errors="replace")):
+        yield ValidationError("does not match")
+
+
+def _required(validator: Any, names: list[str], value: Any, schema: Json) -> Iterator[ValidationError]:
+    """Treats a null as missing, and puts the missing field in the error's path."""
+    if isinstance(value, dict):
+        yield from (ValidationError("is required", path=[name]) for name in names if value.get(name) is None)
+
+
+def _model(validator: Any, name: str, value: Any, schema: Json) -> Iterator[ValidationError]:
+    yield from validator.descend(value, _of_model(name))
+
+
+_extend: Callable[..., Any] = validators.extend
+_Validator = _extend(Draft202012Validator, {"pattern": _pattern, "required": _required, _MODEL: _model})
+
+
+def _positions_in(document: Json) -> Callable[[_Path, bool], list[int]]:
+    """Returns a sort key for the paths of a document. A missing field comes before those that its parent has."""
+    indexes: dict[int, dict[str, int]] = {}
+
+    def position(path: _Path, is_missing: bool) -> list[int]:
+        value: Any = document
+        steps = []
+        for step in path[:-1] if is_missing else path:
+            if isinstance(value, dict) and id(value) not in indexes:
+                indexes[id(value)] = {name: index for index, name in enumerate(value)}
+            steps.append(step if isinstance(step, int) else indexes[id(value)][step])
+            value = value[step]
+        return steps
+
+    return position
+
+
+def _format_path(path: _Path) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step:.80}" for step in path).removeprefix(".")
+
+
+def _cause(error: Any) -> str:
+    value, expected = error.instance, error.validator_value
     shown = "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else f"{value!r:.60}"
-    types, wanted = _TYPES.get(schema.get("type", ""), ((type(value),), ""))
-    if schema.get("x-kubernetes-int-or-string"):
-        types, wanted = (int, str), "a whole number or text"
-    if type(value) not in types:
-        quotes = " (put it in quotes)" if str in types and isinstance(value, int | float) else ""
-        return f"must be {wanted}, and is {shown}{quotes}"
-    if "enum" in schema and value not in schema["enum"]:
-        return f"{shown} is not one of {', '.join(schema['enum'])}.{suggestion(str(value), schema['enum'])}"
-    if isinstance(value, str) and not re.search(schema.get("pattern", ""), value[:1000]):
-        quantity = schema.get("x-kubernetes-int-or-string")
-        return f"{shown} " + (
-            "is not a quantity such as 500m or 16Gi" if quantity else f"must match {schema['pattern']}"
-        )
-    return _out_of_bounds(value, shown, schema)
-
-
-def _out_of_bounds(value: Any, shown: str, schema: Json) -> str:
-    if isinstance(value, str) and len(value) > schema.get("maxLength", len(value)):
-        return f"is longer than {schema['maxLength']} characters"
-    if isinstance(value, list) and len(value) < schema.get("minItems", 0):
-        return f"must list at least {schema['minItems']}"
-    if isinstance(value, int) and value < schema.get("minimum", value):
-        return f"{shown} is less than {schema['minimum']}"
-    most = schema.get("maximum", 2**31 - 1 if schema.get("format") == "int32" else value)
-    return f"{shown} is more than {most}" if isinstance(value, int) and value > most else ""
+    match error.validator:
+        case "not":
+            hint = suggestion(error.path[-1], error.schema["x-known-fields"])
+            return f"there is no such field, so it would have no effect.{hint}"
+        case "type":
+            types = [expected] if isinstance(expected, str) else expected
+            quotes = " (put it in quotes)" if "string" in types and isinstance(value, int | float) else ""
+            return f"must be {' or '.join(_TYPE_NAMES.get(each, each) for each in types)}, and is {shown}{quotes}"
+        case "enum":
+            return f"{shown} is not one of {', '.join(expected)}.{suggestion(str(value), expected)}"
+        case "pattern" if error.schema.get("type") == _INT_OR_STRING:
+            return f"{shown} is not a quantity such as 500m or 16Gi"
+        case keyword:
+            return _CAUSES[keyword].format(shown=shown, expected=expected)
 
 
 @functools.cache
 def _of_model(name: str) -> Json:
-    from kubernetes import client  # Each model takes a while to build, so only those that are met are.
+    """Builds the schema of one Kubernetes type. Loading a model is slow, so it is done only when one is needed."""
+    from kubernetes import client
 
     model = getattr(client, name)
     fields = {model.attribute_map[field]: _of_type(text) for field, text in model.openapi_types.items()}
     for name in {"requests", "limits", "overhead"} & fields.keys():  # Quantities, which may be numbers.
         fields[name] = {"type": "object"}
-    return {
-        "type": "object",
-        "properties": fields | {name: {} for name in {"sizeLimit", "divisor"} & fields.keys()},
-    }
+    return {"type": "object"} | _only(fields | {name: {} for name in {"sizeLimit", "divisor"} & fields.keys()})
 
 
 def _of_type(text: str) -> Json:
