@@ -14,6 +14,7 @@ from tests.world import configuration
 
 RELEASED = yaml.safe_load((Path(__file__).parents[1] / "tests/released/surface.yaml").read_text())
 
+
 async def test_the_daemon_keeps_its_routes_its_metrics_and_the_values_of_their_labels(cluster):
     """The objects make it run every action and send every kind of intent, since a label's value appears only then."""
     await cluster.configure(configuration("preempt, reclaim"))
@@ -61,9 +62,11 @@ async def test_the_daemon_keeps_its_routes_its_metrics_and_the_values_of_their_l
     await eventually(exports_everything)
     assert [(await muster.get(path))[0] for path in ("/healthz", "/readyz", "/metrics")] == [200] * 3
 
+
 async def test_the_summary_of_a_snapshot_keeps_its_fields(cluster, tmp_path):
     taken = await cluster.run("muster", "snapshot", tmp_path / "snapshot", "-o", "json")
     assert {"file", "time", "objects", "notes"} <= json.loads(taken.stdout).keys()
+
 
 async def test_the_page_keeps_its_routes(cluster):
     ui = cluster.workspace.spawn("muster-ui", *MUSTER, "ui", "--port=0", f"--kubeconfig={cluster.kubeconfig}")
