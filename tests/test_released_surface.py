@@ -1,4 +1,4 @@
-"""What has been released keeps working: see docs/compatibility.md.
+"""What has been released keeps working: see "What stays stable" in docs/architecture.md.
 
 The expected values, here and in `released/`, were taken from the first release. Add to them, but never change or
 remove one. `e2e/test_released_daemon.py` has the routes and the metrics, which need a running daemon.

@@ -30,6 +30,10 @@ class HostResource(Struct, frozen=True, gc=False):
     shared: bool = False
 
 
+Lock = HostResource
+"""The name under which `HostResource` was released. Plugins may still import it."""
+
+
 class PodTerm(Struct, frozen=True, cache_hash=True, gc=False):
     """Some pods, and the node label whose value says what is near them."""
 
