@@ -1,1 +1,1 @@
-"""The command line."""
+"""Implements the `muster` command, with one module for each subcommand."""

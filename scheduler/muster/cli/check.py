@@ -1,4 +1,4 @@
-"""`muster check`: judges files, the cluster, or the move from Volcano."""
+"""`muster check` validates files or the cluster, or plans the move from Volcano."""
 
 import time
 from pathlib import Path

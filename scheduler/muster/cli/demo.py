@@ -1,4 +1,4 @@
-"""`muster demo`: five classic faults, played against a real API server."""
+"""`muster demo` plays five classic scheduler faults against a real API server."""
 
 from muster.cli.sandbox import require_sandbox
 

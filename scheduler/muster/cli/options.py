@@ -1,4 +1,4 @@
-"""The options that the commands which talk to a cluster share."""
+"""Defines the options that are shared by the commands that talk to a cluster."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`muster queues`: the tree of queues."""
+"""`muster queues` shows the tree of queues."""
 
 import shutil
 

@@ -1,4 +1,4 @@
-"""What the commands that only read a cluster have in common."""
+"""Holds the code that is shared by the commands that only read a cluster."""
 
 import atexit
 import contextlib
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _COLLECT_AFTER = 2_000_000
-"""New objects. Nearly all that a command makes lives until it exits, so looking for garbage is time lost."""
+"""The number of new objects after which garbage is collected. It is high, because a command frees very little."""
 
 
 class Format(StrEnum):
@@ -39,7 +39,7 @@ def postpone_garbage_collection() -> None:
 
 
 def run_with_client(kubeconfig: Path | None, context: str | None, work: Callable[["ApiClient"], Awaitable[_T]]) -> _T:
-    """Connects, and does the work."""
+    """Connects to the cluster, and returns the result of calling `work` with the client."""
     postpone_garbage_collection()
     import asyncio
 

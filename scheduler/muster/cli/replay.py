@@ -1,4 +1,4 @@
-"""The work of `muster simulate`, kept apart so that `muster --help` need not import it."""
+"""Does the work of `muster simulate`. It is a separate module so that `muster --help` need not import it."""
 
 import gc
 import sys
@@ -36,7 +36,7 @@ _OWN = "current"
 
 
 def read_work(source: Path, nodes: Path | None, is_snapshot: bool) -> tuple[Workload, dict[str, Profile]]:
-    """The workload, and the configuration that comes with it, if one does."""
+    """Returns the workload, and the configuration that it brings if it is a snapshot."""
     if not is_snapshot:
         return openb.read(nodes, source) if nodes else workload_file.read(source), {}
     snapshot = Snapshot.load(source)
@@ -48,7 +48,7 @@ def read_work(source: Path, nodes: Path | None, is_snapshot: bool) -> tuple[Work
 
 
 def read_profiles(files: Sequence[str], taken: Collection[str]) -> dict[str, Profile]:
-    """Each is named by its file's stem, or by its whole path if that would not tell it apart."""
+    """Reads the configurations. Each is named by its file's stem, or by its whole path if the stem is not unique."""
     stems = [*taken, *(Path(file).stem for file in set(files))]
     profiles = {}
     for file in dict.fromkeys(files):
@@ -61,7 +61,7 @@ def read_profiles(files: Sequence[str], taken: Collection[str]) -> dict[str, Pro
 
 
 def _profile(text: str) -> Profile:
-    """The text may be the configuration, or the ConfigMap that holds it."""
+    """Parses a configuration, or the manifest of a ConfigMap that holds one."""
     match load(text):
         case {"kind": "ConfigMap", "data": dict(data)} if isinstance(inner := configuration_in(data), str):
             return parse(inner)
@@ -109,7 +109,7 @@ def show(runs: Sequence[Results], as_json: bool) -> None:
 
 
 def check_destination(path: Path, inputs: Iterable[Path]) -> None:
-    """Before the replay, which may be long."""
+    """Checks that the report can be written there. It is called before the replay, which may take long."""
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"--report: {path} is not a file in a folder that exists")
     if path.resolve() in map(Path.resolve, inputs):

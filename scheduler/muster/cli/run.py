@@ -1,4 +1,4 @@
-"""`muster run`: the scheduler."""
+"""`muster run` runs the scheduler and its controllers."""
 
 import gc
 import logging
@@ -139,7 +139,7 @@ def run(
     no_effect: Annotated[list[str] | None, Option(hidden=True)] = None,
 ) -> None:
     """Schedule pods until SIGTERM."""
-    gc.disable()  # Until the imports are done: they make no garbage, and are most of the start-up.
+    gc.disable()  # The imports make no garbage and are most of the start-up. `process.serve` enables it again.
     import structlog
 
     from muster.daemon import logs, process

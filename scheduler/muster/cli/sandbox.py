@@ -1,4 +1,4 @@
-"""`muster sandbox`: a throwaway cluster with muster running, to try with kubectl."""
+"""`muster sandbox` runs a throwaway cluster with muster in it, to try with kubectl."""
 
 from importlib.util import find_spec
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`muster simulate`."""
+"""`muster simulate` replays a workload on a simulated clock."""
 
 from pathlib import Path
 from typing import Annotated

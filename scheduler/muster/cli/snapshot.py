@@ -1,4 +1,4 @@
-"""`muster snapshot`: saves what scheduling reads."""
+"""`muster snapshot` saves the objects that scheduling reads to a file."""
 
 import sys
 from collections import Counter

@@ -1,4 +1,4 @@
-"""`muster ui`."""
+"""`muster ui` serves a live, read-only page about the cluster."""
 
 import logging
 from typing import Annotated

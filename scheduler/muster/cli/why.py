@@ -1,4 +1,4 @@
-"""`muster why`: why a pod, a PodGroup or a Job waits."""
+"""`muster why` explains why a pod, a PodGroup or a Job waits."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,7 +52,7 @@ def why(
 async def _read(
     api: "ApiClient", configmap: str, namespace: str | None, everywhere: bool
 ) -> tuple["Snapshot", str, bool]:
-    """The snapshot, the namespace that is meant, and whether the snapshot is of the whole cluster."""
+    """Returns a snapshot, the namespace to look in, and whether the snapshot covers the whole cluster."""
     from muster.explain.reading import read_namespace
     from muster.kube.client import ApiError
 

@@ -1,1 +1,1 @@
-"""Kubernetes JSON to the model: quantities, effective requests, defaults."""
+"""Decodes the JSON of Kubernetes objects into the model, and encodes what muster writes back."""

@@ -1,4 +1,4 @@
-"""The annotations and labels that we read and write."""
+"""Names the annotations and labels that muster reads and writes."""
 
 GROUP = "scheduling.k8s.io/group-name"
 COSCHEDULING_GROUP = "scheduling.x-k8s.io/pod-group"
@@ -31,4 +31,4 @@ ESTIMATED_START = "muster/estimated-start"
 EVICTED = "muster/evicted"
 
 READ_ON_PODS = frozenset({*SLA_WAITING_TIME, COOLDOWN, TASK_PRIORITY, TOPOLOGY_MODE, TOPOLOGY_TIER, HOLD})
-"""Those that need parsing, and that few pods have."""
+"""The pod annotations that need parsing. Few pods have any, so the decoder checks for them all at once."""

@@ -1,4 +1,4 @@
-"""Nodes, and the lesser objects that bear on scheduling."""
+"""Decodes nodes, namespaces, priority classes, pods' owners, disruption budgets and resource quotas."""
 
 import sys
 from typing import Any

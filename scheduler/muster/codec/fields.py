@@ -1,4 +1,4 @@
-"""Reading single fields, so that a bad one is named."""
+"""Reads single fields of an object, with errors that name the field."""
 
 import functools
 from collections.abc import Callable
@@ -17,7 +17,7 @@ _TRUE = frozenset({"1", "t", "T", "true", "TRUE", "True"})
 
 
 def named(field: str, read: Callable[[Any], _T], value: object) -> _T:
-    """Reads a value, and puts the field's name in front of any complaint."""
+    """Reads a value, and puts the field's name in front of the message of any `InputError`."""
     try:
         return read(value)
     except InputError as error:
@@ -25,7 +25,7 @@ def named(field: str, read: Callable[[Any], _T], value: object) -> _T:
 
 
 def identity(body: Json) -> Json:
-    """The fields that every `Object` has."""
+    """Returns the fields that every `Object` has."""
     meta = body["metadata"]
     return {
         "name": meta["name"],
@@ -37,7 +37,7 @@ def identity(body: Json) -> Json:
 
 
 def labels_and_annotations(body: Json) -> Json:
-    """Labels and annotations as one mapping, in which the annotation wins."""
+    """Merges an object's labels and annotations. If both have a key, the annotation wins."""
     meta = body["metadata"]
     return {**(meta.get("labels") or EMPTY), **(meta.get("annotations") or EMPTY)}
 
@@ -63,7 +63,7 @@ def whole_number(field: str, value: object, default: int, least: int = 0) -> int
 
 
 def duration(annotations: Json, *keys: str) -> float | None:
-    """The first of these annotations that is there."""
+    """Parses the first of these annotations that is present as a duration, in seconds."""
     for key in keys:
         if key in annotations:
             return named(key, parse_duration, annotations[key])
@@ -71,5 +71,5 @@ def duration(annotations: Json, *keys: str) -> float | None:
 
 
 def flag(annotations: Json, key: str, default: bool) -> bool:
-    """As in Volcano, whatever Go does not read as true is false."""
+    """Reads a boolean annotation. As in Volcano, any text that Go does not read as true is false."""
     return annotations[key] in _TRUE if key in annotations else default

@@ -1,4 +1,4 @@
-"""PodGroups: Volcano's, kube-batch's and those of scheduler-plugins."""
+"""Decodes and encodes the PodGroups of Volcano, kube-batch and scheduler-plugins."""
 
 import contextlib
 from dataclasses import replace
@@ -48,7 +48,7 @@ _YEAR_3000 = 32_503_680_000
 
 
 def decode_group(body: Json) -> PodGroup:
-    """A group with a fault keeps its status, its queue and our records, since it may be running."""
+    """Decodes a PodGroup. An invalid one keeps its status, its queue and our annotations, because it may be running."""
     spec, annotations = body.get("spec") or EMPTY, body["metadata"].get("annotations") or EMPTY
     fields = identity(body)
     try:
@@ -152,7 +152,7 @@ def decode_topology(field: str, limit: Json | None) -> TopologyLimit | None:
 
 
 def _status(status: Json) -> GroupStatus:
-    # Volcano never clears a condition, so the latest one speaks.
+    # Volcano never clears a condition, so only the latest one counts.
     latest = max(status.get("conditions") or (), key=lambda each: each.get("lastTransitionTime") or "", default=None)
     return GroupStatus(
         _PHASES.get(status.get("phase", "")),
@@ -164,7 +164,7 @@ def _status(status: Json) -> GroupStatus:
 
 
 def decode_hold(annotations: Json) -> HoldRecord | None:
-    """A record of ours that someone has damaged is as good as none, and is written again."""
+    """Decodes the `muster/hold` annotation. A damaged one counts as absent, and is written again."""
     if keys.HOLD in annotations:
         with contextlib.suppress(msgspec.DecodeError):
             return msgspec.json.decode(annotations[keys.HOLD], type=HoldRecord)
@@ -176,7 +176,7 @@ def encode_hold(hold: HoldRecord | None) -> str | None:
 
 
 def recorded_time(annotations: Json, key: str) -> Time | None:
-    """In whole seconds, as it would be written again. An absurd time is as good as none."""
+    """Reads a time from one of our annotations, in whole seconds as it is written. An invalid one counts as absent."""
     with contextlib.suppress(InputError):
         time = parse_time(annotations.get(key))
         return time // 1 if time and 0 < time < _YEAR_3000 else None
@@ -184,7 +184,7 @@ def recorded_time(annotations: Json, key: str) -> Time | None:
 
 
 def as_stored(dialect: str, status: GroupStatus) -> GroupStatus:
-    """A status as it reads back from an object of that dialect."""
+    """Returns a status as it will read back from a PodGroup of that dialect, which may not store all of it."""
     if dialect == SCHEDULER_PLUGINS:
         return msgspec.structs.replace(status, condition=None)
     if dialect != VOLCANO and status.phase in (GroupPhase.INQUEUE, GroupPhase.COMPLETED):
@@ -214,7 +214,7 @@ def encode_status(group: PodGroup, now: Time) -> Json:
 
 
 def encode_records(group: PodGroup) -> Json:
-    """Our own annotations, as a merge patch that also removes those that no longer hold."""
+    """Encodes our annotations as a merge patch, which also removes those that no longer apply."""
     times = {keys.ADMITTED: group.admitted, keys.STARTED: group.started, keys.ESTIMATED_START: group.estimated_start}
     records: Json = {key: None if time is None else format_time(time) for key, time in times.items()}
     return records | {keys.HOLD: encode_hold(group.hold)}

@@ -1,7 +1,7 @@
-"""The list of the kinds that muster reads.
+"""Lists the kinds that muster reads.
 
-To read a new kind, define its `Kind` beside its decoder and list it here. The daemon and `muster ui` then watch it,
-and snapshots keep it. The manifests must also allow the daemon to list and watch it.
+To read a new kind, define its `Kind` beside its decoder and list it here. The daemon and `muster ui` then watch it, and
+snapshots keep it. The manifests must also allow the daemon to list and watch it.
 """
 
 from muster.codec import cluster, groups, jobs, pods, queues, storage, topology

@@ -1,4 +1,4 @@
-"""Pods."""
+"""Decodes pods."""
 
 import sys
 from typing import Any
@@ -23,7 +23,7 @@ _SHARED_DEVICES = ("volcano.sh/vgpu-", "volcano.sh/gpu-")
 
 
 def decode_pod(body: Json) -> Pod:
-    """A pod with a fault keeps its node and its requests, since it may be running all the same."""
+    """Decodes a pod. An invalid one keeps its node and its requests, because it may be running all the same."""
     meta, spec, status = body["metadata"], body["spec"], body.get("status") or EMPTY
     labels, annotations = meta.get("labels") or EMPTY, meta.get("annotations") or EMPTY
     merged = labels | annotations
@@ -127,7 +127,7 @@ def _status(status: Json) -> Json:
 
 
 def _annotation_fields(merged: Json, labels: Json) -> Json:
-    """What few pods ask for through annotations."""
+    """Decodes the settings that a pod can give in annotations. Few pods give any."""
     fields: Json = {
         "cooldown": duration(merged | labels, keys.COOLDOWN) or 0.0,
         "patience": duration(merged, *keys.SLA_WAITING_TIME),

@@ -1,4 +1,4 @@
-"""Kubernetes quantities, read exactly."""
+"""Parses Kubernetes quantities, such as `500m` and `16Gi`, without losing precision."""
 
 import functools
 import re
@@ -12,7 +12,7 @@ from muster.model.limits import RESOURCE_NAMES
 from muster.model.resources import CPU, SATURATED, Resources
 
 Nanos = dict[str, int]
-"""Billionths, which is as fine as a quantity gets. Sums of these are exact, and are rounded once."""
+"""Amounts in billionths, the finest unit of a quantity. They are added exactly, and only the sum is rounded."""
 
 _NANO = 10**9
 _SCALES = {"": Fraction(1), "n": Fraction(1, 10**9), "u": Fraction(1, 10**6), "m": Fraction(1, 1000)}
@@ -47,7 +47,7 @@ def _parse(text: str) -> int:
 
 
 def rounded(resource: str, nanos: int) -> int:
-    """Up, as the kubelet rounds."""
+    """Converts billionths to the resource's own unit, rounding up as the kubelet does."""
     return min(-(-nanos // (_NANO // 1000 if resource == CPU else _NANO)), SATURATED)
 
 
@@ -64,7 +64,7 @@ def parse_exact(field: str, listed: object) -> Nanos:
 
 
 def parse_resources(field: str, listed: object) -> Resources:
-    """A list of resources that a user wrote. Zeroes are kept, since a limit of 0 is a limit."""
+    """Parses a list of resources that a user wrote. It keeps zeroes, because a limit of 0 is still a limit."""
     exact = parse_exact(field, listed)
     if len(exact) > RESOURCE_NAMES:
         raise InputError(f"{field}: lists {len(exact)} resources, and the limit is {RESOURCE_NAMES}")
@@ -76,7 +76,7 @@ def round_all(exact: Nanos) -> Resources:
 
 
 def parse_quota_resources(field: str, listed: object) -> Resources:
-    """A list with quota keys, in which `requests.X` means X, and `limits.X` and counts are not room."""
+    """Parses a list with a ResourceQuota's keys. `requests.X` means X, and `limits.X` and counts are left out."""
     resources: Nanos = {}
     for key, nanos in parse_exact(field, listed).items():
         if not key.startswith(("limits.", "count/")):

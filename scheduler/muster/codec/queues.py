@@ -1,4 +1,4 @@
-"""Queues: Volcano's and kube-batch's."""
+"""Decodes and encodes the Queues of Volcano and kube-batch."""
 
 import contextlib
 from dataclasses import replace
@@ -20,7 +20,7 @@ _COUNTS = ("pending", "inqueue", "running", "unknown", "completed")
 
 
 def decode_queue(body: Json) -> Queue:
-    """A queue with a fault keeps its place in the tree, and its status."""
+    """Decodes a Queue. An invalid one keeps its place in the tree, and its status."""
     spec, status = body.get("spec") or EMPTY, body.get("status") or EMPTY
     annotations = body["metadata"].get("annotations") or EMPTY
     fields = identity(body)
@@ -104,7 +104,7 @@ def _allocated(status: Json) -> Resources:
 
 
 def encode_status(queue: Queue, status: QueueStatus, stale: frozenset[str]) -> Json:
-    """A merge patch, which zeroes the `stale` resources that the queue no longer uses."""
+    """Encodes a status as a merge patch. It zeroes the `stale` resources, which the queue no longer uses."""
     amounts = {
         name: format_quantity(name, status.allocated[name]) for name in (CPU, MEMORY, *sorted(stale), *status.allocated)
     }

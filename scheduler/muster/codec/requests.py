@@ -1,4 +1,4 @@
-"""What a pod takes from its node, as the kubelet counts it."""
+"""Computes the resources that a pod takes from its node, as the kubelet counts them."""
 
 import functools
 
@@ -8,12 +8,13 @@ from muster.codec.fields import EMPTY, Json
 from muster.codec.quantities import Nanos, parse_exact, rounded
 from muster.model.resources import CPU, MEMORY, PODS, Resources
 
-_ASKS_FOR_MORE = frozenset({"initContainers", "resources", "overhead"})
+_OTHER_REQUEST_FIELDS = frozenset({"initContainers", "resources", "overhead"})
 
 
 def effective_requests(spec: Json, status: Json = EMPTY) -> Resources:
-    """Takes a pod's spec, or a template's, in which a limit stands for a missing request."""
-    if _ASKS_FOR_MORE.isdisjoint(spec) and not _actual_requests(status):  # Most pods, and most of those are alike.
+    """Returns the requests of a pod's spec or of a template's, in which a limit stands for a missing request."""
+    # Most pods have only plain containers, and many have the same ones, so that case is cached.
+    if _OTHER_REQUEST_FIELDS.isdisjoint(spec) and not _actual_requests(status):
         return _of_containers(msgspec.json.encode([each.get("resources") for each in spec.get("containers") or ()]))
     return _count(spec, status)
 
@@ -54,7 +55,7 @@ def _requests(container: Json) -> Nanos:
 
 
 def _actual_requests(status: Json) -> dict[str, Json]:
-    """The status of each container that reports what it has, which differs from its spec during a resize."""
+    """Returns the statuses of the containers that report their resources, which differ from the spec in a resize."""
     statuses = (*(status.get("containerStatuses") or ()), *(status.get("initContainerStatuses") or ()))
     return {each["name"]: each for each in statuses if each.get("resources")}
 

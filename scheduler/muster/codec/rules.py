@@ -1,4 +1,4 @@
-"""The rules in a pod's spec."""
+"""Decodes the placement rules in a pod's spec: selectors, affinity, spread, tolerations, host ports and disks."""
 
 import functools
 import math
@@ -22,7 +22,7 @@ _DISKS = frozenset({"awsElasticBlockStore", "gcePersistentDisk", "iscsi", "rbd"}
 
 
 def decode_rules(body: Json) -> Rules:
-    """A pod that is on a node is never refused, since its ports and its terms bear on other pods."""
+    """Decodes a pod's rules. The limit on their number spares a bound pod, because its rules bear on other pods."""
     spec = body["spec"]
     images, ports = [], []
     for container in spec.get("containers") or ():
@@ -33,7 +33,7 @@ def decode_rules(body: Json) -> Rules:
         images.append(container.get("image") or "")
         if container.get("restartPolicy") == "Always":
             ports += _host_ports(container)
-    disks = [lock for volume in spec.get("volumes") or () if not _DISKS.isdisjoint(volume) for lock in _disks(volume)]
+    disks = [disk for volume in spec.get("volumes") or () if not _DISKS.isdisjoint(volume) for disk in _disks(volume)]
     tolerations = [
         (
             each.get("key"),
@@ -58,7 +58,7 @@ def decode_rules(body: Json) -> Rules:
 
 @functools.lru_cache(maxsize=4096)
 def _common(images: tuple[str, ...], tolerations: tuple[tuple[str | None, str | None, str | None], ...]) -> Rules:
-    """The part that every pod has, found by plain tuples because most pods have nothing else."""
+    """Returns the rules that every pod has. They are cached, because most pods have no others."""
     return Rules(
         images=tuple(image if image.rfind(":") > image.rfind("/") else f"{image}:latest" for image in images),
         tolerations=tuple(Toleration(key or "", value, effect or "") for key, value, effect in tolerations),
@@ -70,7 +70,7 @@ def _host_ports(container: Json) -> list[Json]:
 
 
 def _port_resources(port: Json) -> tuple[HostResource, ...]:
-    """A port on one address shares its number with other addresses, but not with one on every address."""
+    """Returns what a host port takes. Two addresses can use the same port, unless one of them is `0.0.0.0`."""
     number, address = f"{port.get('protocol') or 'TCP'}/{port['hostPort']}", port.get("hostIP") or "0.0.0.0"
     return (
         (HostResource(number),)
@@ -92,7 +92,7 @@ def _disks(volume: Json) -> Iterator[HostResource]:
 
 
 def _selecting_parts(body: Json) -> bytes:
-    """All that its selectors, affinity and spread depend on, as a key, so that a gang's are read only once."""
+    """Encodes all that a pod's selectors, affinity and spread depend on, so that a gang's are decoded only once."""
     meta, spec = body["metadata"], body["spec"]
     selector, affinity, spread = map(spec.get, ("nodeSelector", "affinity", "topologySpreadConstraints"))
     if not (selector or affinity or spread):
@@ -109,7 +109,7 @@ def _count_selecting(parts: bytes) -> int:
 
 
 def _count_terms(part: object) -> int:
-    """A term counts for its requirements, and for one if it has none."""
+    """Counts the requirements in a part of the spec. A term that has none counts as one."""
     if isinstance(part, list):
         return sum(max(_count_terms(each), 1) for each in part if isinstance(each, dict))
     if isinstance(part, dict):
@@ -152,11 +152,11 @@ def _of_nodes(labels: Json, affinity: Json) -> Json:
 
 
 def _selector(field: str, selector: Json | None) -> Selector:
-    return decode_selector(field, selector, limit=math.inf)  # The pod as a whole has been held to its limit.
+    return decode_selector(field, selector, limit=math.inf)  # The limit was checked for the pod as a whole.
 
 
 def _pod_term(term: Json, namespace: str, weight: int = 0) -> PodTerm:
-    """The API server has already folded `matchLabelKeys` and `mismatchLabelKeys` into the selector."""
+    """Decodes an affinity term. The API server has already merged `matchLabelKeys` and `mismatchLabelKeys` into it."""
     named, spaces = term.get("namespaces"), term.get("namespaceSelector")
     return PodTerm(
         _selector("spec.affinity: labelSelector", term.get("labelSelector")),

@@ -1,4 +1,4 @@
-"""Label selectors and node selectors."""
+"""Decodes label selectors and node selectors."""
 
 import re
 
@@ -13,7 +13,7 @@ _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?", re.ASCII)
 
 
 def decode_selector(field: str, selector: Json | None, limit: float = POD_TERMS) -> Selector:
-    """As in Kubernetes, an absent selector selects nothing, and an empty one everything."""
+    """Decodes a label selector. As in Kubernetes, an absent one selects nothing, and an empty one everything."""
     if selector is None:
         return NOTHING
     if not isinstance(selector, dict):
@@ -53,7 +53,7 @@ def decode_node_terms(field: str, selector: Json | None) -> NodeTerms | None:
 
 
 def decode_node_term(field: str, term: Json) -> NodeTerm:
-    """kube-scheduler matches no node to an empty term, or to one with a value that no label could have."""
+    """Decodes a node selector term. As in kube-scheduler, it matches no node if it is empty or has an invalid value."""
     labels, names = (
         tuple(_requirement(f"{field}.{part}", each, _NODE_OPERATORS) for each in term.get(part) or ())
         for part in ("matchExpressions", "matchFields")

@@ -1,4 +1,4 @@
-"""Claims, volumes, and what storage drivers say of themselves."""
+"""Decodes PersistentVolumeClaims, PersistentVolumes, StorageClasses and the objects of CSI drivers."""
 
 from typing import Any
 
@@ -120,13 +120,13 @@ PERSISTENT_VOLUME = Kind(
 
 
 def _node_affinity(spec: Json) -> NodeTerms | None:
-    """Kubernetes matches a volume against a node's labels alone, and passes over `matchFields`."""
+    """Decodes a volume's node affinity. As in Kubernetes, only labels count, and `matchFields` is ignored."""
     terms = decode_node_terms("spec.nodeAffinity", (spec.get("nodeAffinity") or EMPTY).get("required"))
     return terms and tuple(NodeTerm(term.labels) for term in terms)
 
 
 def _common_fields(body: Json) -> Json:
-    """The fields that claims and volumes have in common."""
+    """Decodes the fields that claims and volumes have in common."""
     meta, spec = body["metadata"], body.get("spec") or EMPTY
     traits = Traits(
         (meta.get("annotations") or EMPTY).get(keys.STORAGE_CLASS, spec.get("storageClassName") or ""),

@@ -1,4 +1,4 @@
-"""HyperNodes."""
+"""Decodes HyperNodes, which describe the network's topology."""
 
 from muster.codec.fields import EMPTY, Json, identity, whole_number
 from muster.codec.kind import Kind

@@ -1,4 +1,4 @@
-"""How an installation of Volcano is recognised, and where it keeps its configuration."""
+"""Recognises an installation of Volcano, and finds its configuration."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from muster.codec.fields import EMPTY, Json
 
 SCHEDULER, CONTROLLER, ADMISSION = "volcano-scheduler", "volcano-controller", "volcano-admission"
-"""The label `app` of its Deployments."""
+"""The values of the label `app` on Volcano's Deployments."""
 CONFIGURATION_KEYS = ("volcano-scheduler.conf", "kube-batch.conf")
 
 
@@ -20,12 +20,12 @@ def pod_spec_of(deployment: Json) -> Json:
 
 
 def flags_of(deployment: Json) -> list[tuple[str, str]]:
-    """As names and values. Its chart may have a shell split them."""
+    """Returns a Deployment's flags as names and values. They may all be in one string, for a shell to split."""
     containers = pod_spec_of(deployment)["containers"]
     line = " ".join(word for each in containers for word in (*each.get("command", ()), *each.get("args", ())))
     return re.findall(r"(?<!\S)--?([a-z][\w-]*)(?:[= ]([^-\s]\S*))?", line)
 
 
 def configuration_in(data: Mapping[str, str]) -> str | None:
-    """`data` is a ConfigMap's."""
+    """Returns the scheduler's configuration from a ConfigMap's `data`, or None if it holds none."""
     return next((data[key] for key in CONFIGURATION_KEYS if key in data), None)

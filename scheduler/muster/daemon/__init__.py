@@ -1,1 +1,1 @@
-"""`muster run`: joins the API server to the engine and the controllers, and reports on itself."""
+"""Implements `muster run`: it connects the engine and the controllers to the API server, and serves metrics."""

@@ -1,4 +1,4 @@
-"""The request that each intent becomes."""
+"""Builds the API request for each of the engine's intents."""
 
 import time
 
@@ -11,7 +11,7 @@ from muster.kube.writer import Call
 from muster.model.objects import Ref
 
 BIND_TIMEOUT_S = 5
-"""The server gives a bind up after this long: no longer than a new leader waits after our last write."""
+"""The server abandons a bind after this long, so that it cannot land after a new leader has taken over."""
 
 
 def _path(target: Ref) -> str:
@@ -45,9 +45,9 @@ def read(intent: Read) -> Call:
 
 
 def patch(intent: Patch | PatchStatus) -> Call:
-    """With the uid, the patch misses a newer object of the same name.
+    """Builds a merge patch. It includes the uid, so that it cannot change a newer object of the same name.
 
-    A custom resource's `status` ignores the uid. There the watch shows the wrong status, which is written again.
+    The `status` of a custom resource ignores the uid. The watch then shows the wrong status, and it is written again.
     """
     target, body = intent.target, intent.body
     suffix = "/status" if isinstance(intent, PatchStatus) and intent.subresource else ""
@@ -57,7 +57,7 @@ def patch(intent: Patch | PatchStatus) -> Call:
 
 
 def set_pod_condition(intent: SetPodCondition) -> Call:
-    """With the version, a late patch cannot overwrite the condition of a pod that has been bound."""
+    """Builds the patch of `PodScheduled`. It includes the version, so that it fails if the pod has been bound since."""
     condition = {
         "type": "PodScheduled",
         "status": "False",
@@ -78,7 +78,7 @@ def record_event(intent: RecordEvent, nanoseconds: int, reporter: str) -> Call:
 
 
 class UniqueTimestamps:
-    """The time in nanoseconds, never the same twice."""
+    """Gives the time in nanoseconds, and never the same value twice, so that it can be part of an Event's name."""
 
     def __init__(self) -> None:
         self._last = 0

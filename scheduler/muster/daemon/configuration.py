@@ -1,4 +1,4 @@
-"""Where the scheduler's configuration comes from, and what happens when it is bad."""
+"""Loads the scheduler's configuration from a file or a ConfigMap, and keeps the last good one if a new one is bad."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -32,13 +32,13 @@ def _parse(text: str) -> Profile:
         return parse(text)
     except InputError:
         raise
-    except Exception as error:  # Anyone's plugin may be given these arguments.
+    except Exception as error:  # A third party's plugin may raise anything when it reads its arguments.
         log_exception("reading the configuration", error)
         raise InputError(f"cannot be loaded: {type(error).__name__}: {error}") from error
 
 
 class Configuration(ABC):
-    """The last good profile, and what is wrong with the text that should have replaced it."""
+    """Holds the last good profile, and the error in any newer text that could not be loaded."""
 
     def __init__(self, source: str, notifier: ChangeNotifier) -> None:
         self.profile: Profile | None = None
@@ -50,10 +50,10 @@ class Configuration(ABC):
 
     @abstractmethod
     async def run(self) -> None:
-        """Follows the source."""
+        """Reloads the configuration whenever its source changes, until it is cancelled."""
 
     def publish(self, term: Term, writer: Writer, record: Callable[[RecordEvent], None]) -> None:  # noqa: B027
-        """Writes what only a leader may. It is called whenever the bell rings."""
+        """Makes the writes that only a leader may make. It is called at every notification of a change."""
 
     def _load(self, text: str) -> None:
         if text != self._text:
@@ -85,7 +85,7 @@ class FileConfiguration(Configuration):
         while True:
             await asyncio.sleep(_FILE_POLL_S)
             try:
-                # An editor empties a file before it writes it, and that is no wish for the default.
+                # An editor empties a file before it writes it, so an empty file does not select the default.
                 self._load(self._read() or self._text or "")
             except InputError as error:
                 self._set_error(error.line())

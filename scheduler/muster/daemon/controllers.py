@@ -67,7 +67,7 @@ class ControllerHost:
             self._controllers.lead(False)
 
     def _wake_if_needed(self) -> None:
-        """Most events are about pods that belong to no Job, and are not worth a step."""
+        """Wakes the controllers if they have new work. Most events are about pods of no Job, and give them none."""
         self._log_exceptions()
         if self._controllers.wake_at != self._planned_wake_at:
             self._work.set()
@@ -103,5 +103,5 @@ def _controllers_write_to(collection: Collection) -> bool:
 
 
 def _retry_if_throttled(_: Write, reply: Reply) -> bool:
-    """The controllers do their own retrying, but a request that was turned away was never made."""
+    """Retries only a 429, which means that the request had no effect. The controllers retry other failures."""
     return reply.status == 429

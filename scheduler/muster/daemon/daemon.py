@@ -1,4 +1,4 @@
-"""Puts the parts together, starts them in order, and stops them in order."""
+"""Builds the daemon's parts, and starts and stops them in the right order."""
 
 import asyncio
 import secrets
@@ -33,7 +33,7 @@ class Daemon:
         self._api = api
         self._identity = f"{socket.gethostname()}_{secrets.token_hex(6)}"
         self._notifier = notifier = ChangeNotifier()
-        # While binds are queued, a pod that is heard of later is bound no later.
+        # While binds are queued, events may wait: a new pod's bind would have to wait behind them anyway.
         self._informers = informers = SharedInformers(
             api, notifier, can_wait=lambda: self.writer.backlog(Urgency.SCHEDULING) > 0
         )
@@ -67,7 +67,7 @@ class Daemon:
         return [*self._volcano_watches, *self.configuration.watches, *self._informers.watches]
 
     async def readiness_error(self) -> str:
-        """Why this replica could not schedule if it led. A standby is ready."""
+        """Returns why this replica could not schedule if it led, or "" if it could. A standby counts as ready."""
         unconfigured = "" if self.configuration.profile else self.configuration.error or "no configuration"
         return self.scheduler.watch_set.sync_error() or unconfigured or self.leaderships[0].error
 
@@ -88,12 +88,12 @@ class Daemon:
             _cancel(campaigns + rest)
 
     async def _watch(self) -> None:
-        # A listing that begins after we lead already shows the last leader's binds, so one is enough.
+        # The first listing waits for the election. It then shows the last leader's binds, and need not be repeated.
         await self._notifier.wait_for(lambda: all(each.first_attempt_done for each in self.leaderships))
         await self._informers.run()
 
     async def _finish_writes(self) -> None:
-        """Binds that are still queued go too: their gangs would be left half bound."""
+        """Sends the queued binds before the daemon stops, because their gangs would otherwise be left half bound."""
         await self.writer.drain(Urgency.SCHEDULING, _FINISH_BINDS_S)
         await self.writer.drain(Urgency.EVENTS, _FINISH_REPORTS_S)
 

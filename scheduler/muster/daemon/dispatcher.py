@@ -1,4 +1,4 @@
-"""Carries the engine's intents to the writer, and brings the answers back."""
+"""Submits the engine's intents to the writer, and passes the replies back to the engine."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -30,7 +30,7 @@ log = structlog.get_logger()
 
 _WEBHOOK_TRIES = 6
 _SLOW_BIND_S = 12, 34
-"""These outlast an admission webhook's default time limit, and the longest that it may have."""
+"""Longer timeouts for a bind. They exceed an admission webhook's default timeout, and its largest possible one."""
 
 Deliverable = Request | Report | RecordEvent
 
@@ -107,7 +107,10 @@ class IntentDispatcher:
         self._on_reply(request, write, Reply(404) if replaced else reply)
 
     def _forward_object(self, target: Ref, reply: Reply) -> Json:
-        """A newer object of the same name is left to the watch, which will also see it go."""
+        """Passes an object that was read to the engine, and returns it.
+
+        A newer object of the same name is left to the watch, because only the watch would report its deletion.
+        """
         body = reply.json() if reply.ok else {}
         if not body or target.uid not in ("", body["metadata"]["uid"]):
             return {}
@@ -129,7 +132,7 @@ class IntentDispatcher:
 
 
 class ShadowDispatcher(IntentDispatcher):
-    """Says what would have been done, and answers as if it had been."""
+    """Logs each write instead of making it, and tells the engine that it succeeded."""
 
     def send(self, intent: Deliverable, term: Term) -> None:
         if isinstance(intent, Read):
@@ -152,7 +155,7 @@ class ShadowDispatcher(IntentDispatcher):
 
 
 def expect_success(failure: str) -> Callable[[Write, Reply], None]:
-    """For a write that nothing waits for. 409 means that someone else has made it."""
+    """Returns a `done` callback that only logs a failure. A 409 is none: someone else has made the same write."""
 
     def done(_: Write, reply: Reply) -> None:
         if not reply.ok and reply.status != 409:
@@ -162,7 +165,7 @@ def expect_success(failure: str) -> Callable[[Write, Reply], None]:
 
 
 def _bind_timeout(write: Write) -> int:
-    """A try that ran out of time may have been waiting for a webhook, so the next gets more."""
+    """Returns the timeout of a bind. It grows after a try that timed out, which may have waited for a webhook."""
     usual, (slow, slowest) = calls.BIND_TIMEOUT_S, _SLOW_BIND_S
     if write.slowest < usual - 1:
         return usual
@@ -170,7 +173,7 @@ def _bind_timeout(write: Write) -> int:
 
 
 def _should_retry_bind(write: Write, reply: Reply) -> bool:
-    """A webhook that stays down refuses with 500 for ever, and must not leave the gang half bound."""
+    """Retries transient failures, but gives up on a webhook that stays down, which would leave the gang half bound."""
     if write.failures >= _WEBHOOK_TRIES and b"failed calling webhook" in reply.content:
         return False
     return is_transient(write, reply)
@@ -182,7 +185,7 @@ def _should_retry_eviction(write: Write, reply: Reply) -> bool:
 
 
 def _on_report_reply(write: Write, reply: Reply) -> None:
-    """An object that has changed, gone or been replaced needs no report. Any other refusal is news."""
+    """Logs a refused report, unless the cause is only that its object has changed, gone or been replaced."""
     if reply.ok or reply.status in (404, 409, 429):
         return
     message = reply.message()

@@ -3,25 +3,25 @@
 import gc
 
 _THRESHOLDS = 10_000, 1, 2
-"""Events make many short-lived objects and few cycles, so Python's default of 700 would collect in vain.
+"""Events make many short-lived objects and few cycles, so Python's default threshold of 700 collects too often.
 
-A full collection walks what these let pile up, and what is not yet frozen: together, about 100,000 objects.
+With these thresholds, a full collection walks about 100,000 objects: the new ones, and those not yet frozen.
 """
 _FREEZE_THRESHOLD = 40_000
 
 
 def tune_garbage_collector() -> None:
-    gc.freeze()  # What has been imported stays, so no collection need look at it.
+    gc.freeze()  # Imported modules are never freed, so collections can skip them.
     gc.set_threshold(*_THRESHOLDS)
     gc.callbacks.append(_freeze_survivors)
     gc.enable()
 
 
 def _freeze_survivors(phase: str, info: dict[str, int]) -> None:
-    """A full collection would walk the whole ledger, so it is taken out of sight as it grows.
+    """Freezes the survivors of a full collection once there are many, so that the next need not walk the ledger.
 
-    Frozen objects are still freed by their reference counts. Only a cycle among them could leak, and
-    freezing straight after a full collection, and seldom, leaves very few.
+    Frozen objects are still freed by their reference counts, so only a cycle among them can leak. Few do, because
+    objects are frozen seldom, and straight after a full collection.
     """
     if phase == "stop" and info["generation"] == 2 and len(gc.get_objects(2)) > _FREEZE_THRESHOLD:
         gc.freeze()

@@ -1,4 +1,4 @@
-"""Who may write: the holder of a Lease, but never for work that Volcano's own Deployment is doing."""
+"""Decides when this replica may write: while it holds the Lease, and Volcano is not doing the same work."""
 
 import asyncio
 import time
@@ -22,11 +22,11 @@ log = structlog.get_logger()
 CONTROLLERS_LEASE = "vc-controller-manager"
 
 Names = frozenset[str]
-"""A share of the work: scheduler names, or the controllers' Lease, which stands for all that they do."""
+"""Names the work that a leader does: some scheduler names, or the controllers' Lease for all of their work."""
 
 
 class VolcanoDeployments:
-    """Volcano's Deployments. Its Helm default takes no Lease, so a Lease alone would not keep us apart."""
+    """Watches Volcano's Deployments. By default its chart takes no Lease, so a Lease would not keep us apart."""
 
     def __init__(self, api: ApiClient, notifier: ChangeNotifier) -> None:
         selectors = {"labelSelector": f"app in ({SCHEDULER},{CONTROLLER})"}
@@ -35,7 +35,7 @@ class VolcanoDeployments:
         self._running: dict[str, tuple[str, Names]] = {}
 
     def serving(self, names: Names) -> dict[str, str]:
-        """For each of those names that a running Deployment serves, that Deployment."""
+        """Maps each of these names that a running Deployment serves to that Deployment."""
         return {name: deployment for deployment, served in self._running.values() for name in sorted(names & served)}
 
     def changed(self, body: Json) -> None:
@@ -89,7 +89,7 @@ class Leadership:
     ) -> None:
         self.role = role
         self.names: Names = frozenset()
-        """Those that a term covers."""
+        """The names that we serve while we lead."""
         self._wanted = names
         self._elect = elect
         self._volcano = volcano
@@ -102,21 +102,21 @@ class Leadership:
 
     @property
     def served_by_volcano(self) -> dict[str, str]:
-        """The names that we stand by for, and the Deployment that serves each."""
+        """Maps each name that we leave to Volcano to the Deployment that serves it."""
         return self._volcano.serving(self._wanted) if self._volcano else {}
 
     @property
     def error(self) -> str:
-        """Why we could not lead if it came to that."""
+        """Says why this standby could not take the Lease if it had to, or is "" if it could."""
         return self._election.error if self._election and not self.term else ""
 
     @property
     def first_attempt_done(self) -> bool:
-        """Whether the first campaign is over, one way or the other."""
+        """Says whether the first attempt to take the Lease is over, whatever its result."""
         return bool(self._election and self._election.tried) or not self._unserved_names()
 
     async def terms(self, watch_set: WatchSet, writer: Writer, written: Sequence[Watch]) -> AsyncIterator[Term]:
-        """Each term, once `watch_set` shows all that earlier leaders, we among them, wrote to those collections."""
+        """Yields each term once the `written` watches show everything that was written in earlier terms."""
         settled = 0.0
         while True:
             term = await self._notifier.wait_for(lambda: self.term)
@@ -147,7 +147,8 @@ class Leadership:
         return self._wanted.difference(self.served_by_volcano)
 
     async def _campaign(self) -> None:
-        # Volcano takes a lone name as its Lease, and its own for several. Beside it, that one is not ours to take.
+        # Volcano names its Lease after its scheduler name, or `volcano` if it has several. We do the same, but
+        # while Volcano serves some of our names, the Lease `volcano` may be its own.
         several = len(self.names) > 1 and self.names == self._wanted
         self._election = election = self._elect(VOLCANOS_NAME if several else min(self.names))
         campaign = asyncio.create_task(election.run())

@@ -1,4 +1,4 @@
-"""The daemon's log: JSON, or readable lines on a terminal."""
+"""Configures the daemon's log, as JSON or as readable lines for a terminal."""
 
 import logging
 import sys
@@ -38,7 +38,7 @@ def configure(as_json: bool, level: int) -> None:
 
 
 def handle_loop_exception(_: object, context: dict[str, Any]) -> None:
-    """What the event loop could hand to nobody. A connection's failure is reported by the request that used it."""
+    """Logs an exception that no task has caught. A failed connection is left to the request that used it."""
     if "transport" in context or "exception" not in context:
         structlog.get_logger().debug(context["message"])
     else:
@@ -46,7 +46,7 @@ def handle_loop_exception(_: object, context: dict[str, Any]) -> None:
 
 
 def _escape_control_characters(_logger: object, _method: str, fields: EventDict) -> EventDict:
-    """Users' text must not drive the terminal."""
+    """Escapes control characters, so that the text of users' objects cannot control the terminal."""
     for key, value in fields.items():
         if isinstance(value, str):
             lines = value.splitlines() if key == "exception" else [value]

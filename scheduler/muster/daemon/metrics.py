@@ -1,4 +1,4 @@
-"""/metrics. Every series is made at scrape time, so none outlives its object."""
+"""Serves /metrics. Every series is made at scrape time, so that none outlives its object."""
 
 import asyncio
 import contextlib
@@ -41,13 +41,16 @@ class Metrics:
         self._engine_metrics: list[Metric] = []
 
     def scrape(self) -> Response:
-        """Only the reading happens on the loop. The text is made in the server's thread."""
+        """Reads the figures on the event loop, and formats them in the server's thread to keep the loop free."""
         families = self._monitor.call_on_loop(self._read)
         families += (*self._daemon.scheduler.timings.registry.collect(), *PROCESS_COLLECTOR.collect())
         return Response(200, generate_latest(_Collected(families)), CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _read(self) -> list[Metric]:
-        """During a long session, queues and gangs are as the scrape before found them."""
+        """Collects the metrics.
+
+        If a long session keeps the engine busy, its figures are those of the previous scrape.
+        """
         scheduler = self._daemon.scheduler
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_LOCK_TIMEOUT_S), scheduler.engine_lock:

@@ -1,4 +1,4 @@
-"""What the operator chose on the command line."""
+"""Holds the options that were given to `muster run`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ class Options:
     burst: int
     configmap: str
     namespace: str
-    """Where the ConfigMap and its saved copy are."""
+    """The namespace of the ConfigMap and of its saved copy."""
     configuration_file: Path | None
     election: Timing | None
     lease_namespace: str

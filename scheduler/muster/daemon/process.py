@@ -1,4 +1,4 @@
-"""The process around the daemon: its event loop, its port and its signals."""
+"""Sets up the daemon's process: its event loop, its HTTP ports and its signal handlers."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""Hosts the engine: events in, sessions in slices between them, intents out."""
+"""Hosts the engine. It applies watch events, runs sessions in short slices between them, and dispatches intents."""
 
 import asyncio
 import time
@@ -64,7 +64,7 @@ class Scheduler:
         self.audits = self.audit_differences = 0
         self.timings = Timings(self.engine.stats)
         self.engine_lock = asyncio.Lock()
-        """Held while a step or an audit is open."""
+        """This is held while a step or an audit of the engine is under way."""
         self._options = options
         self._configuration = configuration
         self._leadership = leadership
@@ -123,7 +123,7 @@ class Scheduler:
             self._work.set()
 
     async def _in_slices(self, work: Iterable[Sequence[Intent]]) -> int:
-        """Returns how many intents there were."""
+        """Runs the work in short slices, dispatches its intents, and returns how many there were."""
         count, until = 0, time.monotonic() + _SLICE_S
         for intents in work:
             count += len(intents)
@@ -134,7 +134,7 @@ class Scheduler:
         return count
 
     async def _yield_to_loop(self, pause: float) -> None:
-        """kopf hands over one event for each turn of the loop, and a request takes several turns."""
+        """Lets pending events and requests progress. kopf hands over only one event in each turn of the loop."""
         await asyncio.sleep(pause)
         until = time.monotonic() + _APPLY_EVENTS_S
         while self.watch_set.oldest_event() and time.monotonic() < until:

@@ -1,4 +1,4 @@
-"""The engine's queues and gangs as metrics, under Volcano's names where it has them."""
+"""Reports the engine's queues and gangs as metrics, under Volcano's names where it has them."""
 
 import asyncio
 import time
@@ -28,7 +28,7 @@ _TOTALS = {
 
 
 async def engine_metrics(engine: Engine) -> list[Metric]:
-    """No step may be open."""
+    """Returns the engine's metrics. The caller must hold the engine's lock, so that no step is under way."""
     families = [*_totals(engine), *_queues(list(overview.queues(engine, time.time())))]
     return families + await _waiting(engine)
 

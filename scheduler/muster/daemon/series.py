@@ -1,4 +1,4 @@
-"""Metric families from plain values."""
+"""Builds Prometheus metric families from plain values."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 Series = Mapping[Any, float]
-"""Values by their label, or by a tuple of labels."""
+"""Maps the value of a label, or a tuple of them, to a sample."""
 
 
 def gauge(name: str, help_text: str, values: float | Series, *labels: str) -> Metric:

@@ -1,4 +1,4 @@
-"""The daemon's HTTP port. It is served from threads, so it can answer for a loop that is stuck."""
+"""Serves the daemon's HTTP port. It uses threads, so that it can still report an event loop that is stuck."""
 
 import asyncio
 import contextlib
@@ -38,7 +38,7 @@ def probe_response(error: str) -> Response:
 
 
 class LoopMonitor:
-    """The event loop, as other threads see it."""
+    """Measures the event loop's stalls, and lets other threads run code on the loop."""
 
     def __init__(self) -> None:
         self._stalls: deque[float] = deque(maxlen=round(60 / _SAMPLE_INTERVAL_S))
@@ -48,7 +48,7 @@ class LoopMonitor:
 
     @property
     def longest_stall(self) -> float:
-        """Within the last minute."""
+        """The longest stall of the last minute, in seconds."""
         return max(0.0, *self._stalls)
 
     def liveness_error(self) -> str:
@@ -98,7 +98,7 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def log_message(self, *_: object) -> None:
-        """Probes come every few seconds, and are not news."""
+        """Logs nothing, because probes come every few seconds."""
 
 
 @contextlib.contextmanager

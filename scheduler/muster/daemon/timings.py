@@ -1,4 +1,4 @@
-"""How long scheduling takes, under Volcano's names."""
+"""Measures how long scheduling takes, in histograms that have Volcano's names."""
 
 import time
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ class Timings:
         self._waits = self._histogram("e2e_job", "From a gang's creation to its placement.", 32)
 
     def measure(self, step: Iterator[_T]) -> Iterator[_T]:
-        """Passes a step on, and counts the time inside it, but not its pauses."""
+        """Yields the items of a step, and records the time spent in the step, without the pauses between its items."""
         spent: dict[str, float] = {}
         sessions, resumed = self._stats.counts["sessions"], time.perf_counter()
         for item in step:

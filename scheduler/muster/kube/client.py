@@ -1,4 +1,4 @@
-"""Requests to the API server, as plain dicts."""
+"""Sends requests to the API server, with plain dicts as their bodies."""
 
 import asyncio
 import contextlib
@@ -26,7 +26,7 @@ NO_REPLY = 0
 
 PAGE_SIZE = 1000
 _DEEPEST_JSON = 10_000
-"""The API server stores any custom resource that is nested no deeper, so any user can make us read one."""
+"""The API server stores custom resources that are nested this deeply, so any user can make us read one."""
 _TOKEN_CHECK_S = 60.0
 _RELOAD_GAP_S = 1.0
 _NO_TIMEOUT = aiohttp.ClientTimeout()
@@ -46,7 +46,7 @@ class Reply(NamedTuple):
         return msgspec.json.decode(self.content, type=dict)
 
     def error_body(self) -> Json:
-        """The server's Status. A proxy in front of it answers in plain text, which becomes the message."""
+        """Returns the server's Status object. A proxy may answer in plain text, which then becomes the message."""
         try:
             return {"message": ""} | self.json()
         except msgspec.DecodeError:
@@ -57,7 +57,7 @@ class Reply(NamedTuple):
 
 
 class ApiError(MusterError):
-    """A request failed, in words that say what to do about it."""
+    """A request has failed. The message names the cause and, where it can, the remedy."""
 
     def __init__(self, server: str, path: str, reply: Reply) -> None:
         self.reply = reply
@@ -74,7 +74,7 @@ class ApiError(MusterError):
             text = f"the API server answered {reply.status}: {message}"
         super().__init__(text)
         self.topic = text if reply.status in (403, 404) else ("status", reply.status)
-        """The same for the many errors that one cause gives."""
+        """Errors that have the same cause have the same topic, so that the log reports the cause once."""
 
 
 class _ListMeta(msgspec.Struct, rename={"version": "resourceVersion", "continue_token": "continue"}):
@@ -83,7 +83,7 @@ class _ListMeta(msgspec.Struct, rename={"version": "resourceVersion", "continue_
 
 
 class Page(msgspec.Struct):
-    """Part of a listing. Items stay encoded, so that the reader pays only for those that it wants."""
+    """One page of a listing. Its items stay encoded, so that the caller decodes only those that it needs."""
 
     metadata: _ListMeta
     items: list[msgspec.Raw] | None = None
@@ -111,7 +111,7 @@ class ApiClient:
     async def send(
         self, method: str, path: str, body: Any = None, content_type: str = JSON, timeout: float = 30.0
     ) -> Reply:
-        """One request, whatever comes of it. `path` is already percent-encoded."""
+        """Sends one request and returns its reply, even if it failed. `path` must be percent-encoded."""
         data = None if body is None else msgspec.json.encode(body)
         try:
             async with asyncio.timeout(timeout):
@@ -120,11 +120,11 @@ class ApiClient:
             return _no_reply(error)
 
     async def call(self, method: str, path: str, body: Any = None, content_type: str = JSON) -> Json:
-        """One request that must succeed."""
+        """Sends one request and returns the body of its reply, or raises `ApiError`."""
         return self.checked(path, await self.send(method, path, body, content_type)).json()
 
     async def stream(self, path: str) -> aiohttp.ClientResponse:
-        """An open watch. The caller closes it."""
+        """Opens a watch and returns its response, which the caller must close."""
         try:
             async with asyncio.timeout(10):
                 response = await self._request("GET", path, None, JSON)
@@ -136,7 +136,7 @@ class ApiClient:
         raise ApiError(self.server, path, reply)
 
     async def pages(self, path: str, query: Mapping[str, str] | None = None) -> AsyncIterator[Page]:
-        """A consistent listing. The server prepares each page while the caller reads the one before."""
+        """Lists a collection page by page. The next page is fetched while the caller reads the current one."""
 
         async def fetch(position: dict[str, str]) -> Reply:
             parameters = urlencode({"limit": PAGE_SIZE, **(query or {}), **position})
@@ -156,7 +156,7 @@ class ApiClient:
             next_page.cancel()
 
     async def list(self, path: str, query: Mapping[str, str] | None = None) -> AsyncIterator[Json]:
-        """Every object of a collection, such as `/api/v1/pods`."""
+        """Yields every object of a collection, such as `/api/v1/pods`."""
         async for page in self.pages(path, query):
             for item in page.items or ():
                 yield msgspec.json.decode(item)
@@ -238,7 +238,7 @@ def _no_reply(error: Exception) -> Reply:
 
 
 def _keepalive_socket(address: aiohttp.AddrInfoType) -> socket.socket:
-    """A quiet watch and one whose server has vanished look alike, until TCP probes the peer."""
+    """Makes a socket with TCP keepalive, which tells a quiet watch from one whose server has vanished."""
     made = socket.socket(*address[:3])
     made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for name, value in _KEEPALIVE.items():

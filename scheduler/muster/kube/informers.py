@@ -1,4 +1,4 @@
-"""One watch for each kind, shared by the scheduler and the controllers."""
+"""Runs one watch for each kind, and shares it between the scheduler and the controllers."""
 
 import asyncio
 import time
@@ -21,7 +21,7 @@ class Subscriber(Protocol):
 
 
 class _FanOut:
-    """One reader's failure on one object stops neither the watch nor the other reader."""
+    """Passes a watch's events to every subscriber, and logs their exceptions so that the watch goes on."""
 
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
@@ -43,7 +43,7 @@ class _FanOut:
 
 
 class WatchSet:
-    """The watches that one reader depends on."""
+    """The watches that one subscriber depends on."""
 
     def __init__(self, watches: Iterable[Watch]) -> None:
         self.watches = list(watches)
@@ -62,7 +62,7 @@ class WatchSet:
         return next(watch for watch in self.watches if watch.collection == wanted)
 
     def oldest_event(self) -> float:
-        """For how many seconds the oldest event that has been read has waited to be applied."""
+        """Returns for how many seconds the oldest event that has been read has waited to be applied."""
         now = time.monotonic()
         return now - min((watch.busy_since or now for watch in self.watches), default=now)
 

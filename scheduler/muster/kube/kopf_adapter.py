@@ -18,7 +18,7 @@ from muster.kube.collection import Collection
 from muster.kube.tasks import run_until
 
 Stream = Callable[[str], AsyncIterator[bytes]]
-"""Given a resourceVersion, the events that follow it, as lines of JSON."""
+"""A function that takes a resourceVersion and yields the events after it, as lines of JSON."""
 
 
 async def follow(
@@ -41,7 +41,7 @@ async def follow(
     async def never(**_: Any) -> None:
         pass
 
-    # Not `kopf.operator`: on its way out, that cancels every task that was started after it.
+    # `kopf.operator` is not used, because when it ends it cancels every task that was started after it.
     tasks = await kopf.spawn_tasks(
         registry=registry, settings=_settings(), memories=_NoMemories(), standalone=True, clusterwide=True
     )
@@ -51,7 +51,7 @@ async def follow(
 
 def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
-    settings.process.ultimate_exiting_timeout = None  # Or kopf's exit is followed by SIGKILL.
+    settings.process.ultimate_exiting_timeout = None  # Otherwise kopf sends SIGKILL after it exits.
     settings.posting.enabled = False
     settings.scanning.disabled = True
     settings.watching.inactivity_timeout = 3600  # The stream has a time limit of its own.
@@ -63,7 +63,7 @@ def _settings() -> kopf.OperatorSettings:
 
 
 class _NoDiffs(kopf.DiffBaseStorage):
-    """Spares the deep copies behind a diff that only other kinds of handler read."""
+    """Turns off kopf's diffs. They cost deep copies of each object, and event handlers never read them."""
 
     def build(self, **_: Any) -> Any:
         return None
@@ -76,7 +76,7 @@ class _NoDiffs(kopf.DiffBaseStorage):
 
 
 class _NoMemories(ResourceMemories):
-    """kopf would keep about a kilobyte for each object, for timers and daemons that we do not have."""
+    """Gives all objects one memory. kopf would keep a kilobyte for each, for timers that we do not use."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -87,7 +87,7 @@ class _NoMemories(ResourceMemories):
 
 
 class _Session:
-    """As much of `aiohttp.ClientSession` as kopf uses. It has no way to write."""
+    """Implements the part of `aiohttp.ClientSession` that kopf uses. It cannot write to the cluster."""
 
     closed = False
 
@@ -128,11 +128,14 @@ class _Response:
         return self._chunks()
 
     def close(self) -> None:
-        """The stream closes its own connection."""
+        """Does nothing, because the stream closes its own connection."""
 
 
 def _discovery(collection: Collection) -> dict[str, Json]:
-    """A server that has only this collection, and the namespaces without which kopf starts nothing."""
+    """Returns the discovery documents of a server that has only this collection.
+
+    They also list namespaces, because kopf starts no watch without that resource.
+    """
 
     def resource(plural: str) -> Json:
         names = {"name": plural, "kind": plural, "singularName": plural}

@@ -1,4 +1,4 @@
-"""Leader election on a Lease, by the same rules as client-go, so that the two can compete for one."""
+"""Elects a leader through a Lease. It follows client-go's rules, so that it can compete with Volcano for one."""
 
 import asyncio
 import contextlib
@@ -21,7 +21,10 @@ _LEASES = "coordination.k8s.io/v1", "leases"
 
 @dataclass(frozen=True)
 class Timing:
-    """Seconds. Others wait for `duration`; we stop writing after `renew_deadline`, which is shorter."""
+    """The timing of an election, in seconds.
+
+    A standby waits for `duration` before it takes over. The leader stops writing sooner, after `renew_deadline`.
+    """
 
     duration: float = 15.0
     renew_deadline: float = 10.0
@@ -30,12 +33,12 @@ class Timing:
 
 @dataclass(eq=False)
 class Term:
-    """One unbroken period as leader, on the monotonic clock. Once over, it never holds again."""
+    """One unbroken period as leader, measured on the monotonic clock. A term that has ended never resumes."""
 
     began: float
     ends: float = math.inf
     exclusive_until: float = math.inf
-    """No other replica can begin before this."""
+    """No other replica can become the leader before this time."""
     needed_until: float = 0.0
 
     def is_active(self) -> bool:
@@ -45,9 +48,9 @@ class Term:
         self.ends = 0.0
 
     def allowed_timeout(self, seconds: float) -> float:
-        """How much of that time a request may take, and still not land in another's term.
+        """Returns how many of `seconds` a request may take without landing in another replica's term.
 
-        If that is less than all, the next renewal makes the others wait longer, so that a later try may have all.
+        If that is fewer than were asked for, the next renewal lengthens the Lease, so that a retry may have them all.
         """
         now = time.monotonic()
         if now + seconds > self.exclusive_until:
@@ -56,7 +59,7 @@ class Term:
 
 
 class Lease:
-    """Campaigns while `run` runs. `term` says whether we lead, and `changed` is called when that changes."""
+    """Competes for a Lease while `run` runs. `term` is set while we lead, and `changed` is called when it changes."""
 
     def __init__(
         self, api: ApiClient, namespace: str, name: str, identity: str, timing: Timing, changed: Callable[[], None]
@@ -90,7 +93,7 @@ class Lease:
             await asyncio.sleep(self._retry_delay())
 
     async def release(self) -> None:
-        """Lets the next replica in without its wait. Call it after `run` is cancelled."""
+        """Gives up the Lease, so that the next replica need not wait for it to expire. Cancel `run` first."""
         self._step_down()
         self.error = ""
         with contextlib.suppress(ApiError):
@@ -109,7 +112,7 @@ class Lease:
         await self._acquire_or_renew()
 
     def _seconds_left(self) -> float:
-        """Others' clocks are not ours, so a record's age counts from when we first saw it."""
+        """Returns how long the Lease has left, counted from when we saw it change, because clocks may differ."""
         duration: float = self._record.get("spec", {}).get("leaseDurationSeconds") or 0
         return self._record_seen + duration - time.monotonic()
 
@@ -122,7 +125,7 @@ class Lease:
         if reply.status != 404:
             self._observe(self._api.checked(self._path, reply).json())
         elif self._record:
-            # Whoever held a deleted Lease may not know yet, so its time must still run out.
+            # The holder of a deleted Lease may not know that yet, so we still wait for it to expire.
             self._record = self._record | {"metadata": self._metadata}
         return reply.ok
 

@@ -38,7 +38,8 @@ class ListDiffer:
 
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
-        self._known: dict[str, str] = {}  # "namespace/name" to "uid version": small, and hidden from the GC.
+        # This maps "namespace/name" to "uid version". Strings are small, and the garbage collector skips them.
+        self._known: dict[str, str] = {}
 
     def put(self, body: Json) -> None:
         metadata = body["metadata"]
@@ -66,7 +67,7 @@ class ListDiffer:
         return set(self._known)
 
     def listed(self, item: msgspec.Raw) -> str:
-        """Passes on a listed object unless the sink has that very version. Returns its key."""
+        """Passes a listed object to the sink unless the sink has that version already. Returns the object's key."""
         metadata = _read_item(item).metadata
         key = f"{metadata.namespace}/{metadata.name}"
         if self._known.get(key) != f"{metadata.uid} {metadata.version}":

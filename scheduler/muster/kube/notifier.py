@@ -1,4 +1,4 @@
-"""How the daemon's parts learn that a watch, a Lease or the configuration has changed state."""
+"""Tells the daemon's parts that a watch, a Lease or the configuration has changed state."""
 
 import asyncio
 from collections.abc import Callable
@@ -8,7 +8,7 @@ _T = TypeVar("_T")
 
 
 class ChangeNotifier:
-    """Listeners hear it at once, before any task runs on the old state. Waiters look again soon after."""
+    """Calls its subscribers at once, so that no task runs on the old state, and then wakes the tasks that wait."""
 
     def __init__(self) -> None:
         self._subscribers: list[Callable[[], None]] = []

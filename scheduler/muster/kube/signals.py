@@ -1,4 +1,4 @@
-"""Keeps SIGTERM and SIGINT ours, although every start of kopf takes them for itself."""
+"""Handles SIGTERM and SIGINT. kopf installs handlers of its own whenever it starts, so ours must be put back."""
 
 import asyncio
 import contextvars
@@ -8,7 +8,7 @@ _stop: contextvars.ContextVar[asyncio.Event | None] = contextvars.ContextVar("st
 
 
 def termination() -> asyncio.Event:
-    """An event that either signal sets. Call it before starting the tasks that watch."""
+    """Returns an event that either signal sets. Call it before starting the tasks that watch."""
     stop = asyncio.Event()
     _stop.set(stop)
     reinstall()

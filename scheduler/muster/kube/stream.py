@@ -1,4 +1,4 @@
-"""The watch streams that follow one listing, and whether they have caught up with the server."""
+"""Reads the watch streams that follow one listing, and tracks whether they have caught up with the server."""
 
 import asyncio
 import random
@@ -22,12 +22,16 @@ STREAM_S = 600
 SLOW_S = 1.0
 """A listing or a reconnection that took longer is followed by a wait for the stream to catch up."""
 BY_KOPF = frozenset({"pods", "podgroups", "queues"})
-"""The rest are read plainly: each would cost an operator at the start, and kopf's work for every node heartbeat."""
+"""The collections that kopf watches.
+
+The others are read directly, because each would need a kopf operator of its own, and kopf would process every node
+heartbeat.
+"""
 _QUIET_S = 0.15
 _BURST_READS = 32
 _BATCH_DELAY_S = 0.04
 _RECONNECT_GAP_S = 0.25
-"""The least time between two streams, against a server that closes each at once."""
+"""The least time between two streams, in case a server closes each one at once."""
 
 
 class _Line(msgspec.Struct, gc=False):
@@ -38,7 +42,10 @@ _read_line = msgspec.json.Decoder(_Line).decode
 
 
 class WatchStream:
-    """kopf keeps order only within an object, so it gets a batch at a time, which is then sorted."""
+    """Passes a watch's events to a `ListDiffer`, in the server's order.
+
+    kopf keeps order only within one object, so it is given one batch at a time, and the batch is sorted afterwards.
+    """
 
     def __init__(
         self,
@@ -149,7 +156,7 @@ class WatchStream:
         return response
 
     async def _catch_up(self) -> None:
-        """A stream has caught up when it reaches the current version, or has nothing more to replay."""
+        """Marks the watch as synced once the stream reaches the current version, or has nothing more to replay."""
         try:
             newest = await self._api.call("GET", f"{self._collection.path}?limit=1")
         except ApiError as error:
@@ -165,7 +172,7 @@ class WatchStream:
         self._set_synced(True)
 
     async def _delay_during_burst(self) -> None:
-        """In a flood, lets events pile up for a moment: a batch costs less than its events one by one."""
+        """Lets events accumulate for a moment during a burst, because a batch costs less than its events one by one."""
         now = time.monotonic()
         self._quick_reads = self._quick_reads + 1 if now - self._last_read < _BATCH_DELAY_S / 2 else 0
         if self._quick_reads > _BURST_READS and self._expected < _BURST_READS and self._can_wait():
@@ -194,7 +201,7 @@ class WatchStream:
 
 
 class _ExpiredError(Exception):
-    """The server cannot go on from our version. It says so inside the stream, with 410."""
+    """The server no longer has the events after our version. It reports that inside the stream, as status 410."""
 
 
 async def _read_some(response: aiohttp.ClientResponse, timeout: float) -> bytes:

@@ -1,4 +1,4 @@
-"""Tasks that live and end together."""
+"""Runs a group of tasks that must end together."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable

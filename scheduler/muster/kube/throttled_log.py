@@ -1,4 +1,4 @@
-"""Logs a lasting trouble once, however often it is met."""
+"""Logs a recurring problem once a minute, however often it happens."""
 
 import time
 import traceback
@@ -17,7 +17,7 @@ exception_counts: Counter[str] = Counter()
 
 
 def warn_throttled(message: str, topic: Hashable = None, **details: object) -> None:
-    """A warning, unless there was one on that topic within the last minute. The words are the default topic."""
+    """Logs a warning, unless one on the same topic was logged in the last minute. The default topic is the message."""
     now = time.monotonic()
     while _silenced_until and _silenced_until[oldest := next(iter(_silenced_until))] <= now:
         del _silenced_until[oldest]
@@ -27,7 +27,7 @@ def warn_throttled(message: str, topic: Hashable = None, **details: object) -> N
 
 
 def log_exception(doing: str, error: BaseException, **details: object) -> None:
-    """Reports a defect that costs only the work in hand."""
+    """Logs and counts an unexpected exception, after which the caller drops its current work and carries on."""
     exception_counts[doing] += 1
     trace = "".join(traceback.format_exception(error))
     warn_throttled(f"{type(error).__name__} while {doing}", exception=trace, **details)

@@ -1,4 +1,4 @@
-"""One collection, kept in step with the API server: every change in order, and a true "synced" signal."""
+"""Keeps one collection in step with the API server, and says whether it is synced."""
 
 import asyncio
 import random
@@ -21,7 +21,7 @@ _SLICE_S = 0.02
 
 
 class Watch:
-    """Lists, then follows. A stream that ends in good order is resumed; other trouble means a new listing.
+    """Lists a collection and then watches it. A stream that ends normally is resumed, and a failure causes a relist.
 
     An optional collection that the server does not have, or has never let us read, counts as empty.
     """
@@ -35,7 +35,7 @@ class Watch:
         optional: bool = False,
         can_wait: Callable[[], bool] = lambda: True,
     ) -> None:
-        """`can_wait` says whether the events of a flood may be left to pile up for a moment."""
+        """`can_wait` says whether the events of a burst may be left to accumulate for a moment."""
         self.collection = collection
         self.synced = False
         self.error = ""
@@ -115,7 +115,10 @@ class Watch:
                 await asyncio.sleep(0)
 
     def _is_absent(self, error: ApiError) -> bool:
-        """A 403 on what we have been reading is a fault: a server that is starting gives those too."""
+        """Says whether the error means that an optional collection is not available.
+
+        A 403 on a collection that we could read before does not, because a server that is starting also answers 403.
+        """
         unread = self._absent or not self.listings
         return self._optional and (error.reply.status == 404 or (error.reply.status == 403 and unread))
 
@@ -129,7 +132,7 @@ class Watch:
 
 
 class _TimeSlice:
-    """Says when a long loop should let others run."""
+    """Tells a long loop when to let other tasks run."""
 
     def __init__(self) -> None:
         self._until = time.monotonic() + _SLICE_S

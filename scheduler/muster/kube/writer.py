@@ -1,6 +1,6 @@
-"""The one way out for requests: by urgency, fairly across namespaces, and only while we lead.
+"""Sends the daemon's requests in order of urgency, fairly across namespaces, and only while we lead.
 
-The Lease does not wait here. It is more urgent than anything, and outside the rate limit.
+Requests for the Lease bypass the writer and its rate limit, because they are more urgent than any other.
 """
 
 import asyncio
@@ -17,17 +17,20 @@ from muster.kube.lease import Term
 from muster.kube.throttled_log import warn_throttled
 
 BACKLOG = 20_000
-"""Past this many, Events are dropped, and sessions wait for binds. Merging bounds the rest."""
+"""When this many writes are queued, new Events are dropped, and sessions wait for the binds to be sent.
+
+Status updates need no limit, because a new one replaces the object's unsent one.
+"""
 _POLL_S = 0.01
 _COALESCE_S = 0.1
-"""Reports wait this long, since what comes next often replaces them."""
+"""Status updates and Events wait this long, because a newer one often replaces them."""
 _MAX_SKIPS = 100
 _MAX_WAIT_S = 1.0
-"""A lane that waits behind another gets one turn in that many, or after that long."""
+"""A queue that waits behind a more urgent one may send once after that many requests, or after that long."""
 _DEFER_REPORTS_S = 0.06
 _SERIAL_REPORTS_S = 2.0
 _SERIAL_GAP_S = 0.03
-"""While gentle, a report waits this long for the answer to the one before it."""
+"""While reports are sent one at a time, each waits at most this long for the reply to the one before it."""
 _BACKOFF_S = 0.1, 10.0
 _OUTAGE_PAUSE_S = 0.25
 _LONGEST_RETRY_AFTER_S = 60.0
@@ -57,25 +60,27 @@ def is_transient(_: "Write", reply: Reply) -> bool:
 
 @dataclass(slots=True, eq=False)
 class Write:
-    """`done` gets the first reply that is not to be retried. It gets nothing if the write is replaced or
-    withdrawn, or if its term ends first."""
+    """A request that the writer sends, and retries for as long as `retry` says.
+
+    `done` is called with the final reply. It is not called if the write is replaced or withdrawn, or if its term ends.
+    """
 
     urgency: Urgency
     namespace: str
     term: Term
     call: Callable[[], Call]
-    """Asked at the last moment, so that a write that never goes costs next to nothing."""
+    """Builds the request. It is called just before sending, so that a write that is never sent costs little."""
     done: Callable[["Write", Reply], None]
     key: Hashable = None
-    """Writes with one key go one at a time, and a later one replaces one that is unsent."""
+    """Writes with the same key are sent one at a time, and a later one replaces an unsent one."""
     retry: Callable[["Write", Reply], bool] = is_transient
     failures: int = 0
     slowest: float = 0.0
-    """How long its longest failed try took."""
+    """The duration of its longest failed try, in seconds."""
 
 
 class _Pending:
-    """A place in line. For a key, it lasts until the latest write for that key is answered."""
+    """A position in a send queue. Writes with the same key share one, until the latest of them is answered."""
 
     __slots__ = ("key", "write")
 
@@ -105,7 +110,11 @@ class _SendQueue:
         waiting.append(pending)
 
     def next_namespace(self) -> str | None:
-        """One whose requests hang may fill the lane, so there are as many places again for those with none."""
+        """Returns the namespace that may send next, or None if too many requests are in flight.
+
+        A namespace whose requests hang, behind a slow webhook for example, can use up `concurrency` alone. So a
+        namespace with nothing in flight may still send, up to a total of twice `concurrency`.
+        """
         if self.in_flight >= 2 * self.concurrency:
             return None
         return next(
@@ -131,14 +140,17 @@ class _SendQueue:
         return waiting.popleft()
 
     def full_for(self, namespace: str) -> bool:
-        """Past the bound, a namespace keeps an equal share, so that another's flood does not silence it."""
+        """Says whether the queue is full and this namespace already has its equal part of it.
+
+        That way, one namespace with very many Events does not cause the Events of the others to be dropped.
+        """
         return self.queued >= BACKLOG and len(self._by_namespace.get(namespace, ())) >= BACKLOG // len(
             self._by_namespace
         )
 
 
 class _TokenBucket:
-    """client-go's rate limit. A rate of 0 is no limit."""
+    """Limits the rate of requests as client-go does. A rate of 0 means no limit."""
 
     def __init__(self, rate: float, burst: int) -> None:
         self._rate, self._burst = rate, max(burst, 1)
@@ -185,10 +197,11 @@ class Writer:
             pending.write = None
 
     def defer_reports(self) -> None:
-        """Binds are coming: leaves the API server to them for a moment, but never for over half the time.
+        """Holds back status updates and Events for a moment, so that the API server is free for the coming binds.
 
-        Where work comes now and then, reports go gently after that, so that the next finds the server free.
-        Where it comes all the time, they must keep up.
+        They are never held back for more than half of the time. If binds are occasional, reports are then sent one at a
+        time for a while, so that the next bind finds the server idle. If binds are constant, reports go at full speed,
+        because they would otherwise fall behind.
         """
         now = time.monotonic()
         if (gap := now - self._deferred_until) > _DEFER_REPORTS_S:
@@ -200,13 +213,13 @@ class Writer:
         return queue.queued + queue.in_flight + queue.backing_off
 
     async def drain(self, lowest: Urgency, timeout: float) -> None:
-        """Waits for everything that is at least that urgent."""
+        """Waits until every write that is at least as urgent as `lowest` is done, or until the timeout."""
         deadline = time.monotonic() + timeout
         while any(self.backlog(each) for each in Urgency if each <= lowest) and time.monotonic() < deadline:
             await asyncio.sleep(_POLL_S)
 
     async def wait_for_in_flight(self, term: Term) -> None:
-        """Waits for the requests that left before the term ended."""
+        """Waits for the replies to the requests that were sent in this term."""
         if in_flight := [task for task, sent_in in self._in_flight.items() if sent_in is term]:
             await asyncio.wait(in_flight)
 
@@ -246,7 +259,7 @@ class Writer:
             self._loop.call_later(_POLL_S, self._poll)
 
     def _choose(self, now: float) -> _SendQueue | None:
-        """The most urgent lane that has work, but for a trickle that keeps the others from starving."""
+        """Returns the most urgent queue that has work. A queue that has waited too long goes first, so none starves."""
         first = None
         for queue in self._queues:
             if queue.queued:
@@ -263,7 +276,7 @@ class Writer:
         began = time.monotonic()
         try:
             call = write.call()
-            # The last look at the clock: this task may have waited behind a long one.
+            # The term is checked once more, because this task may have waited behind a long one.
             reply = await self._api.send(*call) if write.term.is_active() else None
         finally:
             queue.add_in_flight(write.namespace, -1)
@@ -286,7 +299,7 @@ class Writer:
             write.done(write, reply)
 
     def _back_off(self, write: Write, reply: Reply) -> float:
-        """The delay for this write. A server that is away, or asks for time, gets it from all of them."""
+        """Returns the delay before this write is retried. A server that is down or overloaded pauses all writes."""
         asked = min(reply.retry_after, _LONGEST_RETRY_AFTER_S)
         if reply.status in (NO_REPLY, 401, 429):
             self._paused_until = max(self._paused_until, time.monotonic() + (asked or _OUTAGE_PAUSE_S))
