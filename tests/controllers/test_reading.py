@@ -175,7 +175,7 @@ def test_a_gpu_that_is_only_a_limit_counts():
 
 def test_svc_lists_hosts_by_task():
     read = read_job(job(task("ps-a", 2), task(replicas=2, pod={"hostname": "one"}), plugins={"svc": []}))
-    files = next(iter(plugins.of(read)[0].companions(read))).body["data"]
+    files = next(iter(plugins.of(read)[0].plugin_objects(read))).body["data"]
     assert files["ps_a.host"] == "train-ps-a-0.train\ntrain-ps-a-1.train"
     assert (files["VC_PS_A_NUM"], files["VC_WORKER_HOSTS"]) == ("2", "one.train")
 

@@ -1,4 +1,4 @@
-"""API requests as values, and the verbs that reconcilers write them with."""
+"""Describes API requests as values, so that reconcilers can ask for them without doing any I/O."""
 
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _IRREGULAR_PLURALS = {"NetworkPolicy": "networkpolicies"}
 
 
 class Purpose(IntEnum):
-    """Lower goes first."""
+    """Says what a request is for. The host sends requests with a lower value first."""
 
     PODS = 0
     STATUS = 1
@@ -46,7 +46,7 @@ class Request:
 
 class JsonReply(NamedTuple):
     status: int
-    """0 if none came, in which case the request may or may not have taken effect."""
+    """The HTTP status. It is 0 if no reply came, in which case the request may or may not have taken effect."""
     body: Json
 
     @property
@@ -66,13 +66,16 @@ class JsonReply(NamedTuple):
         return self.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 
     def expect(self, doing: str) -> Json:
-        """The body of a success. A failure raises `RetryError`, or `BlockedError` if it may last."""
+        """Returns the body if the request succeeded.
+
+        A failure raises `RetryError`, or `BlockedError` if it is likely to last until someone acts on it.
+        """
         if self.ok:
             return self.body
         message = f"{doing}: {self.body.get('message') or self.status}"
         if self.malformed or self.status in (HTTPStatus.FORBIDDEN, HTTPStatus.REQUEST_ENTITY_TOO_LARGE):
             raise BlockedError(REFUSED, message)
-        if self.status == HTTPStatus.INTERNAL_SERVER_ERROR:  # As when an admission webhook is down.
+        if self.status == HTTPStatus.INTERNAL_SERVER_ERROR:  # An admission webhook that is down causes this.
             raise BlockedError("ServerError", message)
         raise RetryError(message)
 
@@ -82,7 +85,7 @@ class RetryError(Exception):
 
 
 class BlockedError(RetryError):
-    """As `RetryError`, with a cause that the object's author should hear of."""
+    """The reconciler cannot go on, for a cause that is reported to the object's author. It is retried as well."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message[:MESSAGE_CHARACTERS])
@@ -91,7 +94,7 @@ class BlockedError(RetryError):
 
 _T = TypeVar("_T")
 Steps = Generator[list[Request], list[JsonReply], _T]
-"""A reconciler, or part of one. It yields requests to send side by side, and receives their answers."""
+"""The type of a reconciler, or of a part of one. It yields requests to send concurrently, and receives the replies."""
 
 
 def send(request: Request) -> Steps[JsonReply]:
@@ -104,7 +107,7 @@ def send_all(requests: Iterable[Request]) -> Steps[list[JsonReply]]:
 
 
 def yield_before_heavy_work() -> Steps[None]:
-    """Comes before heavy computation, of which a step does one piece at most."""
+    """Pauses the reconciler before a long computation. A step resumes only one such reconciler, so steps stay short."""
     yield []
 
 
@@ -127,12 +130,15 @@ def controller_of(body: Json) -> Json | None:
 
 
 def owner_key(namespace: str, uid: str) -> str:
-    """An owner reference means nothing across namespaces, so nobody can slip a pod into another's Job."""
+    """Returns the key under which an owner's objects are kept.
+
+    It includes the namespace, so that a pod in another namespace cannot join a Job by naming its uid.
+    """
     return f"{namespace}/{uid}"
 
 
 def child(owner: Ref, kind: tuple[str, str], name: str, **metadata: Json) -> Json:
-    """The head of an object that Kubernetes deletes with its owner."""
+    """Returns the kind and metadata of an object that Kubernetes will delete together with its owner."""
     meta = {"name": name, "namespace": owner.namespace, "ownerReferences": [owner_reference(owner)]}
     return {"apiVersion": kind[0], "kind": kind[1], "metadata": meta | metadata}
 
@@ -157,7 +163,7 @@ def create(body: Json, *, dry_run: bool = False) -> Request:
 
 
 def patch(ref: Ref, change: Json, subresource: str = "") -> Request:
-    """The uid makes it fail on a newer object of the same name."""
+    """Builds a merge patch. It names the uid, so that it fails on a newer object of the same name."""
     body = change | {"metadata": change.get("metadata", {}) | {"uid": ref.uid}}
     return Request("PATCH", _path(ref) + subresource, body, ref.namespace)
 
@@ -167,7 +173,7 @@ def annotate(ref: Ref, key: str, value: str) -> Request:
 
 
 def replace_status(ref: Ref, version: int, status: Json) -> Request:
-    """Conflicts unless the object is still at that version."""
+    """Builds a write of the whole status, which fails with a conflict unless the object is still at that version."""
     meta = {"name": ref.name, "namespace": ref.namespace, "uid": ref.uid, "resourceVersion": str(version)}
     body = {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": meta, "status": status}
     return Request("PUT", f"{_path(ref)}/status", body, ref.namespace, Purpose.STATUS)
@@ -179,6 +185,9 @@ def delete(ref: Ref, **preconditions: str) -> Request:
 
 
 def expect_gone(reply: JsonReply, ref: Ref) -> None:
-    """After a request that named a uid, a conflict means that the name has passed to another object."""
+    """Raises unless the request succeeded or its object has gone.
+
+    The request named a uid, so a conflict means that the object has gone and another has taken its name.
+    """
     if not (reply.missing or reply.conflict):
         reply.expect(f"{ref.kind} {ref.name}")

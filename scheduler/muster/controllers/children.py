@@ -1,4 +1,7 @@
-"""Creates and deletes what a Job owns. Every step can be repeated, and touches nothing of anyone else's."""
+"""Creates and deletes the objects that a Job owns.
+
+Every step can safely be repeated, and none changes an object that has another owner.
+"""
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator
@@ -23,9 +26,9 @@ from muster.model.objects import Ref
 _T = TypeVar("_T")
 _BATCH = 100
 _PODS_PER_PASS = 1000
-"""Between passes the status is written, and Commands and policies get their turn."""
+"""One pass creates or deletes at most this many pods, so that status, Commands and policies are handled in between."""
 _SHARED_KINDS = ("Service", "NetworkPolicy")
-"""People make these ahead of a Job to give it their own, and the Job then uses that one."""
+"""A user may create an object of these kinds before the Job, which then uses it in place of its plugin's own."""
 
 
 def _batches(items: Iterable[_T], first: int = _BATCH) -> Iterator[list[_T]]:
@@ -44,7 +47,10 @@ def _name_taken(ref: Ref) -> BlockedError:
 
 
 def _confirm_created(cache: ObjectCache, job: Ref, body: Json, reply: JsonReply, field: str) -> Steps[None]:
-    """Learns the outcome of a creation. The name may be taken by an earlier try whose answer was lost."""
+    """Raises unless the object now exists and belongs to the Job.
+
+    After a conflict it reads the object, because an earlier request whose reply was lost may have created it.
+    """
     ref = api.ref_of(body)
     if not reply.conflict:
         cache.update_from_reply(reply.expect(field))
@@ -59,7 +65,7 @@ def _template_field(job: Job, task: Task) -> str:
 
 
 def dry_run_templates(job: Job) -> Steps[None]:
-    """Has the API server judge each template, so that one task makes no pods beside another that cannot."""
+    """Has the API server validate each task's template, so that no pod is created if any template is invalid."""
     maker = PodMaker(job, group_name(job))
     for tasks in _batches(job.spec.tasks):
         replies = yield [api.create(maker.pod(task, 0), dry_run=True) for task in tasks]
@@ -69,7 +75,7 @@ def dry_run_templates(job: Job) -> Steps[None]:
 
 
 def create_pods(cache: ObjectCache, job: Job, maker: PodMaker, wanted: Iterable[tuple[Task, int]]) -> Steps[None]:
-    """The first goes alone, since what refuses one pod usually refuses them all."""
+    """Creates the pods in batches. The first is sent alone, because what refuses one pod usually refuses them all."""
     for batch in _batches(wanted, first=1):
         bodies = [maker.pod(task, index) for task, index in batch]
         replies = yield [api.create(body) for body in bodies]
@@ -126,7 +132,7 @@ def create_group(cache: ObjectCache, owner: Ref, body: Json) -> Steps[None]:
 def update_group(
     cache: ObjectCache, group: Group, spec: Json, fields: Collection[str], annotations: Json
 ) -> Steps[None]:
-    """Patches those fields of the spec, and the annotations that a scheduler reads, if any differs."""
+    """Patches the given fields of a PodGroup's spec, and the annotations that a scheduler reads, if any differs."""
     old, new = ({key: each[key] for key in fields if each.get(key)} for each in (group.spec, spec))
     if _same_resources(old.get("minResources"), new.get("minResources")):
         old["minResources"] = new["minResources"] = None

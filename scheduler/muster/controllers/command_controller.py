@@ -1,4 +1,4 @@
-"""Commands. Each is deleted first and carried out afterwards, so none is carried out twice."""
+"""Carries out Commands. Each is deleted before it is carried out, so that none is carried out twice."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -44,7 +44,7 @@ class CommandController:
 
     def resume(self) -> None:
         for namespace, commands in self._by_namespace.items():
-            # A listing is in order of name, and not of arrival.
+            # A listing is sorted by name, so the order in which the Commands were made has to be restored.
             self._by_namespace[namespace] = dict(sorted(commands.items(), key=lambda item: item[1].version))
             self._wake(namespace)
 

@@ -1,4 +1,4 @@
-"""All of the controllers, behind the one object that a host drives."""
+"""Puts all of the controllers behind the one object that a host drives."""
 
 from collections.abc import Collection
 from typing import ClassVar
@@ -27,7 +27,11 @@ class Controllers:
     )
 
     def __init__(self, scheduler_names: Collection[str], command_namespaces: Collection[str]) -> None:
-        """Pods of these schedulers get automatic PodGroups, and only these namespaces command Queues."""
+        """Creates the controllers, which do nothing until `lead` is called.
+
+        Only pods of `scheduler_names` get automatic PodGroups, and a Command for a Queue is obeyed only if it is in one
+        of `command_namespaces`.
+        """
         runner = self._runner = Runner()
         cache = self._cache = ObjectCache(runner)
         queues = QueueController(runner, cache, opens_new=VOLCANOS_NAME in scheduler_names)
@@ -42,33 +46,36 @@ class Controllers:
             return
         try:
             self._cache.update_from_watch(kind.key, body)
-        except Exception as error:  # No object stops the controllers, even one that meets a bug of ours.
+        except Exception as error:  # A bug that one object triggers must not stop the controllers.
             self._runner.exceptions.append((f"reading {kind.name} {meta.get('name')}", error))
 
     def forget(self, kind: Kind, uid: str) -> None:
         self._cache.deleted(kind.key, uid)
 
     def lead(self, leading: bool) -> None:
-        """Either change drops the work in flight, and later answers to it are ignored."""
+        """Starts or stops the controllers. Both drop the work in flight, and later replies to it are ignored."""
         if leading != self._runner.active:
             self._runner.reset(active=leading)
             for part in self._parts if leading else ():
                 part.resume()
 
     def step(self, now: Time) -> list[Request]:
-        """Does a bounded amount of work. Each request must be sent at most once, and must be answered."""
+        """Does a bounded amount of work, and returns the requests to send.
+
+        The host must send each of them at most once, and must call `receive_reply` for each.
+        """
         return self._runner.step(now)
 
     def receive_reply(self, request: Request, status: int, body: Json) -> None:
-        """The status is 0 if the request was dropped or timed out."""
+        """Takes the reply to a request. The status is 0 if the request was dropped or timed out."""
         self._runner.receive_reply(request, JsonReply(status, body))
 
     @property
     def wake_at(self) -> Time | None:
-        """When to step again though nothing else happens."""
+        """Returns the time at which `step` must be called again, even if nothing else has happened."""
         return self._runner.wake_at
 
     def drain_exceptions(self) -> list[tuple[str, Exception]]:
-        """Bugs that were survived, with what was being done, for the log."""
+        """Returns the unexpected exceptions caught since the last call, each with what was being done, for the log."""
         exceptions, self._runner.exceptions = self._runner.exceptions, []
         return exceptions

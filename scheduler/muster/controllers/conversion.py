@@ -1,4 +1,4 @@
-"""Turns JSON into typed values, so that a complaint names the field."""
+"""Turns JSON into typed values, with errors that name the field at fault."""
 
 import re
 from typing import Any, TypeVar
@@ -20,7 +20,7 @@ def convert(field: str, value: object, into: type[_T], *, strict: bool = True) -
 
 
 def without_nulls(value: Any) -> Any:
-    """A copy in which a null field is an absent one, as it is to Kubernetes."""
+    """Returns a copy without null fields, because Kubernetes treats a null field as an absent one."""
     if isinstance(value, dict):
         return {key: without_nulls(each) for key, each in value.items() if each is not None}
     return [without_nulls(each) for each in value] if isinstance(value, list) else value

@@ -1,4 +1,4 @@
-"""Which of a Job's pods must start together."""
+"""Works out which of a Job's pods must start together."""
 
 from collections.abc import Mapping
 
@@ -6,23 +6,27 @@ from muster.controllers.spec import Job, Task
 
 
 def independent_pods(job: Job) -> dict[str, int]:
-    """The pods of each task that exist before any has run."""
+    """Returns the replicas of each task that depends on no other. These pods are created before any has run."""
     return {task.name: task.replicas for task in job.spec.tasks if not task.depends_on.name}
 
 
 def minimums(job: Job) -> tuple[int, dict[str, int]]:
-    """`minMember` and `minTaskMember`."""
+    """Returns the `minMember` and `minTaskMember` of the Job's PodGroup."""
     least = {task.name: task.min_available for task in job.spec.tasks}
     first = independent_pods(job)
     if sum(first.values()) >= job.spec.min_available:
         return job.spec.min_available, least
-    # A gang that counted on pods which wait for it to run would never start.
+    # Dependent pods are created only once the gang runs, so a gang whose minimum included them would never start.
     least = {name: count if name in first else 0 for name, count in least.items()}
     return sum(least.values()), least
 
 
 def members(job: Job, priorities: Mapping[str, int]) -> list[tuple[Task, int]]:
-    """The pods behind `minResources`: by priority, and each task's minimum first if all of those fit."""
+    """Returns how many pods of each task `minResources` is summed over.
+
+    Each task's own minimum is counted first, if those add up to no more than `minMember`. The rest are taken from the
+    tasks in order of priority.
+    """
     left, least = minimums(job)
     tasks = sorted(job.spec.tasks, key=lambda task: -priorities.get(task.pod_spec.get("priorityClassName", ""), 0))
     if sum(least.values()) > left:

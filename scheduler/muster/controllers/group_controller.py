@@ -1,4 +1,4 @@
-"""Automatic PodGroups, for the pods of an owner, such as a ReplicaSet, that has `group-min-member`."""
+"""Keeps an automatic PodGroup for the pods of each owner, such as a ReplicaSet, that has `group-min-member`."""
 
 import contextlib
 import itertools
@@ -32,16 +32,16 @@ class _Owner:
     min_member: str | None
     annotations: dict[str, str]
     idle: bool
-    """Scaled to 0, or being deleted."""
+    """Whether the owner is scaled to 0 or is being deleted."""
 
 
 @dataclass
 class _Members:
     names: dict[str, str] = field(default_factory=dict)
-    """By uid."""
+    """The name of each pod, by its uid."""
     unannotated: dict[str, None] = field(default_factory=dict)
     newest: tuple[str, str] = ("", "")
-    """Its creation time and uid. The group is modelled on it, so it follows a rolling update."""
+    """The creation time and uid of the newest pod. The group is modelled on that pod, to follow a rolling update."""
 
 
 class GroupController:
@@ -51,7 +51,7 @@ class GroupController:
         self._members: dict[str, _Members] = {}
         self._groups: dict[str, Group] = {}
         self._owner_of: dict[str, str] = {}
-        """From the uid of a pod, a group or an owner to the owner's key, which the other tables use."""
+        """Maps the uid of a pod, a group or an owner to the owner's key, by which the other tables are indexed."""
         self._modelled_on: dict[str, object] = {}
         self._reported: dict[str, str] = {}
         for kind in Owner.KINDS:
@@ -106,7 +106,7 @@ class GroupController:
         return True
 
     def _owner_key(self, pod: Json) -> str | None:
-        """None unless the pod would belong in its owner's automatic group."""
+        """Returns the key of the pod's owner, or None if the pod does not belong in that owner's automatic group."""
         if pod["spec"].get("schedulerName") not in self._schedulers:
             return None
         meta, owner = pod["metadata"], api.controller_of(pod)
@@ -174,19 +174,25 @@ class GroupController:
         self._modelled_on[key] = model
 
     def _annotate_pods(self, owner: _Owner, members: _Members) -> Steps[None]:
-        """Without `group-min-member`, a group that the owner still has is only for its older pods."""
+        """Puts the owner's pods in its group by annotating them.
+
+        Once the owner has lost `group-min-member`, new pods are left alone, and the group serves only the older ones.
+        """
         name = _PREFIX + owner.ref.uid
         while owner.min_member is not None and (uids := list(itertools.islice(members.unannotated, _BATCH))):
             pods = [Ref(*POD, owner.ref.namespace, members.names[uid], uid) for uid in uids]
             replies = yield [api.annotate(pod, keys.GROUP, name) for pod in pods]
             for pod, reply in zip(pods, replies, strict=True):
-                if not reply.malformed:  # That is how a patch fails when the name has passed to another pod.
+                if not reply.malformed:  # A patch is refused as invalid when another pod has taken the name.
                     api.expect_gone(reply, pod)
                 members.unannotated.pop(pod.uid, None)
 
 
 def _min_member(owner: _Owner) -> int:
-    """A mistake holds the pods, since to guess a smaller gang would start part of it."""
+    """Parses `group-min-member`.
+
+    An invalid value raises, which keeps the pods waiting, because guessing a smaller gang would start part of it.
+    """
     text = "1" if owner.min_member is None else owner.min_member.strip()
     if text.isascii() and text.isdigit() and len(text) < 10 and int(text) <= GANG_MEMBERS:
         return int(text)

@@ -1,4 +1,4 @@
-"""The Job controller: writes what the state machine decides, and makes the cluster match it."""
+"""Writes to each Job's status what the state machine decides, and then makes the cluster match that status."""
 
 import msgspec
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from muster.controllers.status import ACTIVE, JobPod, Phase, Status
 from muster.model.objects import Ref, Time
 
 _PAUSE_PER_POD = 50e-6
-"""A pass reads every pod of its Job, so a large Job rests between passes, and its changes add up."""
+"""Each pod adds this many seconds between passes. A pass reads every pod, so a large Job handles changes in bulk."""
 _COUNTS_EVERY = 1.0
 _SCALED = ("minMember", "minTaskMember", "minResources", "priorityClassName", "subGroupPolicy")
 _FIXED = ("queue", "networkTopology")
@@ -81,7 +81,7 @@ class JobController:
         except RetryError as error:
             retry_error = error
         if _stage(record.status) != _stage(observed.status) or record.job is not job:
-            return self._runner.now  # It has changed under us.
+            return self._runner.now  # The Job changed while we waited for replies, so it needs another pass.
         decision = self._decide(record, job, replace(record.status, controlled_resources=resources))
         decision = decision._replace(status=self._with_error(record, decision.status, retry_error))
         counts_at = yield from self._commit(record, decision)
@@ -164,7 +164,7 @@ class JobController:
             self._runner.report(record.ref, reason, message)
 
     def _reconcile_invalid(self, record: Record) -> Steps[None]:
-        """A Job that has never had a usable spec makes nothing, and any pods that it has are left alone."""
+        """Reports why a Job's spec cannot be used. Nothing is created for it, and its pods are left alone."""
         while record.commands:
             self._runner.report(
                 record.ref, "CommandIgnored", f"{record.commands.popleft().cause}: {record.validation_error}"
@@ -175,7 +175,7 @@ class JobController:
         yield from self._commit(record, Decision(self._with_error(record, status, None)))
 
     def _find_missed_evictions(self, record: Record, job: Job) -> Steps[None]:
-        """Pods that the status counts, and that are gone, were deleted while no controller ran."""
+        """Records as evicted the pods that the status counts but that are gone, as happens while no controller runs."""
         status, taken = record.status, {(pod.task, pod.index) for pod in record.pods.values()}
         for task in job.spec.tasks if status.phase in ACTIVE else ():
             counted = range(min(status.count(task.name), task.replicas))
@@ -188,7 +188,7 @@ class JobController:
         record.taken_over = False
 
     def _create_children(self, record: Record, observed: JobObservation) -> Steps[dict[str, str]]:
-        """Returns `controlledResources`, as does `_delete_children`."""
+        """Creates what an active Job lacks, deletes its unwanted pods, and returns its `controlledResources`."""
         job, status = observed.job, observed.status
         yield from children.delete_pods(self._cache, record, state_machine.unwanted(observed))
         if record.set_up_for != (job.spec, *record.groups) or not record.group:
@@ -203,7 +203,11 @@ class JobController:
         return {f"plugin-{name}": name for name in job.spec.plugins} | claims
 
     def _set_up(self, record: Record, job: Job) -> Steps[None]:
-        """The PodGroup comes before the plugins' objects and goes after them: it shows that they exist."""
+        """Creates or updates the Job's claims, its PodGroup and the objects of its plugins.
+
+        The PodGroup is created before the plugins' objects and deleted after them, so a Job that has no PodGroup is
+        known to have none of them either.
+        """
         if not record.pods:
             if not record.group:
                 self._queues.require_usable(job.spec.queue, self._work(record))
@@ -220,6 +224,7 @@ class JobController:
         yield from children.ensure_plugin_objects(job)
 
     def _delete_children(self, record: Record, observed: JobObservation) -> Steps[dict[str, str]]:
+        """Deletes what a stopping or restarting Job no longer needs, and returns its `controlledResources`."""
         resources = observed.status.controlled_resources
         yield from children.delete_pods(self._cache, record, state_machine.unwanted(observed))
         if not state_machine.should_have_no_group(observed):

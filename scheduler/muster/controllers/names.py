@@ -1,4 +1,4 @@
-"""The labels and annotations that Volcano's controller puts on a Job's pods, and the rules for names."""
+"""Lists the labels and annotations that Volcano's controller puts on a Job's pods, and validates names."""
 
 import re
 
@@ -13,7 +13,7 @@ TASK_INDEX = "volcano.sh/task-index"
 TEMPLATE = "volcano.sh/template-uid"
 PARTITION = "volcano.sh/partition-id"
 OUT_OF_SYNC = "volcano.sh/controller-out-of-sync"
-"""Marks a pod that its controller is about to delete, so that the deletion is no eviction."""
+"""Marks a pod that its controller is about to delete, so that the deletion is not taken for an eviction."""
 CLOSED_BY_PARENT = "volcano.sh/closed-by-parent"
 
 LONGEST_LABEL = 63
@@ -33,6 +33,9 @@ def require_subdomain(field: str, text: str) -> None:
 
 
 def require_label(field: str, text: str) -> None:
-    """Whatever reaches a host file, an ssh configuration or a command has passed through here."""
+    """Raises `InputError` unless the text is a DNS label.
+
+    Every name that is written into a host file, an ssh configuration or a command is checked here first.
+    """
     if len(text) > LONGEST_LABEL or not _DNS_LABEL.fullmatch(text):
         raise InputError(f"{field}: {text!r:.80} is not a DNS label: up to {LONGEST_LABEL} of a-z, 0-9 and '-'")

@@ -15,7 +15,7 @@ from muster.controllers.runner import Runner
 from muster.model.objects import Ref, Time
 
 OnObserve = Callable[[Json], bool]
-"""Returns whether it has kept anything of the object."""
+"""Takes a new version of an object, and returns whether the subscriber has kept anything of it."""
 OnForget = Callable[[str], None]
 
 _TOMBSTONES = 50_000
@@ -66,7 +66,7 @@ class ObjectCache:
             gone(uid)
 
     def read(self, ref: Ref) -> Steps[Json | None]:
-        """Asks the API server for the object of that name, and learns from the answer."""
+        """Reads the object of that name from the API server, and updates the cache with the reply."""
         reply = yield from api.send(api.get(ref))
         body = None if reply.missing else reply.expect(f"{ref.kind} {ref.name}")
         if body is None or body["metadata"]["uid"] != ref.uid:
@@ -95,7 +95,10 @@ class ObjectCache:
             self._versions.pop(uid, None)
 
     def _confirm(self, _: str) -> Steps[Time | None]:
-        """No watch reports the end of an object whose whole life fell in a gap, so we ask."""
+        """Reads again each object that a reply has shown but no watch has.
+
+        If it was created and deleted while the watch was down, no event will ever say that it has gone.
+        """
         while self._unwatched:
             ref, deadline = next(iter(self._unwatched.values()))
             if deadline > self._runner.now:

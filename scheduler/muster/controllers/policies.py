@@ -1,4 +1,4 @@
-"""Which of a Job's policies apply.
+"""Works out which of a Job's policies apply.
 
 Events are read from the state of the pods, and not from changes to them, so none is missed while no
 controller runs.
@@ -19,7 +19,7 @@ class Trigger(NamedTuple):
 
     action: Action
     cause: str
-    """In words. It also tells this trigger from others while it waits for its delay."""
+    """The cause in words, for the user. It also identifies the trigger while its delay runs."""
     scope: str = WHOLE_JOB
     delay: float = 0.0
     since: float | None = None
@@ -27,7 +27,7 @@ class Trigger(NamedTuple):
 
 
 def scopes(task: Task, index: int) -> dict[Action, str]:
-    """What each kind of restart means for this pod."""
+    """Returns, for each partial restart, the name of the set of pods that it replaces when this pod causes it."""
     partition = task.partition(index)
     pod = f"{task.name}/pod/{index}"
     return {
@@ -38,7 +38,7 @@ def scopes(task: Task, index: int) -> dict[Action, str]:
 
 
 def is_current(job: Job, status: Status, pod: JobPod) -> bool:
-    """Whether the pod's fate is news, and not the result of what a controller has already decided."""
+    """Returns whether policies apply to the pod. They do not if a controller has already decided to remove it."""
     task = job.tasks.get(pod.task)
     return task is not None and pod.index < task.replicas and pod.version >= status.version and not pod.out_of_sync
 

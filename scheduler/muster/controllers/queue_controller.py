@@ -1,4 +1,4 @@
-"""Opens and closes Queues, and carries that down the tree."""
+"""Opens and closes Queues, together with their descendants."""
 
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class _Queue:
     state: str
     closed_by_parent: bool
     unopened_at: str
-    """Its version, while it has no state."""
+    """The Queue's resourceVersion while it has no state, and otherwise empty."""
 
     @property
     def closed(self) -> bool:
@@ -55,7 +55,7 @@ class QueueController:
         self._wake(name)
 
     def require_usable(self, name: str, waiter: Work) -> None:
-        """Raises `BlockedError` unless the queue takes new Jobs, and then wakes the asker when it changes."""
+        """Raises `BlockedError` unless the queue takes new Jobs. If it raises, `waiter` runs when the queue changes."""
         queue = self._queues.get(name)
         if name == ROOT or self._children.get(name):
             cause = "is not a leaf of the tree, and only leaves run Jobs"
@@ -127,7 +127,10 @@ class QueueController:
                 self._wake(queue)
 
     def _reconcile(self, _: str) -> Steps[None]:
-        """One reconciler for the whole tree, so that each Command finds the one before it carried out."""
+        """Brings each changed Queue to its right state, and then carries out the next Command.
+
+        One reconciler serves the whole tree, so that each Command sees the full effect of the one before it.
+        """
         while self._changed or self._commands:
             name, action = (next(iter(self._changed)), "") if self._changed else self._commands[0]
             self._changed.pop(name, None)
@@ -138,7 +141,7 @@ class QueueController:
                 if not (queue and isinstance(error, BlockedError) and error.reason == api.REFUSED):
                     self._changed[name] = None
                     raise
-                self._runner.report(queue.ref, error.reason, str(error))  # It must not hold up the others.
+                self._runner.report(queue.ref, error.reason, str(error))  # One refused Queue must not block the others.
             if action:
                 self._commands.popleft()
 
@@ -166,7 +169,7 @@ class QueueController:
             yield from self._open(queue) if action == OPEN_QUEUE else self._close(queue, by_parent=False)
 
     def _open(self, queue: _Queue) -> Steps[None]:
-        # The mark is there whenever the parent is the cause, so a crash in between loses nothing.
+        # The annotation is removed last, so that after a crash in between the next leader still opens the Queue.
         yield from self._set_state(queue, OPEN)
         yield from self._annotate_closed_by_parent(queue, by_parent=False)
 
@@ -189,5 +192,6 @@ class QueueController:
 
 
 def _write_state(queue: _Queue, state: str, **metadata: str) -> api.Request:
-    status = {"state": state, "allocated": {}}  # Older CRDs require that. Merging leaves what is there.
+    # Older CRDs require `allocated`, and merging an empty one leaves its value as it is.
+    status = {"state": state, "allocated": {}}
     return api.patch(queue.ref, {"metadata": metadata, "status": status}, "/status")

@@ -1,4 +1,4 @@
-"""What pods count for in a ResourceQuota, which is the form that `minResources` takes."""
+"""Computes what pods count for in a ResourceQuota, which is the form that `minResources` takes."""
 
 from collections.abc import Iterable
 
@@ -17,7 +17,7 @@ def quota_usage(pod_spec: Json) -> Resources:
 
 
 def min_resources(counted: Iterable[tuple[Json, int]]) -> dict[str, str]:
-    """For so many pods of each spec."""
+    """Returns the `minResources` for the given number of pods of each spec."""
     total = Tally()
     for pod_spec, count in counted:
         total.add(quota_usage(pod_spec), count)
@@ -25,7 +25,7 @@ def min_resources(counted: Iterable[tuple[Json, int]]) -> dict[str, str]:
 
 
 def _limits_only(holder: Json) -> Json:
-    """A pod's spec, or a container, that asks for its limits."""
+    """Returns a copy of a pod's spec, or of a container, whose requests are the limits of the original."""
     limits = (holder.get("resources") or EMPTY).get("limits")
     parts = {key: [_limits_only(each) for each in holder.get(key) or ()] for key in ("containers", "initContainers")}
     return parts | {"restartPolicy": holder.get("restartPolicy"), "resources": {"requests": limits}}

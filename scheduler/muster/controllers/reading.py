@@ -1,4 +1,4 @@
-"""From a Job's JSON to a `Job`, with the defaults that Volcano's webhook would have written."""
+"""Turns a Job's JSON into a `Job`, with the defaults that Volcano's webhook would have written."""
 
 import hashlib
 
@@ -27,7 +27,7 @@ class _Metadata(Struct, rename="camel"):
 
 
 def read_job(body: Json) -> Job:
-    """Takes a Job from a cluster or from a file. Raises `InputError`, which names the field."""
+    """Reads and validates a Job from a cluster or from a file. Raises `InputError`, which names the field."""
     try:
         meta = convert("metadata", without_nulls(body.get("metadata") or {}), _Metadata)
         spec = convert("spec", without_nulls(body.get("spec") or {}), Spec)
@@ -47,7 +47,7 @@ def _fill_in(spec: Spec, job: Ref) -> None:
         _fill_in_task(task, index)
     for index, volume in enumerate(spec.volumes):
         if volume.volume_claim is not None and not volume.volume_claim_name:
-            # Not random, so that a controller that has crashed makes the same claim again.
+            # The suffix is not random, so that a controller that has crashed finds the claim that it made.
             suffix = hashlib.sha256(f"{job.uid}/{index}".encode()).hexdigest()[:12]
             volume.volume_claim_name = f"{job.name}-pvc-{suffix}"
     spec.scheduler_name = spec.scheduler_name or "volcano"

@@ -1,4 +1,4 @@
-"""What is known of each Job, its pods and its PodGroup."""
+"""Keeps what is known of each Job, its pods and its PodGroup."""
 
 import sys
 from collections import deque
@@ -22,7 +22,7 @@ from muster.model.errors import InputError
 from muster.model.objects import Ref, Time
 
 FOLLOWED_ANNOTATIONS = (keys.RUN_ESTIMATE, keys.PREEMPTABLE, *keys.SLA_WAITING_TIME)
-"""Those of a PodGroup that are kept in step with its owner."""
+"""These annotations of a PodGroup are updated whenever they change on its owner."""
 _POD_PHASES = {phase: phase for phase in ("Pending", "Running", "Succeeded", "Failed")}
 
 
@@ -39,7 +39,7 @@ class Record:
     key: str
     ref: Ref
     version: int = 0
-    """0 while we have seen only objects that the Job owns."""
+    """The Job's resourceVersion. It is 0 while we have seen objects that the Job owns, but not the Job."""
     generation: int = -1
     deleting: bool = False
     job: Job | None = None
@@ -53,7 +53,7 @@ class Record:
     commands: deque[Trigger] = field(default_factory=deque)
     waiting_since: Mapping[str, Time] = field(default_factory=dict)
     taken_over: bool = False
-    """Another controller ran it last, or none did."""
+    """Whether this leader has yet to look for pods that were deleted before it took over."""
     written: Status | None = None
     set_up_for: object = None
     reported: dict[str, object] = field(default_factory=dict)
@@ -65,7 +65,7 @@ class Record:
         return next(reversed(self.groups.values()), None)
 
     def take_over(self) -> None:
-        """Forgets what the previous leader may have dealt with."""
+        """Forgets the evictions, Commands and delays seen so far, because the previous leader may have handled them."""
         self.evicted = {(pod.task, pod.index): pod for pod in self.pods.values() if pod.leaving}
         self.commands.clear()
         self.waiting_since, self.taken_over, self.set_up_for = {}, True, None
@@ -102,7 +102,7 @@ class Records:
             record.status = convert("status", without_nulls(body.get("status") or {}), Status)
         except InputError:
             record.status = Status()  # Someone has damaged it, so it is worked out afresh.
-        # The echo of our own counts or message is no news, and must not cut a back-off short.
+        # Seeing our own write of the counts or the message must not wake the Job, or it would end a back-off early.
         if record.status != record.written or before != (record.generation, record.status.phase):
             self._changed(record)
         return True
@@ -162,7 +162,10 @@ class Records:
 
 
 def _accept(record: Record, body: Json) -> None:
-    """A Job that has pods goes on as it was before a bad edit, as it would had a webhook refused that."""
+    """Takes a new spec of the Job, or records why it is invalid.
+
+    After an invalid edit, a Job that has pods keeps its previous spec, as it would if a webhook had refused the edit.
+    """
     try:
         job = read_job(body)
         if record.job and record.pods:
@@ -187,7 +190,7 @@ def read_group(body: Json) -> Group:
 
 
 def _read_pod(body: Json) -> JobPod | None:
-    """None for a pod that names the Job as its owner, but that no Job controller made."""
+    """Reads a Job's pod. Returns None if the pod names the Job as its owner, but no Job controller made it."""
     meta, status = body["metadata"], body.get("status") or EMPTY
     annotations = meta.get("annotations") or EMPTY
     try:

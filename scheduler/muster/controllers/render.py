@@ -1,4 +1,4 @@
-"""The PodGroup and the pods of a Job, named and marked as Volcano's controller would."""
+"""Builds a Job's PodGroup and pods, with the names, labels and annotations that Volcano's controller gives them."""
 
 from collections.abc import Iterable, Mapping
 
@@ -23,7 +23,10 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def render(job: Job, priorities: Mapping[str, int] = EMPTY) -> tuple[Json, list[Json]]:
-    """The PodGroup of a new Job, and the pods that follow its admission. `priorities` is by PriorityClass."""
+    """Returns the PodGroup of a new Job, and the pods that are created once the group is admitted.
+
+    `priorities` maps the name of each PriorityClass to its value.
+    """
     group = pod_group(job, priorities)
     maker = PodMaker(job, group["metadata"]["name"])
     first = gang.independent_pods(job).items()
@@ -85,7 +88,7 @@ class PodMaker:
 
     def pod(self, task: Task, index: int) -> Json:
         job = self._job
-        template = msgspec.json.decode(msgspec.json.encode(task.template))  # The quickest deep copy.
+        template = msgspec.json.decode(msgspec.json.encode(task.template))  # This is the quickest deep copy.
         draft = PodDraft(job, task, index, template["spec"])
         draft.set_default("schedulerName", job.spec.scheduler_name)
         draft.set_default("priorityClassName", job.spec.priority_class_name)
@@ -119,7 +122,8 @@ class PodMaker:
             labels[names.PARTITION] = str(task.partition(index))
         annotations = own.get("annotations", EMPTY) | self._annotations | both
         annotations[names.TEMPLATE] = f"{job.ref.name}-{task.name}"
-        annotations.pop(names.OUT_OF_SYNC, None)  # Or the pod would be deleted and made again for ever.
+        # If a template had this annotation, its pods would be deleted and created again for ever.
+        annotations.pop(names.OUT_OF_SYNC, None)
         if task.topology_policy:
             annotations[keys.NUMA_POLICY] = task.topology_policy
         return labels, annotations

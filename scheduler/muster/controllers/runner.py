@@ -14,7 +14,7 @@ from muster.model.objects import Ref, Time
 
 RECONCILERS = 64
 REQUESTS = 128
-"""In flight at once. A round gives each reconciler one, so a vast Job does not hold up a small one."""
+"""At most this many requests are in flight. Reconcilers send in turn, so a large Job does not delay a small one."""
 EVENT_REQUESTS = 8
 EVENT_BACKLOG = 10_000
 STARTS_PER_STEP = 64
@@ -23,7 +23,7 @@ FIRST_RETRY, SLOWEST_RETRY = 0.1, 15.0
 Reconciler = Callable[[str], Steps[Time | None]]
 """Takes the name or uid of its object, and returns when to run again though nothing changes."""
 Work = tuple[Reconciler, str, str]
-"""A reconciler, the namespace whose turn it uses, and its argument."""
+"""A unit of work: a reconciler, the namespace that it counts against for fairness, and its argument."""
 
 
 @dataclass(eq=False)
@@ -42,10 +42,10 @@ class Runner:
         self.reset(active=False)
 
     def reset(self, *, active: bool) -> None:
-        """Drops all work. Unless it is active, it takes no more."""
+        """Drops all work. The runner accepts new work afterwards only if `active` is true."""
         self.active = active
         self._due: OrderedDict[tuple[str, bool], OrderedDict[Work, None]] = OrderedDict()
-        self._running: dict[Work, bool] = {}  # Whether it must run again when it ends.
+        self._running: dict[Work, bool] = {}  # The value says whether the work must run again when it ends.
         self._resumable: deque[_Run] = deque()
         self._sending: deque[_Run] = deque()
         self._heavy: deque[_Run] = deque()
@@ -58,14 +58,14 @@ class Runner:
         self._events_in_flight: set[Request] = set()
 
     def wake(self, work: Work, *, is_new: bool = False) -> None:
-        """Newcomers have a line of their own, so that a flood of them does not hold up what is under way."""
+        """Schedules the work. New objects queue apart, so that a flood of them does not delay those under way."""
         if work in self._running:
             self._running[work] = True
         elif self.active:
             self._due.setdefault((work[1], is_new), OrderedDict())[work] = None
 
     def report(self, about: Ref, reason: str, message: str, *, warning: bool = True) -> None:
-        """Sends an Event, and waits for nothing: an Event that is lost is not missed."""
+        """Queues an Event. It is never retried, because nothing depends on its arrival."""
         path, body = EventBuilder(about, reason, message, warning).for_core_api(self.now, uuid.uuid4().hex[:16])
         self._events.append(Request("POST", path, body, body["metadata"]["namespace"], api.Purpose.EVENT))
 
@@ -113,15 +113,15 @@ class Runner:
             heapq.heappush(self._timer_heap, (when, next(self._order), work))
 
     def _next_due(self) -> Work:
-        turn, line = self._due.popitem(last=False)
-        work, _ = line.popitem(last=False)
-        if line:
-            self._due[turn] = line
+        key, queue = self._due.popitem(last=False)
+        work, _ = queue.popitem(last=False)
+        if queue:
+            self._due[key] = queue
         return work
 
     def _start(self, work: Work) -> None:
         reconcile, _, subject = work
-        if work in self._running:  # It stood in both lines.
+        if work in self._running:  # It was queued both as a new object and as a known one.
             self._running[work] = True
         else:
             self._running[work] = False
@@ -136,7 +136,7 @@ class Runner:
         except StopIteration as done:
             self._failures.pop(run.work, None)
             self._end(run.work, done.value)
-        except Exception as error:  # No object stops the controllers, even one that meets a bug of ours.
+        except Exception as error:  # A bug that one object triggers must not stop the controllers.
             if not isinstance(error, RetryError):
                 self.exceptions.append((f"{run.work[0].__qualname__} of {run.work[2]}", error))
             self._end(run.work, self._retry_time(run.work))

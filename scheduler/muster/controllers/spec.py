@@ -1,4 +1,4 @@
-"""A Job as its author wrote it. `read_job` makes these, with every default filled in."""
+"""Defines the types of a Job's spec. `read_job` makes them, with every default filled in."""
 
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -40,7 +40,7 @@ class PolicyEvent(StrEnum):
 
 
 class Part(Struct, rename="camel", omit_defaults=True):
-    """Has the JSON names of the CRD."""
+    """A part of the spec. Its fields are read and written under the names that the CRD gives them."""
 
 
 class Policy(Part):
@@ -121,7 +121,7 @@ class Job(Struct):
     spec: Spec
     tasks: dict[str, Task]
     warnings: list[str] = []
-    """What is written and has no effect, or not the usual one."""
+    """Describes each setting in the spec that has no effect, or an effect that its author may not expect."""
 
     @property
     def replicas(self) -> int:
@@ -135,6 +135,6 @@ class Job(Struct):
         return f"{hostname}.{task.pod_spec.get('subdomain') or self.ref.name}"
 
     def hosts(self, task: Task) -> list[str]:
-        """Pods that share a host name are listed once."""
+        """Returns the host names of the task's pods. A name that several pods share is listed once."""
         count = min(task.replicas, 1) if task.pod_spec.get("hostname") else task.replicas
         return [self.host(task, index) for index in range(count)]

@@ -1,4 +1,4 @@
-"""The state machine of a Job, as pure functions.
+"""Decides a Job's next status, and which pods it should have, in pure functions.
 
 A decision is written to the status before anything is done about it, and what is to be done is read
 from the status alone. So a controller that crashes between the two, or takes over, finishes the work.
@@ -17,7 +17,7 @@ from muster.controllers.status import ACTIVE, FINISHED, JobPod, Phase, Status
 from muster.model.objects import Time
 
 RESTART = "muster/restart"
-"""The key of `controlledResources` that says, in Restarting, which retry this is and what it replaces."""
+"""While a Job is Restarting, this key of `controlledResources` says which retry it is and which pods it replaces."""
 RESUMED = "*live"
 """The scope of a resume, which keeps finished pods."""
 
@@ -40,17 +40,17 @@ class JobObservation(Struct, frozen=True):
     evicted: Collection[JobPod] = ()
     """Pods that someone else has deleted, until a replacement runs."""
     group_phase: str | None = None
-    """None if there is no PodGroup."""
+    """The phase of the PodGroup, or None if there is no PodGroup."""
     command: Trigger | None = None
     waiting_since: Mapping[str, Time] = {}
-    """From the last decision."""
+    """The `waiting_since` of the previous decision."""
 
 
 class Decision(NamedTuple):
     status: Status
     acted: Trigger | None = None
     waiting_since: Mapping[str, Time] = {}
-    """Since when each delayed trigger has waited."""
+    """The time at which the delay of each delayed trigger began, by its cause."""
     wake_at: Time | None = None
 
 
@@ -83,7 +83,10 @@ def allows(phase: Phase, action: Action) -> bool:
 def _split_by_deadline(
     asked: Iterable[Trigger], before: Mapping[str, Time], now: Time
 ) -> tuple[list[Trigger], dict[str, Time], Time | None]:
-    """What is due, with the whole Job's triggers first; the clocks of the rest; and the next deadline."""
+    """Returns the triggers that are due, the start of each other trigger's delay, and the next deadline.
+
+    Triggers that affect the whole Job come first, because they make partial restarts unnecessary.
+    """
     due, waiting_since, deadlines = [], {}, []
     for trigger in asked:
         since = trigger.since or before.get(trigger.cause, now)
@@ -172,7 +175,10 @@ def _finish_transition(observed: JobObservation, status: Status, now: Time) -> S
 
 
 def restart_scopes(status: Status) -> frozenset[str]:
-    """What a restart replaces. Nothing, if Volcano's controller began it: that one deletes first."""
+    """Returns the sets of pods that the current restart replaces.
+
+    There are none if Volcano's controller began the restart, because it deletes the pods before it writes the status.
+    """
     retry, _, replaced = status.controlled_resources.get(RESTART, "").partition(" ")
     current = status.phase is Phase.RESTARTING and retry == str(status.retry_count)
     return frozenset(replaced.split() if current else ())
@@ -189,7 +195,7 @@ def has_plugins(status: Status) -> bool:
 
 
 def should_have_no_group(observed: JobObservation) -> bool:
-    """Whether the Job should be without its PodGroup and the objects of its plugins."""
+    """Returns whether the Job's PodGroup and the objects of its plugins should be deleted."""
     status = observed.status
     if status.phase in ACTIVE or any(pod.version > status.version for pod in observed.pods):
         return False
@@ -200,7 +206,7 @@ def should_have_no_group(observed: JobObservation) -> bool:
 
 
 def unwanted(observed: JobObservation) -> Iterator[JobPod]:
-    """Pods to delete, or whose deletion has yet to be marked as ours."""
+    """Yields the pods to delete, and the terminating ones whose deletion has yet to be marked as ours."""
     job, status = observed.job, observed.status
     # After the last try, finished pods are kept for their logs.
     replaced = restart_scopes(status) if status.retry_count < job.spec.max_retry else frozenset()
@@ -219,12 +225,12 @@ def unwanted(observed: JobObservation) -> Iterator[JobPod]:
 
 
 def needs_out_of_sync_annotation(status: Status, pod: JobPod) -> bool:
-    """Whether our deleting this pod would look like an eviction."""
+    """Returns whether the pod must be annotated before we delete it, lest the deletion be taken for an eviction."""
     return pod.version >= status.version and not pod.out_of_sync
 
 
 def missing(observed: JobObservation) -> Iterator[tuple[Task, int]]:
-    """Pods to create."""
+    """Yields the task and index of each pod to create now."""
     if observed.status.phase not in ACTIVE or observed.group_phase in (None, "", "Pending"):
         return
     tasks = observed.job.tasks

@@ -1,4 +1,4 @@
-"""A Job's status, and what the state machine knows of a pod."""
+"""Defines a Job's status, and what the state machine knows of a pod."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -34,7 +34,7 @@ class JobPod(Struct, frozen=True, gc=False):
     task: str
     index: int
     version: int = 0
-    """The Job's, when the pod was made. So is `retries`."""
+    """The Job's `status.version` when the pod was created. Likewise, `retries` is its `status.retryCount` then."""
     retries: int = 0
     created: Time = 0.0
     phase: str = "Pending"
@@ -43,7 +43,7 @@ class JobPod(Struct, frozen=True, gc=False):
     exit_code: int = 0
     leaving: bool = False
     out_of_sync: bool = False
-    """A controller has decided to delete it."""
+    """Whether a controller has decided to delete the pod."""
 
     @property
     def finished(self) -> bool:
@@ -51,7 +51,7 @@ class JobPod(Struct, frozen=True, gc=False):
 
 
 class _Part(Struct, frozen=True, rename="camel", omit_defaults=True):
-    """Has the JSON names of the CRD."""
+    """A part of the status. Its fields are read and written under the names that the CRD gives them."""
 
 
 class JobState(_Part, frozen=True):

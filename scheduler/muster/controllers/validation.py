@@ -1,4 +1,4 @@
-"""What Volcano's webhook would refuse in a new Job, and in an edit."""
+"""Refuses what Volcano's webhook would refuse in a new Job, or in an edit of one."""
 
 import graphlib
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ class _TemplateMetadata(Struct, rename="camel"):
 
 
 class _Template(Struct, rename="camel"):
-    """The parts that we read or add to. The rest is for the API server to judge."""
+    """Describes the parts of a pod template that we read or add to. The API server validates the rest."""
 
     spec: _PodSpec
     metadata: _TemplateMetadata | None = None
@@ -172,7 +172,10 @@ def check_edit(before: Job, after: Job) -> None:
 
 
 def _difference(field: str, old: Any, new: Any) -> str:
-    """Clients with typed models add empty fields and respell quantities, which changes nothing."""
+    """Returns the first immutable field that differs, or an empty string.
+
+    Empty fields and the notation of quantities are ignored, because clients with typed models change both.
+    """
     if isinstance(old or {}, dict) and isinstance(new or {}, dict):
         old, new = old or {}, new or {}
         keys = sorted((old.keys() | new.keys()) - (set() if ".template" in field else _MUTABLE))

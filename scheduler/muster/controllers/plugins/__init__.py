@@ -1,4 +1,4 @@
-"""Job plugins, which give pods what their framework needs to find its peers."""
+"""Finds and configures a Job's plugins, which give pods what their framework needs to find its peers."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""What a job plugin is, and what it works on."""
+"""Defines the base class of job plugins, and the values that they work on."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ Port = Annotated[int, Meta(ge=1, le=65535)]
 
 @dataclass(frozen=True)
 class PodDraft:
-    """A pod's spec on its way from the template to the API server."""
+    """Holds a pod's spec, copied from the task's template, while plugins add to it."""
 
     job: Job
     task: Task
@@ -58,15 +58,15 @@ class PodDraft:
 
 @dataclass(frozen=True)
 class PluginObject:
-    """An object that lives beside a Job's pods. Its `data`, if it has any, follows the Job's size."""
+    """An object, such as a Service, that a plugin needs for a Job. Its `data` is updated when the Job is scaled."""
 
     body: Json
     initial_data: Callable[[], Json] | None = None
-    """Further data, which is costly to make and is never replaced."""
+    """Makes further data, such as a key pair. It is called only when the object is created, because it is slow."""
 
 
 class JobPlugin(Struct, rename="kebab"):
-    """The fields are its flags."""
+    """The base class of job plugins. The fields of a subclass are the flags that the plugin takes."""
 
     NEEDS: ClassVar[tuple[str, ...]] = ()
 

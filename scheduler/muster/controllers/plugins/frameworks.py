@@ -1,4 +1,4 @@
-"""`mpi`, `pytorch`, `tensorflow` and `ray`: each framework's own way to name its peers."""
+"""The plugins `mpi`, `pytorch`, `tensorflow` and `ray` name a pod's peers in the form that each framework reads."""
 
 import shlex
 from collections.abc import Iterable, Iterator
@@ -132,7 +132,7 @@ class Ray(JobPlugin, rename="camel"):
         return ()
 
     def plugin_objects(self, job: Job) -> Iterator[PluginObject]:
-        # By number, since a template that already has the port may have given it another name.
+        # Target ports are given by number, because a template that already has the port may have named it otherwise.
         ports = [{"name": name, "port": port, "targetPort": port} for name, port in self._ports.items()]
         service = child(job.ref, ("v1", "Service"), f"{job.ref.name}-head-svc")
         yield PluginObject(service | {"spec": {"selector": selector(job, self.head), "ports": ports}})
