@@ -10,7 +10,7 @@ from playwright.async_api import async_playwright
 
 from muster.engine.engine import Engine
 from muster.engine.events import Configured, Seen, Synced
-from muster.explain.loading import Loaded
+from muster.explain.loading import LoadedEngine
 from muster.model.pods import PodPhase
 from muster.model.resources import GPU
 from muster.profile import parse
@@ -22,7 +22,7 @@ from muster.ui.server import application, listening
 _DRAWS = 5
 
 
-def cluster(nodes: int) -> Loaded:
+def cluster(nodes: int) -> LoadedEngine:
     """Three pods of 2 GPUs run on each node, and a gang waits for every 25 nodes."""
     work = workload_file.build(
         {
@@ -40,7 +40,7 @@ def cluster(nodes: int) -> Loaded:
     engine, objects = Engine(), [*work.objects, *(job.group for job in work.jobs), *pods]
     for event in Configured(parse("")), *map(Seen, objects), Synced(True):
         engine.apply(event, START)
-    return Loaded(engine, [], [])
+    return LoadedEngine(engine, [], [])
 
 
 async def drawing(message: bytes) -> float:

@@ -211,6 +211,6 @@ def _plain():
     ]
 
 
-def kitchen_sink():
+def objects_with_every_field():
     applied = {"kubectl.kubernetes.io/last-applied-configuration": SECRET}
     return [_with(each, {"annotations": each["metadata"].get("annotations", {}) | applied}) for each in _plain()]

@@ -35,9 +35,9 @@ def check(muster, tmp_path):
             (tmp_path / "file").write_bytes(content or yaml.safe_dump_all(bodies).encode())
             words += ["-f", tmp_path / "file"]
         result = muster("check", *words, "-o", "json")
-        verdict = json.loads(result.out)
-        found = [f"{each['level']}: {each['message']}" for each in verdict["findings"]]
-        assert result.status == (not verdict["ok"]) == any(each.startswith("fault") for each in found)
+        report = json.loads(result.out)
+        found = [f"{each['level']}: {each['message']}" for each in report["findings"]]
+        assert result.status == (not report["ok"]) == any(each.startswith("fault") for each in found)
         return found
 
     return run
@@ -77,13 +77,13 @@ def check(muster, tmp_path):
         ("some words", "neither a Kubernetes object"),
     ],
 )
-def test_a_fault_is_named_once(check, body, said):
+def test_an_error_is_named_once(check, body, said):
     [found] = check(body)
     assert found.startswith("fault")
     assert said in found
 
 
-def test_work_that_only_has_to_wait_is_no_fault(check):
+def test_work_that_only_has_to_wait_is_no_error(check):
     busy = on_nodes(gang("busy", 4, cpu=41), *(f"node-{i}" for i in range(4)))
     assert check(queue("new"), job("j", 4, queue="new", cpu=41), *gang("g", 2, cpu=1), cluster=(*CLUSTER, busy)) == []
 
@@ -95,14 +95,14 @@ def test_an_edit_replaces_its_object_and_answers_for_what_it_does_to_others(chec
     assert "Once this is applied: The guarantee of 5 cpu is cut to 2" in found
 
 
-def test_with_no_file_the_cluster_is_judged(check):
+def test_with_no_file_the_cluster_is_checked(check):
     work = gang("typo", 1, queue="visoin"), gang("large", 9, cpu=41), job("j", minAvailable=2)
     found = check(cluster=(*CLUSTER, guaranteed("greedy", 999), *work))
     assert [each.partition(":")[0] for each in found] == ["fault", "fault", "fault", "warning"]
     assert check() == []
 
 
-def test_offline_only_what_the_files_prove_is_a_fault(check):
+def test_offline_only_what_the_files_prove_is_an_error(check):
     assert check(guaranteed("q", 10000, parent="elsewhere"), job("j", 999, queue="other"), cluster=None) == []
     assert "cycle" in check(queue("a", parent="b"), queue("b", parent="a"), cluster=None)[0]
     assert "queue a has 2" in check(queue("a", capability={"cpu": 2}), guaranteed("b", 3, parent="a"), cluster=None)[0]

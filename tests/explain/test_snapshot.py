@@ -9,7 +9,7 @@ from muster.codec.kinds import BY_NAME, KINDS
 from muster.codec.snapshot_fields import METADATA
 from muster.explain.pruning import JOB, parse, prune
 from muster.explain.snapshot import Snapshot
-from tests.explain.all_fields_fixture import SECRET, kitchen_sink
+from tests.explain.all_fields_fixture import SECRET, objects_with_every_field
 from tests.explain.builders import NOW, snapshot, stored
 from tests.world import configuration
 
@@ -17,7 +17,9 @@ FORMAT_1 = Path(__file__).with_name("snapshot-format-1.json")
 """Never write it again: it stands for the files that people have."""
 
 
-@pytest.mark.parametrize("body", stored(kitchen_sink()), ids=lambda body: f"{body['kind']}-{body['metadata']['name']}")
+@pytest.mark.parametrize(
+    "body", stored(objects_with_every_field()), ids=lambda body: f"{body['kind']}-{body['metadata']['name']}"
+)
 def test_pruning_does_not_change_what_is_decoded(body):
     kind = body["apiVersion"], body["kind"]
     pruned = parse(kind, json.dumps(body).encode())
@@ -34,7 +36,9 @@ def field_names(fields):
 
 def test_every_kind_is_tested_above_and_every_field_that_a_decoder_reads_is_a_snapshot_field():
     """This fails when a decoder reads a new field that has not been added to its kind's `snapshot_fields`."""
-    assert {kind.name for kind in KINDS} - {"StatefulSet", "DaemonSet"} == {each["kind"] for each in kitchen_sink()}
+    assert {kind.name for kind in KINDS} - {"StatefulSet", "DaemonSet"} == {
+        each["kind"] for each in objects_with_every_field()
+    }
     source = "".join(path.read_text() for path in Path(muster.codec.__file__).parent.glob("*.py"))
     asked = set(re.findall(r'\b(?:body|meta|spec|status|container|volume)(?:\.get\(|\[)"(\w+)"', source))
     allowed = field_names([{"metadata": METADATA}, *(kind.snapshot_fields for kind in KINDS)])
@@ -45,11 +49,11 @@ def test_no_secret_is_saved():
     config = configuration("", "proportion", f"name: extender, arguments: {{extender.urlPrefix: {SECRET}}}")
     config += f"metrics: {{elasticsearch.password: {SECRET}}}\n# {SECRET}\n"
     for text in config, f"{config}: [":
-        assert SECRET.encode() not in snapshot(kitchen_sink(), config=text).encode()
+        assert SECRET.encode() not in snapshot(objects_with_every_field(), config=text).encode()
 
 
 def test_a_saved_snapshot_reads_back_the_same(tmp_path):
-    taken = snapshot(kitchen_sink(), config="actions: allocate\n")
+    taken = snapshot(objects_with_every_field(), config="actions: allocate\n")
     taken.save(tmp_path / "snapshot")
     assert Snapshot.load(tmp_path / "snapshot") == taken
     assert [each.name for each in tmp_path.iterdir()] == ["snapshot"]

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from muster.explain.forecast import Outcome, forecast, rehearsal
-from muster.explain.remedies import Search
+from muster.explain.forecast import Prediction, forecast, what_if
+from muster.explain.remedies import RemedySearch
 from muster.sandbox.objects import gang, manifest, node, nodes, one_to_a_node, pod, pod_group, queue
 from tests.explain.builders import NOW, engine, job, key, on_nodes, snapshot
 
@@ -17,11 +17,11 @@ def owned(body, api_version, kind, name):
     return body
 
 
-def remedies(subject, patience=float("inf")):
-    search = Search(subject, subject.ledger.gangs[key("train")], NOW)
-    with rehearsal(subject, NOW):
-        verdict = search.verdict()
-    return search.remedies(verdict, patience)
+def remedies(subject, cpu_budget=float("inf")):
+    search = RemedySearch(subject, subject.ledger.gangs[key("train")], NOW)
+    with what_if(subject, NOW):
+        result = search.current_result()
+    return search.remedies(result, cpu_budget)
 
 
 def changes(*bodies):
@@ -115,8 +115,8 @@ def test_a_suggestion_starts_the_gang_and_one_less_does_not(seed):
 
     def starts(count, minimum):
         subject = engine(nodes(count), *others, gang("train", size, min_member=minimum, cpu=cpu))
-        standing = forecast(subject, NOW)[key("train")]
-        return standing.outcome is Outcome.PLACED or len(standing.placement) >= minimum
+        predicted = forecast(subject, NOW)[key("train")]
+        return predicted.prediction is Prediction.PLACED or len(predicted.placement) >= minimum
 
     found = dict(each[0] for each in changes(nodes(count), *others, gang("train", size, cpu=cpu)))
     assert [starts(count + int(found["nodes"]) - less, size) for less in (0, 1)] == [True, False]
@@ -127,7 +127,7 @@ def test_a_suggestion_starts_the_gang_and_one_less_does_not(seed):
 
 def test_a_search_that_is_cut_short_still_gives_a_change_that_works():
     subject = engine(*FULL, [pod(f"large-{i}", gpu=16) for i in range(9)], gang("a", 3, gpu=8), gang("train", 3, gpu=8))
-    remedy = remedies(subject, patience=0)[0]
+    remedy = remedies(subject, cpu_budget=0)[0]
     assert not remedy.smallest
     assert int(remedy.changes[0].value) >= 6
 

@@ -12,7 +12,7 @@ from muster.cli.readonly_common import Format, Output, SnapshotFile
 from muster.model.errors import InputError, MusterError
 
 if TYPE_CHECKING:
-    from muster.explain.check.findings import Verdict
+    from muster.explain.check.report import CheckReport
     from muster.explain.snapshot import Snapshot
     from muster.kube.client import ApiClient
 
@@ -50,18 +50,18 @@ def check(
 
     source = _ClusterSource(snapshot, kubeconfig, context, configmap)
     if migrate:
-        verdict = readonly_common.run_with_client(
+        report = readonly_common.run_with_client(
             kubeconfig, context, lambda api: _migration(api, source, scheduler_name)
         )
     elif filename:
-        verdict = _files(filename, None if offline else source, namespace, scheduler_name)
+        report = _files(filename, None if offline else source, namespace, scheduler_name)
     else:
-        verdict = _cluster(source, namespace, scheduler_name)
+        report = _cluster(source, namespace, scheduler_name)
     if output is Format.JSON:
-        terminal.show_json(verdict)
+        terminal.show_json(report)
     else:
-        terminal.show(render(verdict))
-    raise Exit(0 if verdict.ok else 1)
+        terminal.show(render(report))
+    raise Exit(0 if report.ok else 1)
 
 
 class _ClusterSource(NamedTuple):
@@ -77,12 +77,12 @@ class _ClusterSource(NamedTuple):
 
 def _files(
     names: list[str], source: _ClusterSource | None, namespace: str | None, schedulers: list[str] | None
-) -> "Verdict":
+) -> "CheckReport":
     from muster import shipped
-    from muster.explain.check import verdicts
+    from muster.explain.check import evaluation
     from muster.explain.check.files import read_documents
-    from muster.explain.check.findings import Verdict
     from muster.explain.check.proposal import Proposal
+    from muster.explain.check.report import CheckReport
     from muster.explain.check.schemas import Schemas
 
     documents, settings = read_documents(names), readonly_common.settings(schedulers)
@@ -90,11 +90,13 @@ def _files(
     proposal = Proposal(Schemas(shipped.crds()), namespace or usual)
     for document in documents:
         proposal.add(document)
-    notes = [f"Not judged: {', '.join(sorted(proposal.passed_over))}."] if proposal.passed_over else []
+    notes = [f"Not judged: {', '.join(sorted(proposal.skipped_kinds))}."] if proposal.skipped_kinds else []
     if source and cluster:
-        findings = verdicts.of_files(proposal, cluster, settings)
-        return Verdict.of(source.against, proposal.checked, findings, notes + cluster.notes)
-    return Verdict.of("offline", proposal.checked, verdicts.of_files_alone(proposal, time.time(), settings), notes)
+        findings = evaluation.check_files(proposal, cluster, settings)
+        return CheckReport.of(source.against, proposal.checked, findings, notes + cluster.notes)
+    return CheckReport.of(
+        "offline", proposal.checked, evaluation.check_files_offline(proposal, time.time(), settings), notes
+    )
 
 
 def _read_for_files(source: _ClusterSource) -> tuple["Snapshot", str]:
@@ -109,9 +111,9 @@ def _read_for_files(source: _ClusterSource) -> tuple["Snapshot", str]:
         raise InputError(f"{str(error).rstrip('.')} (--offline judges files without a cluster)") from None
 
 
-def _cluster(source: _ClusterSource, namespace: str | None, schedulers: list[str] | None) -> "Verdict":
-    from muster.explain.check import verdicts
-    from muster.explain.check.findings import Verdict
+def _cluster(source: _ClusterSource, namespace: str | None, schedulers: list[str] | None) -> "CheckReport":
+    from muster.explain.check import evaluation
+    from muster.explain.check.report import CheckReport
     from muster.explain.pruning import JOB
 
     if source.snapshot:
@@ -121,9 +123,9 @@ def _cluster(source: _ClusterSource, namespace: str | None, schedulers: list[str
         cluster, jobs = readonly_common.run_with_client(
             source.kubeconfig, source.context, lambda api: _with_jobs(api, source.configmap)
         )
-    findings = verdicts.of_cluster(cluster, jobs, readonly_common.settings(schedulers))
+    findings = evaluation.check_cluster(cluster, jobs, readonly_common.settings(schedulers))
     wanted = (each for each in findings if namespace in (None, each.object.namespace))
-    return Verdict.of(source.against, verdicts.count(cluster, namespace), wanted, cluster.notes)
+    return CheckReport.of(source.against, evaluation.count(cluster, namespace), wanted, cluster.notes)
 
 
 async def _with_jobs(api: "ApiClient", configmap: str) -> tuple["Snapshot", list[dict[str, Any]]]:
@@ -134,12 +136,12 @@ async def _with_jobs(api: "ApiClient", configmap: str) -> tuple["Snapshot", list
     return cluster, await whole_objects(api, *JOB, "jobs") if cluster.items(JOB) else []
 
 
-async def _migration(api: "ApiClient", source: _ClusterSource, schedulers: list[str] | None) -> "Verdict":
+async def _migration(api: "ApiClient", source: _ClusterSource, schedulers: list[str] | None) -> "CheckReport":
     from muster.codec.paths import path_of
-    from muster.explain.check import verdicts
-    from muster.explain.check.findings import Verdict
-    from muster.explain.check.migration import obstacles
-    from muster.explain.check.steps import Route
+    from muster.explain.check import evaluation
+    from muster.explain.check.migration import check_migration
+    from muster.explain.check.migration_plan import MigrationPlan
+    from muster.explain.check.report import CheckReport
     from muster.explain.check.volcano import read_installation
     from muster.explain.reading import find
 
@@ -150,9 +152,9 @@ async def _migration(api: "ApiClient", source: _ClusterSource, schedulers: list[
     settings = readonly_common.settings(
         schedulers or [value for name, value in volcano.flags() if name == "scheduler-name"]
     )
-    findings = [*verdicts.of_cluster(cluster, jobs, settings), *obstacles(volcano, cluster, settings)]
-    verdict = Verdict.of("cluster", verdicts.count(cluster), findings, cluster.notes + volcano.notes())
+    findings = [*evaluation.check_cluster(cluster, jobs, settings), *check_migration(volcano, cluster, settings)]
+    report = CheckReport.of("cluster", evaluation.count(cluster), findings, cluster.notes + volcano.notes())
     choice = [f"--{flag}={value}" for flag in ("kubeconfig", "context") if (value := getattr(source, flag))]
-    route = Route(volcano, None if configmap == CONFIGMAP else configmap, choice)
-    verdict.steps, verdict.way_back = list(route.forward(not verdict.ok)), list(route.back(jobs))
-    return verdict
+    plan = MigrationPlan(volcano, None if configmap == CONFIGMAP else configmap, choice)
+    report.steps, report.way_back = list(plan.forward(not report.ok)), list(plan.back(jobs))
+    return report

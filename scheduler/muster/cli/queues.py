@@ -19,10 +19,10 @@ def queues(
     from muster.explain.display import terminal
     from muster.explain.display.queues import render
     from muster.explain.loading import load_engine
-    from muster.explain.shares import survey_queues
+    from muster.explain.queue_report import queue_report
 
     cluster = readonly_common.load_or_take_snapshot(snapshot, kubeconfig, context, configmap)
-    report = survey_queues(load_engine(cluster, readonly_common.settings(scheduler_name)), cluster.time)
+    report = queue_report(load_engine(cluster, readonly_common.settings(scheduler_name)), cluster.time)
     if output is Format.JSON:
         terminal.show_json(report)
     else:

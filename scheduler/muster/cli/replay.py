@@ -14,7 +14,7 @@ from rich.text import Text
 
 from muster.codec.fields import named
 from muster.codec.volcano import configuration_in
-from muster.explain.configuration import runnable
+from muster.explain.configuration import runnable_profile
 from muster.explain.snapshot import Snapshot
 from muster.framework.profile import Profile
 from muster.model.errors import InputError, MusterError, printable
@@ -42,7 +42,7 @@ def read_work(source: Path, nodes: Path | None, is_snapshot: bool) -> tuple[Work
     snapshot = Snapshot.load(source)
     unreadable: list[tuple[Ref, str]] = []
     workload = capture(list(snapshot.objects(unreadable)), snapshot.time)
-    profile, notes = runnable(snapshot.configuration, snapshot.last_good_configuration)
+    profile, notes = runnable_profile(snapshot.configuration, snapshot.last_good_configuration)
     _warn(source, [*snapshot.notes, *notes, *(f"{ref} is left out: it {why}" for ref, why in unreadable)])
     return workload, {_OWN: profile}
 

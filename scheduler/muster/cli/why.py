@@ -28,9 +28,10 @@ def why(
 ) -> None:
     """Say why work waits, and what would let it start."""
     readonly_common.postpone_garbage_collection()
-    from muster.explain import answers, subjects
+    from muster.explain import subjects
     from muster.explain.display import terminal
     from muster.explain.display.why import render
+    from muster.explain.explanation import explain
     from muster.explain.loading import load_engine
     from muster.explain.snapshot import Snapshot
 
@@ -42,11 +43,11 @@ def why(
             kubeconfig, context, lambda api: _read(api, configmap, namespace, all_namespaces)
         )
     subject = subjects.find(cluster, query, None if all_namespaces else namespace or None)
-    answer = answers.explain(subject, cluster, load_engine(cluster, readonly_common.settings(scheduler_name)), whole)
+    explanation = explain(subject, cluster, load_engine(cluster, readonly_common.settings(scheduler_name)), whole)
     if output is Format.JSON:
-        terminal.show_json(answer)
+        terminal.show_json(explanation)
     else:
-        terminal.show(render(answer))
+        terminal.show(render(explanation))
 
 
 async def _read(

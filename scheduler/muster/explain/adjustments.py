@@ -22,9 +22,9 @@ from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, format_q
 from muster.state.catalog import Catalog
 from muster.state.gangs import Gang
 
-MOST_NODES = 5000
+MAX_ADDED_NODES = 5000
 _HOSTNAME = "kubernetes.io/hostname"
-_MADE_UP = "/"
+_HYPOTHETICAL_MARK = "/"
 """No real node has this in its name."""
 
 
@@ -55,12 +55,12 @@ class MoreNodes(Adjustment):
     def __init__(self, like: Node, room: Resources, guesses: list[int]) -> None:
         self._like, self._room = like, room
         self.key = like.ref
-        self.guesses = sorted({min(max(each, 1), MOST_NODES) for each in guesses})
+        self.guesses = sorted({min(max(each, 1), MAX_ADDED_NODES) for each in guesses})
 
     def objects(self, size: int, catalog: Catalog) -> list[Object]:
         # The engine remembers deleted uids, so each trial needs its own.
         like, trial = replace(self._like, allocatable=self._room, images=()), uuid.uuid4().hex
-        names = (f"{like.name}{_MADE_UP}{index}" for index in range(size))
+        names = (f"{like.name}{_HYPOTHETICAL_MARK}{index}" for index in range(size))
         return [
             replace(like, name=name, uid=f"{trial}/{name}", labels=Labels(like.labels | {_HOSTNAME: name}))
             for name in names
@@ -136,11 +136,11 @@ def _more_nodes(gang: Gang, refusal: Refusal, view: SchedulerView) -> Adjustment
     member = refusal.member or next((entry.pod for entry in gang.waiting.values()), None)
     if member:
         survey = Survey(member, gang, view.nodes.usable, view)
-        worth = survey.capacity(view.nodes.allocatable, survey.eligible)
+        copies = survey.capacity(view.nodes.allocatable, survey.eligible)
     else:
-        worth = view.nodes.allocatable(refusal.resource) * view.nodes.usable
-    best = set(np.flatnonzero((worth == worth.max(initial=0)) & (worth > 0)).tolist())
-    real = (node for node in view.catalog.all(Node) if _MADE_UP not in node.name)
+        copies = view.nodes.allocatable(refusal.resource) * view.nodes.usable
+    best = set(np.flatnonzero((copies == copies.max(initial=0)) & (copies > 0)).tolist())
+    real = (node for node in view.catalog.all(Node) if _HYPOTHETICAL_MARK not in node.name)
     like = min((node for node in real if view.nodes.slot(node.name) in best), key=_by_size, default=None)
     if like is None or (slot := view.nodes.slot(like.name)) is None:
         return None
@@ -150,14 +150,14 @@ def _more_nodes(gang: Gang, refusal: Refusal, view: SchedulerView) -> Adjustment
     each, root = max(room[resource], 1), view.account(view.queues.root.name)
     alone = -(-(refusal.asked - refusal.free) // each)
     if member and refusal.causes:
-        alone = -(-(max(gang.short(), 1) - refusal.placed) // int(worth[slot]))
-    first = max(alone, 1) + _ahead(gang, resource, view) // each
+        alone = -(-(max(gang.short(), 1) - refusal.placed) // int(copies[slot]))
+    first = max(alone, 1) + _demand_ahead(gang, resource, view) // each
     wanted = max(root.waiting[resource], root.owes(resource)) + view.queues.root.guaranteed(resource)
-    crowd = max(-(-wanted // each), first)
-    return MoreNodes(like, room, [first, crowd, 2 * crowd, crowd + root.waiting[PODS]])
+    for_everyone = max(-(-wanted // each), first)
+    return MoreNodes(like, room, [first, for_everyone, 2 * for_everyone, for_everyone + root.waiting[PODS]])
 
 
-def _ahead(gang: Gang, resource: str, view: SchedulerView) -> int:
+def _demand_ahead(gang: Gang, resource: str, view: SchedulerView) -> int:
     """What the gangs that may be served first would take of new nodes."""
     rank = gang_rank(gang, view)
     return sum(

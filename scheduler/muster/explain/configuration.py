@@ -15,7 +15,7 @@ from muster.profile.grammar import installed
 from muster.profile.vocabulary import UNIMPLEMENTED_PLUGINS
 
 
-def runnable(text: str, last_good: str | None = None) -> tuple[Profile, list[str]]:
+def runnable_profile(text: str, last_good: str | None = None) -> tuple[Profile, list[str]]:
     """The profile to answer by, and how it differs from what is written."""
     try:
         profile, notes = parse(text), []

@@ -23,11 +23,11 @@ from muster.quota.pending import outermost_limit
 from muster.state.entries import GangKey, State
 from muster.state.gangs import Gang
 
-_MOST_STEPS = 10_000
+_MAX_STEPS = 10_000
 _NOT_IN_LINE = (Reason.GANG, Reason.INVALID, Reason.UNSUPPORTED)
 
 
-class Outcome(StrEnum):
+class Prediction(StrEnum):
     WAITS = "waits"
     PLACED = "would-be-placed"
     """It fits now. It has no nodes in the cluster, or not all that it would get."""
@@ -38,14 +38,14 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Part:
+class HolderUsage:
     """What one gang holds of the resource that another lacks."""
 
     gang: GangKey | None
     """None for other schedulers' pods."""
     queue: str
     amount: int
-    supposed: bool
+    hypothetical: bool
     """It does not hold all this yet: it would be placed, or admitted, first."""
 
     def name_for(self, namespace: str) -> str:
@@ -65,12 +65,12 @@ class GangForecast:
     """Members that have nodes in the cluster, or have succeeded."""
     waiting: int
     """Members that have no node in the cluster."""
-    outcome: Outcome
+    prediction: Prediction
     placement: dict[str, str]
     """The node that each of those would get now, by the pod's name."""
     refusal: Refusal | None
     """Why the rest wait. Its message names the holders."""
-    holders: tuple[Part, ...]
+    holders: tuple[HolderUsage, ...]
     ahead: int | None
     """How many waiting gangs of its queue are served before it. None if room is not what it waits for."""
     line: int
@@ -80,12 +80,12 @@ class GangForecast:
 
 
 @contextlib.contextmanager
-def rehearsal(engine: Engine, now: Time) -> Iterator[list[Intent]]:
+def what_if(engine: Engine, now: Time) -> Iterator[list[Intent]]:
     """Lets the engine lead until it comes to rest, sends none of its intents, and takes it all back afterwards."""
     engine.apply(Leading(True), now)
     try:
         intents: list[Intent] = []
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             if not engine.pending(now):
                 break
             for some in engine.step(now):
@@ -102,17 +102,17 @@ def forecast(engine: Engine, now: Time, only: Container[GangKey] | None = None) 
 
     The engine must be configured and synced, and must not lead. It is left so, with the ledger that it had.
     """
-    with rehearsal(engine, now):
-        return standings(engine.view(now), only)
+    with what_if(engine, now):
+        return gang_forecasts(engine.view(now), only)
 
 
-def standings(view: SchedulerView, only: Container[GangKey] | None = None) -> dict[GangKey, GangForecast]:
+def gang_forecasts(view: SchedulerView, only: Container[GangKey] | None = None) -> dict[GangKey, GangForecast]:
     """During a rehearsal."""
     queues: defaultdict[str, list[Gang]] = defaultdict(list)
     for gang in view.ledger.gangs.values():
-        if gang.waiting or gang.refusal or _is_supposed(gang):
+        if gang.waiting or gang.refusal or _is_hypothetical(gang):
             queues[gang.queue].append(gang)
-    refusals = _rationed(sorted(queues), view)
+    refusals = _refusals_beyond_capability(sorted(queues), view)
     found = {}
     for queue in sorted(queues):
         gangs = sorted(queues[queue], key=lambda gang: _order(gang, view))
@@ -120,13 +120,13 @@ def standings(view: SchedulerView, only: Container[GangKey] | None = None) -> di
         for gang in gangs:
             if only is None or gang.key in only:
                 refusal = refusals.get(gang.key) or gang.refusal
-                found[gang.key] = _standing(gang, refusal, line, view)
+                found[gang.key] = _gang_forecast(gang, refusal, line, view)
     return found
 
 
-def _rationed(queues: list[str], view: SchedulerView) -> dict[GangKey, Refusal | None]:
-    tops = dict.fromkeys(filter(None, (outermost_limit(queue, view) for queue in queues)))
-    return {gang.key: instead for top in tops for gang, instead in limit_scale_up(top, view)}
+def _refusals_beyond_capability(queues: list[str], view: SchedulerView) -> dict[GangKey, Refusal | None]:
+    limited_queues = dict.fromkeys(filter(None, (outermost_limit(queue, view) for queue in queues)))
+    return {gang.key: refusal for queue in limited_queues for gang, refusal in limit_scale_up(queue, view)}
 
 
 def _order(gang: Gang, view: SchedulerView) -> tuple[object, ...]:
@@ -146,33 +146,33 @@ def _placement(gang: Gang) -> dict[str, str]:
     return {entry.pod.name: entry.node for entry in gang.placed.values() if entry.state is State.ASSUMED}
 
 
-def _is_supposed(gang: Gang) -> bool:
+def _is_hypothetical(gang: Gang) -> bool:
     """Whether it owes its place, or its admission, to the rehearsal."""
     if gang.placed:
         return any(entry.state is State.ASSUMED for entry in gang.placed.values())
     return gang.run.admitted is not None and bool(gang.group and gang.group.status.phase in (None, GroupPhase.PENDING))
 
 
-def _outcome(gang: Gang, refusal: Refusal | None, view: SchedulerView) -> Outcome:
+def _prediction(gang: Gang, refusal: Refusal | None, view: SchedulerView) -> Prediction:
     if refusal is None:
-        return Outcome.PLACED if gang.placed else Outcome.ADMITTED
+        return Prediction.PLACED if gang.placed else Prediction.ADMITTED
     if gang.hold and gang.hold.state is State.HELD:
-        doomed = view.memo(
-            "doomed",
+        evicting_on = view.memo(
+            "nodes with new evictions",
             lambda: {each.node for each in view.ledger.leaving.values() if each.pod.deletion_timestamp is None},
         )
-        if any(entry.node in doomed for entry in gang.held_entries()):
-            return Outcome.EVICTS
-    return Outcome.WAITS
+        if any(entry.node in evicting_on for entry in gang.held_entries()):
+            return Prediction.EVICTS
+    return Prediction.WAITS
 
 
-def _standing(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int], view: SchedulerView) -> GangForecast:
+def _gang_forecast(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int], view: SchedulerView) -> GangForecast:
     placement = _placement(gang)
     holders = _holders(refusal, gang, view) if refusal else ()
     if refusal and holders:
         named = (
             Holder(
-                each.name_for(gang.key.namespace) + (", which would go first" if each.supposed else ""),
+                each.name_for(gang.key.namespace) + (", which would go first" if each.hypothetical else ""),
                 each.amount,
             )
             for each in holders
@@ -186,7 +186,7 @@ def _standing(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int], vie
         minimum=gang.min_member,
         bound=len(gang.placed) - len(placement) + gang.succeeded,
         waiting=len(gang.waiting) + len(placement),
-        outcome=_outcome(gang, refusal, view),
+        prediction=_prediction(gang, refusal, view),
         placement=placement,
         refusal=refusal,
         holders=holders,
@@ -197,13 +197,15 @@ def _standing(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int], vie
     )
 
 
-def _holders(refusal: Refusal, gang: Gang, view: SchedulerView) -> tuple[Part, ...]:
+def _holders(refusal: Refusal, gang: Gang, view: SchedulerView) -> tuple[HolderUsage, ...]:
     scope, held = held_by(refusal, gang, view)
 
-    def largest() -> list[Part]:
+    def largest() -> list[HolderUsage]:
         ranked = sorted(held.items(), key=lambda each: (-each[1], each[0].key if each[0] else ()))
         return [
-            Part(holder.key, holder.queue, amount, _is_supposed(holder)) if holder else Part(None, "", amount, False)
+            HolderUsage(holder.key, holder.queue, amount, _is_hypothetical(holder))
+            if holder
+            else HolderUsage(None, "", amount, False)
             for holder, amount in ranked[: NAMED + 1]
         ]
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from muster.engine.engine import Engine
 from muster.engine.events import Configured, Gone, Seen, Synced
-from muster.explain.configuration import runnable
+from muster.explain.configuration import runnable_profile
 from muster.explain.snapshot import Snapshot
 from muster.model.objects import Ref
 from muster.model.pods import Pod
@@ -12,16 +12,16 @@ from muster.model.queues import Queue
 from muster.state.settings import Settings
 
 
-class Loaded(NamedTuple):
+class LoadedEngine(NamedTuple):
     engine: Engine
     notes: list[str]
     """Where its answers may differ from those of the cluster's own scheduler."""
     unreadable: list[tuple[Ref, str]]
 
 
-def load_engine(snapshot: Snapshot, settings: Settings | None = None) -> Loaded:
+def load_engine(snapshot: Snapshot, settings: Settings | None = None) -> LoadedEngine:
     engine, now = Engine(settings), snapshot.time
-    profile, notes = runnable(snapshot.configuration, snapshot.last_good_configuration)
+    profile, notes = runnable_profile(snapshot.configuration, snapshot.last_good_configuration)
     engine.apply(Configured(profile), now)
     unreadable: list[tuple[Ref, str]] = []
     owners: set[Ref] = set()
@@ -36,4 +36,4 @@ def load_engine(snapshot: Snapshot, settings: Settings | None = None) -> Loaded:
     if not catalog.get(Queue, default):  # Either scheduler makes it when it starts.
         engine.apply(Seen(Queue(name=default, uid=f"queue/{default}")), now)
     engine.apply(Synced(True), now)
-    return Loaded(engine, [*snapshot.notes, *notes], unreadable)
+    return LoadedEngine(engine, [*snapshot.notes, *notes], unreadable)

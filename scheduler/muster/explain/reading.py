@@ -24,7 +24,7 @@ _T = TypeVar("_T")
 _PAGE = {"limit": "5000"}
 
 
-async def together(work: Iterable[Awaitable[_T]]) -> list[_T]:
+async def gather_in_order(work: Iterable[Awaitable[_T]]) -> list[_T]:
     """The first failure in the order given is raised, so the message does not depend on a race."""
     tasks = [asyncio.ensure_future(each) for each in work]
     try:
@@ -38,7 +38,7 @@ async def together(work: Iterable[Awaitable[_T]]) -> list[_T]:
 async def read_cluster(api: ApiClient, namespace: str, configmap: str, progress: Progress = lambda _: None) -> Snapshot:
     snapshot = Snapshot(time.time(), {kind: [] for kind in SNAPSHOT_KINDS})
     listings = [_read_kind(api, kind, "", snapshot, progress) for kind in SNAPSHOT_KINDS]
-    await together([*listings, _read_configuration(api, namespace, configmap, snapshot)])
+    await gather_in_order([*listings, _read_configuration(api, namespace, configmap, snapshot)])
     snapshot.notes.sort()
     return snapshot
 
@@ -46,7 +46,7 @@ async def read_cluster(api: ApiClient, namespace: str, configmap: str, progress:
 async def read_namespace(api: ApiClient, namespace: str) -> Snapshot:
     """Only the work of one namespace, for someone who may read no more."""
     snapshot = Snapshot(time.time(), {kind: [] for kind in SNAPSHOT_KINDS if kind[1] in ("Pod", "PodGroup", "Job")})
-    await together(_read_kind(api, kind, namespace, snapshot, lambda _: None) for kind in snapshot.bodies)
+    await gather_in_order(_read_kind(api, kind, namespace, snapshot, lambda _: None) for kind in snapshot.bodies)
     return snapshot
 
 

@@ -10,15 +10,15 @@ from msgspec import Struct
 from muster.engine.engine import Engine
 from muster.engine.events import Gone, Seen
 from muster.explain.adjustments import Adjustment, SuggestedChange, lower_minimum, more_room
-from muster.explain.forecast import rehearsal
+from muster.explain.forecast import what_if
 from muster.model.objects import Object, Time
 from muster.state.entries import State
 from muster.state.gangs import Gang
 
-PATIENCE = 0.5
+CPU_BUDGET_S = 0.5
 """Seconds of processor time after which a change that works is no longer narrowed down."""
 
-_MOST_CHANGES = 6
+_MAX_CHANGES = 6
 
 _Plan = dict[Hashable, tuple[Adjustment, int]]
 
@@ -31,14 +31,14 @@ class Remedy(Struct, frozen=True):
     """False if the search was cut short, so that less may do."""
 
 
-class Verdict(NamedTuple):
+class TrialResult(NamedTuple):
     starts: bool
     evicts: bool = False
     room: Adjustment | None = None
     minimum: Adjustment | None = None
 
 
-class Search:
+class RemedySearch:
     """For an engine that stands by, as `forecast` takes it."""
 
     def __init__(self, engine: Engine, gang: Gang, now: Time) -> None:
@@ -46,72 +46,72 @@ class Search:
         self._deadline = 0.0
         self._has_minimum = bool(gang.placed) and not gang.short()
 
-    def verdict(self) -> Verdict:
+    def current_result(self) -> TrialResult:
         """During a rehearsal."""
         gang = self._gang
         if gang.refusal is None or (gang.placed and not gang.short() and not self._has_minimum):
-            return Verdict(starts=True)
+            return TrialResult(starts=True)
         if gang.hold and gang.hold.state is State.HELD:
-            return Verdict(starts=True, evicts=True)
+            return TrialResult(starts=True, evicts=True)
         room = more_room(gang, gang.refusal, self._engine.view(self._now))
-        return Verdict(False, room=room, minimum=lower_minimum(gang, gang.refusal))
+        return TrialResult(False, room=room, minimum=lower_minimum(gang, gang.refusal))
 
-    def remedies(self, as_it_is: Verdict, patience: float = PATIENCE) -> list[Remedy]:
-        self._deadline = time.process_time() + patience
-        found = self._add_room(as_it_is), as_it_is.minimum and self._lower(as_it_is.minimum)
+    def remedies(self, unchanged: TrialResult, cpu_budget: float = CPU_BUDGET_S) -> list[Remedy]:
+        self._deadline = time.process_time() + cpu_budget
+        found = self._add_room(unchanged), unchanged.minimum and self._lower(unchanged.minimum)
         return [remedy for remedy in found if remedy]
 
-    def _add_room(self, verdict: Verdict) -> Remedy | None:
+    def _add_room(self, result: TrialResult) -> Remedy | None:
         """Gets past one rule after another: more capability is of no use without the nodes."""
         plan: _Plan = {}
         smallest = True
-        for _ in range(_MOST_CHANGES):
-            if verdict.room is None:
+        for _ in range(_MAX_CHANGES):
+            if result.room is None:
                 return None
-            lever, size = plan.get(verdict.room.key, (verdict.room, 0))
-            guesses = [size + more for more in verdict.room.guesses]
-            found = self._least(plan, lever, size, guesses, _gets_past(lever))
+            adjustment, size = plan.get(result.room.key, (result.room, 0))
+            guesses = [size + more for more in result.room.guesses]
+            found = self._smallest_passing(plan, adjustment, size, guesses, _gets_past(adjustment))
             if found is None:
                 return None
-            size, verdict, exact = found
-            plan[lever.key], smallest = (lever, size), smallest and exact
-            if verdict.starts:
-                return _remedy(plan.values(), verdict, smallest)
+            size, result, exact = found
+            plan[adjustment.key], smallest = (adjustment, size), smallest and exact
+            if result.starts:
+                return _remedy(plan.values(), result, smallest)
         return None
 
-    def _lower(self, lever: Adjustment) -> Remedy | None:
-        found = self._least({}, lever, 0, lever.guesses, lambda verdict: verdict.starts)
-        return found and _remedy([(lever, found[0])], found[1], found[2])
+    def _lower(self, adjustment: Adjustment) -> Remedy | None:
+        found = self._smallest_passing({}, adjustment, 0, adjustment.guesses, lambda result: result.starts)
+        return found and _remedy([(adjustment, found[0])], found[1], found[2])
 
-    def _least(
-        self, plan: _Plan, lever: Adjustment, fails: int, guesses: list[int], passes: Callable[[Verdict], bool]
-    ) -> tuple[int, Verdict, bool] | None:
+    def _smallest_passing(
+        self, plan: _Plan, adjustment: Adjustment, fails: int, guesses: list[int], passes: Callable[[TrialResult], bool]
+    ) -> tuple[int, TrialResult, bool] | None:
         """The least size that passes, its verdict, and whether one less is known to fail."""
         for works in guesses:
-            if passes(best := self._trial(plan | {lever.key: (lever, works)})):
+            if passes(best := self._trial(plan | {adjustment.key: (adjustment, works)})):
                 break
             fails = works
         else:
             return None
         size = works - 1  # A guess that works is usually right.
         while size > fails and time.process_time() < self._deadline:
-            if passes(verdict := self._trial(plan | {lever.key: (lever, size)})):
-                works, best = size, verdict
+            if passes(result := self._trial(plan | {adjustment.key: (adjustment, size)})):
+                works, best = size, result
             else:
                 fails = size
             size = (fails + works) // 2
         return works, best, works == fails + 1
 
-    def _trial(self, plan: _Plan) -> Verdict:
+    def _trial(self, plan: _Plan) -> TrialResult:
         engine = self._engine
         with contextlib.ExitStack() as undo:
-            for lever, size in plan.values():
-                undo.enter_context(self._supposing(lever.objects(size, engine.catalog)))
-            undo.enter_context(rehearsal(engine, self._now))
-            return self.verdict()
+            for adjustment, size in plan.values():
+                undo.enter_context(self._with_objects(adjustment.objects(size, engine.catalog)))
+            undo.enter_context(what_if(engine, self._now))
+            return self.current_result()
 
     @contextlib.contextmanager
-    def _supposing(self, objects: list[Object]) -> Iterator[None]:
+    def _with_objects(self, objects: list[Object]) -> Iterator[None]:
         engine, catalog = self._engine, self._engine.catalog
         before = [catalog.by_uid(each.uid) for each in objects]
         for each in objects:
@@ -123,12 +123,12 @@ class Search:
                 engine.apply(Seen(was) if was else Gone(each.ref), self._now)
 
 
-def _gets_past(lever: Adjustment) -> Callable[[Verdict], bool]:
-    return lambda verdict: verdict.starts or (verdict.room is not None and verdict.room.key != lever.key)
+def _gets_past(adjustment: Adjustment) -> Callable[[TrialResult], bool]:
+    return lambda result: result.starts or (result.room is not None and result.room.key != adjustment.key)
 
 
-def _remedy(plan: Iterable[tuple[Adjustment, int]], verdict: Verdict, smallest: bool) -> Remedy:
-    changes = tuple(lever.change(size) for lever, size in plan)
+def _remedy(plan: Iterable[tuple[Adjustment, int]], result: TrialResult, smallest: bool) -> Remedy:
+    changes = tuple(adjustment.change(size) for adjustment, size in plan)
     text = ", and ".join(change.text for change in changes)
-    text += "; it then evicts other work" if verdict.evicts else ""
+    text += "; it then evicts other work" if result.evicts else ""
     return Remedy(f"{text[0].upper()}{text[1:]}.{'' if smallest else ' Less may do.'}", changes, smallest)

@@ -12,8 +12,8 @@ from muster.codec.kind import Kind
 from muster.codec.kinds import KINDS
 from muster.engine.engine import Engine
 from muster.engine.events import Configured, Event, Gone, Seen, Synced
-from muster.explain.configuration import runnable
-from muster.explain.loading import Loaded
+from muster.explain.configuration import runnable_profile
+from muster.explain.loading import LoadedEngine
 from muster.kube.client import ApiClient
 from muster.kube.configmaps import ConfigurationMaps
 from muster.kube.informers import SharedInformers, WatchSet
@@ -56,7 +56,7 @@ class Observer:
         self._pending_events[ref.uid] = Gone(ref)
 
     async def messages(self) -> AsyncGenerator[bytes, None]:
-        """The latest picture or trouble, and then each later one. A slow reader skips some."""
+        """The latest picture or error, and then each later one. A slow reader skips some."""
         self._viewers += 1
         try:
             last = b""
@@ -85,10 +85,10 @@ class Observer:
             if not self._viewers:
                 self._message, due = b"", 0.0
             elif error:
-                self._send({"trouble": error})
+                self._send({"error": error})
                 due = 0.0
             elif events or began >= due:
-                self._send(await asyncio.to_thread(self._picture))
+                self._send(await asyncio.to_thread(self._page_data))
                 due = began + _REFRESH_S
             # However large the cluster, this takes at most half of a core.
             await asyncio.sleep(max(_PAUSE_S, time.monotonic() - began))
@@ -98,7 +98,7 @@ class Observer:
         if (texts := [each.text for each in maps]) == self._configured:
             return
         self._configured = texts
-        profile, self._notes = runnable(maps.text, maps.last_good.text)
+        profile, self._notes = runnable_profile(maps.text, maps.last_good.text)
         if maps.edited.text is None:
             used = maps.fallback_name
             self._notes.append(f"The ConfigMap {self._source} cannot be read, so the {used} one is assumed.")
@@ -111,12 +111,12 @@ class Observer:
             except Exception as error:
                 log_exception("applying a change", error)
 
-    def _picture(self) -> Json:
+    def _page_data(self) -> Json:
         try:
-            return page_data(Loaded(self._engine, self._notes, []), time.time())
+            return page_data(LoadedEngine(self._engine, self._notes, []), time.time())
         except Exception as error:
             log_exception("drawing the cluster", error)
-            return {"trouble": "the engine failed on this cluster; see the output of muster ui"}
+            return {"error": "the engine failed on this cluster; see the output of muster ui"}
 
     def _send(self, message: Json) -> None:
         self._message = msgspec.json.encode(message | {"server": self._server})

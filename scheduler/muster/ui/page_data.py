@@ -7,27 +7,27 @@ from collections.abc import Iterator
 
 from muster.codec.fields import Json
 from muster.codec.quantities import parse_quantity
-from muster.explain.forecast import GangForecast, Outcome, forecast
-from muster.explain.loading import Loaded
-from muster.explain.shares import QueueRow, survey_queues
+from muster.explain.forecast import GangForecast, Prediction, forecast
+from muster.explain.loading import LoadedEngine
+from muster.explain.queue_report import QueueRow, queue_report
 from muster.model.objects import Time
 from muster.model.resources import CPU, GPU, format_quantity
 from muster.state.ledger import Ledger
 
 GANGS_SENT = 2000
 
-_OUTCOMES = {
-    Outcome.PLACED: ("Fits", "It fits now, and is waiting only for its scheduler."),
-    Outcome.ADMITTED: ("Fits", "It has no pods yet, and would be admitted now."),
+_PREDICTIONS = {
+    Prediction.PLACED: ("Fits", "It fits now, and is waiting only for its scheduler."),
+    Prediction.ADMITTED: ("Fits", "It has no pods yet, and would be admitted now."),
 }
 _DIGITS = re.compile(r"[0-9]+")
 
 
-def page_data(loaded: Loaded, now: Time) -> Json:
+def page_data(loaded: LoadedEngine, now: Time) -> Json:
     ledger = loaded.engine.ledger
     total = ledger.nodes.total
     resource = next((name for name in (GPU, *sorted(total)) if name.endswith("/gpu") and total[name]), CPU)
-    queues = survey_queues(loaded, now)
+    queues = queue_report(loaded, now)
     forecasts = list(forecast(loaded.engine, now).values())
     holding = [each for each in forecasts if each.reserved]
     # Sort by place in line, so that one long queue does not crowd out the first gangs of the others.
@@ -64,8 +64,8 @@ def _queue(row: QueueRow) -> Json:
 
 def _gang(waiting: GangForecast) -> Json:
     refusal = waiting.refusal
-    reason, message = (refusal.reason, refusal.message()) if refusal else _OUTCOMES[waiting.outcome]
-    if waiting.outcome is Outcome.EVICTS:
+    reason, message = (refusal.reason, refusal.message()) if refusal else _PREDICTIONS[waiting.prediction]
+    if waiting.prediction is Prediction.EVICTS:
         message = "Running pods would be evicted to make room for it."
     return {
         "name": str(waiting.key),

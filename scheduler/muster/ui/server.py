@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 
 from muster.codec.kinds import KINDS
 from muster.codec.paths import path_of
-from muster.explain.reading import together
+from muster.explain.reading import gather_in_order
 from muster.kube import signals
 from muster.kube.client import ApiClient
 from muster.model.errors import MusterError
@@ -40,7 +40,7 @@ async def serve(api: ApiClient, settings: Settings, namespace: str, configmap: s
     """Serves the page until SIGINT or SIGTERM."""
     # A watch would retry for ever. At the start, a missing permission should end the command instead.
     needed = (path_of(kind.api_version, kind.plural) for kind in KINDS if not kind.optional)
-    await together(api.call("GET", f"{path}?limit=1") for path in needed)
+    await gather_in_order(api.call("GET", f"{path}?limit=1") for path in needed)
     stop, observer = signals.termination(), Observer(api, settings, namespace, configmap)
     async with listening(application(observer.messages), port) as url, asyncio.TaskGroup() as group:
         print(f"Showing {api.server} at {url}", flush=True)

@@ -11,9 +11,9 @@ import yaml
 from muster.model.errors import InputError
 from muster.profile.documents import load_all
 
-MOST_BYTES = 16 * 2**20
-MOST_VALUES = 1_000_000
-_DEEPEST = 100
+MAX_BYTES = 16 * 2**20
+MAX_VALUES = 1_000_000
+_MAX_DEPTH = 100
 _SUFFIXES = (".json", ".yaml", ".yml")
 _MERGE = "tag:yaml.org,2002:merge"
 
@@ -75,15 +75,15 @@ def _files(name: str) -> list[str]:
 def _read(name: str) -> Iterator[Document]:
     try:
         with Path(name).open("rb") if name != "-" else sys.stdin.buffer as file:
-            content = file.read(MOST_BYTES + 1)
-        if len(content) > MOST_BYTES:
-            raise InputError(f"it is past the limit of {MOST_BYTES} bytes")
-        documents = _json(content) if name.endswith(".json") else load_all(content, MOST_VALUES, _Loader, _DEEPEST)
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"it is past the limit of {MAX_BYTES} bytes")
+        documents = _json(content) if name.endswith(".json") else load_all(content, MAX_VALUES, _Loader, _MAX_DEPTH)
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"{_label(name)}: {error}") from None
-    yield from (Document(_label(name), body) for body in _unlisted(documents))
+    yield from (Document(_label(name), body) for body in _flatten_lists(documents))
 
 
 def _json(content: bytes) -> list[Any]:
@@ -94,16 +94,16 @@ def _json(content: bytes) -> list[Any]:
         raise InputError(f"it is not valid JSON: {error}") from None
 
 
-def _unlisted(documents: list[Any]) -> Iterator[Any]:
+def _flatten_lists(documents: list[Any]) -> Iterator[Any]:
     for each in documents:
         match each:
             case {"kind": str(kind), "items": list(items)} if kind.endswith("List"):
                 # The items of a listing from the API server do not repeat their kind.
                 usual = {"apiVersion": each.get("apiVersion"), "kind": kind.removesuffix("List")}
-                yield from _unlisted(
+                yield from _flatten_lists(
                     [usual | item if kind != "List" and isinstance(item, dict) else item for item in items]
                 )
             case list():
-                yield from _unlisted(each)
+                yield from _flatten_lists(each)
             case _:
                 yield each

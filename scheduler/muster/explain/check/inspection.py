@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from muster.engine.engine import Engine
-from muster.explain.answers import nearest_name
-from muster.explain.check.findings import Finding, Target, fault, warning
+from muster.explain.check.report import Diagnostic, Target, error_on, warning_on
+from muster.explain.explanation import name_hint
 from muster.framework.plugin import suggestion
 from muster.model.cluster import PriorityClass
 from muster.model.objects import Ref, Time
@@ -24,7 +24,7 @@ def target_of(ref: Ref) -> Target:
     return Target(ref.kind, ref.namespace, ref.name)
 
 
-class Inspection:
+class Inspector:
     """Offline, what is not in the files may yet be in the cluster, and nothing is known of the nodes."""
 
     def __init__(self, engine: Engine, now: Time, offline: bool = False) -> None:
@@ -32,74 +32,74 @@ class Inspection:
         self._view = engine.view(now)
         self._resources = _USUAL if offline else {*_USUAL, *self._view.nodes.total}
 
-    def of_queues(self) -> Iterator[Finding]:
+    def check_queues(self) -> Iterator[Diagnostic]:
         """And of whatever else the plugins inspect."""
         for branch in self._view.queues:
             yield from self._queue(branch)
         for each in self._engine.findings() if not self._offline else ():
             if each.problem and each.target.kind != "Queue":
-                yield fault(target_of(each.target), each.problem)
+                yield error_on(target_of(each.target), each.problem)
 
-    def _queue(self, branch: Branch) -> Iterator[Finding]:
+    def _queue(self, branch: Branch) -> Iterator[Diagnostic]:
         queue, target, queues = branch.queue, target_of(branch.queue.ref), self._view.queues
         orphan = queue.parent and not queues.get(queue.parent)
         hint = suggestion(queue.parent, (each.name for each in queues if each is not branch)) if orphan else ""
         if branch.problem:
-            yield fault(target, branch.problem + hint)
+            yield error_on(target, branch.problem + hint)
         for text in branch.warnings:
-            yield (fault if text.startswith("The guarantee") else warning)(target, text)
+            yield (error_on if text.startswith("The guarantee") else warning_on)(target, text)
         for name, deserved in queue.deserved.items():
             if deserved > (limit := queue.capability.get(name, deserved)):
-                yield warning(
+                yield warning_on(
                     target,
                     f"It deserves {format_quantity(name, deserved)} {name}, "
                     f"above its capability of {format_quantity(name, limit)}",
                 )
         yield from self._resource_names(target, {*queue.capability, *queue.deserved, *queue.guarantee})
 
-    def _resource_names(self, target: Target, names: Iterable[str]) -> Iterator[Finding]:
+    def _resource_names(self, target: Target, names: Iterable[str]) -> Iterator[Diagnostic]:
         for name in sorted(set(names).difference(self._resources)):
             hint = suggestion(name, self._resources) or (f" Did you mean {GPU}?" if name.lower() == "gpu" else "")
             if not self._offline:
-                yield warning(target, f"No node has the resource {name}.{hint}")
+                yield warning_on(target, f"No node has the resource {name}.{hint}")
             elif hint and name.partition("/")[0] in (name, GPU.partition("/")[0]):
-                yield warning(target, f"The resource {name} is not a usual one.{hint}")
+                yield warning_on(target, f"The resource {name} is not a usual one.{hint}")
 
-    def of_gang(self, gang: Gang, target: Target, is_new: bool) -> Iterator[Finding]:
+    def check_gang(self, gang: Gang, target: Target, is_new: bool) -> Iterator[Diagnostic]:
         """Work that is too large for today's nodes is a fault only if it is new: an autoscaler may be adding some."""
         view = self._view
         pods = [entry.pod for entry in gang.waiting.values()]
         yield from self._priority_classes(gang, target, pods)
         yield from self._resource_names(target, {*gang.min_resources, *(n for p in pods for n in p.shape.requests)})
-        obstacle = gang_refusal(gang, view) or next(
+        refusal = gang_refusal(gang, view) or next(
             (each for each in map(member_refusal, pods) if each and each.reason is not Reason.GANG), None
         )
-        if obstacle:
-            yield from self._obstacle(gang, target, obstacle)
+        if refusal:
+            yield from self._check_refusal(gang, target, refusal)
             return
         members = MemberSelector(gang, view).next() if pods and gang.short() else []
         if isinstance(members, Refusal):
-            yield from [warning(target, members.text)] if is_new else ()
+            yield from [warning_on(target, members.text)] if is_new else ()
             members = []
         asked = requests_of(members) if members else Resources()
         if text := self._beyond_capability(gang, asked) or self._beyond_capability(gang, gang.min_resources):
-            yield fault(target, text)
+            yield error_on(target, text)
         elif not self._offline and (text := self._beyond_nodes(gang, members)):
-            yield (fault if is_new else warning)(target, text)
+            yield (error_on if is_new else warning_on)(target, text)
 
-    def _obstacle(self, gang: Gang, target: Target, obstacle: Refusal) -> Iterator[Finding]:
-        hint = nearest_name(obstacle, gang, self._engine)
-        if not self._offline or obstacle.kind not in (RefusalKind.NO_QUEUE, RefusalKind.NO_GROUP):
-            yield fault(target, obstacle.text + hint)
+    def _check_refusal(self, gang: Gang, target: Target, refusal: Refusal) -> Iterator[Diagnostic]:
+        hint = name_hint(refusal, gang, self._engine)
+        if not self._offline or refusal.kind not in (RefusalKind.NO_QUEUE, RefusalKind.NO_GROUP):
+            yield error_on(target, refusal.text + hint)
         elif hint:
-            yield warning(target, obstacle.text.replace("does not exist", "is not in these files") + hint)
+            yield warning_on(target, refusal.text.replace("does not exist", "is not in these files") + hint)
 
-    def _priority_classes(self, gang: Gang, target: Target, pods: list[Pod]) -> Iterator[Finding]:
+    def _priority_classes(self, gang: Gang, target: Target, pods: list[Pod]) -> Iterator[Diagnostic]:
         known = {each.name for each in self._view.catalog.all(PriorityClass)}
         of_pods = {pod.priority_class for pod in pods if not pod.version}
         for name in sorted({*of_pods, gang.group.priority_class if gang.group else ""} - {"", *known}):
             if not self._offline:  # The API server refuses such a pod. A group only loses its priority.
-                level = fault if name in of_pods else warning
+                level = error_on if name in of_pods else warning_on
                 yield level(target, f"PriorityClass {name} does not exist.{suggestion(name, known)}")
 
     def _beyond_capability(self, gang: Gang, asked: Resources) -> str:

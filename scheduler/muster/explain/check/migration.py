@@ -6,8 +6,8 @@ from muster.codec.fields import EMPTY, Json
 from muster.codec.kinds import BY_NAME
 from muster.codec.snapshot_fields import UNIMPLEMENTED_ANNOTATIONS
 from muster.codec.volcano import ADMISSION, CONTROLLER, SCHEDULER, is_running
-from muster.explain.check.findings import Finding, Target, fault, warning
-from muster.explain.check.verdicts import is_live
+from muster.explain.check.evaluation import is_live
+from muster.explain.check.report import Diagnostic, Target, error_on, warning_on
 from muster.explain.check.volcano import CRDS, Installation, release_of
 from muster.explain.pruning import JOB
 from muster.explain.snapshot import Snapshot
@@ -17,29 +17,29 @@ from muster.model.pods import Pod
 from muster.state.settings import Settings
 
 
-def obstacles(volcano: Installation, cluster: Snapshot, settings: Settings) -> Iterator[Finding]:
-    yield from _in_use(volcano, cluster, settings)
-    yield from _of_deployments(volcano)
-    yield from _of_webhooks(volcano)
-    yield from _of_helm(volcano)
+def check_migration(volcano: Installation, cluster: Snapshot, settings: Settings) -> Iterator[Diagnostic]:
+    yield from _check_features_in_use(volcano, cluster, settings)
+    yield from _check_deployments(volcano)
+    yield from _check_webhooks(volcano)
+    yield from _check_helm(volcano)
 
 
-def _in_use(volcano: Installation, cluster: Snapshot, settings: Settings) -> Iterator[Finding]:
+def _check_features_in_use(volcano: Installation, cluster: Snapshot, settings: Settings) -> Iterator[Diagnostic]:
     for body in filter(is_live, volcano.unimplemented):
-        yield fault(Target.of(body), f"muster has no controller for a {body['kind']}: it would make no more Jobs")
+        yield error_on(Target.of(body), f"muster has no controller for a {body['kind']}: it would make no more Jobs")
     users: dict[tuple[bool, str], list[Target]] = {}
     for ref, body in subjects(cluster, [JOB, *GROUPS, POD]):
-        target, marks = (
+        target, annotations = (
             Target(ref.kind, ref.namespace, ref.name),
             body["metadata"].get("annotations") or EMPTY,
         )
-        for key in filter(marks.__contains__, UNIMPLEMENTED_ANNOTATIONS):
+        for key in filter(annotations.__contains__, UNIMPLEMENTED_ANNOTATIONS):
             users.setdefault((False, f"The annotation {key} is not implemented, and has no effect."), []).append(target)
         if ref.kind == "Pod" and (lack := _unsupported(body, settings)):
             users.setdefault((True, f"It {lack}. It keeps running, but no pod like it would start."), []).append(target)
     for (is_fault, text), (first, *others) in users.items():
         more = f" The same goes for {len(others):,} more." if others else ""
-        yield (fault if is_fault else warning)(first, text + more)
+        yield (error_on if is_fault else warning_on)(first, text + more)
 
 
 def _unsupported(body: Json, settings: Settings) -> str:
@@ -54,16 +54,16 @@ def _unsupported(body: Json, settings: Settings) -> str:
     return pod.unsupported if isinstance(pod, Pod) and not pod.finished else ""
 
 
-def _of_deployments(volcano: Installation) -> Iterator[Finding]:
+def _check_deployments(volcano: Installation) -> Iterator[Diagnostic]:
     no_lease = dict(volcano.flags()).get("leader-elect", "true").lower() in ("false", "f", "0")
     for each in filter(is_running, volcano.of(SCHEDULER)):
         lease = " It takes no Lease, so only that keeps the two from binding at once." if no_lease else ""
-        yield warning(Target.of(each), f"It is running, and muster stands by until it is scaled to 0.{lease}")
+        yield warning_on(Target.of(each), f"It is running, and muster stands by until it is scaled to 0.{lease}")
     for each in filter(is_running, volcano.of(CONTROLLER)):
-        yield warning(Target.of(each), "It is running, and muster's controllers stand by until it is scaled to 0.")
+        yield warning_on(Target.of(each), "It is running, and muster's controllers stand by until it is scaled to 0.")
 
 
-def _of_webhooks(volcano: Installation) -> Iterator[Finding]:
+def _check_webhooks(volcano: Installation) -> Iterator[Diagnostic]:
     closed = [
         each for each in volcano.webhooks if any(one.get("failurePolicy") != "Ignore" for one in each["webhooks"])
     ]
@@ -71,22 +71,22 @@ def _of_webhooks(volcano: Installation) -> Iterator[Finding]:
         return
     which = f"It and {len(closed) - 1} more fail" if closed[1:] else "It fails"
     if any(map(is_running, volcano.of(ADMISSION))):
-        yield warning(Target.of(closed[0]), f"{which} closed: once {ADMISSION} is gone, new work is refused.")
+        yield warning_on(Target.of(closed[0]), f"{which} closed: once {ADMISSION} is gone, new work is refused.")
     else:
-        yield fault(Target.of(closed[0]), f"{which} closed, and {ADMISSION} is not running: new work is refused.")
+        yield error_on(Target.of(closed[0]), f"{which} closed, and {ADMISSION} is not running: new work is refused.")
 
 
-def _of_helm(volcano: Installation) -> Iterator[Finding]:
+def _check_helm(volcano: Installation) -> Iterator[Diagnostic]:
     installed = {each["metadata"]["name"]: each for each in volcano.crds}
     for name in CRDS:
         target = Target("CustomResourceDefinition", "", name)
         if release := name in installed and release_of(installed[name]):
-            yield warning(
+            yield warning_on(
                 target,
                 f"Uninstalling the Helm release {release[1]} deletes it, and every object of its kind.",
             )
     if volcano.configmap and (release := release_of(volcano.configmap)):
-        yield warning(
+        yield warning_on(
             Target.of(volcano.configmap),
             f"Disabling the scheduler in the Helm release {release[1]}, or uninstalling that, deletes it.",
         )

@@ -16,7 +16,7 @@ from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
 from muster.controllers import read_job, render
 from muster.controllers.names import require_subdomain
 from muster.explain.check.files import Document
-from muster.explain.check.findings import Finding, Target, fault, warning
+from muster.explain.check.report import Diagnostic, Target, error_on, warning_on
 from muster.explain.check.schemas import Schemas
 from muster.explain.pruning import JOB, prune
 from muster.explain.snapshot import Snapshot
@@ -34,9 +34,9 @@ class Proposal:
     schemas: Schemas
     namespace: str
     """That of objects which name none."""
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Diagnostic] = field(default_factory=list)
     checked: int = 0
-    passed_over: set[str] = field(default_factory=set)
+    skipped_kinds: set[str] = field(default_factory=set)
     configuration: str | None = None
     bodies: dict[tuple[KindName, str, str], Json] = field(default_factory=dict)
     """Pruned. For a Job, they are its PodGroup and its pods."""
@@ -45,7 +45,7 @@ class Proposal:
     _seen: set[tuple[KindName, Target]] = field(default_factory=set)
 
     def add(self, document: Document) -> None:
-        found = self._judge(document.body, document.file)
+        found = self._check(document.body, document.file)
         self.findings += (msgspec.structs.replace(each, file=document.file) for each in found)
         self.checked += 1
 
@@ -64,41 +64,43 @@ class Proposal:
         text = snapshot.configuration if self.configuration is None else self.configuration
         return replace(snapshot, bodies={kind: list(of.values()) for kind, of in bodies.items()}, configuration=text)
 
-    def _judge(self, body: Any, file: str) -> Iterator[Finding]:
+    def _check(self, body: Any, file: str) -> Iterator[Diagnostic]:
         match body:
             case {"kind": "ConfigMap", "metadata": {"name": str()}}:
                 yield from self._configmap(body)
             case {"apiVersion": str(), "kind": str(), "metadata": {"name": str()} | {"generateName": str()}}:
                 yield from self._object(body, file)
             case {"kind": "Kustomization"}:
-                self._pass_over("Kustomization")
+                self._skip("Kustomization")
             case dict() if body.keys().isdisjoint(("apiVersion", "kind", "metadata", "spec")):
                 yield from self._configure(CONFIGURATION, yaml.safe_dump(body, sort_keys=False))
             case dict():
                 lacks = next((key for key in ("apiVersion", "kind") if not isinstance(body.get(key), str)), "")
-                yield fault(_DOCUMENT, f"{lacks or 'metadata.name'}: is required, as text")
+                yield error_on(_DOCUMENT, f"{lacks or 'metadata.name'}: is required, as text")
             case _:
-                yield fault(_DOCUMENT, "It is neither a Kubernetes object nor a scheduler's configuration")
+                yield error_on(_DOCUMENT, "It is neither a Kubernetes object nor a scheduler's configuration")
 
-    def _pass_over(self, kind: str) -> None:
-        self.passed_over.add(kind)
+    def _skip(self, kind: str) -> None:
+        self.skipped_kinds.add(kind)
         self.checked -= 1
 
-    def _configmap(self, body: Json) -> Iterator[Finding]:
+    def _configmap(self, body: Json) -> Iterator[Diagnostic]:
         data = body["data"] if isinstance(body.get("data"), dict) else {}
         target, text = Target("ConfigMap", self._namespace_of(body), body["metadata"]["name"]), configuration_in(data)
         near = [key for key in data if difflib.get_close_matches(key[:100], CONFIGURATION_KEYS, cutoff=0.85)]
         if isinstance(text, str):
             yield from self._configure(target, text)
         elif text is not None:
-            yield fault(target, f"data: the configuration must be text: write `{CONFIGURATION_KEYS[0]}: |`")
+            yield error_on(target, f"data: the configuration must be text: write `{CONFIGURATION_KEYS[0]}: |`")
         elif near or target.name.endswith("scheduler-configmap"):
-            yield fault(target, f"data: has no key {CONFIGURATION_KEYS[0]}" + (f", but has {near[0]}" if near else ""))
+            yield error_on(
+                target, f"data: has no key {CONFIGURATION_KEYS[0]}" + (f", but has {near[0]}" if near else "")
+            )
         else:
-            self._pass_over("ConfigMap")
+            self._skip("ConfigMap")
 
-    def _configure(self, target: Target, text: str) -> Iterator[Finding]:
-        found = judge_configuration(target, text)
+    def _configure(self, target: Target, text: str) -> Iterator[Diagnostic]:
+        found = check_configuration(target, text)
         if all(each.level != "fault" for each in found):
             self.configuration = text
         yield from found
@@ -106,7 +108,7 @@ class Proposal:
     def _namespace_of(self, body: Json) -> str:
         return str(body["metadata"].get("namespace") or self.namespace)
 
-    def _object(self, body: Json, file: str) -> Iterator[Finding]:
+    def _object(self, body: Json, file: str) -> Iterator[Diagnostic]:
         kind, meta = (body["apiVersion"], body["kind"]), body["metadata"]
         is_namespaced = BY_NAME[kind].namespaced if kind in BY_NAME else kind[1] not in ("Queue", "HyperNode")
         name = str(meta.get("name") or f"{meta.get('generateName')}{self.checked:05}")
@@ -115,24 +117,24 @@ class Proposal:
             yield from self._unknown(target, kind)
             return
         errors = self.schemas.errors(body)
-        yield from (fault(target, text) for text in errors)
+        yield from (error_on(target, text) for text in errors)
         yield from _misspelt_annotations(target, meta.get("annotations"))
         if (kind, target) in self._seen:
-            yield warning(target, "It is there more than once, and the last one wins")
+            yield warning_on(target, "It is there more than once, and the last one wins")
         self._seen.add((kind, target))
         placed = meta | {"name": name, "namespace": target.namespace, "uid": "", "resourceVersion": "0"}
         try:
             require_subdomain("metadata.name", name)
-            yield from self._take(target, body | {"metadata": placed}, file)
+            yield from self._accept(target, body | {"metadata": placed}, file)
         except (InputError, msgspec.ValidationError) as error:
             if not errors or not any(str(error).startswith((text.partition(":")[0], "Expected")) for text in errors):
-                yield fault(target, str(error))
+                yield error_on(target, str(error))
 
-    def _take(self, target: Target, body: Json, file: str) -> Iterator[Finding]:
+    def _accept(self, target: Target, body: Json, file: str) -> Iterator[Diagnostic]:
         made = [body]
         if (body["apiVersion"], body["kind"]) == JOB:
             job = read_job(body)
-            yield from (warning(target, text) for text in job.warnings)
+            yield from (warning_on(target, text) for text in job.warnings)
             for task in job.spec.tasks:
                 yield from _misspelt_annotations(target, task.template.get("metadata", {}).get("annotations"))
             group, pods = render(job)
@@ -145,28 +147,28 @@ class Proposal:
                 self.bodies[kind, target.namespace, each["metadata"]["name"]] = pruned
                 self.origins[Target.of(each)] = target, file
 
-    def _unknown(self, target: Target, kind: KindName) -> Iterator[Finding]:
+    def _unknown(self, target: Target, kind: KindName) -> Iterator[Diagnostic]:
         group = kind[0].partition("/")[0]
         known = [f"{api_version} {name}" for api_version, name in self.schemas.by_kind if "volcano" in api_version]
         near = difflib.get_close_matches(" ".join(kind)[:200], known, n=1, cutoff=0.85)
         if near and kind[1] != "CronJob":
-            yield fault(target, f"There is no kind {kind[1]} in {kind[0]}. Did you mean {near[0]}?")
+            yield error_on(target, f"There is no kind {kind[1]} in {kind[0]}. Did you mean {near[0]}?")
         elif group.endswith("volcano.sh"):
-            yield fault(target, f"muster does not implement the kind {kind[1]} of {kind[0]}")
+            yield error_on(target, f"muster does not implement the kind {kind[1]} of {kind[0]}")
         else:
-            self._pass_over(kind[1])
+            self._skip(kind[1])
 
 
-def judge_configuration(target: Target, text: str) -> list[Finding]:
+def check_configuration(target: Target, text: str) -> list[Diagnostic]:
     try:
-        return [warning(target, each) for each in parse(text).warnings]
+        return [warning_on(target, each) for each in parse(text).warnings]
     except InputError as error:
-        return [fault(target, str(error))]
+        return [error_on(target, str(error))]
 
 
-def _misspelt_annotations(target: Target, annotations: object) -> Iterator[Finding]:
+def _misspelt_annotations(target: Target, annotations: object) -> Iterator[Diagnostic]:
     for key in annotations if isinstance(annotations, dict) else ():
         if key == _NOT_MEMBERSHIP and "scheduling.k8s.io/group-name" not in annotations:  # type: ignore[operator]
-            yield warning(target, f"The annotation {key} joins no group. Did you mean scheduling.k8s.io/group-name?")
+            yield warning_on(target, f"The annotation {key} joins no group. Did you mean scheduling.k8s.io/group-name?")
         elif key not in ANNOTATIONS and difflib.get_close_matches(key[:100], ANNOTATIONS, cutoff=0.93):
-            yield warning(target, f"The annotation {key} has no effect.{suggestion(key, ANNOTATIONS)}")
+            yield warning_on(target, f"The annotation {key} has no effect.{suggestion(key, ANNOTATIONS)}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from muster.codec.fields import EMPTY, Json
 from muster.codec.paths import path_of
 from muster.codec.volcano import ADMISSION, CONTROLLER, SCHEDULER, flags_of, pod_spec_of
-from muster.explain.reading import find, together
+from muster.explain.reading import find, gather_in_order
 from muster.kube.client import ApiClient, ApiError
 
 CRDS = (
@@ -59,9 +59,9 @@ class Installation:
 
 def release_of(body: Json) -> tuple[str, str] | None:
     """The namespace and the name of the Helm release that would delete it."""
-    marks = body["metadata"].get("annotations") or EMPTY
-    name = marks.get("meta.helm.sh/release-name")
-    return (marks.get("meta.helm.sh/release-namespace", "default"), name) if name else None
+    annotations = body["metadata"].get("annotations") or EMPTY
+    name = annotations.get("meta.helm.sh/release-name")
+    return (annotations.get("meta.helm.sh/release-namespace", "default"), name) if name else None
 
 
 async def whole_objects(api: ApiClient, api_version: str, kind: str, plural: str, **query: str) -> list[Json]:
@@ -91,8 +91,8 @@ async def read_installation(api: ApiClient) -> Installation:
     for kind in "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
         found.webhooks += filter(_is_volcanos, await whole_objects(api, _WEBHOOKS, kind, f"{kind.lower()}s"))
     paths = (path_of("apiextensions.k8s.io/v1", "customresourcedefinitions", name=name) for name in CRDS)
-    found.crds = list(filter(None, await together(find(api, path) for path in paths)))
-    for objects in await together(optional(*each) for each in _UNIMPLEMENTED_KINDS):
+    found.crds = list(filter(None, await gather_in_order(find(api, path) for path in paths)))
+    for objects in await gather_in_order(optional(*each) for each in _UNIMPLEMENTED_KINDS):
         found.unimplemented += objects
     return found
 

@@ -6,28 +6,28 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from muster.explain.check.findings import Step, Verdict
+from muster.explain.check.report import CheckReport, Step
 from muster.explain.display.terminal import Verbatim, counted, grid, notes, plain
 
 _LEVELS = {"fault": "bold red", "warning": "yellow"}
 _AGAINST = {"cluster": "against the cluster", "snapshot": "against the snapshot", "offline": "offline"}
 
 
-def render(verdict: Verdict) -> Iterator[RenderableType]:
-    for (file, target), findings in itertools.groupby(verdict.findings, lambda each: (each.file, each.object)):
+def render(report: CheckReport) -> Iterator[RenderableType]:
+    for (file, target), findings in itertools.groupby(report.findings, lambda each: (each.file, each.object)):
         yield plain(str(target), "bold") + plain(f"  {file}" if file else "", "dim")
         rows = ([plain(each.level.ljust(7), _LEVELS[each.level]), plain(each.message)] for each in findings)
         yield grid(*rows, indent=2)
         yield Text()
-    faults = sum(each.level == "fault" for each in verdict.findings)
-    found = f"{counted(faults, 'fault')}, {counted(len(verdict.findings) - faults, 'warning')}"
+    errors = sum(each.level == "fault" for each in report.findings)
+    found = f"{counted(errors, 'fault')}, {counted(len(report.findings) - errors, 'warning')}"
     yield Text.assemble(
-        plain(f"Checked {counted(verdict.checked, 'object')} {_AGAINST[verdict.against]}: "),
-        plain(f"{found if verdict.findings else 'no faults'}.", "bold green" if verdict.ok else "bold red"),
+        plain(f"Checked {counted(report.checked, 'object')} {_AGAINST[report.against]}: "),
+        plain(f"{found if report.findings else 'no faults'}.", "bold green" if report.ok else "bold red"),
     )
-    yield from notes(verdict.notes)
-    yield from _steps("The way to muster", verdict.steps)
-    yield from _steps("The way back", verdict.way_back)
+    yield from notes(report.notes)
+    yield from _steps("The way to muster", report.steps)
+    yield from _steps("The way back", report.way_back)
 
 
 def _steps(title: str, steps: list[Step]) -> Iterator[RenderableType]:

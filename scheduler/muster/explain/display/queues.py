@@ -6,8 +6,8 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from muster.explain.display.terminal import amount, grid, notes, plain, roughly
-from muster.explain.shares import Amounts, QueueRow, Queues
+from muster.explain.display.terminal import amount, grid, notes, plain, rounded_quantity
+from muster.explain.queue_report import QueueAmounts, QueueReport, QueueRow
 from muster.model.queues import OPEN
 from muster.model.resources import CPU
 
@@ -31,8 +31,8 @@ _FIGURES = ("USED", "WAITING", "GUARANTEE", "SHARE", "CAPABILITY")
 _NARROWEST_BAR, _WIDEST_BAR = 8, 30
 
 
-def render(report: Queues, width: int) -> list[RenderableType]:
-    rows = [cells for row, stem in _stems(report.queues) for cells in _cells(row, stem)]
+def render(report: QueueReport, width: int) -> list[RenderableType]:
+    rows = [cells for row, prefix in _tree_prefixes(report.queues) for cells in _cells(row, prefix)]
     headers = ["QUEUE", "RESOURCE", *_FIGURES]
     taken = sum(max(len(header), *(len(row[i]) for row, _ in rows)) + 2 for i, header in enumerate(headers))
     bar = min(max(width - taken, _NARROWEST_BAR), _WIDEST_BAR)
@@ -46,36 +46,38 @@ def render(report: Queues, width: int) -> list[RenderableType]:
     return [table, Text(), legend, *([Text(), grid(*problems)] if problems else []), *notes(report.notes)]
 
 
-def _stems(rows: list[QueueRow]) -> Iterator[tuple[QueueRow, tuple[str, str]]]:
+def _tree_prefixes(rows: list[QueueRow]) -> Iterator[tuple[QueueRow, tuple[str, str]]]:
     """Each queue, with the lines of the tree before its name and below it."""
     last_child = {row.parent: row.name for row in rows}
-    trunks: dict[str | None, str] = {}
+    indents: dict[str | None, str] = {}
     for row in rows:
-        is_last, above = last_child[row.parent] == row.name, trunks.get(row.parent, "")
-        trunks[row.name] = above + ("  " if is_last else "│ ") if row.parent else ""
+        is_last, above = last_child[row.parent] == row.name, indents.get(row.parent, "")
+        indents[row.name] = above + ("  " if is_last else "│ ") if row.parent else ""
         first = above + ("└ " if is_last else "├ ") if row.parent else ""
-        yield row, (first, trunks[row.name] + ("│ " if row.name in last_child else ""))
+        yield row, (first, indents[row.name] + ("│ " if row.name in last_child else ""))
 
 
-def _cells(row: QueueRow, stem: tuple[str, str]) -> Iterator[tuple[list[Text], tuple[str, Amounts] | None]]:
+def _cells(row: QueueRow, prefix: tuple[str, str]) -> Iterator[tuple[list[Text], tuple[str, QueueAmounts] | None]]:
     name = plain(row.name, "bold red" if row.problems else "bold")
-    labels = [plain(stem[0], "dim") + name + plain("" if row.state == OPEN else f" {row.state}", "red")]
+    labels = [plain(prefix[0], "dim") + name + plain("" if row.state == OPEN else f" {row.state}", "red")]
     counts = (row.running_gangs, "running"), (row.waiting_gangs, "waiting")
-    labels += [plain(f"{stem[1]}{count:,} {words}", "dim") for count, words in counts if count]
-    idle = Amounts("0", "0", None, "0", "0")
+    labels += [plain(f"{prefix[1]}{count:,} {words}", "dim") for count, words in counts if count]
+    idle = QueueAmounts("0", "0", None, "0", "0")
     shown = [each for each in row.resources.items() if each[1] != idle] or [(CPU, idle)]
     for index in range(max(len(labels), len(shown))):
-        label = labels[index] if index < len(labels) else plain(stem[1], "dim")
+        label = labels[index] if index < len(labels) else plain(prefix[1], "dim")
         if index >= len(shown):
             yield [label, *(Text() for _ in range(len(_FIGURES) + 1))], None
             continue
         resource, of = shown[index]
         stated = [None if each == "0" else each for each in (of.used, of.waiting, of.guarantee, of.share)]
-        figures = (plain(roughly(resource, each)) if each else plain("-", "dim") for each in (*stated, of.capability))
+        figures = (
+            plain(rounded_quantity(resource, each)) if each else plain("-", "dim") for each in (*stated, of.capability)
+        )
         yield [label, plain(resource), *figures], shown[index]
 
 
-def _bar(resource: str, of: Amounts, whole: str, width: int) -> Text:
+def _bar(resource: str, of: QueueAmounts, whole: str, width: int) -> Text:
     """The full width is the cluster. Any use or waiting work, however little, shows."""
     total = amount(resource, whole)
 

@@ -65,7 +65,7 @@ def amount(resource: str, quantity: str) -> int:
     return rounded(resource, parse_nanos(quantity))
 
 
-def roughly(resource: str, quantity: str) -> str:
+def rounded_quantity(resource: str, quantity: str) -> str:
     """An exact amount of memory can have 13 digits."""
     exact = amount(resource, quantity)
     if counts_bytes(resource) and exact >= 1024:

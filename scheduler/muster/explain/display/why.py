@@ -7,66 +7,70 @@ from rich.text import Text
 
 from muster.codec.fields import parse_time
 from muster.engine.status.blame import FOREIGN
-from muster.explain import answers
-from muster.explain.answers import Answer, Held, Shortage
-from muster.explain.display.terminal import amount, counted, grid, notes, plain, roughly
-from muster.explain.forecast import Outcome
+from muster.explain.display.terminal import amount, counted, grid, notes, plain, rounded_quantity
+from muster.explain.explanation import FINISHED, NO_PODS, OTHER_SCHEDULER, PLACED, Explanation, Shortage, ShortageHolder
+from muster.explain.forecast import Prediction
 
 _BAR = 24
 _HEADLINES: dict[str, tuple[str, str]] = {
-    Outcome.WAITS: ("is waiting", "yellow"),
-    Outcome.PLACED: ("would be placed now", "green"),
-    Outcome.ADMITTED: ("would be admitted now", "green"),
-    Outcome.EVICTS: ("would start after evictions", "yellow"),
-    answers.PLACED: ("is not waiting", "green"),
-    answers.FINISHED: ("has ended", "green"),
-    answers.NO_PODS: ("is waiting for its controller", "yellow"),
-    answers.NOT_OURS: ("is another scheduler's", "cyan"),
+    Prediction.WAITS: ("is waiting", "yellow"),
+    Prediction.PLACED: ("would be placed now", "green"),
+    Prediction.ADMITTED: ("would be admitted now", "green"),
+    Prediction.EVICTS: ("would start after evictions", "yellow"),
+    PLACED: ("is not waiting", "green"),
+    FINISHED: ("has ended", "green"),
+    NO_PODS: ("is waiting for its controller", "yellow"),
+    OTHER_SCHEDULER: ("is another scheduler's", "cyan"),
 }
 
 
-def render(answer: Answer) -> list[RenderableType]:
-    words, colour = _HEADLINES[answer.state]
+def render(explanation: Explanation) -> list[RenderableType]:
+    words, colour = _HEADLINES[explanation.state]
     headline = Text.assemble(
-        plain(f"{answer.kind} "),
-        plain(f"{answer.namespace}/{answer.name} ", "bold"),
+        plain(f"{explanation.kind} "),
+        plain(f"{explanation.namespace}/{explanation.name} ", "bold"),
         plain(words, f"bold {colour}"),
-        plain(f"  {answer.reason}" if answer.reason else "", "dim"),
+        plain(f"  {explanation.reason}" if explanation.reason else "", "dim"),
     )
-    rows = [[plain(label, "bold"), value] for label, value in _rows(answer)]
+    rows = [[plain(label, "bold"), value] for label, value in _rows(explanation)]
     details = [Text(), grid(*rows, indent=2)] if rows else []
-    return [headline, Text(), grid([plain(answer.message)], indent=2), *details, *notes(answer.notes)]
+    return [headline, Text(), grid([plain(explanation.message)], indent=2), *details, *notes(explanation.notes)]
 
 
-def _rows(answer: Answer) -> Iterator[tuple[str, RenderableType]]:
-    waits = answer.state not in (answers.PLACED, answers.FINISHED)
-    if gang := answer.gang:
+def _rows(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
+    waits = explanation.state not in (PLACED, FINISHED)
+    if gang := explanation.gang:
         members = f"{gang.bound} bound and {gang.waiting} waiting, of a minimum of {gang.minimum}"
         yield "Gang", plain(f"{gang.name}: {members}")
-        place = f", number {answer.line.place} of {answer.line.length} in line" if answer.line else ""
+        place = f", number {explanation.line.place} of {explanation.line.length} in line" if explanation.line else ""
         yield (
             "Queue",
             plain(f"{gang.queue}{place}" + (f", at priority {gang.priority}" if gang.priority else "")),
         )
         if waits:
-            yield "Waited", plain(_span(gang.since, answer.time))
-    if answer.reserved_nodes:
-        some = ", ".join(answer.reserved_nodes[:4]) + (", ..." if answer.reserved_nodes[4:] else "")
-        yield "Reserved", plain(f"room on {counted(len(answer.reserved_nodes), 'node')}: {some}")
-    if answer.estimated_start:
-        yield "Starts", plain(f"by {answer.estimated_start}, in {_span(answer.time, answer.estimated_start)}")
-    if answer.shortage:
+            yield "Waited", plain(_time_between(gang.since, explanation.time))
+    if explanation.reserved_nodes:
+        some = ", ".join(explanation.reserved_nodes[:4]) + (", ..." if explanation.reserved_nodes[4:] else "")
+        yield "Reserved", plain(f"room on {counted(len(explanation.reserved_nodes), 'node')}: {some}")
+    if explanation.estimated_start:
+        yield (
+            "Starts",
+            plain(
+                f"by {explanation.estimated_start}, in {_time_between(explanation.time, explanation.estimated_start)}"
+            ),
+        )
+    if explanation.shortage:
         yield "", Text()
-        yield "Lacks", Group(plain(answer.shortage.resource), _bars(answer.shortage, answer.namespace))
-    if answer.suggestions:
+        yield "Lacks", Group(plain(explanation.shortage.resource), _bars(explanation.shortage, explanation.namespace))
+    if explanation.suggestions:
         yield "", Text()
-    goal = "To start" if answer.gang and answer.gang.waiting else "To admit"
-    for index, remedy in enumerate(answer.suggestions):
+    goal = "To start" if explanation.gang and explanation.gang.waiting else "To admit"
+    for index, remedy in enumerate(explanation.suggestions):
         yield "Or" if index else goal, plain(remedy.text, "green")
     # Volcano's words, a refused bind, or a Job's controller: what running the engine cannot show.
-    if waits and answer.recorded and answer.recorded[:60] not in answer.message:
+    if waits and explanation.recorded and explanation.recorded[:60] not in explanation.message:
         yield "", Text()
-        yield "Recorded", plain(answer.recorded, "dim")
+        yield "Recorded", plain(explanation.recorded, "dim")
 
 
 def _bars(shortage: Shortage, namespace: str) -> RenderableType:
@@ -74,7 +78,7 @@ def _bars(shortage: Shortage, namespace: str) -> RenderableType:
     for index, held in enumerate(shortage.holders):
         rows.append(("" if index else "held", held.amount, "blue", _holder(held, namespace)))
     sizes = [amount(shortage.resource, row[1]) for row in rows]
-    figures = [roughly(shortage.resource, row[1]) for row in rows]
+    figures = [rounded_quantity(shortage.resource, row[1]) for row in rows]
     return grid(
         *(
             [
@@ -88,14 +92,14 @@ def _bars(shortage: Shortage, namespace: str) -> RenderableType:
     )
 
 
-def _holder(held: Held, namespace: str) -> str:
+def _holder(held: ShortageHolder, namespace: str) -> str:
     if not held.name:
         return FOREIGN
     name = held.name if held.namespace == namespace else f"{held.namespace}/{held.name}"
-    return f"{name} (queue {held.queue}{'; not yet, but it would go first' if held.supposed else ''})"
+    return f"{name} (queue {held.queue}{'; not yet, but it would go first' if held.hypothetical else ''})"
 
 
-def _span(start: str, end: str) -> str:
+def _time_between(start: str, end: str) -> str:
     seconds = max(int((parse_time(end) or 0) - (parse_time(start) or 0)), 0)
     for size, unit, part, smaller in (86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s"):
         if seconds >= size:

@@ -1,4 +1,4 @@
-// Receives pictures of the cluster, and shows the latest.
+// Receives the cluster's state from the server, and draws the latest.
 
 import { byId, count, fill, make, span, styled } from "./dom.js";
 import { drawMap } from "./map.js";
@@ -54,9 +54,9 @@ function drawGangs({ gangs, waiting, time }, matches, colourOf) {
   byId("shown").textContent = waiting ? part : "none";
 }
 
-function report(trouble) {
-  byId("status").textContent = trouble ? `Not up to date: ${trouble}` : "Live";
-  document.body.classList.toggle("stale", Boolean(trouble));
+function report(error) {
+  byId("status").textContent = error ? `Not up to date: ${error}` : "Live";
+  document.body.classList.toggle("stale", Boolean(error));
 }
 
 const stream = new EventSource("events");
@@ -64,8 +64,8 @@ stream.onerror = () => report("muster ui cannot be reached");
 stream.onmessage = (event) => {
   const message = JSON.parse(event.data);
   byId("server").textContent = message.server;
-  report(message.trouble);
-  if (!message.trouble) latest = message;
+  report(message.error);
+  if (!message.error) latest = message;
   draw();
 };
 byId("filter").oninput = byId("resource").onchange = window.onresize = draw;

@@ -2,16 +2,16 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from muster.codec.fields import format_time
 from muster.engine.engine import Engine
 from muster.engine.lifecycle import is_complete
-from muster.explain.forecast import GangForecast, Outcome, rehearsal, standings
-from muster.explain.loading import Loaded
+from muster.explain.forecast import GangForecast, Prediction, gang_forecasts, what_if
+from muster.explain.loading import LoadedEngine
 from muster.explain.pruning import JOB
-from muster.explain.remedies import Remedy, Search
+from muster.explain.remedies import Remedy, RemedySearch
 from muster.explain.snapshot import Snapshot
 from muster.explain.subjects import GROUPS, POD, Subject, owned_by
 from muster.framework.plugin import suggestion
@@ -25,17 +25,17 @@ from muster.quota.eligibility import member_refusal
 from muster.state.entries import Entry, GangKey
 from muster.state.gangs import Gang
 
-PLACED, FINISHED, NO_PODS, NOT_OURS = "placed", "finished", "no-pods", "other-scheduler"
+PLACED, FINISHED, NO_PODS, OTHER_SCHEDULER = "placed", "finished", "no-pods", "other-scheduler"
 
 _ENDED_JOBS = ("Completed", "Failed", "Terminated", "Aborted")
-_WOULD = {
-    Outcome.PLACED: "Nothing blocks it: muster would place it now.",
-    Outcome.ADMITTED: "muster would admit it now. Its controller would then make its pods, which must still find room.",
-    Outcome.EVICTS: "muster would evict other work to make room for it.",
+_PREDICTION_MESSAGES = {
+    Prediction.PLACED: "Nothing blocks it: muster would place it now.",
+    Prediction.ADMITTED: "muster would admit it now. Its controller would then make its pods, which must still find room.",
+    Prediction.EVICTS: "muster would evict other work to make room for it.",
 }
 
 
-class Members(Struct):
+class GangSummary(Struct):
     name: str
     queue: str
     priority: int
@@ -45,39 +45,39 @@ class Members(Struct):
     since: str
 
 
-class Held(Struct):
+class ShortageHolder(Struct):
     namespace: str
     name: str
     queue: str
     amount: str
-    supposed: bool
+    hypothetical: bool = field(name="supposed")
 
 
 class Shortage(Struct):
     resource: str
     asked: str
     free: str
-    holders: list[Held]
+    holders: list[ShortageHolder]
 
 
-class Line(Struct):
+class QueuePosition(Struct):
     place: int
     length: int
 
 
-class Answer(Struct, kw_only=True, rename="camel"):
+class Explanation(Struct, kw_only=True, rename="camel"):
     kind: str
     namespace: str
     name: str
     time: str
     source: Literal["engine", "cluster"]
-    state: str = Outcome.WAITS
+    state: str = Prediction.WAITS
     rule: str | None = None
     reason: str | None = None
     message: str = ""
-    gang: Members | None = None
+    gang: GangSummary | None = None
     shortage: Shortage | None = None
-    line: Line | None = None
+    line: QueuePosition | None = None
     reserved_nodes: list[str] = []
     estimated_start: str | None = None
     suggestions: list[Remedy] = []
@@ -85,10 +85,10 @@ class Answer(Struct, kw_only=True, rename="camel"):
     notes: list[str] = []
 
 
-def explain(subject: Subject, snapshot: Snapshot, loaded: Loaded, whole_cluster: bool = True) -> Answer:
+def explain(subject: Subject, snapshot: Snapshot, loaded: LoadedEngine, whole_cluster: bool = True) -> Explanation:
     """Without the whole cluster the engine cannot be run, and the answer is what the scheduler has written."""
     ref, engine = subject.ref, loaded.engine
-    answer = Answer(
+    explanation = Explanation(
         kind=ref.kind,
         namespace=ref.namespace,
         name=ref.name,
@@ -98,24 +98,24 @@ def explain(subject: Subject, snapshot: Snapshot, loaded: Loaded, whole_cluster:
     )
     entry, gang = _locate(subject, snapshot, engine)
     if gang:
-        answer.gang = _members(gang)
-    written = _written(entry, gang)
+        explanation.gang = _gang_summary(gang)
+    written = _recorded_condition(entry, gang)
     job = (subject.body.get("status") or {}).get("state") or {} if (ref.api_version, ref.kind) == JOB else {}
-    answer.recorded = written[1] if written else job.get("message") or None
-    if fault := next((text for each, text in loaded.unreadable if each.uid == ref.uid), ""):
-        answer.rule, answer.message = "invalid", f"It {fault}."
+    explanation.recorded = written[1] if written else job.get("message") or None
+    if error := next((text for each, text in loaded.unreadable if each.uid == ref.uid), ""):
+        explanation.rule, explanation.message = "invalid", f"It {error}."
     elif job.get("phase") in _ENDED_JOBS:
-        answer.state, answer.message = FINISHED, f"The Job is {job['phase']}."
-    elif settled := _settled(entry, gang):
-        answer.state, answer.message = settled
+        explanation.state, explanation.message = FINISHED, f"The Job is {job['phase']}."
+    elif settled := _state_unless_waiting(entry, gang):
+        explanation.state, explanation.message = settled
     elif gang is None:
-        answer.state, answer.message = NO_PODS, _childless(subject, engine, whole_cluster)
+        explanation.state, explanation.message = NO_PODS, _no_pods_message(subject, engine, whole_cluster)
     elif whole_cluster:
-        _run_engine(answer, entry.pod if entry else None, gang, engine, snapshot.time)
+        _run_engine(explanation, entry.pod if entry else None, gang, engine, snapshot.time)
     else:
-        answer.reason, answer.message = written or (None, "The scheduler has written nothing about it yet.")
-        answer.estimated_start = _when(gang.group.estimated_start if gang.group else None)
-    return answer
+        explanation.reason, explanation.message = written or (None, "The scheduler has written nothing about it yet.")
+        explanation.estimated_start = _optional_time(gang.group.estimated_start if gang.group else None)
+    return explanation
 
 
 def _locate(subject: Subject, snapshot: Snapshot, engine: Engine) -> tuple[Entry | None, Gang | None]:
@@ -132,21 +132,21 @@ def _locate(subject: Subject, snapshot: Snapshot, engine: Engine) -> tuple[Entry
     return entry, ledger.gangs[entry.gang] if entry and entry.gang else None
 
 
-def _members(gang: Gang) -> Members:
+def _gang_summary(gang: Gang) -> GangSummary:
     bound, since = len(gang.placed) + gang.succeeded, format_time(gang.waiting_since)
-    return Members(gang.key.name, gang.queue, gang.priority, gang.min_member, bound, len(gang.waiting), since)
+    return GangSummary(gang.key.name, gang.queue, gang.priority, gang.min_member, bound, len(gang.waiting), since)
 
 
-def _written(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
+def _recorded_condition(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
     """The reason and the message that the cluster's scheduler has left."""
     entries = [entry] if entry else gang.waiting.values() if gang else []
-    if said := next((each.pod.scheduled_condition for each in entries if each.pod.scheduled_condition), None):
-        return said
+    if of_pod := next((each.pod.scheduled_condition for each in entries if each.pod.scheduled_condition), None):
+        return of_pod
     condition = gang.group.status.condition if gang and gang.group else None
     return (condition.reason, condition.message) if condition and condition.type == "Unschedulable" else None
 
 
-def _settled(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
+def _state_unless_waiting(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
     """How it stands, if it does not wait for us."""
     if entry:
         pod = entry.pod
@@ -159,7 +159,7 @@ def _settled(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
             return PLACED, f"Pod {pod.name} is on the node {pod.node}, and is {pod.phase}."
         if gang is None:
             return (
-                NOT_OURS,
+                OTHER_SCHEDULER,
                 f"Pod {pod.name} names the scheduler {pod.scheduler}, which muster does not serve.",
             )
     if gang is None or gang.waiting:
@@ -171,7 +171,7 @@ def _settled(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
     return None
 
 
-def _childless(subject: Subject, engine: Engine, whole_cluster: bool) -> str:
+def _no_pods_message(subject: Subject, engine: Engine, whole_cluster: bool) -> str:
     if (subject.ref.api_version, subject.ref.kind) != JOB:
         return "Its controller has made no pod for it, so there is nothing to schedule."
     text = "Its controller has made no PodGroup for it, so there is nothing to schedule."
@@ -182,48 +182,52 @@ def _childless(subject: Subject, engine: Engine, whole_cluster: bool) -> str:
     return text
 
 
-def _run_engine(answer: Answer, pod: Pod | None, gang: Gang, engine: Engine, now: Time) -> None:
-    search = Search(engine, gang, now)
-    with rehearsal(engine, now):
-        standing, verdict = standings(engine.view(now), only={gang.key}).get(gang.key), search.verdict()
-    if standing is None:
+def _run_engine(explanation: Explanation, pod: Pod | None, gang: Gang, engine: Engine, now: Time) -> None:
+    search = RemedySearch(engine, gang, now)
+    with what_if(engine, now):
+        predicted, result = gang_forecasts(engine.view(now), only={gang.key}).get(gang.key), search.current_result()
+    if predicted is None:
         exist = len(gang.placed) + gang.succeeded
-        answer.state = NO_PODS
-        answer.message = f"It is admitted, and waits for its controller: {exist} of {gang.min_member} pods exist."
+        explanation.state = NO_PODS
+        explanation.message = f"It is admitted, and waits for its controller: {exist} of {gang.min_member} pods exist."
         return
     own = member_refusal(pod) if pod else None
-    refusal = own or standing.refusal
-    outcome = Outcome.PLACED if pod and pod.name in standing.placement else standing.outcome
-    answer.state = Outcome.WAITS if own else outcome
-    if refusal is None or answer.state is not Outcome.WAITS:
-        answer.message = _WOULD[outcome]
+    refusal = own or predicted.refusal
+    prediction = Prediction.PLACED if pod and pod.name in predicted.placement else predicted.prediction
+    explanation.state = Prediction.WAITS if own else prediction
+    if refusal is None or explanation.state is not Prediction.WAITS:
+        explanation.message = _PREDICTION_MESSAGES[prediction]
         return
-    answer.rule, answer.reason = refusal.rule, refusal.reason
-    answer.message = replace(refusal, holders=()).message() + nearest_name(refusal, gang, engine)
-    if standing.placement:
-        answer.message = f"{len(standing.placement)} of its pods would be placed now. For the rest: {answer.message}"
+    explanation.rule, explanation.reason = refusal.rule, refusal.reason
+    explanation.message = replace(refusal, holders=()).message() + name_hint(refusal, gang, engine)
+    if predicted.placement:
+        explanation.message = (
+            f"{len(predicted.placement)} of its pods would be placed now. For the rest: {explanation.message}"
+        )
     if not own:
-        _add_numbers(answer, standing, refusal)
-        answer.suggestions = search.remedies(verdict)
+        _add_numbers(explanation, predicted, refusal)
+        explanation.suggestions = search.remedies(result)
 
 
-def _add_numbers(answer: Answer, standing: GangForecast, refusal: Refusal) -> None:
-    if refusal.resource and (refusal.asked or standing.holders):
+def _add_numbers(explanation: Explanation, predicted: GangForecast, refusal: Refusal) -> None:
+    if refusal.resource and (refusal.asked or predicted.holders):
         name = refusal.resource
         holders = [
-            Held(*(each.gang or ("", ""))[:2], each.queue, format_quantity(name, each.amount), each.supposed)
-            for each in standing.holders
+            ShortageHolder(
+                *(each.gang or ("", ""))[:2], each.queue, format_quantity(name, each.amount), each.hypothetical
+            )
+            for each in predicted.holders
         ]
-        answer.shortage = Shortage(
+        explanation.shortage = Shortage(
             name, format_quantity(name, refusal.asked), format_quantity(name, refusal.free), holders
         )
-    if standing.ahead is not None:
-        answer.line = Line(standing.ahead + 1, standing.line)
-    answer.reserved_nodes = sorted(set(standing.reserved))
-    answer.estimated_start = _when(standing.estimated_start)
+    if predicted.ahead is not None:
+        explanation.line = QueuePosition(predicted.ahead + 1, predicted.line)
+    explanation.reserved_nodes = sorted(set(predicted.reserved))
+    explanation.estimated_start = _optional_time(predicted.estimated_start)
 
 
-def nearest_name(refusal: Refusal, gang: Gang, engine: Engine) -> str:
+def name_hint(refusal: Refusal, gang: Gang, engine: Engine) -> str:
     """A sentence to follow a refusal for a name that does not exist."""
     catalog = engine.catalog
     if refusal.kind is RefusalKind.NO_QUEUE:
@@ -233,5 +237,5 @@ def nearest_name(refusal: Refusal, gang: Gang, engine: Engine) -> str:
     return ""
 
 
-def _when(time: Time | None) -> str | None:
+def _optional_time(time: Time | None) -> str | None:
     return None if time is None else format_time(time)

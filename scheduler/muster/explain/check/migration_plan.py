@@ -9,8 +9,8 @@ import msgspec
 from muster.codec.fields import Json
 from muster.codec.volcano import ADMISSION, CONTROLLER, SCHEDULER, is_running
 from muster.controllers import read_job
-from muster.explain.check.findings import Step
-from muster.explain.check.verdicts import is_live
+from muster.explain.check.evaluation import is_live
+from muster.explain.check.report import Step
 from muster.explain.check.volcano import Installation, release_of
 from muster.model.errors import InputError
 
@@ -18,17 +18,17 @@ _CARRIED_FLAGS = ("scheduler-name", "default-queue", "node-selector")
 _WEBHOOKS_FILE = "volcano-webhooks.yaml"
 
 
-class Route:
+class MigrationPlan:
     def __init__(self, volcano: Installation, configmap: str | None, cluster: list[str]) -> None:
         """`configmap` is None for the usual one. `cluster` holds the flags that choose the cluster."""
         self._volcano, self._cluster = volcano, cluster
         self._flags = [f"--{name}={value}" for name, value in volcano.flags() if name in _CARRIED_FLAGS and value]
         self._flags += [f"--configmap={configmap}"] if configmap else []
         self._webhooks = [f"{each['kind'].lower()}/{each['metadata']['name']}" for each in volcano.webhooks]
-        self._deciders = [*volcano.of(CONTROLLER), *volcano.of(SCHEDULER)]
+        self._scheduler_and_controller = [*volcano.of(CONTROLLER), *volcano.of(SCHEDULER)]
 
-    def forward(self, has_faults: bool) -> Iterator[Step]:
-        if has_faults:
+    def forward(self, has_errors: bool) -> Iterator[Step]:
+        if has_errors:
             yield Step("Mend the faults above", "Then run this check again.")
         yield from self._save()
         yield Step(
@@ -46,14 +46,14 @@ class Route:
                 self._kubectl("apply", "-k", "manifests/", "-l", "!muster/shared-with-volcano"),
             ],
         )
-        if running := list(filter(is_running, self._deciders)):
+        if running := list(filter(is_running, self._scheduler_and_controller)):
             yield Step(
                 "Hand over",
                 "Scale Volcano down, and do not delete it: its Helm default takes no Lease, so muster goes by these "
                 "Deployments. Pause whatever would scale them up again. Running pods are not touched.",
                 [self._scale(each, 0) for each in running],
             )
-        yield from self._retire()
+        yield from self._remove_volcano()
 
     def _save(self) -> Iterator[Step]:
         commands = [self._kubectl("get", "queues.scheduling.volcano.sh", "-o", "yaml") + " > volcano-queues.yaml"]
@@ -68,7 +68,7 @@ class Route:
                 commands.append(self._kubectl("annotate", "--overwrite", *where, "helm.sh/resource-policy=keep"))
         yield Step("Save what you have", text, commands)
 
-    def _retire(self) -> Iterator[Step]:
+    def _remove_volcano(self) -> Iterator[Step]:
         volcano = self._volcano
         servers = [self._scale(each, 0) for each in volcano.of(ADMISSION) if is_running(each)]
         if self._webhooks or servers:
@@ -106,7 +106,7 @@ class Route:
         yield Step(
             "Start Volcano",
             "muster stands by as soon as these Deployments ask for a replica.",
-            [self._scale(each, each["spec"].get("replicas") or 1) for each in self._deciders],
+            [self._scale(each, each["spec"].get("replicas") or 1) for each in self._scheduler_and_controller],
         )
 
     def _defaults(self, body: Json) -> str:

@@ -8,10 +8,10 @@ from muster.codec.fields import Json
 from muster.controllers import read_job
 from muster.engine.events import Seen
 from muster.engine.lifecycle import is_complete
-from muster.explain.check.findings import Finding, Target, fault, warning
-from muster.explain.check.inspection import Inspection, target_of
-from muster.explain.check.proposal import CONFIGURATION, Proposal, judge_configuration
-from muster.explain.loading import Loaded, load_engine
+from muster.explain.check.inspection import Inspector, target_of
+from muster.explain.check.proposal import CONFIGURATION, Proposal, check_configuration
+from muster.explain.check.report import Diagnostic, Target, error_on, warning_on
+from muster.explain.loading import LoadedEngine, load_engine
 from muster.explain.pruning import JOB
 from muster.explain.snapshot import Snapshot
 from muster.explain.subjects import subjects
@@ -26,7 +26,7 @@ from muster.state.nodes import LARGEST
 from muster.state.settings import Settings
 
 ENDED = ("Completed", "Failed", "Terminated")
-_STRICTEST = """
+_OFFLINE_CONFIGURATION = """
 actions: enqueue, allocate, backfill
 tiers:
 - plugins: [{name: gang}, {name: predicates}, {name: capacity, enableHierarchy: true},
@@ -35,31 +35,33 @@ tiers:
 """Offline, and with no configuration in the files, queues are judged as a tree."""
 
 
-def of_files(proposal: Proposal, cluster: Snapshot, settings: Settings) -> Iterator[Finding]:
+def check_files(proposal: Proposal, cluster: Snapshot, settings: Settings) -> Iterator[Diagnostic]:
     """Also what they would do to the queues that are there already."""
     yield from proposal.findings
-    before = set(Inspection(load_engine(cluster, settings).engine, cluster.time).of_queues())
+    before = set(Inspector(load_engine(cluster, settings).engine, cluster.time).check_queues())
     loaded = load_engine(proposal.over(cluster), settings)
-    yield from _of_proposed(proposal, loaded, Inspection(loaded.engine, cluster.time), before)
+    yield from _check_proposed(proposal, loaded, Inspector(loaded.engine, cluster.time), before)
 
 
-def of_files_alone(proposal: Proposal, now: Time, settings: Settings) -> Iterator[Finding]:
+def check_files_offline(proposal: Proposal, now: Time, settings: Settings) -> Iterator[Diagnostic]:
     yield from proposal.findings
-    loaded = load_engine(proposal.over(Snapshot(now, configuration=_STRICTEST)), settings)
+    loaded = load_engine(proposal.over(Snapshot(now, configuration=_OFFLINE_CONFIGURATION)), settings)
     queues = {each.name: each for each in loaded.engine.catalog.all(Queue)}
     for queue in queues.values():
         if queue.parent not in ("", ROOT, *queues):
             loaded.engine.apply(Seen(Queue(name=queue.parent, uid=f"queue/{queue.parent}")), now)
             if hint := suggestion(queue.parent, queues.keys() - {queue.name}):
                 target, file = proposal.origins[target_of(queue.ref)]
-                yield replace(warning(target, f"Its parent {queue.parent} is not in these files.{hint}"), file=file)
-    boundless = Resources({name: LARGEST - 1 for queue in queues.values() for name in queue.guarantee})
-    loaded.engine.apply(Seen(Node(name="any", uid="node/any", allocatable=boundless)), now)
-    yield from _of_proposed(proposal, loaded, Inspection(loaded.engine, now, offline=True), set())
+                yield replace(warning_on(target, f"Its parent {queue.parent} is not in these files.{hint}"), file=file)
+    unlimited = Resources({name: LARGEST - 1 for queue in queues.values() for name in queue.guarantee})
+    loaded.engine.apply(Seen(Node(name="any", uid="node/any", allocatable=unlimited)), now)
+    yield from _check_proposed(proposal, loaded, Inspector(loaded.engine, now, offline=True), set())
 
 
-def _of_proposed(proposal: Proposal, loaded: Loaded, inspection: Inspection, known: set[Finding]) -> Iterator[Finding]:
-    for each in inspection.of_queues():
+def _check_proposed(
+    proposal: Proposal, loaded: LoadedEngine, inspector: Inspector, known: set[Diagnostic]
+) -> Iterator[Diagnostic]:
+    for each in inspector.check_queues():
         if origin := proposal.origins.get(each.object):
             yield replace(each, file=origin[1])
         elif each not in known:
@@ -68,25 +70,25 @@ def _of_proposed(proposal: Proposal, loaded: Loaded, inspection: Inspection, kno
         parts = (gang.group, *(entry.pod for entry in gang.waiting.values()))
         origins = (proposal.origins.get(target_of(each.ref)) for each in parts if each)
         if origin := next(filter(None, origins), None):
-            yield from (replace(each, file=origin[1]) for each in inspection.of_gang(gang, origin[0], is_new=True))
+            yield from (replace(each, file=origin[1]) for each in inspector.check_gang(gang, origin[0], is_new=True))
 
 
-def of_cluster(cluster: Snapshot, jobs: list[Json], settings: Settings) -> Iterator[Finding]:
+def check_cluster(cluster: Snapshot, jobs: list[Json], settings: Settings) -> Iterator[Diagnostic]:
     """`jobs` are Volcano's. They are whole, or pruned if there is only a snapshot."""
-    yield from judge_configuration(CONFIGURATION, cluster.configuration)
+    yield from check_configuration(CONFIGURATION, cluster.configuration)
     loaded = load_engine(cluster, settings)
-    yield from (fault(target_of(ref), f"It {text}") for ref, text in loaded.unreadable)
-    inspection = Inspection(loaded.engine, cluster.time)
-    yield from inspection.of_queues()
+    yield from (error_on(target_of(ref), f"It {text}") for ref, text in loaded.unreadable)
+    inspector = Inspector(loaded.engine, cluster.time)
+    yield from inspector.check_queues()
     for body in filter(is_live, jobs):
         target = Target.of(body | {"kind": JOB[1]})
         try:
-            yield from (warning(target, text) for text in read_job(body).warnings)
+            yield from (warning_on(target, text) for text in read_job(body).warnings)
         except InputError as error:
-            yield fault(target, str(error))
+            yield error_on(target, str(error))
     for gang in list(loaded.engine.ledger.gangs.values()):
         if gang.waiting or (gang.group and (gang.group.validation_error or not (gang.placed or is_complete(gang)))):
-            yield from inspection.of_gang(gang, _target(gang), is_new=False)
+            yield from inspector.check_gang(gang, _target(gang), is_new=False)
 
 
 def count(cluster: Snapshot, namespace: str | None = None) -> int:

@@ -9,13 +9,13 @@ from muster.codec.fields import format_time
 from muster.engine import overview
 from muster.engine.engine import Engine
 from muster.engine.lifecycle import is_complete
-from muster.explain.loading import Loaded
+from muster.explain.loading import LoadedEngine
 from muster.model.objects import Time
 from muster.model.queues import OPEN, ROOT
 from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, format_quantity
 
 
-class Amounts(Struct):
+class QueueAmounts(Struct):
     guarantee: str
     share: str
     capability: str | None
@@ -30,11 +30,11 @@ class QueueRow(Struct, rename="camel"):
     weight: int
     running_gangs: int
     waiting_gangs: int
-    resources: dict[str, Amounts]
+    resources: dict[str, QueueAmounts]
     problems: list[str]
 
 
-class Queues(Struct):
+class QueueReport(Struct):
     time: str
     cluster: dict[str, str]
     queues: list[QueueRow]
@@ -42,7 +42,7 @@ class Queues(Struct):
     notes: list[str]
 
 
-def survey_queues(loaded: Loaded, now: Time) -> Queues:
+def queue_report(loaded: LoadedEngine, now: Time) -> QueueReport:
     engine = loaded.engine
     children: defaultdict[str, list[overview.QueueOverview]] = defaultdict(list)
     for each in sorted(overview.queues(engine, now), key=lambda each: each.queue.name):
@@ -60,7 +60,7 @@ def survey_queues(loaded: Loaded, now: Time) -> Queues:
         names.update(each.queue.capability, each.queue.guarantee, {*each.used, *each.waiting} - {PODS})
     shown = sorted(names, key=lambda name: (name not in (CPU, MEMORY), name))
     cluster = {name: format_quantity(name, total[name]) for name in shown}
-    return Queues(format_time(now), cluster, [_row(each, shown, engine) for each in ordered], loaded.notes)
+    return QueueReport(format_time(now), cluster, [_row(each, shown, engine) for each in ordered], loaded.notes)
 
 
 def _row(each: overview.QueueOverview, names: list[str], engine: Engine) -> QueueRow:
@@ -82,9 +82,9 @@ def _row(each: overview.QueueOverview, names: list[str], engine: Engine) -> Queu
     )
 
 
-def _amounts(name: str, each: overview.QueueOverview, share: Resources, waiting: Resources) -> Amounts:
+def _amounts(name: str, each: overview.QueueOverview, share: Resources, waiting: Resources) -> QueueAmounts:
     limit = each.queue.capability.get(name)
-    return Amounts(
+    return QueueAmounts(
         guarantee=format_quantity(name, each.guarantee[name]),
         share=format_quantity(name, share[name]),
         capability=None if limit is None else format_quantity(name, limit),

@@ -24,7 +24,7 @@ class Target(Struct, frozen=True):
         return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}".rstrip()
 
 
-class Finding(Struct, frozen=True):
+class Diagnostic(Struct, frozen=True):
     level: Literal["fault", "warning"]
     object: Target
     message: str
@@ -37,31 +37,31 @@ class Step(Struct):
     commands: list[str] = []
 
 
-class Verdict(Struct, rename="camel"):
+class CheckReport(Struct, rename="camel"):
     ok: bool
     against: Against
     checked: int
-    findings: list[Finding]
+    findings: list[Diagnostic]
     notes: list[str] = []
     steps: list[Step] = []
     way_back: list[Step] = []
 
     @classmethod
-    def of(cls, against: Against, checked: int, findings: Iterable[Finding], notes: list[str]) -> "Verdict":
+    def of(cls, against: Against, checked: int, findings: Iterable[Diagnostic], notes: list[str]) -> "CheckReport":
         """Each finding is listed once, beside the others on its object."""
-        by_object: dict[tuple[str | None, Target], dict[Finding, None]] = {}
+        by_object: dict[tuple[str | None, Target], dict[Diagnostic, None]] = {}
         for each in findings:
             by_object.setdefault((each.file, each.object), {})[each] = None
         listed = [each for of_one in by_object.values() for each in of_one]
         return cls(all(each.level != "fault" for each in listed), against, checked, listed, notes)
 
 
-def fault(target: Target, message: str) -> Finding:
-    return Finding("fault", target, _sentence(message))
+def error_on(target: Target, message: str) -> Diagnostic:
+    return Diagnostic("fault", target, _sentence(message))
 
 
-def warning(target: Target, message: str) -> Finding:
-    return Finding("warning", target, _sentence(message))
+def warning_on(target: Target, message: str) -> Diagnostic:
+    return Diagnostic("warning", target, _sentence(message))
 
 
 def _sentence(text: str) -> str:
