@@ -27,11 +27,11 @@ def check(
             help="A file, a folder or -. Repeatable. Default: the cluster.",
         ),
     ] = None,
-    offline: Annotated[bool, Option("--offline", help="Judge the files by themselves, with no cluster.")] = False,
+    offline: Annotated[bool, Option("--offline", help="Check the files by themselves, with no cluster.")] = False,
     migrate: Annotated[bool, Option("--migrate", help="Plan the move from Volcano, and the way back.")] = False,
     namespace: Annotated[
         str | None,
-        Option("--namespace", "-n", help="For objects that name none. Without -f: judge only this one."),
+        Option("--namespace", "-n", help="For objects that name none. Without -f: check only this one."),
     ] = None,
     output: Output = Format.TEXT,
     snapshot: SnapshotFile = None,
@@ -40,7 +40,7 @@ def check(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Judge Queues, Jobs, PodGroups and the scheduler's configuration. Exits with 1 on a fault."""
+    """Check Queues, Jobs, PodGroups and the scheduler's configuration. Exits with 1 on a fault."""
     if migrate and (filename or offline or snapshot or namespace):
         raise InputError("--migrate reads the whole cluster, and goes with none of -f, -n, --offline and --snapshot")
     if offline and (snapshot or not filename):
@@ -90,7 +90,7 @@ def _files(
     proposal = Proposal(Schemas(shipped.crds()), namespace or usual)
     for document in documents:
         proposal.add(document)
-    notes = [f"Not judged: {', '.join(sorted(proposal.skipped_kinds))}."] if proposal.skipped_kinds else []
+    notes = [f"Not checked: {', '.join(sorted(proposal.skipped_kinds))}."] if proposal.skipped_kinds else []
     if source and cluster:
         findings = evaluation.check_files(proposal, cluster, settings)
         return CheckReport.of(source.against, proposal.checked, findings, notes + cluster.notes)
@@ -108,7 +108,7 @@ def _read_for_files(source: _ClusterSource) -> tuple["Snapshot", str]:
     try:
         return readonly_common.run_with_client(source.kubeconfig, source.context, read)
     except MusterError as error:
-        raise InputError(f"{str(error).rstrip('.')} (--offline judges files without a cluster)") from None
+        raise InputError(f"{str(error).rstrip('.')} (--offline checks files without a cluster)") from None
 
 
 def _cluster(source: _ClusterSource, namespace: str | None, schedulers: list[str] | None) -> "CheckReport":

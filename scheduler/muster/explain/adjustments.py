@@ -1,4 +1,4 @@
-"""Changes to a cluster that come in any size: more nodes, more capability, a lower minimum."""
+"""Defines the changes that `muster why` may suggest: more nodes, more capability, or a lower minimum."""
 
 import math
 import uuid
@@ -25,27 +25,31 @@ from muster.state.gangs import Gang
 MAX_ADDED_NODES = 5000
 _HOSTNAME = "kubernetes.io/hostname"
 _HYPOTHETICAL_MARK = "/"
-"""No real node has this in its name."""
+"""This is in the name of every node that a trial adds. No real node's name can contain it."""
 
 
 class SuggestedChange(Struct, frozen=True):
+    """One change of a definite size, as `muster why -o json` prints it."""
+
     type: Literal["nodes", "capability", "minimum"]
     target: str
-    """The node to copy, the queue, or the PodGroup."""
+    """This names the node to copy, the queue to change, or the PodGroup to change."""
     resource: str
     value: str
     text: str
 
 
 class Adjustment(ABC):
+    """A change to the cluster whose size is still open, so that a search can find the smallest that works."""
+
     key: Hashable
-    """Equal for levers that change the same thing."""
+    """Two adjustments have equal keys if they change the same thing."""
     guesses: list[int]
-    """Sizes worth trying, in rising order. None beyond the last is tried."""
+    """These sizes are tried first, in rising order. No size beyond the last is tried."""
 
     @abstractmethod
     def objects(self, size: int, catalog: Catalog) -> list[Object]:
-        """What would be new, or different."""
+        """Returns the objects that a change of this size would create or modify."""
 
     @abstractmethod
     def change(self, size: int) -> SuggestedChange: ...
@@ -119,7 +123,7 @@ class LowerMinimum(Adjustment):
 
 
 def more_room(gang: Gang, refusal: Refusal, view: SchedulerView) -> Adjustment | None:
-    """The lever that bears on the rule which refuses."""
+    """Returns the adjustment that could overcome this refusal, or None if more nodes or capability cannot."""
     if refusal.kind is RefusalKind.CAPABILITY:
         return MoreCapability(view.queues[refusal.queue].queue, refusal, view)
     return _more_nodes(gang, refusal, view) if Node in refusal.cured_by else None
@@ -133,6 +137,7 @@ def lower_minimum(gang: Gang, refusal: Refusal) -> Adjustment | None:
 
 
 def _more_nodes(gang: Gang, refusal: Refusal, view: SchedulerView) -> Adjustment | None:
+    """Chooses the existing node that holds the most members, and estimates how many copies of it are needed."""
     member = refusal.member or next((entry.pod for entry in gang.waiting.values()), None)
     if member:
         survey = Survey(member, gang, view.nodes.usable, view)
@@ -158,7 +163,7 @@ def _more_nodes(gang: Gang, refusal: Refusal, view: SchedulerView) -> Adjustment
 
 
 def _demand_ahead(gang: Gang, resource: str, view: SchedulerView) -> int:
-    """What the gangs that may be served first would take of new nodes."""
+    """Returns how much of a resource the gangs that may be served first would take from new nodes."""
     rank = gang_rank(gang, view)
     return sum(
         other.refusal.demand[resource]
@@ -170,5 +175,5 @@ def _demand_ahead(gang: Gang, resource: str, view: SchedulerView) -> int:
 
 
 def _by_size(node: Node) -> tuple[int, int, str]:
-    """Of nodes that serve equally well, the plainest."""
+    """Sorts the plainest node first, so that no larger node is suggested than the gang needs."""
     return len(node.allocatable), node.allocatable[CPU], node.name

@@ -1,4 +1,4 @@
-"""The scheduler's configuration, as far as we can run it. It may have been written for Volcano."""
+"""Reads a configuration leniently, since it may be invalid or may use plugins that only Volcano has."""
 
 import contextlib
 from collections.abc import Iterator
@@ -16,12 +16,12 @@ from muster.profile.vocabulary import UNIMPLEMENTED_PLUGINS
 
 
 def runnable_profile(text: str, last_good: str | None = None) -> tuple[Profile, list[str]]:
-    """The profile to answer by, and how it differs from what is written."""
+    """Returns the profile to run the engine with, and notes on how it differs from the configuration's text."""
     try:
         profile, notes = parse(text), []
     except InputError as error:
         profile, instead = _fallback(text, last_good)
-        notes = [f"The configuration has a mistake, so {instead}: {error}"]
+        notes = [f"The configuration is invalid, so {instead}: {error}"]
     return profile, [*notes, *(f"Configuration: {each}" for each in profile.warnings)]
 
 
@@ -38,7 +38,10 @@ def _fallback(text: str, last_good: str | None) -> tuple[Profile, str]:
 
 
 def without_credentials(text: str) -> str:
-    """Volcano's `metrics`, and the arguments of plugins that we lack, may hold passwords. We read neither."""
+    """Empties Volcano's `metrics` section and the arguments of plugins that are not installed.
+
+    Both may contain passwords, and muster reads neither, so they stay out of snapshots.
+    """
     try:
         document = load(text)
     except InputError:

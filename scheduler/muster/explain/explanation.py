@@ -1,4 +1,4 @@
-"""The answer to "why does this wait?". Its fields are the JSON that `muster why` prints."""
+"""Explains why a pod, a PodGroup or a Job waits. The structs here are the JSON that `muster why` prints."""
 
 from typing import Literal
 
@@ -30,7 +30,7 @@ PLACED, FINISHED, NO_PODS, OTHER_SCHEDULER = "placed", "finished", "no-pods", "o
 _ENDED_JOBS = ("Completed", "Failed", "Terminated", "Aborted")
 _PREDICTION_MESSAGES = {
     Prediction.PLACED: "Nothing blocks it: muster would place it now.",
-    Prediction.ADMITTED: "muster would admit it now. Its controller would then make its pods, which must still find room.",
+    Prediction.ADMITTED: "muster would admit it now. Its controller would then make its pods, which still need room.",
     Prediction.EVICTS: "muster would evict other work to make room for it.",
 }
 
@@ -51,6 +51,7 @@ class ShortageHolder(Struct):
     queue: str
     amount: str
     hypothetical: bool = field(name="supposed")
+    """It does not use this much yet, but it would be placed or admitted first."""
 
 
 class Shortage(Struct):
@@ -86,7 +87,10 @@ class Explanation(Struct, kw_only=True, rename="camel"):
 
 
 def explain(subject: Subject, snapshot: Snapshot, loaded: LoadedEngine, whole_cluster: bool = True) -> Explanation:
-    """Without the whole cluster the engine cannot be run, and the answer is what the scheduler has written."""
+    """Explains the subject by running the engine on the snapshot.
+
+    The engine needs the whole cluster. Without that, the explanation repeats what the scheduler last wrote.
+    """
     ref, engine = subject.ref, loaded.engine
     explanation = Explanation(
         kind=ref.kind,
@@ -119,7 +123,7 @@ def explain(subject: Subject, snapshot: Snapshot, loaded: LoadedEngine, whole_cl
 
 
 def _locate(subject: Subject, snapshot: Snapshot, engine: Engine) -> tuple[Entry | None, Gang | None]:
-    """The pod that is asked about, if the question comes down to one, and the gang."""
+    """Returns the pod that stands for the subject, if one does, and the subject's gang."""
     ref, ledger = subject.ref, engine.ledger
     if ref.kind == "PodGroup":
         return None, ledger.gangs.get(GangKey(ref.namespace, ref.name))
@@ -138,7 +142,7 @@ def _gang_summary(gang: Gang) -> GangSummary:
 
 
 def _recorded_condition(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
-    """The reason and the message that the cluster's scheduler has left."""
+    """Returns the reason and the message that the cluster's scheduler has written on the pods or the group."""
     entries = [entry] if entry else gang.waiting.values() if gang else []
     if of_pod := next((each.pod.scheduled_condition for each in entries if each.pod.scheduled_condition), None):
         return of_pod
@@ -147,7 +151,7 @@ def _recorded_condition(entry: Entry | None, gang: Gang | None) -> tuple[str, st
 
 
 def _state_unless_waiting(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
-    """How it stands, if it does not wait for us."""
+    """Returns the state and the message of a subject that is not waiting for muster, and otherwise None."""
     if entry:
         pod = entry.pod
         if pod.finished or pod.deletion_timestamp is not None:
@@ -228,7 +232,7 @@ def _add_numbers(explanation: Explanation, predicted: GangForecast, refusal: Ref
 
 
 def name_hint(refusal: Refusal, gang: Gang, engine: Engine) -> str:
-    """A sentence to follow a refusal for a name that does not exist."""
+    """Returns a "Did you mean" sentence for a queue or a PodGroup that does not exist, or else an empty string."""
     catalog = engine.catalog
     if refusal.kind is RefusalKind.NO_QUEUE:
         return suggestion(gang.queue, (each.name for each in catalog.all(Queue)))

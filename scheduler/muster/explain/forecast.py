@@ -1,4 +1,4 @@
-"""What an engine that stands by would do if it led now, and how each waiting gang would then stand."""
+"""Predicts what the scheduler would do now with each waiting gang, by running an engine that writes nothing."""
 
 import contextlib
 from collections import defaultdict
@@ -28,9 +28,11 @@ _NOT_IN_LINE = (Reason.GANG, Reason.INVALID, Reason.UNSUPPORTED)
 
 
 class Prediction(StrEnum):
+    """What would happen to a waiting gang if muster ran now."""
+
     WAITS = "waits"
     PLACED = "would-be-placed"
-    """It fits now. It has no nodes in the cluster, or not all that it would get."""
+    """It fits now, and at least one of the members that would be placed has no node in the cluster yet."""
     ADMITTED = "would-be-admitted"
     """It has no pods yet, and its controller would be told to make them."""
     EVICTS = "would-evict"
@@ -39,14 +41,14 @@ class Prediction(StrEnum):
 
 @dataclass(frozen=True)
 class HolderUsage:
-    """What one gang holds of the resource that another lacks."""
+    """How much one gang uses of the resource that another gang lacks."""
 
     gang: GangKey | None
-    """None for other schedulers' pods."""
+    """This is None for the pods of other schedulers."""
     queue: str
     amount: int
     hypothetical: bool
-    """It does not hold all this yet: it would be placed, or admitted, first."""
+    """The gang does not use this much yet, but it would be placed or admitted first."""
 
     def name_for(self, namespace: str) -> str:
         if self.gang is None:
@@ -62,26 +64,29 @@ class GangForecast:
     since: Time
     minimum: int
     bound: int
-    """Members that have nodes in the cluster, or have succeeded."""
+    """This counts the members that have nodes in the cluster, or have succeeded."""
     waiting: int
-    """Members that have no node in the cluster."""
+    """This counts the members that have no node in the cluster."""
     prediction: Prediction
     placement: dict[str, str]
-    """The node that each of those would get now, by the pod's name."""
+    """This maps the name of each waiting member that would be placed now to its node."""
     refusal: Refusal | None
-    """Why the rest wait. Its message names the holders."""
+    """This says why the other members wait. Its message names the holders."""
     holders: tuple[HolderUsage, ...]
     ahead: int | None
-    """How many waiting gangs of its queue are served before it. None if room is not what it waits for."""
+    """This counts the waiting gangs of its queue that are served first. It is None unless it waits for room."""
     line: int
     reserved: tuple[str, ...]
-    """The node of each member for which room is held."""
+    """This lists the node of each member for which room is held."""
     estimated_start: Time | None
 
 
 @contextlib.contextmanager
 def what_if(engine: Engine, now: Time) -> Iterator[list[Intent]]:
-    """Lets the engine lead until it comes to rest, sends none of its intents, and takes it all back afterwards."""
+    """Lets a standby engine schedule until it has nothing left to do, and undoes all of that on exit.
+
+    The intents are yielded and never sent, so the cluster is not changed.
+    """
     engine.apply(Leading(True), now)
     try:
         intents: list[Intent] = []
@@ -98,16 +103,16 @@ def what_if(engine: Engine, now: Time) -> Iterator[list[Intent]]:
 
 
 def forecast(engine: Engine, now: Time, only: Container[GangKey] | None = None) -> dict[GangKey, GangForecast]:
-    """Each gang that has members without a node, or is not admitted, by queue and in the order of service.
+    """Predicts the fate of each gang that has waiting members or is not admitted, by queue and in scheduling order.
 
-    The engine must be configured and synced, and must not lead. It is left so, with the ledger that it had.
+    The engine must be configured and synced, and must be on standby. Its ledger is left as it was.
     """
     with what_if(engine, now):
         return gang_forecasts(engine.view(now), only)
 
 
 def gang_forecasts(view: SchedulerView, only: Container[GangKey] | None = None) -> dict[GangKey, GangForecast]:
-    """During a rehearsal."""
+    """Reads the forecasts from an engine that is inside `what_if`."""
     queues: defaultdict[str, list[Gang]] = defaultdict(list)
     for gang in view.ledger.gangs.values():
         if gang.waiting or gang.refusal or _is_hypothetical(gang):
@@ -125,12 +130,13 @@ def gang_forecasts(view: SchedulerView, only: Container[GangKey] | None = None) 
 
 
 def _refusals_beyond_capability(queues: list[str], view: SchedulerView) -> dict[GangKey, Refusal | None]:
+    """Returns the refusals that the daemon would write for gangs that new nodes could not help, for a capability."""
     limited_queues = dict.fromkeys(filter(None, (outermost_limit(queue, view) for queue in queues)))
     return {gang.key: refusal for queue in limited_queues for gang, refusal in limit_scale_up(queue, view)}
 
 
 def _order(gang: Gang, view: SchedulerView) -> tuple[object, ...]:
-    """Those that fit have been served already."""
+    """Sorts gangs in the order in which they are served. Those that fit come first, as they were placed first."""
     return gang.refusal is not None, not gang.incomplete, gang_rank(gang, view)
 
 
@@ -147,7 +153,7 @@ def _placement(gang: Gang) -> dict[str, str]:
 
 
 def _is_hypothetical(gang: Gang) -> bool:
-    """Whether it owes its place, or its admission, to the rehearsal."""
+    """Returns whether the gang was placed or admitted only inside `what_if`, and not in the cluster."""
     if gang.placed:
         return any(entry.state is State.ASSUMED for entry in gang.placed.values())
     return gang.run.admitted is not None and bool(gang.group and gang.group.status.phase in (None, GroupPhase.PENDING))

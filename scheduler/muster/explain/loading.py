@@ -1,4 +1,4 @@
-"""An engine that knows what a snapshot holds, and stands by."""
+"""Loads a snapshot into an engine that is on standby."""
 
 from typing import NamedTuple
 
@@ -15,8 +15,9 @@ from muster.state.settings import Settings
 class LoadedEngine(NamedTuple):
     engine: Engine
     notes: list[str]
-    """Where its answers may differ from those of the cluster's own scheduler."""
+    """These say where its decisions may differ from those of the cluster's own scheduler."""
     unreadable: list[tuple[Ref, str]]
+    """These objects could not be decoded. Each comes with the error."""
 
 
 def load_engine(snapshot: Snapshot, settings: Settings | None = None) -> LoadedEngine:
@@ -31,9 +32,9 @@ def load_engine(snapshot: Snapshot, settings: Settings | None = None) -> LoadedE
             owners.add(obj.owner)
     catalog, default = engine.catalog, engine.settings.default_queue
     for owner in owners:
-        if not catalog.by_uid(owner.uid):  # Or its pods would wait for it to be read.
+        if not catalog.by_uid(owner.uid):  # Otherwise its pods would wait for it to be read.
             engine.apply(Gone(owner), now)
-    if not catalog.get(Queue, default):  # Either scheduler makes it when it starts.
+    if not catalog.get(Queue, default):  # Both muster and Volcano create it when they start.
         engine.apply(Seen(Queue(name=default, uid=f"queue/{default}")), now)
     engine.apply(Synced(True), now)
     return LoadedEngine(engine, [*snapshot.notes, *notes], unreadable)

@@ -21,7 +21,7 @@ def _type(kind: KindName) -> Any:
 
 
 def _as_type(fields: object) -> Any:
-    """As a type for msgspec, which then skips the rest while it parses, and never builds it."""
+    """Turns a tree of fields into a type, so that msgspec skips every other field while it parses."""
     if isinstance(fields, dict):
         members = {name: _as_type(each) | None for name, each in fields.items()}
         return typing.cast(Any, typing.TypedDict)("Fields", members, total=False)
@@ -36,12 +36,12 @@ def _decoder(kind: KindName) -> msgspec.json.Decoder[Any]:
 
 
 def parse(kind: KindName, encoded: bytes | msgspec.Raw) -> Json:
-    """An object's JSON, pruned. Raises `msgspec.ValidationError`, which names the field."""
+    """Decodes and prunes an object's JSON. It raises `msgspec.ValidationError`, which names the field."""
     body: Json = _decoder(kind).decode(encoded)
     return body
 
 
 def prune(kind: KindName, body: Json) -> Json:
-    """A pruned copy. Raises `msgspec.ValidationError`, which names the field."""
+    """Returns a pruned copy of an object. It raises `msgspec.ValidationError`, which names the field."""
     pruned: Json = msgspec.convert(body, _type(kind))
     return pruned

@@ -1,4 +1,4 @@
-"""How the queues stand. The fields are the JSON that `muster queues` prints."""
+"""Reports each queue's limits and usage. The structs here are the JSON that `muster queues` prints."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ class QueueReport(Struct):
     time: str
     cluster: dict[str, str]
     queues: list[QueueRow]
-    """Each comes before those below it."""
+    """Each queue comes before its children."""
     notes: list[str]
 
 

@@ -1,4 +1,4 @@
-"""Takes a snapshot of a cluster: every kind at once, pruned as it arrives."""
+"""Takes a snapshot of a cluster. It lists all kinds concurrently, and prunes each object as it arrives."""
 
 import asyncio
 import time
@@ -18,14 +18,14 @@ from muster.kube.client import ApiClient, ApiError
 from muster.kube.configmaps import ConfigurationMaps
 
 Progress = Callable[[int], None]
-"""It is told how many more objects have been read."""
+"""This is called with the number of objects in each page that has been read."""
 
 _T = TypeVar("_T")
 _PAGE = {"limit": "5000"}
 
 
 async def gather_in_order(work: Iterable[Awaitable[_T]]) -> list[_T]:
-    """The first failure in the order given is raised, so the message does not depend on a race."""
+    """Runs the work concurrently, and raises the first failure in the order given, so that no race picks the error."""
     tasks = [asyncio.ensure_future(each) for each in work]
     try:
         return [await task for task in tasks]
@@ -44,7 +44,7 @@ async def read_cluster(api: ApiClient, namespace: str, configmap: str, progress:
 
 
 async def read_namespace(api: ApiClient, namespace: str) -> Snapshot:
-    """Only the work of one namespace, for someone who may read no more."""
+    """Reads the pods, PodGroups and Jobs of one namespace, for a user who may not read the whole cluster."""
     snapshot = Snapshot(time.time(), {kind: [] for kind in SNAPSHOT_KINDS if kind[1] in ("Pod", "PodGroup", "Job")})
     await gather_in_order(_read_kind(api, kind, namespace, snapshot, lambda _: None) for kind in snapshot.bodies)
     return snapshot

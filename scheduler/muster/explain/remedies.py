@@ -1,4 +1,7 @@
-"""The smallest changes that would let a gang start. Each is tried in the engine, with all the other work in line."""
+"""Finds the smallest changes that would let a gang start.
+
+Each change is tried in the engine with all the other waiting work, since that may take the new room first.
+"""
 
 import contextlib
 import time
@@ -16,7 +19,7 @@ from muster.state.entries import State
 from muster.state.gangs import Gang
 
 CPU_BUDGET_S = 0.5
-"""Seconds of processor time after which a change that works is no longer narrowed down."""
+"""After this much processor time, the search settles for the smallest change that it has seen work."""
 
 _MAX_CHANGES = 6
 
@@ -26,12 +29,14 @@ _Plan = dict[Hashable, tuple[Adjustment, int]]
 class Remedy(Struct, frozen=True):
     text: str
     changes: tuple[SuggestedChange, ...]
-    """All of them are needed."""
+    """All of these changes are needed."""
     smallest: bool
-    """False if the search was cut short, so that less may do."""
+    """This is false if the search ran out of time, so that a smaller change might also work."""
 
 
 class TrialResult(NamedTuple):
+    """Whether the gang would start, and if not, which adjustments are worth trying next."""
+
     starts: bool
     evicts: bool = False
     room: Adjustment | None = None
@@ -39,7 +44,7 @@ class TrialResult(NamedTuple):
 
 
 class RemedySearch:
-    """For an engine that stands by, as `forecast` takes it."""
+    """Searches for the remedies of one gang. The engine must be on standby, as for `forecast`."""
 
     def __init__(self, engine: Engine, gang: Gang, now: Time) -> None:
         self._engine, self._gang, self._now = engine, gang, now
@@ -47,7 +52,7 @@ class RemedySearch:
         self._has_minimum = bool(gang.placed) and not gang.short()
 
     def current_result(self) -> TrialResult:
-        """During a rehearsal."""
+        """Reads the result from an engine that is inside `what_if`."""
         gang = self._gang
         if gang.refusal is None or (gang.placed and not gang.short() and not self._has_minimum):
             return TrialResult(starts=True)
@@ -62,7 +67,7 @@ class RemedySearch:
         return [remedy for remedy in found if remedy]
 
     def _add_room(self, result: TrialResult) -> Remedy | None:
-        """Gets past one rule after another: more capability is of no use without the nodes."""
+        """Overcomes one refusal after another, because a gang may need both more capability and more nodes."""
         plan: _Plan = {}
         smallest = True
         for _ in range(_MAX_CHANGES):
@@ -86,7 +91,7 @@ class RemedySearch:
     def _smallest_passing(
         self, plan: _Plan, adjustment: Adjustment, fails: int, guesses: list[int], passes: Callable[[TrialResult], bool]
     ) -> tuple[int, TrialResult, bool] | None:
-        """The least size that passes, its verdict, and whether one less is known to fail."""
+        """Returns the smallest size found to pass, its result, and whether the size below it is known to fail."""
         for works in guesses:
             if passes(best := self._trial(plan | {adjustment.key: (adjustment, works)})):
                 break
@@ -131,4 +136,6 @@ def _remedy(plan: Iterable[tuple[Adjustment, int]], result: TrialResult, smalles
     changes = tuple(adjustment.change(size) for adjustment, size in plan)
     text = ", and ".join(change.text for change in changes)
     text += "; it then evicts other work" if result.evicts else ""
-    return Remedy(f"{text[0].upper()}{text[1:]}.{'' if smallest else ' Less may do.'}", changes, smallest)
+    return Remedy(
+        f"{text[0].upper()}{text[1:]}.{'' if smallest else ' A smaller change might be enough.'}", changes, smallest
+    )

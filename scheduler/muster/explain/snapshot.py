@@ -1,4 +1,4 @@
-"""What scheduling reads of a cluster at one time, and the file that holds it."""
+"""Defines a snapshot, which is all that scheduling reads of a cluster at one time, and its file format."""
 
 import json
 import os
@@ -43,16 +43,16 @@ class _File(msgspec.Struct, rename="camel"):
 class Snapshot:
     time: Time
     bodies: dict[KindName, list[Json]] = field(default_factory=dict)
-    """Pruned, and without `apiVersion` and `kind`."""
+    """These are the pruned objects, without `apiVersion` and `kind`."""
     configuration: str = ""
     last_good_configuration: str | None = None
-    """The daemon's saved copy, which it runs on while the configuration is bad."""
+    """This is the daemon's saved copy, which it runs on while the configuration is invalid."""
     notes: list[str] = field(default_factory=list)
-    """What could not be read."""
+    """These say what could not be read."""
 
     @classmethod
     def of(cls, bodies: Iterable[Json], time: Time, configuration: str = "") -> Self:
-        """From whole Kubernetes objects."""
+        """Makes a snapshot from whole Kubernetes objects."""
         snapshot = cls(time, configuration=configuration)
         for body in bodies:
             if (kind := (body["apiVersion"], body["kind"])) in SNAPSHOT_KINDS:
@@ -63,7 +63,7 @@ class Snapshot:
         return self.bodies.get(kind, [])
 
     def objects(self, unreadable: list[tuple[Ref, str]] | None = None) -> Iterator[Object]:
-        """Decoded, in an order that suits the engine. One that cannot be is left out, as the daemon leaves it."""
+        """Yields the decoded objects, with the pods last. Like the daemon, it skips those that cannot be decoded."""
         for kind in sorted(KINDS, key=lambda kind: kind.name == "Pod"):
             for body in self.items(kind.key):
                 try:
@@ -82,7 +82,7 @@ class Snapshot:
         return msgspec.json.encode(file) + b"\n"
 
     def save(self, path: Path) -> None:
-        """A file that is there already is replaced only by a whole new one."""
+        """Writes the file atomically, so that a failure leaves an existing file as it was."""
         try:
             if path.exists() and not path.is_file():
                 path.write_bytes(self.encode())

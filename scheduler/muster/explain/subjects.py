@@ -1,4 +1,4 @@
-"""Finds the pod, PodGroup or Job that someone has named, as kubectl would have it named."""
+"""Finds the pod, PodGroup or Job that a user has named. Names are written as they are for kubectl."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from muster.model.objects import Ref
 POD: KindName = ("v1", "Pod")
 GROUPS = [kind for kind in SNAPSHOT_KINDS if kind[1] == "PodGroup"]
 _KINDS = [*GROUPS, JOB, POD, ("batch/v1", "Job")]
-"""A bare name means the first of these that has it."""
+"""A name without a kind is looked for in these kinds, in this order."""
 _SHORT_NAMES = {"po": [POD], "pg": GROUPS, "vcjob": [JOB], "vcjobs": [JOB], "vj": [JOB]}
 
 
@@ -30,7 +30,7 @@ class Query(NamedTuple):
 
     @classmethod
     def parse(cls, words: list[str]) -> "Query":
-        """`NAME`, `KIND/NAME` or `KIND NAME`."""
+        """Parses `NAME`, `KIND/NAME` or `KIND NAME`."""
         match [part for word in words for part in word.split("/")]:
             case [name] if name:
                 return cls(_KINDS, name)
@@ -65,7 +65,7 @@ def owned_by(owner: Ref, snapshot: Snapshot, kinds: list[KindName]) -> Iterator[
 
 
 def find(snapshot: Snapshot, query: Query, namespace: str | None) -> Subject:
-    """With no namespace, the name must be used in only one."""
+    """Returns the object that the query names. If no namespace is given, only one namespace may have that name."""
     everything = list(subjects(snapshot, query.kinds))
     named = [each for each in everything if each.ref.name == query.name]
     spaces = sorted({each.ref.namespace for each in named})

@@ -1,1 +1,1 @@
-"""A read-only page that shows a cluster as it changes. It only lists and watches."""
+"""Serves a read-only page that shows a cluster as it changes. It only lists and watches."""

@@ -1,4 +1,4 @@
-"""Follows the cluster with an engine that stands by, and makes a new picture when something has changed."""
+"""Feeds the cluster's changes to a standby engine, and sends the page new data when something has changed."""
 
 import asyncio
 import time
@@ -28,11 +28,11 @@ from muster.ui.page_data import page_data
 
 _PAUSE_S = 0.5
 _REFRESH_S = 15.0
-"""Time alone changes things: a gang that has waited long enough gets a reservation."""
+"""The data is also rebuilt this often, because a gang gets a reservation just by waiting long enough."""
 
 
 class Observer:
-    """The engine is touched only in a worker thread, so a large cluster stalls neither watches nor pages."""
+    """Watches the cluster. The engine runs in a worker thread, so a large cluster stalls neither watches nor pages."""
 
     def __init__(self, api: ApiClient, settings: Settings, namespace: str, configmap: str) -> None:
         self._engine, self._server, self._source = Engine(settings), api.server, f"{namespace}/{configmap}"
@@ -56,7 +56,7 @@ class Observer:
         self._pending_events[ref.uid] = Gone(ref)
 
     async def messages(self) -> AsyncGenerator[bytes, None]:
-        """The latest picture or error, and then each later one. A slow reader skips some."""
+        """Yields the latest data or error, and then each later one. A slow reader skips some."""
         self._viewers += 1
         try:
             last = b""

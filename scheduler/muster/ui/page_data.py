@@ -87,7 +87,7 @@ def _reservation(waiting: GangForecast, ledger: Ledger) -> Json:
 
 
 def _nodes(ledger: Ledger, resource: str, holding: list[GangForecast]) -> Iterator[Json]:
-    """Each node that has the resource, with the queue, the name and the amount of each gang on it."""
+    """Yields each node that has the resource, with the queue, the name and the usage of each gang on it."""
     held_for = {node: str(each.key) for each in holding for node in each.reserved}
     for slot, node in sorted(ledger.nodes, key=lambda each: _in_natural_order(each[1].name)):
         if not (has := node.allocatable[resource]):

@@ -22,7 +22,7 @@ from muster.ui.observer import Observer
 
 _ADDRESS = "127.0.0.1"
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]+)?", re.IGNORECASE)
-"""The accepted Host headers, which keep out DNS rebinding. Any port is accepted, since a tunnel may change it."""
+"""Only these Host headers are accepted, against DNS rebinding. Any port will do, since a tunnel may change it."""
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": (

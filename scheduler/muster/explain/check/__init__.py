@@ -1,1 +1,1 @@
-"""Judges objects and configurations before they are applied, and a cluster before it leaves Volcano."""
+"""Checks objects and configurations before they are applied, and a cluster before it moves from Volcano."""

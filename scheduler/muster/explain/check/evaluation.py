@@ -1,4 +1,4 @@
-"""The verdict on some files, or on what is in a cluster."""
+"""Runs the checks on some files, or on the objects in a cluster."""
 
 from collections.abc import Iterator
 
@@ -32,11 +32,11 @@ tiers:
 - plugins: [{name: gang}, {name: predicates}, {name: capacity, enableHierarchy: true},
             {name: network-topology-aware}]
 """
-"""Offline, and with no configuration in the files, queues are judged as a tree."""
+"""This is used offline if the files have no configuration. It turns on the checks of the queue hierarchy."""
 
 
 def check_files(proposal: Proposal, cluster: Snapshot, settings: Settings) -> Iterator[Diagnostic]:
-    """Also what they would do to the queues that are there already."""
+    """Checks the files against a cluster, including what they would do to the queues that exist already."""
     yield from proposal.findings
     before = set(Inspector(load_engine(cluster, settings).engine, cluster.time).check_queues())
     loaded = load_engine(proposal.over(cluster), settings)
@@ -74,7 +74,7 @@ def _check_proposed(
 
 
 def check_cluster(cluster: Snapshot, jobs: list[Json], settings: Settings) -> Iterator[Diagnostic]:
-    """`jobs` are Volcano's. They are whole, or pruned if there is only a snapshot."""
+    """Checks the objects in a cluster. `jobs` are its Volcano Jobs, which are pruned if they come from a snapshot."""
     yield from check_configuration(CONFIGURATION, cluster.configuration)
     loaded = load_engine(cluster, settings)
     yield from (error_on(target_of(ref), f"It {text}") for ref, text in loaded.unreadable)
@@ -92,7 +92,7 @@ def check_cluster(cluster: Snapshot, jobs: list[Json], settings: Settings) -> It
 
 
 def count(cluster: Snapshot, namespace: str | None = None) -> int:
-    """How many objects `of_cluster` judges."""
+    """Counts the objects that `check_cluster` checks."""
     kinds = [kind for kind in cluster.bodies if kind[1] in ("Queue", "PodGroup", "Pod", "HyperNode") or kind == JOB]
     return sum(namespace in (None, each.ref.namespace) for each in subjects(cluster, kinds))
 

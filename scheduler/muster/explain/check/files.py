@@ -24,7 +24,7 @@ class Document(NamedTuple):
 
 
 class _Loader(yaml.CSafeLoader):
-    """As Kubernetes reads YAML: a key is text, a date is text, and no key may be there twice."""
+    """Reads YAML as Kubernetes does: keys and dates are text, and a duplicate key is an error."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -35,14 +35,14 @@ class _Loader(yaml.CSafeLoader):
         return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
-        """Keys that `<<` brings in may be overridden."""
+        """Marks a mapping that uses `<<`, because the keys that it brings in may be overridden."""
         if any(key.tag == _MERGE for key, _ in node.value):
             node.merged = True  # type: ignore[attr-defined]
         super().flatten_mapping(node)
 
 
 def _number(value: float) -> float:
-    """To Kubernetes, 2.0 is 2."""
+    """Turns 2.0 into 2, because Kubernetes accepts it as a whole number."""
     return int(value) if value.is_integer() else value
 
 
@@ -87,7 +87,7 @@ def _read(name: str) -> Iterator[Document]:
 
 
 def _json(content: bytes) -> list[Any]:
-    """YAML reads nearly all JSON, but not its escapes for emoji."""
+    """Parses JSON with a JSON parser, because the YAML parser rejects JSON's escapes for emoji."""
     try:
         return [json.loads(content, parse_float=lambda text: _number(float(text)))]
     except (ValueError, RecursionError) as error:

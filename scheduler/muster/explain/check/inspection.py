@@ -1,4 +1,4 @@
-"""What is wrong with a cluster's queues and gangs, however empty the cluster may become."""
+"""Finds the problems of queues and gangs that waiting cannot solve, because they remain on an empty cluster."""
 
 from collections.abc import Iterable, Iterator
 
@@ -25,7 +25,10 @@ def target_of(ref: Ref) -> Target:
 
 
 class Inspector:
-    """Offline, what is not in the files may yet be in the cluster, and nothing is known of the nodes."""
+    """Inspects the queues and gangs that an engine knows.
+
+    Offline it reports less: an object that is not in the files may exist in the cluster, and the nodes are unknown.
+    """
 
     def __init__(self, engine: Engine, now: Time, offline: bool = False) -> None:
         self._engine, self._offline = engine, offline
@@ -33,7 +36,7 @@ class Inspector:
         self._resources = _USUAL if offline else {*_USUAL, *self._view.nodes.total}
 
     def check_queues(self) -> Iterator[Diagnostic]:
-        """And of whatever else the plugins inspect."""
+        """Checks every queue, and every other object that a plugin inspects."""
         for branch in self._view.queues:
             yield from self._queue(branch)
         for each in self._engine.findings() if not self._offline else ():
@@ -66,7 +69,11 @@ class Inspector:
                 yield warning_on(target, f"The resource {name} is not a usual one.{hint}")
 
     def check_gang(self, gang: Gang, target: Target, is_new: bool) -> Iterator[Diagnostic]:
-        """Work that is too large for today's nodes is a fault only if it is new: an autoscaler may be adding some."""
+        """Checks whether a gang could ever start.
+
+        Being too large for the nodes is an error only for new work. For existing work, an autoscaler may be adding
+        nodes.
+        """
         view = self._view
         pods = [entry.pod for entry in gang.waiting.values()]
         yield from self._priority_classes(gang, target, pods)

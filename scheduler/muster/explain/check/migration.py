@@ -1,4 +1,4 @@
-"""What stands between a cluster and muster: what it uses that we lack, and the traps in Volcano's installation."""
+"""Finds what would go wrong in a move from Volcano: features that muster lacks, and risks in the installation."""
 
 from collections.abc import Iterator
 
@@ -43,7 +43,7 @@ def _check_features_in_use(volcano: Installation, cluster: Snapshot, settings: S
 
 
 def _unsupported(body: Json, settings: Settings) -> str:
-    """Why a pod like this running one would be held. Those that wait are judged with their gangs."""
+    """Returns why muster would refuse a new pod like this running one. Waiting pods are checked with their gangs."""
     spec = body.get("spec") or EMPTY
     if not spec.get("nodeName") or spec.get("schedulerName") not in settings.scheduler_names:
         return ""

@@ -1,4 +1,4 @@
-"""The steps from Volcano to muster, and back, with this cluster's names in the commands."""
+"""Lists the steps from Volcano to muster and back, with this cluster's names in the commands."""
 
 import json
 import shlex
@@ -20,7 +20,7 @@ _WEBHOOKS_FILE = "volcano-webhooks.yaml"
 
 class MigrationPlan:
     def __init__(self, volcano: Installation, configmap: str | None, cluster: list[str]) -> None:
-        """`configmap` is None for the usual one. `cluster` holds the flags that choose the cluster."""
+        """`configmap` is None if it has the usual name. `cluster` holds the flags that choose the cluster."""
         self._volcano, self._cluster = volcano, cluster
         self._flags = [f"--{name}={value}" for name, value in volcano.flags() if name in _CARRIED_FLAGS and value]
         self._flags += [f"--configmap={configmap}"] if configmap else []
@@ -29,17 +29,17 @@ class MigrationPlan:
 
     def forward(self, has_errors: bool) -> Iterator[Step]:
         if has_errors:
-            yield Step("Mend the faults above", "Then run this check again.")
+            yield Step("Fix the faults above", "Then run this check again.")
         yield from self._save()
         yield Step(
-            "Try muster in the shadow",
+            "Try muster in shadow mode",
             "It writes nothing, and logs what it would have done.",
             [shlex.join(["muster", "run", "--shadow", *self._cluster, *self._flags])],
         )
         flags = f" Give `muster run` these flags: {shlex.join(self._flags)}." if self._flags else ""
         yield Step(
             "Install muster",
-            "From muster's repository. `create` adds only the CRDs that are missing, and the label leaves Volcano's "
+            "Run these in muster's repository. `create` adds only missing CRDs, and the label leaves Volcano's "
             f"namespace and ConfigMap as they are. muster stands by while Volcano runs.{flags}",
             [
                 self._kubectl("create", "-f", "crds/"),
@@ -57,7 +57,7 @@ class MigrationPlan:
 
     def _save(self) -> Iterator[Step]:
         commands = [self._kubectl("get", "queues.scheduling.volcano.sh", "-o", "yaml") + " > volcano-queues.yaml"]
-        text = "For the way back."
+        text = "You need these files to go back to Volcano."
         if self._webhooks:
             commands.append(f"{self._kubectl('get', *self._webhooks, '-o', 'yaml')} > {_WEBHOOKS_FILE}")
         if configmap := self._volcano.configmap:
@@ -74,7 +74,8 @@ class MigrationPlan:
         if self._webhooks or servers:
             yield Step(
                 "Remove the webhooks, and only then their server",
-                "Once you are sure. They fail closed: without their server, they refuse every new Job and PodGroup.",
+                "Do this once you are sure of muster. "
+                "They fail closed: without their server, they refuse every new Job and PodGroup.",
                 [*([self._kubectl("delete", *self._webhooks)] if self._webhooks else []), *servers],
             )
         owned = (*volcano.crds, *volcano.deployments, *filter(None, [volcano.configmap]))
@@ -88,7 +89,11 @@ class MigrationPlan:
             )
 
     def back(self, jobs: list[Json]) -> Iterator[Step]:
-        """Volcano's controller relies on defaults that its webhook writes, and muster only assumes."""
+        """Lists the steps back to Volcano.
+
+        Jobs are patched first, because Volcano's controller relies on defaults that its webhook writes and muster does
+        not.
+        """
         patches = [self._defaults(each) for each in jobs if is_live(each)]
         yield Step(
             "Write the defaults into Jobs that were made without Volcano's webhook",
@@ -100,7 +105,7 @@ class MigrationPlan:
         if stopped:
             yield Step(
                 "Restore the webhooks, if you removed them",
-                "Their server goes first.",
+                "Start their server first.",
                 [*stopped, self._kubectl("create", "-f", _WEBHOOKS_FILE)],
             )
         yield Step(

@@ -1,4 +1,4 @@
-"""What some files would change: their objects, each judged by itself, and laid over a snapshot."""
+"""Collects the objects of some files, checks each by itself, and applies them to a copy of a snapshot."""
 
 import difflib
 from collections.abc import Iterator
@@ -33,15 +33,15 @@ _NOT_MEMBERSHIP = "scheduling.volcano.sh/group-name"
 class Proposal:
     schemas: Schemas
     namespace: str
-    """That of objects which name none."""
+    """This is used for objects that name no namespace."""
     findings: list[Diagnostic] = field(default_factory=list)
     checked: int = 0
     skipped_kinds: set[str] = field(default_factory=set)
     configuration: str | None = None
     bodies: dict[tuple[KindName, str, str], Json] = field(default_factory=dict)
-    """Pruned. For a Job, they are its PodGroup and its pods."""
+    """These are the pruned objects. A Job is represented by its PodGroup and its pods."""
     origins: dict[Target, tuple[Target, str]] = field(default_factory=dict)
-    """For each of those, the object that was written, and its file."""
+    """This maps each of those objects to the object that the user wrote, and to its file."""
     _seen: set[tuple[KindName, Target]] = field(default_factory=set)
 
     def add(self, document: Document) -> None:
@@ -50,7 +50,7 @@ class Proposal:
         self.checked += 1
 
     def over(self, snapshot: Snapshot) -> Snapshot:
-        """An object that exists keeps its age and its status, as it would when it is applied."""
+        """Returns the snapshot with the objects applied. An existing object keeps its age and status, as with kubectl."""
         bodies = {
             kind: {(each["metadata"].get("namespace") or "", each["metadata"]["name"]): each for each in items}
             for kind, items in snapshot.bodies.items()

@@ -1,4 +1,4 @@
-"""What `muster check` has found. The fields are the JSON that it prints."""
+"""Defines the report of `muster check`. The structs here are the JSON that it prints."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -26,6 +26,7 @@ class Target(Struct, frozen=True):
 
 class Diagnostic(Struct, frozen=True):
     level: Literal["fault", "warning"]
+    """An error has the level `fault`, and makes the command exit with 1."""
     object: Target
     message: str
     file: str | None = None
@@ -48,7 +49,7 @@ class CheckReport(Struct, rename="camel"):
 
     @classmethod
     def of(cls, against: Against, checked: int, findings: Iterable[Diagnostic], notes: list[str]) -> "CheckReport":
-        """Each finding is listed once, beside the others on its object."""
+        """Builds a report in which diagnostics are grouped by object, and none is repeated."""
         by_object: dict[tuple[str | None, Target], dict[Diagnostic, None]] = {}
         for each in findings:
             by_object.setdefault((each.file, each.object), {})[each] = None

@@ -1,4 +1,4 @@
-"""How Volcano is installed, as far as leaving it depends on that."""
+"""Reads how Volcano is installed, as far as the move to muster depends on that."""
 
 from dataclasses import dataclass, field
 
@@ -29,7 +29,7 @@ class Installation:
     crds: list[Json] = field(default_factory=list)
     configmap: Json | None = None
     unimplemented: list[Json] = field(default_factory=list)
-    """Objects of kinds for which only Volcano has a controller."""
+    """These objects are of kinds for which only Volcano has a controller."""
     unread: list[str] = field(default_factory=list)
 
     def of(self, app: str) -> list[Json]:
@@ -45,11 +45,11 @@ class Installation:
         return notes
 
     def flags(self) -> list[tuple[str, str]]:
-        """Those of the scheduler, as names and values."""
+        """Returns the flags of Volcano's scheduler, as names and values."""
         return [flag for each in self.of(SCHEDULER) for flag in flags_of(each)]
 
     def mounted_configmap(self) -> str | None:
-        """Helm names it after the release."""
+        """Returns the ConfigMap that the scheduler mounts. Its name varies, because Helm names it after the release."""
         for each in self.of(SCHEDULER):
             for volume in pod_spec_of(each).get("volumes", ()):
                 if (name := volume.get("configMap", EMPTY).get("name", "")).endswith("scheduler-configmap"):
@@ -58,14 +58,14 @@ class Installation:
 
 
 def release_of(body: Json) -> tuple[str, str] | None:
-    """The namespace and the name of the Helm release that would delete it."""
+    """Returns the namespace and the name of the Helm release that owns the object, and so would delete it."""
     annotations = body["metadata"].get("annotations") or EMPTY
     name = annotations.get("meta.helm.sh/release-name")
     return (annotations.get("meta.helm.sh/release-namespace", "default"), name) if name else None
 
 
 async def whole_objects(api: ApiClient, api_version: str, kind: str, plural: str, **query: str) -> list[Json]:
-    """None, if the kind is not installed."""
+    """Lists the objects of a kind without pruning them. The list is empty if the kind is not installed."""
     try:
         return [each | {"kind": kind} async for each in api.list(path_of(api_version, plural), query)]
     except ApiError as error:

@@ -1,1 +1,1 @@
-"""Answers, for a terminal."""
+"""Renders the output of the read-only commands for a terminal."""

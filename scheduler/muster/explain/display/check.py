@@ -1,4 +1,4 @@
-"""A verdict of `muster check`."""
+"""Renders the report of `muster check`."""
 
 import itertools
 from collections.abc import Iterator
@@ -26,8 +26,8 @@ def render(report: CheckReport) -> Iterator[RenderableType]:
         plain(f"{found if report.findings else 'no faults'}.", "bold green" if report.ok else "bold red"),
     )
     yield from notes(report.notes)
-    yield from _steps("The way to muster", report.steps)
-    yield from _steps("The way back", report.way_back)
+    yield from _steps("How to move to muster", report.steps)
+    yield from _steps("How to go back to Volcano", report.way_back)
 
 
 def _steps(title: str, steps: list[Step]) -> Iterator[RenderableType]:

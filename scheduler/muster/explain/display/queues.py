@@ -1,4 +1,4 @@
-"""The tree of `muster queues`."""
+"""Renders the tree of `muster queues`."""
 
 from collections.abc import Iterator
 
@@ -47,7 +47,7 @@ def render(report: QueueReport, width: int) -> list[RenderableType]:
 
 
 def _tree_prefixes(rows: list[QueueRow]) -> Iterator[tuple[QueueRow, tuple[str, str]]]:
-    """Each queue, with the lines of the tree before its name and below it."""
+    """Yields each queue with the tree's lines for its first row and for the rows below that."""
     last_child = {row.parent: row.name for row in rows}
     indents: dict[str | None, str] = {}
     for row in rows:
@@ -78,7 +78,7 @@ def _cells(row: QueueRow, prefix: tuple[str, str]) -> Iterator[tuple[list[Text],
 
 
 def _bar(resource: str, of: QueueAmounts, whole: str, width: int) -> Text:
-    """The full width is the cluster. Any use or waiting work, however little, shows."""
+    """Draws a bar whose full width is the cluster. Amounts are rounded up, so that small ones still show."""
     total = amount(resource, whole)
 
     def cells(*quantities: str) -> int:

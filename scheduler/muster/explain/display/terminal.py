@@ -1,4 +1,4 @@
-"""Every word that is shown passes through `plain`, so that none is taken for markup or an escape."""
+"""Prints to a terminal. All text passes through `plain`, so that none is taken for markup or an escape sequence."""
 
 import json
 import sys
@@ -27,7 +27,7 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def show(parts: Iterable[RenderableType], widest: int = _WIDEST) -> None:
-    """In a pipe or a log no sentence is broken across lines, so that it can be searched for."""
+    """Prints the parts. In a pipe or a log it breaks no sentence across lines, so that each can be searched for."""
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = min(console.width, widest) if console.is_terminal else _UNWRAPPED
     with console.capture() as captured:
@@ -46,7 +46,7 @@ def _write(text: str) -> None:
 
 
 def grid(*rows: Iterable[RenderableType], indent: int = 0, gap: int = 2) -> RenderableType:
-    """Columns, of which the last wraps."""
+    """Lays the rows out in columns, of which only the last wraps."""
     table = Table.grid(padding=(0, gap, 0, 0))
     cells = [list(row) for row in rows]
     count = max(map(len, cells), default=0)
@@ -66,7 +66,7 @@ def amount(resource: str, quantity: str) -> int:
 
 
 def rounded_quantity(resource: str, quantity: str) -> str:
-    """An exact amount of memory can have 13 digits."""
+    """Rounds a quantity for display, because an exact amount of memory can have 13 digits."""
     exact = amount(resource, quantity)
     if counts_bytes(resource) and exact >= 1024:
         power = min((exact.bit_length() - 1) // 10, 6)

@@ -1,4 +1,4 @@
-"""An answer of `muster why`."""
+"""Renders the explanation of `muster why`."""
 
 from collections.abc import Iterator
 
@@ -20,7 +20,7 @@ _HEADLINES: dict[str, tuple[str, str]] = {
     PLACED: ("is not waiting", "green"),
     FINISHED: ("has ended", "green"),
     NO_PODS: ("is waiting for its controller", "yellow"),
-    OTHER_SCHEDULER: ("is another scheduler's", "cyan"),
+    OTHER_SCHEDULER: ("belongs to another scheduler", "cyan"),
 }
 
 
@@ -67,7 +67,7 @@ def _rows(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
     goal = "To start" if explanation.gang and explanation.gang.waiting else "To admit"
     for index, remedy in enumerate(explanation.suggestions):
         yield "Or" if index else goal, plain(remedy.text, "green")
-    # Volcano's words, a refused bind, or a Job's controller: what running the engine cannot show.
+    # The recorded message may say what the engine cannot know, such as that a bind was refused.
     if waits and explanation.recorded and explanation.recorded[:60] not in explanation.message:
         yield "", Text()
         yield "Recorded", plain(explanation.recorded, "dim")
