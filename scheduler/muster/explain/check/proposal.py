@@ -50,7 +50,7 @@ class Proposal:
         self.checked += 1
 
     def over(self, snapshot: Snapshot) -> Snapshot:
-        """Returns the snapshot with the objects applied. An existing object keeps its age and status, as with kubectl."""
+        """Returns the snapshot with the objects applied. An existing object keeps its age and its status."""
         bodies = {
             kind: {(each["metadata"].get("namespace") or "", each["metadata"]["name"]): each for each in items}
             for kind, items in snapshot.bodies.items()

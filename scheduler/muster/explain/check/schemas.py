@@ -54,7 +54,7 @@ class Schemas:
                 self.by_kind[kind] = _json_schema(version["schema"]["openAPIV3Schema"])
 
     def errors(self, body: Json) -> list[str]:
-        """Returns one message for each invalid field, in the order of the document. The status is not checked."""
+        """Returns one message for each invalid field, sorted by the field's path. The status is not checked."""
         schema = self.by_kind.get((body["apiVersion"], body["kind"]), {})
         document = {key: value for key, value in body.items() if key != "status"}
         errors: dict[_Path, ValidationError] = {}
@@ -62,9 +62,7 @@ class Schemas:
             # To Kubernetes a null is an absent value, so it is wrong only where the field itself is unknown.
             if error.instance is not None or error.validator == "not":
                 errors.setdefault(tuple(error.absolute_path), error)
-        position = _positions_in(document)
-        paths = sorted(errors, key=lambda path: position(path, errors[path].validator == "required"))
-        return [f"{_format_path(path)}: {_cause(errors[path])}" for path in paths]
+        return [f"{_format_path(path)}: {_cause(errors[path])}" for path in sorted(errors)]
 
 
 def _json_schema(openapi: Json, field: str = "") -> Json:
@@ -104,23 +102,6 @@ def _model(validator: Any, name: str, value: Any, schema: Json) -> Iterator[Vali
 
 _extend: Callable[..., Any] = validators.extend
 _Validator = _extend(Draft202012Validator, {"pattern": _pattern, "required": _required, _MODEL: _model})
-
-
-def _positions_in(document: Json) -> Callable[[_Path, bool], list[int]]:
-    """Returns a sort key for the paths of a document. A missing field comes before those that its parent has."""
-    indexes: dict[int, dict[str, int]] = {}
-
-    def position(path: _Path, is_missing: bool) -> list[int]:
-        value: Any = document
-        steps = []
-        for step in path[:-1] if is_missing else path:
-            if isinstance(value, dict) and id(value) not in indexes:
-                indexes[id(value)] = {name: index for index, name in enumerate(value)}
-            steps.append(step if isinstance(step, int) else indexes[id(value)][step])
-            value = value[step]
-        return steps
-
-    return position
 
 
 def _format_path(path: _Path) -> str:
