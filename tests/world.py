@@ -101,8 +101,10 @@ class World:
         return self.settle()
 
     def reap(self):
-        """Every terminating pod is gone."""
+        """Every terminating pod gets a last phase, as from a kubelet, and is then gone."""
         for body in [each for each in self.objects.values() if "deletionTimestamp" in each["metadata"]]:
+            if body["kind"] == "Pod":
+                self._write(body, {"status": {"phase": "Failed"}})
             self._remove(body)
         return self.settle()
 

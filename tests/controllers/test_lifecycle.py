@@ -147,6 +147,18 @@ def test_without_a_policy_a_deleted_pod_is_made_again():
     assert (replaced(world.settle(), before), world.status().get("retryCount")) == ({W0}, None)
 
 
+@pytest.mark.parametrize("code", [0, 143])
+@pytest.mark.parametrize("new_leader", [False, True])
+def test_the_last_phase_of_a_deleted_pod_is_neither_failure_nor_success(code, new_leader):
+    world = running(job(policies=on("PodFailed", "AbortJob")))
+    before = world.uids()
+    world.delete(world.get("Pod", W0))
+    world.end(W0, code=code)
+    if new_leader:
+        world.restart()
+    assert (replaced(world.settle(), before), world.phase()) == ({W0}, "Running")
+
+
 def test_suspend_and_resume_keep_finished_pods():
     world = running(job(task(replicas=2))).end(W0).settle()
     before = world.uids()

@@ -143,7 +143,7 @@ class World:
             if body["kind"] == "PodGroup" and "status" not in body and self.admits:
                 self.patch(body, {"status": {"phase": "Inqueue"}})
             elif body["kind"] == "Pod" and "deletionTimestamp" in body["metadata"]:
-                self.delete(body, now=True)
+                self.end(body["metadata"]["name"], code=143).delete(body, now=True)
             elif body["kind"] == "Pod" and "status" not in body and "nodeSelector" not in body["spec"]:
                 self.patch(body, {"status": {"phase": "Running"}})
 

@@ -33,6 +33,15 @@ def test_two_gangs_that_each_need_every_node_run_in_turn():
     assert world.phase("a") == "Completed"
 
 
+def test_members_that_exit_0_while_terminating_have_not_succeeded():
+    world = World(node("big", cpu=4), gang("g", 4, cpu=1)).patch("Node", "big", {"spec": {"unschedulable": True}})
+    assert world.terminate("g").finish("g").phase("g") != "Completed"
+    assert world.get("PodGroup", "g")["status"]["succeeded"] == 0
+    assert world.add(node("small", cpu=2), pods("again", 4, group="g", cpu=1)).bound("g") == 0
+    world.restart()
+    assert world.bound("g") == 0
+
+
 def test_a_missing_member_holds_the_gang_and_is_counted():
     world = World(nodes(1), gang("g", 3, min_member=4, cpu=1))
     assert (world.bound("g"), world.reason("g")) == (0, "WaitingForGang")

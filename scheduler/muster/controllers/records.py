@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, parse_time
 from muster.controllers import api, names
@@ -128,6 +130,8 @@ class Records:
         if not (record := self._record_of_owner(body)):
             return False
         if pod := _read_pod(body):
+            if pod.leaving and pod.finished:
+                pod = _without_last_phase(pod, record.pods.get(pod.ref.uid))
             record.pods[pod.ref.uid] = pod
             if pod.leaving:
                 record.evicted[pod.task, pod.index] = pod
@@ -175,6 +179,13 @@ def _accept(record: Record, body: Json) -> None:
         record.validation_error = BlockedError("InvalidSpec", str(error))
         if not record.pods:
             record.job = None
+
+
+def _without_last_phase(pod: JobPod, before: JobPod | None) -> JobPod:
+    """Undoes the phase that a kubelet writes on a terminating pod. The pod was stopped, and did not fail or succeed."""
+    if before and before.finished:
+        return pod
+    return replace(pod, phase=before.phase if before else "Running", exit_code=0)
 
 
 def read_group(body: Json) -> Group:

@@ -87,7 +87,9 @@ class EventHandlers:
     def _entry(self, pod: Pod, before: Entry | None) -> Entry | None:
         gang = self.membership.key_of(pod)
         if pod.finished:
-            return Entry(pod, FINISHED, pod.node, gang)
+            # A kubelet writes a last phase on every terminating pod. One that exits 0 when it is told to stop has not
+            # done its work, so it leaves its gang now, as it would on being removed.
+            return Entry(pod, FINISHED, pod.node, gang if pod.deletion_timestamp is None else None)
         if pod.node:
             leaving = pod.deletion_timestamp is not None or self._is_chosen(pod.uid)
             return Entry(pod, LEAVING if leaving else BOUND, pod.node, gang)

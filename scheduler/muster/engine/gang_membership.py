@@ -44,7 +44,7 @@ class GangMembership:
             gang = self._ledger.gangs[key]
             if any(each and each.state <= HELD for each in (before, entry)):
                 gang.revision += 1
-            if before and (entry is None or before.state <= HELD):
+            if before and (entry is None or entry.gang is None or before.state <= HELD):
                 gang.run.note_activity(self._context.now)
             self._changed(gang, resolve=not gang.accounts)
 

@@ -10,9 +10,10 @@ import aiohttp
 
 from muster.sandbox.admission import Thousandths, first_insufficient, pod_requests
 from muster.sandbox.api import STRATEGIC, ApiError, Json, JsonClient
-from muster.sandbox.objects import APP, REJECT, RUN_FOR, STOP_AFTER
+from muster.sandbox.objects import APP, REJECT, RUN_FOR, STOP_AFTER, STOP_CODE
 
 _RETRY = 0.2
+_SIGTERM_EXIT = 143
 
 
 class Kubelets:
@@ -38,8 +39,8 @@ class Kubelets:
     async def finish(self, pod: Json, exit_code: int = 0) -> None:
         """Ends a running pod, as if its containers had exited."""
         ended = {"exitCode": exit_code, "reason": "Error" if exit_code else "Completed", "finishedAt": _now()}
-        status = _status(pod, "Failed" if exit_code else "Succeeded", {"terminated": ended})
-        await self._report(pod, status)
+        ended["startedAt"] = self.pods.get(pod["metadata"]["uid"], pod)["status"].get("startTime") or _now()
+        await self._report(pod, _status(pod, "Failed" if exit_code else "Succeeded", {"terminated": ended}))
 
     async def _follow(
         self, path: str, known: dict[str, Json], changed: Callable[[Json, bool], Awaitable[None]]
@@ -71,7 +72,7 @@ class Kubelets:
             if not gone and not _ended(pod):
                 await self._admit(pod, node)
             self.ever_bound[app] += 1
-        if pod["status"]["phase"] == "Succeeded" and not _ended(before):
+        if pod["status"]["phase"] == "Succeeded" and not (_ended(before) or _terminating(pod)):
             self.succeeded[app] += 1
         if (gone or _ended(pod)) and uid in self._taken:
             self._used[node] -= self._taken.pop(uid)
@@ -79,7 +80,7 @@ class Kubelets:
             self.pods.pop(uid, None)
             return
         self.pods[uid] = pod
-        if node and "deletionTimestamp" in pod["metadata"].keys() - before["metadata"].keys():
+        if node and _terminating(pod) and not _terminating(before):
             self._tasks.create_task(self._stop(pod))
 
     async def _admit(self, pod: Json, node: str) -> None:
@@ -87,7 +88,8 @@ class Kubelets:
         if short := await self._shortage(asked, node):
             self.rejections.append(f"{pod['metadata']['name']}: OutOf{short} on {node}")
         if reason := f"OutOf{short}" if short else _annotation(pod, REJECT):
-            self._tasks.create_task(self._report(pod, {"phase": "Failed", "reason": reason}))
+            rejected = {"phase": "Failed", "reason": reason, "message": f"Pod was rejected: {reason}"}
+            self._tasks.create_task(self._report(pod, rejected | {"startTime": _now()}))
             return
         self._used[node] += asked
         self._taken[pod["metadata"]["uid"]] = asked
@@ -109,12 +111,19 @@ class Kubelets:
             await self._report(pod, running | {"startTime": _now()})
         if (seconds := _seconds(pod, RUN_FOR)) is not None:
             await asyncio.sleep(seconds)
-            await self.finish(pod)
+            await self._finish_if_live(pod, 0)
 
     async def _stop(self, pod: Json) -> None:
+        """Reports how a terminating pod ended, and only then removes it, as a real kubelet does."""
         await asyncio.sleep(_seconds(pod, STOP_AFTER) or 0)
+        exit_code = _annotation(pod, STOP_CODE)
+        await self._finish_if_live(pod, int(exit_code) if exit_code.isdecimal() else _SIGTERM_EXIT)
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
         await self._retry("DELETE", _path(pod), options)
+
+    async def _finish_if_live(self, pod: Json, exit_code: int) -> None:
+        if (latest := self.pods.get(pod["metadata"]["uid"])) and not _ended(latest):
+            await self.finish(latest, exit_code)
 
     async def _report(self, pod: Json, status: Json) -> None:
         body = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
@@ -136,7 +145,7 @@ def _status(pod: Json, phase: str, state: Json) -> Json:
     ready = phase == "Running"
     containers = [
         {"name": each["name"], "image": each["image"], "imageID": "", "restartCount": 0}
-        | {"ready": ready, "state": {"running": None} | state}
+        | {"ready": ready, "started": ready, "state": {"running": None} | state}
         for each in pod["spec"]["containers"]
     ]
     condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": _now()}
@@ -145,6 +154,10 @@ def _status(pod: Json, phase: str, state: Json) -> Json:
 
 def _ended(pod: Json) -> bool:
     return pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
+def _terminating(pod: Json) -> bool:
+    return "deletionTimestamp" in pod["metadata"]
 
 
 def _annotation(pod: Json, key: str) -> str:

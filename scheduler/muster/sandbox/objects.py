@@ -18,6 +18,8 @@ RUN_FOR = "sandbox.muster/run-for"
 """Seconds until it succeeds. Without this, it runs until it is told to finish."""
 STOP_AFTER = "sandbox.muster/stop-after"
 """Seconds that it takes to stop, once it is deleted."""
+STOP_CODE = "sandbox.muster/stop-code"
+"""The exit code of its containers, once it is deleted. Without this it is 143, as after an unhandled SIGTERM."""
 REJECT = "sandbox.muster/reject"
 """A reason with which its kubelet rejects it, though it fits."""
 

@@ -43,7 +43,7 @@ class Controllers:
         job = obj.job
         if job.budget is not None and before.node:
             self._clock.after(0.5, self._count_budget, job)
-        if job.on_loss != "nothing" and obj.phase != "Succeeded" and (change.gone or obj.phase == "Failed"):
+        if job.on_loss != "nothing" and obj.outcome != "Succeeded" and (change.gone or obj.outcome == "Failed"):
             self._clock.after(self._rng.choice((0.1, 1, 10)), self._repair, obj)
 
     def _make_group(self, job: Job) -> None:

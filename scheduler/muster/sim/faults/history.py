@@ -91,7 +91,7 @@ class History:
             record.ran, record.started = {pod.name: pod for pod in members if pod.counts}, False
         elif not before.node and live == {obj.uid}:
             # The job restarts. Members of this same run that ended before the bind arrived still count.
-            ran = (pod for pod in members if pod.phase == "Succeeded" or (pod.started or 0) >= obj.created)
+            ran = (pod for pod in members if pod.outcome == "Succeeded" or (pod.started or 0) >= obj.created)
             record.ran, record.started = {pod.name: pod for pod in ran}, False
         elif obj.job.is_met_by(list(record.ran.values())):
             record.started = True

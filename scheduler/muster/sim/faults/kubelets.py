@@ -5,6 +5,7 @@ from muster.sim.faults.server import ApiServer, WatchEvent
 from muster.sim.faults.store import requested_by
 
 _HANG = GRACE + 100
+_SIGKILL_EXIT, _SIGTERM_EXIT = 137, 143
 
 
 class Kubelets:
@@ -22,7 +23,7 @@ class Kubelets:
         if obj.node and not (isinstance(before, Pod) and before.node):
             self._clock.after(self._rng.choice((0.5, 0.5, 0.5, 1, 8)), self._start, obj.uid)
         if obj.deletion_timestamp and isinstance(before, Pod) and not before.deletion_timestamp:
-            self._clock.after(self._time_to_stop(obj), self._remove, obj.uid)
+            self._clock.after(self._time_to_stop(obj), self._stop, obj.uid)
 
     def _time_to_stop(self, pod: Pod) -> float:
         if self._rng.chance(self._server.faults.hangs):
@@ -50,7 +51,14 @@ class Kubelets:
 
     def _finish(self, uid: str) -> None:
         if (pod := self._server.get(Pod, uid)) and pod.is_live:
-            self._server.update(pod, phase="Succeeded")
+            self._server.update(pod, phase="Succeeded", exit_code=0)
+
+    def _stop(self, uid: str) -> None:
+        """Writes a last phase on a terminating pod, by its exit code, and only then removes it."""
+        if (pod := self._server.get(Pod, uid)) and pod.takes_room:
+            exit_code = self._rng.choice((0, _SIGTERM_EXIT)) if pod.started else _SIGKILL_EXIT
+            self._server.update(pod, phase="Failed" if exit_code else "Succeeded", exit_code=exit_code)
+        self._clock.after(self._rng.choice((0.1, 0.1, 1, 5)), self._remove, uid)
 
     def _remove(self, uid: str) -> None:
         if pod := self._server.get(Pod, uid):

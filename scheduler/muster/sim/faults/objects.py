@@ -206,6 +206,7 @@ class Pod(Stored, frozen=True, kw_only=True):
     started: float | None = None
     deletion_timestamp: float | None = None
     failure: str = ""
+    exit_code: int | None = None
     scheduled_condition: tuple[str, str] | None = None
 
     @property
@@ -217,9 +218,14 @@ class Pod(Stored, frozen=True, kw_only=True):
         return self.takes_room and self.deletion_timestamp is None
 
     @property
+    def outcome(self) -> str:
+        """Succeeded or Failed, if it has ended by itself. The last phase of a terminating pod is no outcome."""
+        return self.phase if self.phase in ("Succeeded", "Failed") and self.deletion_timestamp is None else ""
+
+    @property
     def counts(self) -> bool:
         """Whether the pod counts towards its gang's minimum."""
-        return self.is_live or self.phase == "Succeeded"
+        return self.is_live or self.outcome == "Succeeded"
 
     def body(self) -> Json:
         job = self.job
@@ -261,7 +267,14 @@ class Pod(Stored, frozen=True, kw_only=True):
             reason, message = self.scheduled_condition
             conditions.append({"type": "PodScheduled", "status": "False", "reason": reason, "message": message})
         started = self.started and format_time(self.started)
-        return {"phase": self.phase, "reason": self.failure, "startTime": started, "conditions": conditions}
+        status = {"phase": self.phase, "reason": self.failure, "startTime": started, "conditions": conditions}
+        if self.exit_code is not None:
+            state = {"terminated": {"exitCode": self.exit_code, "startedAt": started}}
+        elif started:
+            state = {"running": {"startedAt": started}}
+        else:
+            return status
+        return status | {"containerStatuses": [{"name": "main", "ready": self.phase == "Running", "state": state}]}
 
     def __str__(self) -> str:
         state = self.phase, self.node, self.failure, self.deletion_timestamp and "terminating", self.gated and "gated"

@@ -79,7 +79,7 @@ def _check_whole(server: ApiServer, job: Job, record: JobHistory) -> None:
 def _check_group(server: ApiServer, group: Group) -> None:
     job, status = group.job, group.status
     members = server.members(job)
-    phases = [pod.phase for pod in members]
+    phases = [pod.phase if pod.takes_room else pod.outcome for pod in members]
     counted = all(status.get(phase.lower()) == phases.count(phase) for phase in ("Running", "Succeeded", "Failed"))
     whole = job.is_met_by([pod for pod in members if pod.counts])
     if not counted or (whole and "Running" in phases and status.get("phase") != "Running"):

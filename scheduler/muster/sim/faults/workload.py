@@ -187,7 +187,7 @@ class Workload:
         if pod.job is self.starving:
             if pod.job.is_met_by([each for each in self._server.members(pod.job) if each.started]):
                 self.starving = None
-        elif pod.phase == "Succeeded":
+        elif pod.outcome == "Succeeded":
             self._clock.after(0, self._server.remove, pod)
             self._add_small_job()
 
