@@ -69,8 +69,8 @@ def trial(policy: str, seed: int, load: float, days: float) -> tuple[float, list
     figures = measure(policy, cluster)
     if figures.finished != figures.jobs:
         raise RuntimeError(f"{policy}, seed {seed}: only {figures.finished} of {figures.jobs} jobs finished")
-    large = [job_run.wait for job_run in cluster.job_runs if job_run.job.minimum > 1]
-    small = [job_run.wait for job_run in cluster.job_runs if job_run.job.minimum == 1]
+    large = [job_run.first_wait for job_run in cluster.job_runs if job_run.job.minimum > 1]
+    small = [job_run.first_wait for job_run in cluster.job_runs if job_run.job.minimum == 1]
     return figures.utilisation[GPU].while_arriving, large, small
 
 

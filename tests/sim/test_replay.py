@@ -56,7 +56,22 @@ def test_evicted_work_comes_back_and_runs_again_from_the_beginning():
     figures = run(work, configuration("preempt"))
     evictions, grace = figures.evictions, 30
     assert (evictions.pods, evictions.jobs, evictions.lost_gpu_hours) == (2, 1, 8)
-    assert (figures.finished, figures.seconds, figures.waits.worst) == (2, 4 * HOUR + grace, grace)
+    assert (figures.finished, figures.seconds, figures.first_waits.worst) == (2, 4 * HOUR + grace, grace)
+
+
+def test_the_wait_after_each_eviction_counts():
+    urgent = job("high", 8, count=2, priority=10, at="1h", every="2h", runs="1h")
+    figures = run(workload(job("low", 4, pods=2, runs="2h"), urgent), configuration("preempt"))
+    (victim,), waited = figures.evictions.by_job, 2 * (HOUR + 30)
+    assert (victim.name, victim.pods, victim.stops, victim.waited) == ("default/low-0", 4, 2, waited)
+    assert (figures.waits.worst, figures.waits_by_gang_size["2-7"].worst) == (waited, waited)
+    assert (figures.evictions.most_stops, figures.evictions.never_restarted) == (2, 0)
+
+
+def test_an_evicted_job_that_never_starts_again_waits_until_the_end():
+    jobs = job("low", 4, runs="2h"), job("service", 5, priority=10, at="1h"), job("last", 1, at="2h", runs="1h")
+    figures = run(workload(*jobs), configuration("preempt"))
+    assert (figures.waits.worst, figures.waits.never_started, figures.evictions.never_restarted) == (2 * HOUR, 0, 1)
 
 
 def test_a_job_that_keeps_its_minimum_loses_nothing_to_an_eviction():

@@ -1,12 +1,13 @@
 """The results of a replay. These values are the JSON that `muster simulate` prints."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
 
+from muster.model.objects import Time
 from muster.model.resources import CPU, GPU, MEMORY
 from muster.sim.replay.meter import Sample
 from muster.sim.replay.simulated_cluster import JobRun, SimulatedCluster
@@ -16,7 +17,7 @@ _SIZES = ((1, "1"), (2, "2-7"), (8, "8-31"), (32, "32-127"), (128, "128+"))
 
 
 class Waits(Struct, frozen=True, rename="camel"):
-    """Seconds from arrival to first start, among the jobs that started."""
+    """The seconds that jobs waited, among those that started."""
 
     started: int
     never_started: int
@@ -32,10 +33,25 @@ class Statistics(Struct, frozen=True, rename="camel"):
     peak: float
 
 
+class EvictedJob(Struct, frozen=True, rename="camel"):
+    name: str
+    queue: str
+    pods: int
+    stops: int
+    """How many of its runs were cut short."""
+    lost_gpu_hours: float
+    waited: float
+
+
 class Evictions(Struct, frozen=True, rename="camel"):
     pods: int
     jobs: int
     lost_gpu_hours: float
+    most_stops: int
+    """The most runs that one job had cut short."""
+    never_restarted: int
+    by_job: list[EvictedJob]
+    """The jobs that lost a pod, those that were stopped most often first."""
 
 
 class Results(Struct, frozen=True, rename="camel"):
@@ -46,6 +62,8 @@ class Results(Struct, frozen=True, rename="camel"):
     utilisation: dict[str, Statistics]
     stranded_gpus: Statistics
     evictions: Evictions
+    first_waits: Waits
+    """From arrival to the first start. The other waits include the time from each eviction to the next start."""
     waits: Waits
     waits_by_queue: dict[str, Waits]
     waits_by_gang_size: dict[str, Waits]
@@ -61,7 +79,8 @@ def measure(configuration: str, cluster: SimulatedCluster) -> Results:
         mean = _mean(at, values, at[-1]) if at[-1] else float(values[-1])
         return Statistics(mean, _mean(at, values, last_arrival) if last_arrival else None, float(values.max()))
 
-    queued = [job_run for job_run in job_runs if job_run.wait is not None or not job_run.started]
+    end = cluster.start + float(at[-1])
+    queued = {each: each.waited(end) for each in job_runs if each.first_wait is not None or not each.started}
     by_size = _waits_by(queued, lambda job_run: sum(job_run.job.minimum >= least for least, _ in _SIZES[1:]))
     return Results(
         configuration=configuration,
@@ -74,28 +93,40 @@ def measure(configuration: str, cluster: SimulatedCluster) -> Results:
             if total[resource]
         },
         stranded_gpus=statistics("stranded"),
-        evictions=Evictions(
-            sum(job_run.evicted for job_run in job_runs),
-            sum(job_run.evicted > 0 for job_run in job_runs),
-            sum(job_run.lost for job_run in job_runs) / 3600,
-        ),
-        waits=waits(queued),
+        evictions=_evictions([job_run for job_run in job_runs if job_run.evicted], end),
+        first_waits=_waits({job_run: job_run.first_wait or 0.0 for job_run in queued}),
+        waits=_waits(queued),
         waits_by_queue=_waits_by(queued, lambda job_run: job_run.job.queue),
         waits_by_gang_size={_SIZES[index][1]: each for index, each in by_size.items()},
     )
 
 
-def waits(job_runs: Sequence[JobRun]) -> Waits:
-    known = [job_run.wait for job_run in job_runs if job_run.wait is not None]
+def _evictions(victims: Sequence[JobRun], end: Time) -> Evictions:
+    by_job = [
+        EvictedJob(each.job.name, each.job.queue, each.evicted, each.stops, each.lost / 3600, each.waited(end))
+        for each in sorted(victims, key=lambda each: (-each.stops, -each.evicted))
+    ]
+    return Evictions(
+        pods=sum(each.evicted for each in victims),
+        jobs=len(victims),
+        lost_gpu_hours=sum(each.lost for each in victims) / 3600,
+        most_stops=max((each.stops for each in victims), default=0),
+        never_restarted=sum(each.stopped_at is not None for each in victims),
+        by_job=by_job,
+    )
+
+
+def _waits(seconds: Mapping[JobRun, float]) -> Waits:
+    known = [waited for job_run, waited in seconds.items() if job_run.started]
     ranks = np.quantile(known, (0.5, 0.95, 1)).tolist() if known else ()
-    return Waits(len(known), len(job_runs) - len(known), *ranks)
+    return Waits(len(known), len(seconds) - len(known), *ranks)
 
 
-def _waits_by(job_runs: Sequence[JobRun], key: Callable[[JobRun], _Key]) -> dict[_Key, Waits]:
-    sorts: defaultdict[_Key, list[JobRun]] = defaultdict(list)
-    for job_run in job_runs:
-        sorts[key(job_run)].append(job_run)
-    return {name: waits(sorts[name]) for name in sorted(sorts)}
+def _waits_by(seconds: Mapping[JobRun, float], key: Callable[[JobRun], _Key]) -> dict[_Key, Waits]:
+    sorts: defaultdict[_Key, dict[JobRun, float]] = defaultdict(dict)
+    for job_run, waited in seconds.items():
+        sorts[key(job_run)][job_run] = waited
+    return {name: _waits(sorts[name]) for name in sorted(sorts)}
 
 
 def _mean(at: np.ndarray, values: np.ndarray, until: float) -> float:

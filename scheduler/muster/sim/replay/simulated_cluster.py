@@ -38,12 +38,24 @@ class JobRun:
     since: Time | None = None
     """When its present run began."""
     started: bool = False
-    wait: float | None = None
+    first_wait: float | None = None
     """From arrival to its first start. None if it has not started, or was running from the outset."""
+    stopped_at: Time | None = None
+    """When an eviction took it below its minimum, if it has not started again."""
+    later_waits: float = 0.0
+    """The seconds from each such eviction to the start that followed it."""
     finished: bool = False
     evicted: int = 0
+    """How many of its pods were evicted."""
+    stops: int = 0
+    """How many of its runs an eviction cut short."""
     lost: float = 0.0
     """The GPU-seconds of runs that an eviction cut short."""
+
+    def waited(self, end: Time) -> float:
+        """Adds up all its waits. A job that was evicted, and has not started again, waits until `end`."""
+        unfinished = 0.0 if self.stopped_at is None else end - self.stopped_at
+        return (self.first_wait or 0.0) + self.later_waits + unfinished
 
 
 class SimulatedCluster:
@@ -150,7 +162,7 @@ class SimulatedCluster:
             self._put(job_run, pod)
             if pod.node:
                 self._count_bound(job_run, pod)
-        job_run.wait = None
+        job_run.first_wait = None
 
     def _count_bound(self, job_run: JobRun, pod: Pod) -> None:
         self.meter.count(pod, 1)
@@ -160,7 +172,10 @@ class SimulatedCluster:
         job_run.since = since = pod.started or self.now
         self._waiting -= 1
         if not job_run.started:
-            job_run.started, job_run.wait = True, self.now - self.start - job_run.job.arrives
+            job_run.started, job_run.first_wait = True, self.now - self.start - job_run.job.arrives
+        if job_run.stopped_at is not None:
+            job_run.later_waits += self.now - job_run.stopped_at
+            job_run.stopped_at = None
         if job_run.job.runs is not None:
             self._ending.add(job_run)
             self._at(since + job_run.job.runs, partial(self._finish, job_run, since))
@@ -185,7 +200,8 @@ class SimulatedCluster:
         if job_run.since is not None and job_run.bound < job_run.job.minimum:
             gpus = sum(each.shape.requests[GPU] for each in job_run.pods.values() if each.node)
             job_run.lost += gpus * (self.now - job_run.since)
-            job_run.since, self._waiting = None, self._waiting + 1
+            job_run.stops += 1
+            job_run.since, job_run.stopped_at, self._waiting = None, self.now, self._waiting + 1
             self._ending.discard(job_run)
 
     def _recreate(self, job_run: JobRun, pod: Pod) -> None:

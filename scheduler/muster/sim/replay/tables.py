@@ -9,6 +9,7 @@ from muster.sim.replay.results import Results, Statistics, Waits
 
 _NAMES = {GPU: "GPUs", CPU: "cpu", MEMORY: "Memory"}
 _UNITS = ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))
+_EVICTED_JOBS_SHOWN = 5
 
 
 class Table(NamedTuple):
@@ -22,7 +23,7 @@ class Table(NamedTuple):
 def tables(runs: Sequence[Results]) -> list[Table]:
     by_queue = _waits("Waits by queue", "Queue", runs, lambda run: run.waits_by_queue)
     by_size = _waits("Waits by gang size", "Pods", runs, lambda run: run.waits_by_gang_size)
-    return [table for table in (_overall(runs), by_queue, by_size) if len(table.rows) > 1]
+    return [table for table in (_overall(runs), by_queue, by_size, _most_evicted(runs)) if len(table.rows) > 1]
 
 
 def format_duration(seconds: float | None) -> str:
@@ -60,6 +61,8 @@ def _column(run: Results) -> dict[str, str]:
         "Worst wait": format_duration(run.waits.worst),
         "Pods evicted": f"{run.evictions.pods:,}",
         "  from jobs": f"{run.evictions.jobs:,}",
+        "  most stops of one job": f"{run.evictions.most_stops:,}",
+        "  jobs never restarted": f"{run.evictions.never_restarted:,}",
         "  GPU-hours lost": f"{run.evictions.lost_gpu_hours:,.0f}",
     }
 
@@ -82,3 +85,14 @@ def _waits(title: str, what: str, runs: Sequence[Results], part: Callable[[Resul
             times = map(format_duration, (waits.median, waits.p95, waits.worst))
             rows.append([*labels, f"{waits.started:,}", f"{waits.never_started:,}", *times])
     return Table(title, rows, 2)
+
+
+def _most_evicted(runs: Sequence[Results]) -> Table:
+    rows = [["Configuration", "Job", "Queue", "Stops", "Pods evicted", "GPU-hours lost", "Waited"]]
+    for run in runs:
+        for job in run.evictions.by_job[:_EVICTED_JOBS_SHOWN]:
+            figures = (f"{each:,.0f}" for each in (job.stops, job.pods, job.lost_gpu_hours))
+            rows.append(
+                [*map(printable, (run.configuration, job.name, job.queue)), *figures, format_duration(job.waited)]
+            )
+    return Table("Jobs evicted most", rows, 3)

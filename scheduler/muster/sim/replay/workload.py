@@ -26,6 +26,12 @@ class Job(Struct, frozen=True, kw_only=True, gc=False):
     runs: float | None = None
     """How many seconds it runs for. None means that it never ends."""
 
+    @property
+    def name(self) -> str:
+        """The namespace and the name of its PodGroup, or of its only pod."""
+        subject = self.group or self.pods[0]
+        return f"{subject.namespace}/{subject.name}"
+
 
 class Workload(Struct, frozen=True):
     objects: tuple[Object, ...]
