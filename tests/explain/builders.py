@@ -48,3 +48,9 @@ def job(name, replicas=1, uid=None, cpu=1, **spec):
     task = {"name": "worker", "replicas": replicas, "template": {"spec": pod(name, cpu=cpu)["spec"]}}
     metadata = {"namespace": "default"} | ({"uid": uid} if uid else {})
     return manifest("batch.volcano.sh/v1alpha1", "Job", name, metadata, spec={"tasks": [task]} | spec)
+
+
+def owned(body, api_version, kind, name):
+    owner = {"apiVersion": api_version, "kind": kind, "name": name, "uid": f"uid-{name}", "controller": True}
+    body["metadata"]["ownerReferences"] = [owner]
+    return body

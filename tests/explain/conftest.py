@@ -1,9 +1,11 @@
+import json
 import sys
 from types import SimpleNamespace
 
 import pytest
 
 from muster.cli.main import main
+from tests.explain.builders import snapshot
 
 
 @pytest.fixture
@@ -21,3 +23,17 @@ def muster(monkeypatch, capsys):
         return SimpleNamespace(status=end.value.code, out=printed.out, err=printed.err)
 
     return run
+
+
+@pytest.fixture
+def why(muster, tmp_path):
+    def ask(bodies, *words, config=""):
+        snapshot(*bodies, config=config).save(tmp_path / "snapshot")
+        return muster("why", *words, "--snapshot", tmp_path / "snapshot")
+
+    return ask
+
+
+@pytest.fixture
+def answer(why):
+    return lambda bodies, *words, **options: json.loads(why(bodies, *words, "-o", "json", **options).out)

@@ -1,4 +1,3 @@
-import json
 import random
 
 import pytest
@@ -6,15 +5,9 @@ import pytest
 from muster.explain.forecast import Prediction, forecast, what_if
 from muster.explain.remedies import RemedySearch
 from muster.sandbox.objects import gang, manifest, node, nodes, one_to_a_node, pod, pod_group, queue
-from tests.explain.builders import NOW, engine, job, key, on_nodes, snapshot
+from tests.explain.builders import NOW, engine, job, key, on_nodes, owned
 
 FULL = nodes(2, gpu=8), on_nodes(gang("incumbent", 3, gpu=4), "node-0", "node-1")
-
-
-def owned(body, api_version, kind, name):
-    owner = {"apiVersion": api_version, "kind": kind, "name": name, "uid": f"uid-{name}", "controller": True}
-    body["metadata"]["ownerReferences"] = [owner]
-    return body
 
 
 def remedies(subject, cpu_budget=float("inf")):
@@ -28,20 +21,6 @@ def changes(*bodies):
     found = remedies(engine(*bodies))
     assert all(each.smallest for each in found)
     return [[(change.type, change.value) for change in each.changes] for each in found]
-
-
-@pytest.fixture
-def why(muster, tmp_path):
-    def ask(bodies, *words):
-        snapshot(*bodies).save(tmp_path / "snapshot")
-        return muster("why", *words, "--snapshot", tmp_path / "snapshot")
-
-    return ask
-
-
-@pytest.fixture
-def answer(why):
-    return lambda bodies, *words: json.loads(why(bodies, *words, "-o", "json").out)
 
 
 def test_the_json_has_the_rule_the_numbers_the_holders_and_the_changes(answer):

@@ -46,10 +46,11 @@ def arrange(members: Sequence[Pod], within: Mask, placer: Placer, view: View) ->
             return refusal
         placer.undo(start)
         groups[-1].batches.append(rest)
-    refusal = _DomainSearch(within, placer, view).place(groups)
-    if refusal:
-        placer.undo(start)
-    return refusal
+    search = _DomainSearch(within, placer, view)
+    if (refusal := search.place(groups)) is None:
+        return None
+    placer.undo(start)
+    return refusal if placer.makes_room else replace(refusal, roomiest=view.nodes.pack(search.roomiest(groups[0])))
 
 
 def _affinity_groups(members: Sequence[Pod], view: View) -> list[AffinityGroup]:
@@ -109,6 +110,12 @@ class _DomainSearch:
         if self._tries > 0:
             return refusal
         return replace(refusal, note=f"The search for a domain stopped at its limit of {TRIES} tries.")
+
+    def roomiest(self, group: AffinityGroup) -> Mask:
+        """Returns the nodes of the domain that comes nearest to fitting the group."""
+        codes = _codes(group.terms, self._nodes)
+        copies = self._copies_per_domain(group, codes).min(axis=0)
+        return self._within & (codes == copies.argmax() if copies.any() else codes >= 0)
 
     def _placements(self, group: AffinityGroup) -> Iterator[bool]:
         """Places the group in each domain in turn. It yields after each success, and undoes it when resumed."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 import numpy as np
+from msgspec.structs import replace
 
 from muster.framework import Cost, Gang, Mask, Placer, View
 from muster.model.pods import Pod, Shape
@@ -132,4 +133,7 @@ class DomainSearch:
             return refusal
         roomiest, examined = self._fabric.domains[ranked[0]], self._fabric.domains[domain]
         cures = nearest(list(self._refusals.values())).cured_by
+        # A subgroup that fits in no rack of this domain has already chosen the rack that should grow.
+        nodes = refusal.roomiest or self._context.view.nodes.pack(self._fabric.mask(ranked[:1]))
+        refusal = replace(refusal, roomiest=nodes)
         return messages.no_room(self._group, self._highest_tier, roomiest, examined, refusal, cures)

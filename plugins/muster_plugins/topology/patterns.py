@@ -25,6 +25,11 @@ def validation_error(pattern: str) -> str:
     return ""
 
 
+def matches(pattern: str, name: str) -> bool:
+    """Says whether one pattern matches a name. A pattern that cannot be used matches nothing."""
+    return not validation_error(pattern) and bool(re2.search(pattern, name, _OPTIONS))
+
+
 @functools.lru_cache(maxsize=2)
 def matcher(patterns: tuple[str, ...]) -> Callable[[str], Sequence[str]]:
     """Returns a function that lists the patterns which match a name.

@@ -13,6 +13,9 @@ def _decode_identity(body: Json) -> Object:
     return Object(**identity(body))
 
 
+FIXED_SIZE_PLUGINS = ("mpi", "pytorch", "tensorflow")
+"""These tell each pod who all its peers are, and the pod then waits for every one of them."""
+
 _TASK_FIELDS = {
     **strings("name topologyPolicy"),
     **integers("replicas minAvailable"),
@@ -28,8 +31,9 @@ VOLCANO_JOB = Kind(
     namespaced=True,
     optional=True,
     snapshot_fields={
-        # `spec.plugins` is left out, because the arguments of a plugin may hold a private key.
         "spec": {
+            # The other plugins are left out. The arguments of `ssh` may hold a private key.
+            "plugins": {name: [str] for name in FIXED_SIZE_PLUGINS},
             **strings("schedulerName queue priorityClassName runningEstimate"),
             "minAvailable": int,
             "networkTopology": Any,

@@ -17,10 +17,13 @@ from muster.model.groups import PodGroup
 from muster.model.nodes import Node
 from muster.model.objects import Labels, Object
 from muster.model.queues import Queue
-from muster.model.refusals import Refusal, RefusalKind
+from muster.model.refusals import Change, Refusal, RefusalKind
 from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, format_quantity
+from muster.model.topology import HyperNode, Member
 from muster.state.catalog import Catalog
 from muster.state.gangs import Gang
+from muster.state.nodes import Mask
+from muster_plugins.topology import patterns
 
 MAX_ADDED_NODES = 5000
 _HOSTNAME = "kubernetes.io/hostname"
@@ -31,9 +34,9 @@ _HYPOTHETICAL_MARK = "/"
 class SuggestedChange(Struct, frozen=True):
     """One change of a definite size, as `muster why -o json` prints it."""
 
-    type: Literal["nodes", "capability", "minimum"]
+    type: Literal["nodes", "capability", "minimum", "uncordon", "out-of-service", "restart"]
     target: str
-    """This names the node to copy, the queue to change, or the PodGroup to change."""
+    """This names the node, the queue or the PodGroup that the change is about."""
     resource: str
     value: str
     text: str
@@ -56,24 +59,29 @@ class Adjustment(ABC):
 
 
 class MoreNodes(Adjustment):
-    def __init__(self, like: Node, room: Resources, guesses: list[int]) -> None:
-        self._like, self._room = like, room
+    def __init__(self, like: Node, room: Resources, guesses: list[int], same_domain: bool) -> None:
+        self._like, self._room, self._same_domain = like, room, same_domain
         self.key = like.ref
         self.guesses = sorted({min(max(each, 1), MAX_ADDED_NODES) for each in guesses})
 
     def objects(self, size: int, catalog: Catalog) -> list[Object]:
         # The engine remembers deleted uids, so each trial needs its own.
         like, trial = replace(self._like, allocatable=self._room, images=()), uuid.uuid4().hex
-        names = (f"{like.name}{_HYPOTHETICAL_MARK}{index}" for index in range(size))
-        return [
+        names = [f"{like.name}{_HYPOTHETICAL_MARK}{index}" for index in range(size)]
+        nodes = (
             replace(like, name=name, uid=f"{trial}/{name}", labels=Labels(like.labels | {_HOSTNAME: name}))
             for name in names
-        ]
+        )
+        # A HyperNode that selects the original by its name would not select the copies.
+        members = tuple(Member(is_node=True, name=name) for name in names)
+        parents = (each for each in catalog.all(HyperNode) if _selects_by_name(each, like.name))
+        return [*nodes, *(replace(each, members=each.members + members) for each in parents)]
 
     def change(self, size: int) -> SuggestedChange:
         has = self._like.allocatable
         shown = Resources({name: n for name, n in has.items() if n and (name in (CPU, MEMORY) or "/" in name)})
         text = f"add {size} {'node' if size == 1 else 'nodes'} like {self._like.name} ({shown})"
+        text += f", in the same domain as {self._like.name}" if self._same_domain else ""
         return SuggestedChange("nodes", self._like.name, "", str(size), text)
 
 
@@ -141,7 +149,8 @@ def _more_nodes(gang: Gang, refusal: Refusal, view: SchedulerView) -> Adjustment
     member = refusal.member or next((entry.pod for entry in gang.waiting.values()), None)
     if member:
         survey = Survey(member, gang, view.nodes.usable, view)
-        copies = survey.capacity(view.nodes.allocatable, survey.eligible)
+        usable = _where_copies_help(survey, refusal, view)
+        copies = survey.capacity(view.nodes.allocatable, usable)
     else:
         copies = view.nodes.allocatable(refusal.resource) * view.nodes.usable
     best = set(np.flatnonzero((copies == copies.max(initial=0)) & (copies > 0)).tolist())
@@ -155,11 +164,28 @@ def _more_nodes(gang: Gang, refusal: Refusal, view: SchedulerView) -> Adjustment
     each, root = max(room[resource], 1), view.account(view.queues.root.name)
     alone = -(-(refusal.asked - refusal.free) // each)
     if member and refusal.causes:
-        alone = -(-(max(gang.short(), 1) - refusal.placed) // int(copies[slot]))
+        lacking = max(gang.short(), 1) - refusal.placed
+        if refusal.roomiest and refusal.resource:  # It may be only one subgroup that has to fit there.
+            needed = -(-refusal.asked // max(member.shape.requests[resource], 1))
+            lacking = needed - int(survey.capacity(view.nodes.room, usable).sum())
+        alone = -(-lacking // int(copies[slot]))
     first = max(alone, 1) + _demand_ahead(gang, resource, view) // each
     wanted = max(root.waiting[resource], root.owes(resource)) + view.queues.root.guaranteed(resource)
     for_everyone = max(-(-wanted // each), first)
-    return MoreNodes(like, room, [first, for_everyone, 2 * for_everyone, for_everyone + root.waiting[PODS]])
+    guesses = [first, for_everyone, 2 * for_everyone, for_everyone + root.waiting[PODS]]
+    return MoreNodes(like, room, guesses, same_domain=bool(refusal.roomiest))
+
+
+def _where_copies_help(survey: Survey, refusal: Refusal, view: SchedulerView) -> Mask:
+    """Returns the nodes that are worth copying: those in the roomiest domain that satisfy the member's pod affinity."""
+    nodes = survey.eligible & view.nodes.unpack(refusal.roomiest)
+    near = np.logical_and.reduce([nodes, *(check.passes for check in survey.checks if Change.PODS in check.cured_by)])
+    return near if near.any() else nodes
+
+
+def _selects_by_name(hypernode: HyperNode, node: str) -> bool:
+    members = [each for each in hypernode.members if each.is_node]
+    return any(each.name == node or (each.pattern and patterns.matches(each.pattern, node)) for each in members)
 
 
 def _demand_ahead(gang: Gang, resource: str, view: SchedulerView) -> int:

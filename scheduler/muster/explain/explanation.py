@@ -12,8 +12,9 @@ from muster.explain.forecast import GangForecast, Prediction, gang_forecasts, wh
 from muster.explain.loading import LoadedEngine
 from muster.explain.pruning import JOB
 from muster.explain.remedies import Remedy, RemedySearch
+from muster.explain.shortfall import find_shortfall
 from muster.explain.snapshot import Snapshot
-from muster.explain.subjects import GROUPS, POD, Subject, owned_by
+from muster.explain.subjects import GROUPS, POD, Subject, has_fixed_size, owned_by
 from muster.framework.plugin import suggestion
 from muster.model.groups import PodGroup
 from muster.model.objects import Time
@@ -26,6 +27,7 @@ from muster.state.entries import Entry, GangKey
 from muster.state.gangs import Gang
 
 PLACED, FINISHED, NO_PODS, OTHER_SCHEDULER = "placed", "finished", "no-pods", "other-scheduler"
+SHORT = "short"
 
 _ENDED_JOBS = ("Completed", "Failed", "Terminated", "Aborted")
 _PREDICTION_MESSAGES = {
@@ -115,10 +117,12 @@ def explain(subject: Subject, snapshot: Snapshot, loaded: LoadedEngine, whole_cl
     elif gang is None:
         explanation.state, explanation.message = NO_PODS, _no_pods_message(subject, engine, whole_cluster)
     elif whole_cluster:
-        _run_engine(explanation, entry.pod if entry else None, gang, engine, snapshot.time)
+        _run_engine(explanation, entry.pod if entry else None, gang, engine, snapshot)
     else:
         explanation.reason, explanation.message = written or (None, "The scheduler has written nothing about it yet.")
         explanation.estimated_start = _optional_time(gang.group.estimated_start if gang.group else None)
+    if gang and whole_cluster and job.get("phase") not in _ENDED_JOBS:
+        _add_shortfall(explanation, gang, engine, snapshot.time)
     return explanation
 
 
@@ -186,8 +190,9 @@ def _no_pods_message(subject: Subject, engine: Engine, whole_cluster: bool) -> s
     return text
 
 
-def _run_engine(explanation: Explanation, pod: Pod | None, gang: Gang, engine: Engine, now: Time) -> None:
-    search = RemedySearch(engine, gang, now)
+def _run_engine(explanation: Explanation, pod: Pod | None, gang: Gang, engine: Engine, snapshot: Snapshot) -> None:
+    now = snapshot.time
+    search = RemedySearch(engine, gang, now, fixed_size=bool(gang.group and has_fixed_size(gang.group, snapshot)))
     with what_if(engine, now):
         predicted, result = gang_forecasts(engine.view(now), only={gang.key}).get(gang.key), search.current_result()
     if predicted is None:
@@ -211,6 +216,16 @@ def _run_engine(explanation: Explanation, pod: Pod | None, gang: Gang, engine: E
     if not own:
         _add_numbers(explanation, predicted, refusal)
         explanation.suggestions = search.remedies(result)
+
+
+def _add_shortfall(explanation: Explanation, gang: Gang, engine: Engine, now: Time) -> None:
+    if (shortfall := find_shortfall(gang, engine, now)) is None:
+        return
+    explanation.suggestions = [*explanation.suggestions, *shortfall.remedies]
+    if explanation.state in (PLACED, NO_PODS) and explanation.kind != "Pod":
+        explanation.state, explanation.message = SHORT, shortfall.text
+    else:
+        explanation.message = f"{shortfall.text} {explanation.message}"
 
 
 def _add_numbers(explanation: Explanation, predicted: GangForecast, refusal: Refusal) -> None:

@@ -204,7 +204,7 @@ def _gang_forecast(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int]
 
 
 def _holders(refusal: Refusal, gang: Gang, view: SchedulerView) -> tuple[HolderUsage, ...]:
-    scope, held = held_by(refusal, gang, view)
+    scope, held = held_by(refusal, view)
 
     def largest() -> list[HolderUsage]:
         ranked = sorted(held.items(), key=lambda each: (-each[1], each[0].key if each[0] else ()))

@@ -33,6 +33,13 @@ class Remedy(Struct, frozen=True):
     smallest: bool
     """This is false if the search ran out of time, so that a smaller change might also work."""
 
+    @classmethod
+    def of(cls, *changes: SuggestedChange, evicts: bool = False, smallest: bool = True) -> "Remedy":
+        text = ", and ".join(change.text for change in changes)
+        text += "; it then evicts other work." if evicts else "."
+        text += "" if smallest else " A smaller change might be enough."
+        return cls(text[0].upper() + text[1:], changes, smallest)
+
 
 class TrialResult(NamedTuple):
     """Whether the gang would start, and if not, which adjustments are worth trying next."""
@@ -41,13 +48,16 @@ class TrialResult(NamedTuple):
     evicts: bool = False
     room: Adjustment | None = None
     minimum: Adjustment | None = None
+    nodes: frozenset[str] = frozenset()
+    """If it starts, these are the nodes that its waiting members get."""
 
 
 class RemedySearch:
     """Searches for the remedies of one gang. The engine must be on standby, as for `forecast`."""
 
-    def __init__(self, engine: Engine, gang: Gang, now: Time) -> None:
-        self._engine, self._gang, self._now = engine, gang, now
+    def __init__(self, engine: Engine, gang: Gang, now: Time, fixed_size: bool = False) -> None:
+        """A gang of `fixed_size` could do no work with fewer members, so a lower minimum is no remedy for it."""
+        self._engine, self._gang, self._now, self._fixed_size = engine, gang, now, fixed_size
         self._deadline = 0.0
         self._has_minimum = bool(gang.placed) and not gang.short()
 
@@ -55,11 +65,16 @@ class RemedySearch:
         """Reads the result from an engine that is inside `what_if`."""
         gang = self._gang
         if gang.refusal is None or (gang.placed and not gang.short() and not self._has_minimum):
-            return TrialResult(starts=True)
+            return TrialResult(starts=True, nodes=frozenset(entry.node for entry in gang.unbound()))
         if gang.hold and gang.hold.state is State.HELD:
-            return TrialResult(starts=True, evicts=True)
+            return TrialResult(starts=True, evicts=True, nodes=frozenset(gang.held_nodes()))
         room = more_room(gang, gang.refusal, self._engine.view(self._now))
-        return TrialResult(False, room=room, minimum=lower_minimum(gang, gang.refusal))
+        return TrialResult(False, room=room, minimum=None if self._fixed_size else lower_minimum(gang, gang.refusal))
+
+    def result_with(self, objects: list[Object]) -> TrialResult:
+        """Runs the engine as if these objects had been created or changed, and then undoes that."""
+        with self._with_objects(objects), what_if(self._engine, self._now):
+            return self.current_result()
 
     def remedies(self, unchanged: TrialResult, cpu_budget: float = CPU_BUDGET_S) -> list[Remedy]:
         self._deadline = time.process_time() + cpu_budget
@@ -70,22 +85,22 @@ class RemedySearch:
         """Overcomes one refusal after another, because a gang may need both more capability and more nodes."""
         plan: _Plan = {}
         smallest = True
-        for _ in range(_MAX_CHANGES):
+        for left in reversed(range(_MAX_CHANGES)):
             if result.room is None:
                 return None
             adjustment, size = plan.get(result.room.key, (result.room, 0))
             guesses = [size + more for more in result.room.guesses]
-            found = self._smallest_passing(plan, adjustment, size, guesses, _gets_past(adjustment))
+            found = self._smallest_passing(plan, adjustment, size, guesses, _gets_past(adjustment) if left else _starts)
             if found is None:
                 return None
             size, result, exact = found
-            plan[adjustment.key], smallest = (adjustment, size), smallest and exact
+            plan[adjustment.key], smallest = (adjustment, size), smallest and exact and left > 0
             if result.starts:
                 return _remedy(plan.values(), result, smallest)
         return None
 
     def _lower(self, adjustment: Adjustment) -> Remedy | None:
-        found = self._smallest_passing({}, adjustment, 0, adjustment.guesses, lambda result: result.starts)
+        found = self._smallest_passing({}, adjustment, 0, adjustment.guesses, _starts)
         return found and _remedy([(adjustment, found[0])], found[1], found[2])
 
     def _smallest_passing(
@@ -117,8 +132,8 @@ class RemedySearch:
 
     @contextlib.contextmanager
     def _with_objects(self, objects: list[Object]) -> Iterator[None]:
-        engine, catalog = self._engine, self._engine.catalog
-        before = [catalog.by_uid(each.uid) for each in objects]
+        engine, entries = self._engine, self._engine.ledger.entries
+        before = [entries[each.uid].pod if each.uid in entries else engine.catalog.by_uid(each.uid) for each in objects]
         for each in objects:
             engine.apply(Seen(each), self._now)
         try:
@@ -128,14 +143,13 @@ class RemedySearch:
                 engine.apply(Seen(was) if was else Gone(each.ref), self._now)
 
 
+def _starts(result: TrialResult) -> bool:
+    return result.starts
+
+
 def _gets_past(adjustment: Adjustment) -> Callable[[TrialResult], bool]:
     return lambda result: result.starts or (result.room is not None and result.room.key != adjustment.key)
 
 
 def _remedy(plan: Iterable[tuple[Adjustment, int]], result: TrialResult, smallest: bool) -> Remedy:
-    changes = tuple(adjustment.change(size) for adjustment, size in plan)
-    text = ", and ".join(change.text for change in changes)
-    text += "; it then evicts other work" if result.evicts else ""
-    return Remedy(
-        f"{text[0].upper()}{text[1:]}.{'' if smallest else ' A smaller change might be enough.'}", changes, smallest
-    )
+    return Remedy.of(*(adjustment.change(size) for adjustment, size in plan), evicts=result.evicts, smallest=smallest)

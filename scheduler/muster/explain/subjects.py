@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from muster.codec.fields import Json
+from muster.codec.jobs import FIXED_SIZE_PLUGINS
 from muster.codec.kind import KindName
 from muster.codec.kinds import SNAPSHOT_KINDS
 from muster.explain.pruning import JOB
 from muster.explain.snapshot import Snapshot
 from muster.framework.plugin import suggestion
 from muster.model.errors import InputError, MusterError
+from muster.model.groups import PodGroup
 from muster.model.objects import Ref
 
 POD: KindName = ("v1", "Pod")
@@ -17,6 +19,9 @@ GROUPS = [kind for kind in SNAPSHOT_KINDS if kind[1] == "PodGroup"]
 _KINDS = [*GROUPS, JOB, POD, ("batch/v1", "Job")]
 """A name without a kind is looked for in these kinds, in this order."""
 _SHORT_NAMES = {"po": [POD], "pg": GROUPS, "vcjob": [JOB], "vcjobs": [JOB], "vj": [JOB]}
+
+_FIXED_SIZE_KINDS = ("JAXJob", "MPIJob", "MXJob", "PaddleJob", "PyTorchJob", "TFJob", "TrainJob", "XGBoostJob")
+"""These are Kubeflow's kinds of distributed training job."""
 
 
 class Subject(NamedTuple):
@@ -62,6 +67,17 @@ def owned_by(owner: Ref, snapshot: Snapshot, kinds: list[KindName]) -> Iterator[
     for subject in subjects(snapshot, kinds):
         if any(each.get("uid") == owner.uid for each in subject.body["metadata"].get("ownerReferences") or ()):
             yield subject
+
+
+def has_fixed_size(group: PodGroup, snapshot: Snapshot) -> bool:
+    """Says whether the group's members wait for all their peers, so that fewer of them could do no work."""
+    bodies = (each.body for each in subjects(snapshot, GROUPS) if each.ref.uid == group.uid)
+    owners = [owner for body in bodies for owner in body["metadata"].get("ownerReferences") or ()]
+    if any(owner.get("kind") in _FIXED_SIZE_KINDS for owner in owners):
+        return True
+    uids = {owner.get("uid") for owner in owners}
+    specs = (each.body.get("spec") or {} for each in subjects(snapshot, [JOB]) if each.ref.uid in uids)
+    return any(name in FIXED_SIZE_PLUGINS for spec in specs for name in spec.get("plugins") or ())
 
 
 def find(snapshot: Snapshot, query: Query, namespace: str | None) -> Subject:

@@ -125,6 +125,10 @@ class Refusal(Struct, frozen=True, kw_only=True):
     placed: int = 0
     """How many members found a node before `member` found none."""
     member: Pod | None = None
+    lacking_on: bytes = b""
+    """The nodes on which freeing the resource would help, from `Nodes.pack`. Holders are looked for there."""
+    roomiest: bytes = b""
+    """If the members must stay in one domain, the nodes of the one that needs the fewest new nodes, packed likewise."""
     blame: Blame = Blame.NOBODY
     holders: tuple[Holder, ...] = ()
     note: str = ""

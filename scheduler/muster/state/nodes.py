@@ -73,6 +73,17 @@ class Nodes:
         mask[[self._slots[name] for name in names if name in self._slots]] = True
         return mask
 
+    @staticmethod
+    def pack(mask: Mask) -> bytes:
+        """Returns the mask as a small, immutable value, which a `Refusal` can keep."""
+        return np.packbits(mask).tobytes()
+
+    def unpack(self, packed: bytes) -> Mask:
+        """Returns the usable nodes of a packed mask. No bytes at all stand for every usable node."""
+        if not packed:
+            return self.usable
+        return self.usable & np.unpackbits(np.frombuffer(packed, np.uint8), count=self.width).view(np.bool_)
+
     def where(self, test: Callable[[Node], object]) -> Mask:
         return np.array([node is not None and bool(test(node)) for node in self._nodes], np.bool_)
 

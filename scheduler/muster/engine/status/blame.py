@@ -7,7 +7,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from muster.framework.scheduler_view import SchedulerView
-from muster.framework.survey import Survey
 from muster.model.refusals import Blame, Holder, Refusal
 from muster.state.gangs import Gang
 
@@ -19,7 +18,7 @@ _Held = Counter[Gang | None]
 
 def with_holders(refusal: Refusal, gang: Gang, view: SchedulerView, named: int = NAMED) -> Refusal:
     """Gangs of the asker's namespace are named. For the others, their queue is."""
-    scope, held = held_by(refusal, gang, view)
+    scope, held = held_by(refusal, view)
     if not held:
         return refusal
     ranked = view.memo(("holders", scope, gang.key.namespace), lambda: _ranked(held, gang.key.namespace))
@@ -27,26 +26,23 @@ def with_holders(refusal: Refusal, gang: Gang, view: SchedulerView, named: int =
     return replace(refusal, holders=tuple(holder for holder in ranked[: named + 1] if holder.name != own)[:named])
 
 
-def held_by(refusal: Refusal, gang: Gang, view: SchedulerView) -> tuple[Hashable, _Held]:
-    """How much each gang holds of what this one lacks, and a key that is equal wherever that is the same."""
+def held_by(refusal: Refusal, view: SchedulerView) -> tuple[Hashable, _Held]:
+    """How much each gang holds of what the refused one lacks, and a key that is equal wherever that is the same."""
     if not refusal.blame or not refusal.resource:
         return None, Counter()
-    nodes = b""
-    if refusal.member and not refusal.queue:
-        nodes = Survey(refusal.member, gang, view.nodes.usable, view).eligible.tobytes()
-    scope = refusal.blame, refusal.resource, refusal.queue, nodes
-    return scope, view.memo(("held", scope), lambda: _held(refusal, nodes, view))
+    scope = refusal.blame, refusal.resource, refusal.queue, refusal.lacking_on
+    return scope, view.memo(("held", scope), lambda: _held(refusal, view))
 
 
-def _held(refusal: Refusal, nodes: bytes, view: SchedulerView) -> _Held:
+def _held(refusal: Refusal, view: SchedulerView) -> _Held:
     held: _Held = Counter()
-    for holder, amount in _parts(refusal, nodes, view):
+    for holder, amount in _parts(refusal, view):
         if amount:
             held[holder] += amount
     return held
 
 
-def _parts(refusal: Refusal, nodes: bytes, view: SchedulerView) -> Iterator[tuple[Gang | None, int]]:
+def _parts(refusal: Refusal, view: SchedulerView) -> Iterator[tuple[Gang | None, int]]:
     resource = refusal.resource
     gangs = view.account(refusal.queue or view.queues.root.name).gangs.values()
     if Blame.OWED in refusal.blame:
@@ -56,8 +52,7 @@ def _parts(refusal: Refusal, nodes: bytes, view: SchedulerView) -> Iterator[tupl
     if refusal.queue:
         yield from ((gang, gang.used[resource]) for gang in gangs if gang.placed)
         return
-    among = np.frombuffer(nodes, np.bool_) if nodes else view.nodes.usable
-    for slot in np.flatnonzero(among).tolist():
+    for slot in np.flatnonzero(view.nodes.unpack(refusal.lacking_on)).tolist():
         for entry in view.nodes.entries(slot):
             if entry.takes_room:
                 yield view.gang_of(entry), entry.pod.shape.requests[resource]

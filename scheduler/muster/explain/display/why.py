@@ -8,7 +8,16 @@ from rich.text import Text
 from muster.codec.fields import parse_time
 from muster.engine.status.blame import FOREIGN
 from muster.explain.display.terminal import amount, counted, grid, notes, plain, rounded_quantity
-from muster.explain.explanation import FINISHED, NO_PODS, OTHER_SCHEDULER, PLACED, Explanation, Shortage, ShortageHolder
+from muster.explain.explanation import (
+    FINISHED,
+    NO_PODS,
+    OTHER_SCHEDULER,
+    PLACED,
+    SHORT,
+    Explanation,
+    Shortage,
+    ShortageHolder,
+)
 from muster.explain.forecast import Prediction
 
 _BAR = 24
@@ -18,6 +27,7 @@ _HEADLINES: dict[str, tuple[str, str]] = {
     Prediction.ADMITTED: ("would be admitted now", "green"),
     Prediction.EVICTS: ("would start after evictions", "yellow"),
     PLACED: ("is not waiting", "green"),
+    SHORT: ("is short of members", "yellow"),
     FINISHED: ("has ended", "green"),
     NO_PODS: ("is waiting for its controller", "yellow"),
     OTHER_SCHEDULER: ("belongs to another scheduler", "cyan"),
@@ -38,7 +48,7 @@ def render(explanation: Explanation) -> list[RenderableType]:
 
 
 def _rows(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
-    waits = explanation.state not in (PLACED, FINISHED)
+    waits = explanation.state not in (PLACED, FINISHED, SHORT)
     if gang := explanation.gang:
         members = f"{gang.bound} bound and {gang.waiting} waiting, of a minimum of {gang.minimum}"
         yield "Gang", plain(f"{gang.name}: {members}")
@@ -64,13 +74,19 @@ def _rows(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
         yield "Lacks", Group(plain(explanation.shortage.resource), _bars(explanation.shortage, explanation.namespace))
     if explanation.suggestions:
         yield "", Text()
-    goal = "To start" if explanation.gang and explanation.gang.waiting else "To admit"
     for index, remedy in enumerate(explanation.suggestions):
-        yield "Or" if index else goal, plain(remedy.text, "green")
+        yield "Or" if index else _goal(explanation), plain(remedy.text, "green")
     # The recorded message may say what the engine cannot know, such as that a bind was refused.
     if waits and explanation.recorded and explanation.recorded[:60] not in explanation.message:
         yield "", Text()
         yield "Recorded", plain(explanation.recorded, "dim")
+
+
+def _goal(explanation: Explanation) -> str:
+    gang = explanation.gang
+    if explanation.state in (PLACED, FINISHED, SHORT) or (gang and 0 < gang.bound < gang.minimum):
+        return "To recover"
+    return "To start" if gang and gang.waiting else "To admit"
 
 
 def _bars(shortage: Shortage, namespace: str) -> RenderableType:
