@@ -96,6 +96,18 @@ def test_a_tasks_policy_comes_before_the_jobs(code, phase):
     assert running(job(workers, policies=on("PodFailed", "AbortJob"))).end(W0, code=code).settle().phase() == phase
 
 
+@pytest.mark.parametrize(("name", "phase"), [("second", "Aborted"), ("setup", "Aborted"), ("sidecar", "Failed")])
+def test_the_exit_code_of_any_container_but_a_sidecar_matches(name, phase):
+    def ended(*names):
+        return [{"name": each, "state": {"terminated": {"exitCode": 17 if each == name else 1}}} for each in names]
+
+    inits = [{"name": "setup", "image": "a"}, {"name": "sidecar", "image": "a", "restartPolicy": "Always"}]
+    world = running(job(task(pod={"initContainers": inits}), policies=[{"exitCode": 17, "action": "AbortJob"}]))
+    containers = {"containerStatuses": ended("main", "second"), "initContainerStatuses": ended("setup", "sidecar")}
+    world.patch(world.get("Pod", W0), {"status": {"phase": "Failed", **containers}})
+    assert world.settle().phase() == phase
+
+
 def test_a_completed_task_can_complete_the_job():
     world = running(job(task("ps"), task(replicas=2, policies=on("TaskCompleted", "CompleteJob"))))
     assert world.end(W0).settle().phase() == "Running"
@@ -112,6 +124,8 @@ def test_container_restarts_fail_a_task(limit, phase):
 def test_an_unknown_group_is_an_event():
     world = running(job(policies=on("Unknown", "RestartJob")))
     world.patch(*world.all("PodGroup").values(), {"status": {"phase": "Unknown"}})
+    assert world.settle().phase() == "Restarting"
+    world.patch(*world.all("PodGroup").values(), {"status": {"phase": "Inqueue"}})
     assert (world.settle().phase(), world.status()["retryCount"]) == ("Running", 1)
 
 
@@ -234,6 +248,16 @@ def test_a_task_waits_for_those_that_it_depends_on(iteration, early):
     assert (W0 in world.uids()) == early
     assert [group["spec"]["minMember"] for group in world.all("PodGroup").values()] == [2]
     assert W0 in world.end("train-b-0").settle().uids()
+
+
+@pytest.mark.parametrize(("least", "min_member"), [(3, 2), (4, 2), (2, 2), (1, 1)])
+def test_the_gang_asks_nothing_of_a_task_that_waits_for_an_elastic_one(least, min_member):
+    partitions = {"totalPartitions": 2, "partitionSize": 1, "minPartitions": 1}
+    client = task("client", 2, dependsOn={"name": ["store"]}, partitionPolicy=partitions)
+    (group,) = running(job(client, task("store", 4, 2, minAvailable=2), minAvailable=least)).all("PodGroup").values()
+    spec = group["spec"]
+    assert (spec["minMember"], spec["minTaskMember"]) == (min_member, {"store": 2, "client": 0})
+    assert (spec["minResources"]["cpu"], spec["subGroupPolicy"][0]["minSubGroups"]) == (str(2 * min_member), 0)
 
 
 def test_a_finished_job_is_deleted_after_its_ttl():

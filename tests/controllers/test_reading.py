@@ -145,7 +145,7 @@ def test_the_group_carries_the_estimate_the_topology_and_the_partitions():
     partitions = {"totalPartitions": 2, "partitionSize": 2, "networkTopology": {"highestTierAllowed": 1}}
     body = job(task(replicas=4, partitionPolicy=partitions), runningEstimate="2h", networkTopology={"mode": "soft"})
     group, _ = render(read_job(body))
-    assert group["metadata"]["annotations"] == {"muster/running-estimate": "2h"}
+    assert group["metadata"]["annotations"] == {"muster/running-estimate": "2h", "muster/replaces-pods": "deleted"}
     assert (group["spec"]["networkTopology"], group["spec"]["minTaskMember"]) == (
         {"mode": "soft"},
         {"worker": 4},

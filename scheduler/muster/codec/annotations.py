@@ -20,6 +20,7 @@ STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"
 ALLOWED_NAMESPACES = "muster/allowed-namespaces"
 RUN_ESTIMATE = "muster/running-estimate"
 SHORT_LIMIT = "muster/short-of-members-limit"
+REPLACES = "muster/replaces-pods"
 
 BOUND_BY = "muster/bound-by"
 BORROWS = "muster/borrows-reserved-room"
@@ -29,6 +30,8 @@ STARTED = "muster/started"
 HOLD = "muster/hold"
 ESTIMATED_START = "muster/estimated-start"
 EVICTED = "muster/evicted"
+PREEMPTED_BECAUSE = "muster/preempted-because"
+RELEASED_BECAUSE = "muster/released-because"
 
 READ_ON_PODS = frozenset({*SLA_WAITING_TIME, COOLDOWN, TASK_PRIORITY, TOPOLOGY_MODE, TOPOLOGY_TIER, HOLD})
 """The pod annotations that need parsing. Few pods have any, so the decoder checks for them all at once."""

@@ -90,7 +90,7 @@ POD_SPEC_FIELDS = {
     "volumes": [_VOLUME_FIELDS],
 }
 _CONTAINER_STATUS_FIELDS = {"name": str, "resources": RESOURCE_REQUIREMENTS, "allocatedResources": Any}
-_CONTAINER_STATUS_FIELDS |= {"state": {"terminated": strings("startedAt")}}
+_CONTAINER_STATUS_FIELDS |= {"restartCount": int, "state": {"terminated": strings("startedAt")}}
 _STATUS_FIELDS = strings("phase reason startTime") | {
     "conditions": [strings("type status reason message")],
     "containerStatuses": [_CONTAINER_STATUS_FIELDS],
@@ -113,9 +113,7 @@ def _status(status: Json) -> Json:
     fields: Json = {"phase": phase, "started": parse_time(status.get("startTime"))}
     if phase is PodPhase.FAILED:
         fields["failure"] = status.get("reason") or ""
-        # A kubelet that rejects a pod gives a reason, and starts no container.
-        states = (each.get("state", EMPTY).get("terminated", EMPTY) for each in status.get("containerStatuses") or ())
-        fields["has_run"] = not fields["failure"] or any(state.get("startedAt") for state in states)
+        fields["has_run"] = not was_rejected(status)
     else:
         fields["has_run"] = phase is not PodPhase.PENDING
     for condition in status.get("conditions") or ():
@@ -124,6 +122,16 @@ def _status(status: Json) -> Json:
         elif condition["type"] == "PodScheduled" and condition["status"] == "False":
             fields["scheduled_condition"] = intern((condition.get("reason", ""), condition.get("message", "")))
     return fields
+
+
+def was_rejected(status: Json) -> bool:
+    """Returns whether a failed pod never ran. A kubelet that rejects a pod gives a reason, and starts no container."""
+    if status.get("reason") in (None, "", "DeadlineExceeded"):
+        return False
+    return not any(
+        each.get("restartCount") or each.get("state", EMPTY).get("terminated", EMPTY).get("startedAt")
+        for each in status.get("containerStatuses") or ()
+    )
 
 
 def _annotation_fields(merged: Json, labels: Json) -> Json:

@@ -12,13 +12,13 @@ def independent_pods(job: Job) -> dict[str, int]:
 
 def minimums(job: Job) -> tuple[int, dict[str, int]]:
     """Returns the `minMember` and `minTaskMember` of the Job's PodGroup."""
-    least = {task.name: task.min_available for task in job.spec.tasks}
     first = independent_pods(job)
-    if sum(first.values()) >= job.spec.min_available:
-        return job.spec.min_available, least
     # Dependent pods are created only once the gang runs, so a gang whose minimum included them would never start.
-    least = {name: count if name in first else 0 for name, count in least.items()}
-    return sum(least.values()), least
+    least = {task.name: task.min_available if task.name in first else 0 for task in job.spec.tasks}
+    required_later = job.task_minimums_bind and any(task.min_available > least[task.name] for task in job.spec.tasks)
+    if required_later or sum(first.values()) < job.spec.min_available:
+        return sum(least.values()), least
+    return job.spec.min_available, least
 
 
 def members(job: Job, priorities: Mapping[str, int]) -> list[tuple[Task, int]]:
@@ -34,7 +34,7 @@ def members(job: Job, priorities: Mapping[str, int]) -> list[tuple[Task, int]]:
     left -= sum(least.values())
     counted = []
     for task in tasks:
-        more = min(left, task.replicas - least[task.name])
+        more = 0 if task.depends_on.name else min(left, task.replicas - least[task.name])
         left -= more
         counted.append((task, least[task.name] + more))
     return counted

@@ -1,16 +1,19 @@
 """Writes to each Job's status what the state machine decides, and then makes the cluster match that status."""
 
+import re
+
 import msgspec
 from msgspec.structs import replace
 
 from muster.codec.fields import Json
 from muster.controllers import api, children, state_machine
 from muster.controllers.api import POD, PRIORITY_CLASS, BlockedError, RetryError, Steps
+from muster.controllers.names import FREE_RESTARTS
 from muster.controllers.object_cache import ObjectCache
 from muster.controllers.policies import Trigger, is_current, matching
 from muster.controllers.queue_controller import QueueController
-from muster.controllers.records import Record, Records
-from muster.controllers.render import PodMaker, pod_group
+from muster.controllers.records import Group, Record, Records
+from muster.controllers.render import PodMaker, pod_group, select_keys
 from muster.controllers.runner import Runner, Work
 from muster.controllers.spec import Action, Job, PolicyEvent
 from muster.controllers.state_machine import Decision, JobObservation
@@ -20,6 +23,8 @@ from muster.model.objects import Ref, Time
 _PAUSE_PER_POD = 50e-6
 """Each pod adds this many seconds between passes. A pass reads every pod, so a large Job handles changes in bulk."""
 _COUNTS_EVERY = 1.0
+_SAME_EVICTION = 60.0
+_NUMBER = re.compile(r"[0-9.]+[A-Za-z]*")
 _SCALED = ("minMember", "minTaskMember", "minResources", "priorityClassName", "subGroupPolicy")
 _FIXED = ("queue", "networkTopology")
 
@@ -66,6 +71,7 @@ class JobController:
         record.next_pass = self._runner.now + _PAUSE_PER_POD * max(len(record.pods) - 20, 0)
         if record.taken_over:
             yield from self._find_missed_evictions(record, job)
+        self._report_preemption(record)
         decision = self._decide(record, job, record.status)
         if decision.status.phase is not (record.status.phase or Phase.PENDING):
             yield from self._commit(record, decision)
@@ -149,6 +155,22 @@ class JobController:
             for warning in record.job.warnings[:10]:
                 self._runner.report(record.ref, "SpecWarning", warning)
 
+    def _report_preemption(self, record: Record) -> None:
+        """Says for whom the Job's pods are evicted. The pods of one eviction share an Event."""
+        if pod := record.last_preempted:
+            record.last_preempted, why = None, pod.preempted_because
+            occasion = why, pod.attempt, self._runner.now // _SAME_EVICTION
+            self._report_once(record, "Evicted", f"Pod {pod.ref.name} is evicted, because {why}", occasion)
+
+    def _report_wait(self, record: Record, group: Group) -> None:
+        """Repeats on the Job why its PodGroup waits. A message that differs only in its numbers is not repeated."""
+        reason = "PodGroupPending" if group.phase in ("", "Pending") else "Unschedulable"
+        if group.wait_message:
+            cause = group.wait_reason, _NUMBER.sub("", group.wait_message)
+            self._report_once(record, reason, group.wait_message, (group.ref.uid, record.status.attempt, cause))
+        else:
+            record.reported.pop(reason, None)
+
     def _with_error(self, record: Record, status: Status, retry_error: RetryError | None) -> Status:
         error = record.validation_error or retry_error
         if not isinstance(error, BlockedError):
@@ -195,12 +217,12 @@ class JobController:
             yield from self._set_up(record, job)
             record.set_up_for = (job.spec, *record.groups)
         if group := record.group:
-            if group.phase in ("", "Pending") and group.scheduled_condition:
-                self._report_once(record, "PodGroupPending", group.scheduled_condition, group.ref.uid)
-            maker = PodMaker(job, group.ref.name, status.version, status.retry_count)
+            self._report_wait(record, group)
+            maker = PodMaker(job, group.ref.name, status.version, status.retry_count, status.free_restarts)
             yield from children.create_pods(self._cache, job, maker, state_machine.missing(observed))
         claims = {f"volume-pvc-{each.volume_claim_name}": each.volume_claim_name for each in job.spec.volumes}
-        return {f"plugin-{name}": name for name in job.spec.plugins} | claims
+        counted = select_keys(status.controlled_resources, [FREE_RESTARTS])
+        return {f"plugin-{name}": name for name in job.spec.plugins} | claims | counted
 
     def _set_up(self, record: Record, job: Job) -> Steps[None]:
         """Creates or updates the Job's claims, its PodGroup and the objects of its plugins.
@@ -246,7 +268,7 @@ class JobController:
 
 
 def _stage(status: Status) -> tuple[Phase, int, int]:
-    return status.phase, status.version, status.retry_count
+    return status.phase, status.version, status.attempt
 
 
 def _without_counts(status: Status) -> Status:

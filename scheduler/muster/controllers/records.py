@@ -1,18 +1,16 @@
 """Keeps what is known of each Job, its pods and its PodGroup."""
 
-import sys
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from muster.codec import annotations as keys
-from muster.codec.fields import EMPTY, Json, parse_time
-from muster.controllers import api, names
+from muster.codec.fields import EMPTY, Json
+from muster.controllers import api
 from muster.controllers.api import JOB, POD, POD_GROUP, BlockedError
 from muster.controllers.conversion import convert, without_nulls
+from muster.controllers.job_pods import read_pod, without_last_phase
 from muster.controllers.object_cache import ObjectCache, version_of
 from muster.controllers.policies import Trigger
 from muster.controllers.reading import read_job
@@ -23,9 +21,8 @@ from muster.controllers.validation import check_edit
 from muster.model.errors import InputError
 from muster.model.objects import Ref, Time
 
-FOLLOWED_ANNOTATIONS = (keys.RUN_ESTIMATE, keys.PREEMPTABLE, *keys.SLA_WAITING_TIME)
+FOLLOWED_ANNOTATIONS = (keys.RUN_ESTIMATE, keys.REPLACES, keys.PREEMPTABLE, *keys.SLA_WAITING_TIME)
 """These annotations of a PodGroup are updated whenever they change on its owner."""
-_POD_PHASES = {phase: phase for phase in ("Pending", "Running", "Succeeded", "Failed")}
 
 
 class Group(NamedTuple):
@@ -33,7 +30,8 @@ class Group(NamedTuple):
     phase: str
     spec: Json
     annotations: dict[str, str]
-    scheduled_condition: str
+    wait_reason: str
+    wait_message: str
 
 
 @dataclass(eq=False)
@@ -51,6 +49,8 @@ class Record:
     pods: dict[str, JobPod] = field(default_factory=dict)
     groups: dict[str, Group] = field(default_factory=dict)
     evicted: dict[tuple[str, int], JobPod] = field(default_factory=dict)
+    last_preempted: JobPod | None = None
+    """The pod that the scheduler has most recently evicted for another gang, until an Event has said so."""
 
     commands: deque[Trigger] = field(default_factory=deque)
     waiting_since: Mapping[str, Time] = field(default_factory=dict)
@@ -70,6 +70,7 @@ class Record:
         """Forgets the evictions, Commands and delays seen so far, because the previous leader may have handled them."""
         self.evicted = {(pod.task, pod.index): pod for pod in self.pods.values() if pod.leaving}
         self.commands.clear()
+        self.last_preempted = None
         self.waiting_since, self.taken_over, self.set_up_for = {}, True, None
 
 
@@ -129,9 +130,12 @@ class Records:
     def _observe_pod(self, body: Json) -> bool:
         if not (record := self._record_of_owner(body)):
             return False
-        if pod := _read_pod(body):
+        if pod := read_pod(body):
+            before = record.pods.get(pod.ref.uid)
             if pod.leaving and pod.finished:
-                pod = _without_last_phase(pod, record.pods.get(pod.ref.uid))
+                pod = without_last_phase(pod, before)
+            if pod.leaving and pod.preempted_because and before and not before.leaving:
+                record.last_preempted = pod
             record.pods[pod.ref.uid] = pod
             if pod.leaving:
                 record.evicted[pod.task, pod.index] = pod
@@ -181,47 +185,15 @@ def _accept(record: Record, body: Json) -> None:
             record.job = None
 
 
-def _without_last_phase(pod: JobPod, before: JobPod | None) -> JobPod:
-    """Undoes the phase that a kubelet writes on a terminating pod. The pod was stopped, and did not fail or succeed."""
-    if before and before.finished:
-        return pod
-    return replace(pod, phase=before.phase if before else "Running", exit_code=0)
-
-
 def read_group(body: Json) -> Group:
     meta, status = body["metadata"], body.get("status") or EMPTY
     latest = max(status.get("conditions") or (), key=lambda c: c.get("lastTransitionTime") or "", default=EMPTY)
+    wait = latest if latest.get("type") == "Unschedulable" else EMPTY
     return Group(
         Ref(*POD_GROUP, meta["namespace"], meta["name"], meta["uid"]),
         status.get("phase") or "",
         body.get("spec") or EMPTY,
         select_keys(meta.get("annotations"), FOLLOWED_ANNOTATIONS),
-        latest.get("message", "") if latest.get("type") == "Unschedulable" else "",
-    )
-
-
-def _read_pod(body: Json) -> JobPod | None:
-    """Reads a Job's pod. Returns None if the pod names the Job as its owner, but no Job controller made it."""
-    meta, status = body["metadata"], body.get("status") or EMPTY
-    annotations = meta.get("annotations") or EMPTY
-    try:
-        task, version = sys.intern(annotations[keys.TASK]), int(annotations[names.JOB_VERSION])
-        index, retries = int(meta["name"].rpartition("-")[2]), int(annotations.get(names.RETRY_COUNT, 0))
-    except (KeyError, ValueError):
-        return None
-    containers = status.get("containerStatuses") or ()
-    ended = containers[0].get("state", EMPTY).get("terminated", EMPTY) if containers else EMPTY
-    return JobPod(
-        Ref(*POD, sys.intern(meta["namespace"]), meta["name"], meta["uid"]),
-        task,
-        index,
-        version,
-        retries,
-        created=parse_time(meta.get("creationTimestamp")) or 0.0,
-        phase=_POD_PHASES.get(status.get("phase", "Pending"), "Unknown"),
-        ready=all(each.get("ready") for each in containers),
-        restarts=sum(c.get("restartCount", 0) for c in (*containers, *(status.get("initContainerStatuses") or ()))),
-        exit_code=ended.get("exitCode", 0),
-        leaving="deletionTimestamp" in meta,
-        out_of_sync=names.OUT_OF_SYNC in annotations,
+        wait.get("reason", ""),
+        wait.get("message", ""),
     )

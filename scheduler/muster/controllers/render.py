@@ -9,8 +9,10 @@ from muster.codec.fields import EMPTY, Json
 from muster.controllers import gang, names, plugins
 from muster.controllers.api import POD, POD_GROUP, child
 from muster.controllers.plugins.base import PodDraft
+from muster.controllers.policies import replaces_failed_pods
 from muster.controllers.quota_usage import min_resources
 from muster.controllers.spec import Job, Partitions, Task
+from muster.model.groups import Replaces
 
 INHERITED_LABELS = (keys.PREEMPTABLE, keys.COOLDOWN)
 INHERITED_ANNOTATIONS = (
@@ -19,6 +21,8 @@ INHERITED_ANNOTATIONS = (
     "volcano.sh/jdb-min-available",
     "volcano.sh/jdb-max-unavailable",
 )
+_NOT_INHERITED = (names.OUT_OF_SYNC, names.FREE_RESTARTS, keys.PREEMPTED_BECAUSE)
+"""With one of these annotations in its template, a pod could be deleted and created again for ever."""
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -45,6 +49,7 @@ def pod_group(job: Job, priorities: Mapping[str, int]) -> Json:
     annotations = {key: value for key, value in job.annotations.items() if key != _LAST_APPLIED}
     if job.spec.running_estimate:
         annotations[keys.RUN_ESTIMATE] = job.spec.running_estimate
+    annotations[keys.REPLACES] = Replaces.FAILED.value if replaces_failed_pods(job) else Replaces.DELETED.value
     min_member, min_task_member = gang.minimums(job)
     spec = {
         "minMember": min_member,
@@ -68,7 +73,7 @@ def _subgroups(task: Task, partitions: Partitions) -> Json:
     return {
         "name": task.name,
         "subGroupSize": partitions.partition_size,
-        "minSubGroups": partitions.min_partitions,
+        "minSubGroups": 0 if task.depends_on.name else partitions.min_partitions,
         "labelSelector": {"matchLabels": {keys.TASK: task.name}},
         "matchLabelKeys": [names.PARTITION],
     } | ({"networkTopology": topology} if topology else {})
@@ -77,7 +82,7 @@ def _subgroups(task: Task, partitions: Partitions) -> Json:
 class PodMaker:
     """Makes the pods of one version of a Job."""
 
-    def __init__(self, job: Job, group: str, version: int = 0, retries: int = 0) -> None:
+    def __init__(self, job: Job, group: str, version: int = 0, retries: int = 0, free_restarts: int = 0) -> None:
         self._job = job
         self._plugins = plugins.of(job)
         self._annotations = select_keys(job.annotations, INHERITED_ANNOTATIONS) | {
@@ -85,6 +90,8 @@ class PodMaker:
             names.JOB_VERSION: str(version),
             names.RETRY_COUNT: str(retries),
         }
+        if free_restarts:
+            self._annotations[names.FREE_RESTARTS] = str(free_restarts)
 
     def pod(self, task: Task, index: int) -> Json:
         job = self._job
@@ -120,10 +127,9 @@ class PodMaker:
         labels[names.JOB_NAMESPACE] = job.ref.namespace
         if task.partition_policy:
             labels[names.PARTITION] = str(task.partition(index))
-        annotations = own.get("annotations", EMPTY) | self._annotations | both
+        annotations = {key: value for key, value in own.get("annotations", EMPTY).items() if key not in _NOT_INHERITED}
+        annotations |= self._annotations | both
         annotations[names.TEMPLATE] = f"{job.ref.name}-{task.name}"
-        # If a template had this annotation, its pods would be deleted and created again for ever.
-        annotations.pop(names.OUT_OF_SYNC, None)
         if task.topology_policy:
             annotations[keys.NUMA_POLICY] = task.topology_policy
         return labels, annotations

@@ -127,6 +127,11 @@ class Job(Struct):
     def replicas(self) -> int:
         return sum(task.replicas for task in self.spec.tasks)
 
+    @property
+    def task_minimums_bind(self) -> bool:
+        """Returns whether each task must have its own minimum. That is so unless they add up to more than the Job's."""
+        return sum(task.min_available for task in self.spec.tasks) <= self.spec.min_available
+
     def pod_name(self, task: Task, index: int) -> str:
         return f"{self.ref.name}-{task.name}-{index}"
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.codec.fields import parse_time
+from muster.controllers.names import FREE_RESTARTS
 from muster.controllers.policies import WHOLE_JOB, Trigger, scopes, triggers
 from muster.controllers.spec import Action, Job, Task
 from muster.controllers.status import ACTIVE, FINISHED, JobPod, Phase, Status
@@ -62,7 +63,7 @@ def decide(observed: JobObservation, now: Time) -> Decision:
     if status.phase is Phase.NEW:
         status = status.enter(Phase.PENDING, now)
     if observed.command and allows(status.phase, observed.command.action):
-        return Decision(_act(job, status, [observed.command], now), observed.command)
+        return Decision(_act(observed, status, [observed.command], now), observed.command)
     if status.phase not in ACTIVE:
         return Decision(_finish_transition(observed, status, now), None, observed.waiting_since)
     asked = triggers(job, status, observed.pods, observed.evicted, observed.group_phase or "")
@@ -70,7 +71,7 @@ def decide(observed: JobObservation, now: Time) -> Decision:
         (each for each in asked if allows(status.phase, each.action)), observed.waiting_since, now
     )
     if due:
-        return Decision(_act(job, status, due, now), due[0], waiting_since)
+        return Decision(_act(observed, status, due, now), due[0], waiting_since)
     return Decision(_progress(job, status, now), None, waiting_since, wake_at)
 
 
@@ -85,7 +86,8 @@ def _split_by_deadline(
 ) -> tuple[list[Trigger], dict[str, Time], Time | None]:
     """Returns the triggers that are due, the start of each other trigger's delay, and the next deadline.
 
-    Triggers that affect the whole Job come first, because they make partial restarts unnecessary.
+    Triggers that affect the whole Job come first, because they make partial restarts unnecessary. Among those, a
+    preemption comes first, because the other pods often fail as soon as one has been evicted.
     """
     due, waiting_since, deadlines = [], {}, []
     for trigger in asked:
@@ -95,24 +97,35 @@ def _split_by_deadline(
         else:
             waiting_since[trigger.cause] = since
             deadlines.append(since + trigger.delay)
-    return sorted(due, key=lambda each: each.scope != WHOLE_JOB), waiting_since, min(deadlines, default=None)
+    due.sort(key=lambda each: (each.scope != WHOLE_JOB, not each.free))
+    return due, waiting_since, min(deadlines, default=None)
 
 
-def _act(job: Job, status: Status, due: list[Trigger], now: Time) -> Status:
+def _act(observed: JobObservation, status: Status, due: list[Trigger], now: Time) -> Status:
+    """Begins a stop or a restart. The pods that it removes count as terminating at once, since some just vanish."""
     action, cause = due[0].action, due[0].cause
     if action in _STOPS:
-        return _stop(job, status, _STOPS[action], now, action, cause)
+        status = _stop(observed.job, status, _STOPS[action], now, action, cause)
+    else:
+        status = _restart(status, due).enter(Phase.RESTARTING, now, action, cause)
+    going = {pod.ref.uid for pod in unwanted(replace(observed, status=status))}
+    return status.with_counts(replace(pod, leaving=True) if pod.ref.uid in going else pod for pod in observed.pods)
+
+
+def _restart(status: Status, due: list[Trigger]) -> Status:
+    resumed = due[0].action is Action.RESUME
     if due[0].scope == WHOLE_JOB:
-        replaced = RESUMED if action is Action.RESUME else WHOLE_JOB
+        replaced, free = RESUMED if resumed else WHOLE_JOB, resumed or due[0].free
         status = replace(status, version=status.version + 1)
     else:
         # Pods that fail together, as on one node, cost one retry.
-        replaced = " ".join(sorted({trigger.scope for trigger in due}))
-    retry = status.retry_count + 1
+        asked = {trigger.scope for trigger in due}
+        replaced, free = " ".join(sorted(asked)), asked == {trigger.scope for trigger in due if trigger.free}
+    retry = status.retry_count + (not free)
     resources = status.controlled_resources | {RESTART: f"{retry} {replaced}"}
-    return replace(status, retry_count=retry, controlled_resources=resources).enter(
-        Phase.RESTARTING, now, action, cause
-    )
+    if free:
+        resources[FREE_RESTARTS] = str(status.free_restarts + 1)
+    return replace(status, retry_count=retry, controlled_resources=resources)
 
 
 def _stop(job: Job, status: Status, phase: Phase, now: Time, reason: str = "", message: str = "") -> Status:
@@ -151,7 +164,7 @@ def _shortfalls(job: Job, status: Status) -> Iterator[str]:
         yield f"{status.succeeded} pods succeeded, and minSuccess is {spec.min_success}"
     if status.succeeded < spec.min_available:
         yield f"{status.succeeded} pods succeeded, and minAvailable is {spec.min_available}"
-    if sum(task.min_available for task in spec.tasks) <= spec.min_available:
+    if job.task_minimums_bind:
         for task in spec.tasks:
             if (count := status.count(task.name, "Succeeded")) < task.min_available:
                 yield f"{count} pods of task {task.name} succeeded, and it needs {task.min_available}"
@@ -166,8 +179,9 @@ def _finish_transition(observed: JobObservation, status: Status, now: Time) -> S
     if status.retry_count >= job.spec.max_retry:
         message = f"maxRetry of {job.spec.max_retry} is reached" + (state.message and f", after {state.message}")
         return _stop(job, status, Phase.FAILED, now, "RetryLimit", message)
+    # The PodGroup outlives a restart. If its phase were still Unknown, that would be taken for an event of the new run.
     cleared = not any(unwanted(observed)) and not (
-        should_have_no_group(observed) and (observed.group_phase is not None or has_plugins(status))
+        WHOLE_JOB in restart_scopes(status) and observed.group_phase == "Unknown"
     )
     if cleared and job.replicas - status.terminating >= job.spec.min_available:
         return _restart_over(status).enter(Phase.PENDING, now)
@@ -185,7 +199,7 @@ def restart_scopes(status: Status) -> frozenset[str]:
 
 
 def is_replaced(job: Job, status: Status, replaced: frozenset[str], pod: JobPod) -> bool:
-    if not replaced or pod.retries >= status.retry_count or pod.task not in job.tasks:
+    if not replaced or pod.attempt >= status.attempt or pod.task not in job.tasks:
         return False
     return WHOLE_JOB in replaced or not replaced.isdisjoint(scopes(job.tasks[pod.task], pod.index).values())
 
@@ -195,14 +209,13 @@ def has_plugins(status: Status) -> bool:
 
 
 def should_have_no_group(observed: JobObservation) -> bool:
-    """Returns whether the Job's PodGroup and the objects of its plugins should be deleted."""
+    """Returns whether the Job's PodGroup and the objects of its plugins should be deleted.
+
+    A restart keeps them, because the Job's age and its claim to its nodes are those of the PodGroup.
+    """
     status = observed.status
-    if status.phase in ACTIVE or any(pod.version > status.version for pod in observed.pods):
-        return False
-    if status.phase is not Phase.RESTARTING:
-        return True
-    whole = not restart_scopes(status).isdisjoint((WHOLE_JOB, RESUMED))
-    return whole and all(pod.version < status.version for pod in observed.pods)
+    going_on = status.phase in ACTIVE or status.phase is Phase.RESTARTING
+    return not going_on and all(pod.version <= status.version for pod in observed.pods)
 
 
 def unwanted(observed: JobObservation) -> Iterator[JobPod]:

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from muster.codec.fields import format_time
+from muster.controllers.names import FREE_RESTARTS
 from muster.model.objects import Ref, Time
 
 
@@ -34,13 +35,18 @@ class JobPod(Struct, frozen=True, gc=False):
     task: str
     index: int
     version: int = 0
-    """The Job's `status.version` when the pod was created. Likewise, `retries` is its `status.retryCount` then."""
-    retries: int = 0
+    """The Job's `status.version` when the pod was created. Likewise, `attempt` is its `Status.attempt` then."""
+    attempt: int = 0
     created: Time = 0.0
     phase: str = "Pending"
     ready: bool = False
     restarts: int = 0
-    exit_code: int = 0
+    exit_codes: tuple[int, ...] = ()
+    """The exit code of each container that has failed."""
+    rejection: str = ""
+    """What its kubelet said, if the pod failed without ever running."""
+    preempted_because: str = ""
+    """For whom the scheduler has evicted the pod, if it has."""
     leaving: bool = False
     out_of_sync: bool = False
     """Whether a controller has decided to delete the pod."""
@@ -93,6 +99,16 @@ class Status(_Part, frozen=True):
     @property
     def live(self) -> int:
         return self.pending + self.running + self.terminating + self.unknown
+
+    @property
+    def free_restarts(self) -> int:
+        count = self.controlled_resources.get(FREE_RESTARTS, "")
+        return int(count) if count.isdecimal() and len(count) < 10 else 0
+
+    @property
+    def attempt(self) -> int:
+        """Returns how many restarts the Job has begun, whether or not they cost a retry."""
+        return self.retry_count + self.free_restarts
 
     def enter(self, phase: Phase, now: Time, reason: str = "", message: str = "") -> Self:
         when = format_time(now)

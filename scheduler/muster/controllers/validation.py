@@ -12,7 +12,7 @@ from muster.codec.groups import decode_topology
 from muster.codec.quantities import parse_nanos
 from muster.controllers import plugins
 from muster.controllers.conversion import convert
-from muster.controllers.gang import independent_pods
+from muster.controllers.gang import minimums
 from muster.controllers.names import LONGEST_LABEL, require_label, require_subdomain
 from muster.controllers.quota_usage import quota_usage
 from muster.controllers.spec import Job, Policy, PolicyEvent, Spec, Task
@@ -154,10 +154,10 @@ def _check_volumes(job: Job) -> None:
 
 
 def _warnings(job: Job) -> Iterator[str]:
-    if (first := sum(independent_pods(job).values())) < job.spec.min_available:
+    if (first := minimums(job)[0]) < job.spec.min_available:
         yield (
             f"spec.minAvailable: {job.spec.min_available} pods cannot start together, "
-            f"as only {first} depend on no other task; the gang is made of those"
+            f"as some depend on other tasks; the gang is made of the other tasks' minimums, {first} in all"
         )
     for policy in (*job.spec.policies, *(policy for task in job.spec.tasks for policy in task.policies)):
         if PolicyEvent.POD_PENDING in policy.all_events and not policy.timeout:

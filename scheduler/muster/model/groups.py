@@ -22,6 +22,16 @@ class GroupPhase(StrEnum):
     COMPLETED = "Completed"
 
 
+class Replaces(StrEnum):
+    """Which lost members the group's controller makes again."""
+
+    NONE = ""
+    DELETED = "deleted"
+    """Those that are deleted, and those that a kubelet rejects."""
+    FAILED = "failed"
+    """Those that fail, too."""
+
+
 class GroupCondition(Struct, frozen=True, gc=False):
     type: str
     reason: str
