@@ -3,7 +3,7 @@
 from muster.framework import Gang, Plugin, View
 from muster.model.cluster import Quota
 from muster.model.refusals import Change, Reason, Refusal
-from muster.model.resources import Resources, Tally, format_quantity
+from muster.model.resources import LIMITS, PODS, Resources, Tally, format_quantity
 
 
 class ResourceQuota(Plugin):
@@ -18,13 +18,14 @@ class ResourceQuota(Plugin):
             for resource, hard in quota.hard.items():
                 asked, free = unmade[resource], max(hard - quota.used[resource] - promised[resource], 0)
                 if asked > free:
+                    unit = resource.removeprefix(LIMITS)
                     return Refusal(
                         rule="resourcequota",
                         reason=Reason.ADMISSION,
                         text=f"Not admitted: ResourceQuota {quota.name} allows "
-                        f"{format_quantity(resource, hard)} {resource}. "
-                        f"This asks for {format_quantity(resource, asked)}, "
-                        f"and {format_quantity(resource, free)} is left.",
+                        f"{format_quantity(unit, hard)} {resource}. "
+                        f"This asks for {format_quantity(unit, asked)}, "
+                        f"and {format_quantity(unit, free)} is left.",
                         cured_by=frozenset({Quota, Change.DEBTS}),
                         resource=resource,
                         asked=asked,
@@ -34,5 +35,15 @@ class ResourceQuota(Plugin):
 
 
 def _unmade(gang: Gang, amounts: Resources) -> Resources:
-    """A quota has counted the pods that exist already."""
-    return amounts.beyond(Tally.of(entry.pod.shape.requests for entry in gang.waiting.values()))
+    """Returns what the gang's missing pods will count for in a quota, which has counted those that exist already.
+
+    Their limits are taken to be the same part of the group's limits as their requests are of its requests. A group that
+    states no limits has at least its requests.
+    """
+    requests = amounts.beyond(Tally.of(entry.pod.shape.requests for entry in gang.waiting.values()))
+    usage = {LIMITS + name: amount for name, amount in requests.items()} | {"count/pods": requests[PODS]}
+    for name, limit in gang.group.min_limits.items() if gang.group else ():
+        measure = name if gang.min_resources[name] else PODS
+        if whole := gang.min_resources[measure]:
+            usage[LIMITS + name] = limit * requests[measure] // whole
+    return requests.plus(usage)

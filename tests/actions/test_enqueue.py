@@ -1,3 +1,5 @@
+import pytest
+
 from muster.sandbox.objects import gang, manifest, node, nodes, pod, pod_group, pods, priority_class, queue
 from tests.world import World, configuration
 
@@ -99,6 +101,23 @@ def test_resourcequota_counts_what_is_used_and_what_is_promised_but_not_a_group_
     world = World(nodes(9), quota, needing("a", 3), config=configuration("", "proportion", "name: resourcequota"))
     assert "ResourceQuota team allows 10 cpu. This asks for 3, and 2 is left" in world.add(needing("b", 3)).message("b")
     assert world.add(pods("b", 3, group="b", cpu=1)).bound("b") == 3
+
+
+@pytest.mark.parametrize(
+    ("hard", "stated", "words"),
+    [
+        ({"limits.cpu": "8"}, {"cpu": 3, "limits.cpu": 6}, "allows 8 limits.cpu. This asks for 6, and 2 is left"),
+        ({"limits.cpu": "8"}, {"cpu": 6}, "allows 8 limits.cpu. This asks for 6, and 2 is left"),
+        ({"limits.memory": "3Gi"}, {"pods": 2, "limits.memory": "2Gi"}, "This asks for 2Gi, and 1Gi is left"),
+        ({"count/pods": "3"}, {"pods": 2, "count/pods": 2}, "allows 3 count/pods"),
+    ],
+)
+def test_resourcequota_admits_one_group_at_a_time_by_limits_and_counts(hard, stated, words):
+    quota = manifest("v1", "ResourceQuota", "team", {"namespace": "default"}, spec={"hard": hard})
+    groups = [pod_group(name, minResources=stated) for name in "ab"]
+    world = World(nodes(9), quota, groups, config=configuration("", "proportion", "name: resourcequota"))
+    assert (world.phase("a"), world.phase("b")) == ("Inqueue", "Pending")
+    assert words in world.message("b")
 
 
 def test_the_queue_gate_is_removed_only_from_as_many_pods_as_the_queue_has_room_for():

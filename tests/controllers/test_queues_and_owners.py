@@ -8,6 +8,8 @@ from tests.controllers.builders import job
 from tests.controllers.world import World, running
 
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
+QUEUE = "scheduling.volcano.sh/queue-name"
+DESIRED = "deployment.kubernetes.io/desired-replicas"
 GROUP = "scheduling.k8s.io/group-name"
 
 
@@ -75,9 +77,18 @@ def test_a_job_waits_for_a_queue_that_can_take_it():
     assert world.settle(0).phase() == "Running"
 
 
-def owned(on_owner, **options):
-    world = running(manifest("apps/v1", "ReplicaSet", "web", {"namespace": "default", "annotations": on_owner}))
-    owner = world.get("ReplicaSet", "web")
+def test_a_job_that_names_no_queue_is_of_the_default_queue():
+    world = World(default_queue="shared")
+    for body in queue("default") | {"status": {"state": "Closed"}}, queue("shared"), job(queue="default"):
+        world.create(body)
+    assert world.settle().phase() == "Running"
+    assert states(world.command("CloseQueue", "shared")) == ["Closed", "Closing"]
+
+
+def owned(on_owner, kind="ReplicaSet", owner_spec=None, **options):
+    metadata = {"namespace": "default", "annotations": on_owner}
+    world = running(manifest("batch/v1" if kind == "Job" else "apps/v1", kind, "web", metadata, spec=owner_spec))
+    owner = world.get(kind, "web")
     for index in range(2):
         body = pod(f"web-{index}", cpu=2, **options)
         body["metadata"]["ownerReferences"] = [owner_reference(ref_of(owner))]
@@ -116,6 +127,36 @@ def test_an_owner_with_a_minimum_gets_a_group_that_follows_it():
 )
 def test_other_pods_are_left_alone(annotations, options):
     assert owned(annotations, **options)[0].requests == []
+
+
+def test_a_queue_on_the_owner_is_used_unless_the_pods_name_one():
+    for own, used in ({}, "q"), ({QUEUE: "own"}, "own"):
+        world, _ = owned({MIN_MEMBER: "2", QUEUE: "q"}, annotations=own)
+        assert [group["spec"]["queue"] for group in world.all("PodGroup").values()] == [used]
+
+
+def test_a_replicaset_in_a_rolling_update_needs_only_the_pods_that_it_has():
+    world, owner = owned({MIN_MEMBER: "3", DESIRED: "4"}, owner_spec={"replicas": 1})
+    for replicas, least in (1, 1), (2, 2), (4, 3):
+        world.patch(owner, {"spec": {"replicas": replicas}})
+        assert [group["spec"]["minMember"] for group in world.settle().all("PodGroup").values()] == [least]
+    assert not world.said()
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "words"),
+    [
+        ("StatefulSet", {"replicas": 3, "podManagementPolicy": "OrderedReady"}, "podManagementPolicy: Parallel"),
+        ("StatefulSet", {"replicas": 3, "podManagementPolicy": "Parallel"}, ""),
+        ("ReplicaSet", {"replicas": 2}, "only 2 at a time"),
+        ("Job", {"parallelism": 2}, "only 2 at a time"),
+    ],
+)
+def test_an_owner_that_will_never_make_its_minimum_is_warned_of(kind, spec, words):
+    world, _ = owned({MIN_MEMBER: "3"}, kind, spec)
+    assert [group["spec"]["minMember"] for group in world.all("PodGroup").values()] == [3]
+    warned = [each["involvedObject"]["kind"] for each in world.all("Event").values() if words in each["message"]]
+    assert warned == ([kind, "Pod"] if words else [])
 
 
 def test_a_minimum_that_is_no_number_is_reported_and_not_guessed():

@@ -34,7 +34,8 @@ def path_of(body):
 
 
 class World:
-    def __init__(self):
+    def __init__(self, default_queue="default"):
+        self.default_queue = default_queue
         self.now = START
         self.objects = {}
         self.created = []
@@ -47,7 +48,7 @@ class World:
 
     def restart(self):
         """A new leader, which knows only what it lists."""
-        self.controllers = Controllers({"volcano"}, {"default"})
+        self.controllers = Controllers({"volcano"}, {"default"}, self.default_queue)
         self.changes = deque(("seen", body) for body in self.objects.values())
         self.deliver()
         self.controllers.lead(True)

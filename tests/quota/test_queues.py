@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from muster.controllers.api import owner_reference, ref_of
 from muster.model.limits import QUEUE_DEPTH
-from muster.sandbox.objects import gang, namespace, node, nodes, pod, queue
+from muster.sandbox.objects import gang, manifest, namespace, node, nodes, pod, queue
 from muster_plugins.queues.water_filling import ShareBounds, fill
 from tests.world import World, configuration
 
@@ -101,6 +102,19 @@ def test_a_namespace_can_name_its_default_queue():
     marks = {"annotations": {"scheduling.volcano.sh/queue-name": "small"}}
     world = World(nodes(1), namespace("default", **marks), queue("small", capability={"cpu": 1}), pod("p", cpu=2))
     assert "Queue small" in world.message("p")
+
+
+def test_groups_that_name_no_queue_go_to_the_default_queue():
+    world = World(nodes(1), queue("small", capability={"cpu": 1}), gang("g", 1, cpu=2), default_queue="small")
+    assert "Queue small" in world.message("g")
+
+
+def test_a_pod_without_a_group_is_of_its_owner_s_queue():
+    marks = {"namespace": "default", "annotations": {"scheduling.volcano.sh/queue-name": "small"}}
+    world = World(nodes(1), queue("small", capability={"cpu": 1}), manifest("apps/v1", "ReplicaSet", "web", marks))
+    member = pod("p", cpu=2)
+    member["metadata"]["ownerReferences"] = [owner_reference(ref_of(world.get("ReplicaSet", "web")))]
+    assert "Queue small" in world.add(member).message("p")
 
 
 def test_a_parent_s_capability_binds_its_children_and_their_use_rolls_up():

@@ -6,7 +6,7 @@ from typing import Any
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, identity
 from muster.codec.kind import Kind
-from muster.codec.quantities import parse_exact, parse_quota_resources, round_all
+from muster.codec.quantities import parse_exact, parse_quota, round_all
 from muster.codec.selectors import decode_selector
 from muster.codec.snapshot_fields import integers, strings, subtrees
 from muster.model.cluster import DisruptionBudget, Namespace, Owner, PriorityClass, Quota
@@ -78,8 +78,14 @@ NAMESPACE = Kind("v1", "Namespace", "namespaces", decode_namespace, namespaced=F
 
 
 def decode_owner(body: Json) -> Owner:
-    wants_group = keys.MIN_MEMBER in (body["metadata"].get("annotations") or EMPTY)
-    return Owner(**identity(body), api_version=body["apiVersion"], kind=body["kind"], wants_group=wants_group)
+    annotations = body["metadata"].get("annotations") or EMPTY
+    return Owner(
+        **identity(body),
+        api_version=body["apiVersion"],
+        kind=body["kind"],
+        wants_group=keys.MIN_MEMBER in annotations,
+        queue=annotations.get(keys.QUEUE, ""),
+    )
 
 
 OWNERS = (
@@ -124,8 +130,8 @@ def decode_quota(body: Json) -> Quota:
     spec, status = body.get("spec") or EMPTY, body.get("status") or EMPTY
     if spec.get("scopes") or spec.get("scopeSelector"):
         return Quota(**identity(body))  # It covers only some pods, and a group does not say which it will make.
-    hard = parse_quota_resources("spec.hard", status.get("hard") or spec.get("hard"))
-    return Quota(**identity(body), hard=hard, used=parse_quota_resources("status.used", status.get("used")))
+    hard = parse_quota("spec.hard", status.get("hard") or spec.get("hard"))
+    return Quota(**identity(body), hard=hard, used=parse_quota("status.used", status.get("used")))
 
 
 RESOURCE_QUOTA = Kind(

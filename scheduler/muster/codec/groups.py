@@ -18,7 +18,7 @@ from muster.codec.fields import (
     whole_number,
 )
 from muster.codec.kind import Kind
-from muster.codec.quantities import parse_quota_resources
+from muster.codec.quantities import parse_quota
 from muster.codec.selectors import decode_selector
 from muster.codec.snapshot_fields import integers, strings, subtrees
 from muster.model.errors import InputError
@@ -36,7 +36,7 @@ from muster.model.groups import (
 )
 from muster.model.limits import GANG_MEMBERS, RESOURCE_NAMES
 from muster.model.objects import Time
-from muster.model.resources import Resources
+from muster.model.resources import LIMITS, NOTHING, Resources
 
 _PHASES = {phase.value: phase for phase in GroupPhase}
 _PHASES |= {
@@ -100,13 +100,16 @@ def _spec_fields(spec: Json) -> Json:
         raise InputError(f"spec.minMember: {min_member} is past the limit of {GANG_MEMBERS} members")
     listed = spec.get("minTaskMember") or EMPTY
     tasks = [(task, whole_number(f"spec.minTaskMember.{task}", count, 0)) for task, count in listed.items()]
-    resources = parse_quota_resources("spec.minResources", spec.get("minResources"))
+    stated = parse_quota("spec.minResources", spec.get("minResources"))
+    resources = {name: amount for name, amount in stated.items() if not name.startswith((LIMITS, "count/"))}
+    limits = {name.removeprefix(LIMITS): amount for name, amount in stated.items() if name.startswith(LIMITS)}
     if len(resources) > RESOURCE_NAMES:
         raise InputError(f"spec.minResources: lists {len(resources)} resources, and the limit is {RESOURCE_NAMES}")
     return {
         "min_member": min_member,
         "min_task_members": tuple(sorted(tasks)) if sum(count for _, count in tasks) <= min_member else (),
         "min_resources": Resources({name: amount for name, amount in resources.items() if amount}),
+        "min_limits": Resources(limits) if limits else NOTHING,
         "topology": decode_topology("spec.networkTopology", spec.get("networkTopology")),
         "subgroups": tuple(
             _subgroup(f"spec.subGroupPolicy[{i}]", each) for i, each in enumerate(spec.get("subGroupPolicy") or ())

@@ -9,7 +9,7 @@ from math import ceil
 from muster.codec.fields import named
 from muster.model.errors import InputError
 from muster.model.limits import RESOURCE_NAMES
-from muster.model.resources import CPU, SATURATED, Resources
+from muster.model.resources import CPU, LIMITS, SATURATED, Resources
 
 Nanos = dict[str, int]
 """Amounts in billionths, the finest unit of a quantity. They are added exactly, and only the sum is rounded."""
@@ -75,11 +75,10 @@ def round_all(exact: Nanos) -> Resources:
     return Resources({name: rounded(name, nanos) for name, nanos in exact.items()})
 
 
-def parse_quota_resources(field: str, listed: object) -> Resources:
-    """Parses a list with a ResourceQuota's keys. `requests.X` means X, and `limits.X` and counts are left out."""
-    resources: Nanos = {}
+def parse_quota(field: str, listed: object) -> Resources:
+    """Parses a list with a ResourceQuota's keys. `requests.X` means X, and other keys stay as they are."""
+    amounts = Resources()
     for key, nanos in parse_exact(field, listed).items():
-        if not key.startswith(("limits.", "count/")):
-            name = key.removeprefix("requests.")
-            resources[name] = max(resources.get(name, 0), nanos)
-    return round_all(resources)
+        name = key.removeprefix("requests.")
+        amounts[name] = max(amounts[name], rounded(name.removeprefix(LIMITS), nanos))
+    return amounts

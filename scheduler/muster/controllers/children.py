@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from muster.codec.fields import EMPTY, Json
-from muster.codec.quantities import parse_quota_resources
+from muster.codec.quantities import parse_quota
 from muster.controllers import api, names, plugins, state_machine
 from muster.controllers.api import JOB, POD, BlockedError, JsonReply, RetryError, Steps
 from muster.controllers.object_cache import ObjectCache
@@ -145,7 +145,7 @@ def update_group(
 
 def _same_resources(old: Json | None, new: Json | None) -> bool:
     try:
-        return parse_quota_resources("", old) == parse_quota_resources("", new)
+        return parse_quota("", old) == parse_quota("", new)
     except InputError:
         return False
 

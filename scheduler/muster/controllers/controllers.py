@@ -26,7 +26,9 @@ class Controllers:
         COMMAND,
     )
 
-    def __init__(self, scheduler_names: Collection[str], command_namespaces: Collection[str]) -> None:
+    def __init__(
+        self, scheduler_names: Collection[str], command_namespaces: Collection[str], default_queue: str = "default"
+    ) -> None:
         """Creates the controllers, which do nothing until `lead` is called.
 
         Only pods of `scheduler_names` get automatic PodGroups, and a Command for a Queue is obeyed only if it is in one
@@ -34,7 +36,7 @@ class Controllers:
         """
         runner = self._runner = Runner()
         cache = self._cache = ObjectCache(runner)
-        queues = QueueController(runner, cache, opens_new=VOLCANOS_NAME in scheduler_names)
+        queues = QueueController(runner, cache, default_queue, opens_new=VOLCANOS_NAME in scheduler_names)
         jobs = JobController(runner, cache, queues)
         commands = CommandController(runner, cache, jobs, queues, frozenset(command_namespaces))
         groups = GroupController(runner, cache, frozenset(scheduler_names))

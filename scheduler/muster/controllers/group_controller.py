@@ -12,27 +12,18 @@ from muster.codec.kind import KindName
 from muster.controllers import api, children
 from muster.controllers.api import POD, POD_GROUP, BlockedError, Steps
 from muster.controllers.object_cache import ObjectCache
+from muster.controllers.owners import PodOwner, read_owner
 from muster.controllers.quota_usage import min_resources
 from muster.controllers.records import Group, read_group
 from muster.controllers.render import INHERITED_ANNOTATIONS, INHERITED_LABELS, select_keys
 from muster.controllers.runner import Runner
 from muster.model.cluster import Owner
 from muster.model.errors import InputError
-from muster.model.limits import GANG_MEMBERS
 from muster.model.objects import Ref
 
 _PREFIX = "podgroup-"
 _FIELDS = ("minMember", "minResources", "priorityClassName", "queue", "networkTopology")
 _BATCH = 100
-
-
-@dataclass(frozen=True)
-class _Owner:
-    ref: Ref
-    min_member: str | None
-    annotations: dict[str, str]
-    idle: bool
-    """Whether the owner is scaled to 0 or is being deleted."""
 
 
 @dataclass
@@ -47,7 +38,7 @@ class _Members:
 class GroupController:
     def __init__(self, runner: Runner, cache: ObjectCache, scheduler_names: Collection[str]) -> None:
         self._runner, self._cache, self._schedulers = runner, cache, scheduler_names
-        self._owners: dict[str, _Owner] = {}
+        self._owners: dict[str, PodOwner] = {}
         self._members: dict[str, _Members] = {}
         self._groups: dict[str, Group] = {}
         self._owner_of: dict[str, str] = {}
@@ -71,13 +62,7 @@ class GroupController:
 
     def _observe_owner(self, kind: KindName, body: Json) -> bool:
         meta = body["metadata"]
-        annotations = meta.get("annotations") or EMPTY
-        owner = _Owner(
-            Ref(*kind, meta["namespace"], meta["name"], meta["uid"]),
-            annotations.get(keys.MIN_MEMBER),
-            {key: value for key, value in annotations.items() if key.startswith("volcano.sh/")},
-            (body.get("spec") or EMPTY).get("replicas") == 0 or "deletionTimestamp" in meta,
-        )
+        owner = read_owner(body | {"apiVersion": kind[0], "kind": kind[1]})
         key = self._owner_of[meta["uid"]] = api.owner_key(meta["namespace"], meta["uid"])
         if owner != self._owners.get(key):
             self._owners[key] = owner
@@ -150,16 +135,15 @@ class GroupController:
                 yield from self._ensure_group(key, owner, members)
                 yield from self._annotate_pods(owner, members)
         except BlockedError as error:
-            if owner and self._reported.get(key) != str(error):
-                self._reported[key] = str(error)
-                self._runner.report(owner.ref, error.reason, str(error))
+            if owner:
+                self._report_once(key, error.reason, str(error), owner.ref)
             raise
 
-    def _ensure_group(self, key: str, owner: _Owner, members: _Members) -> Steps[None]:
+    def _ensure_group(self, key: str, owner: PodOwner, members: _Members) -> Steps[None]:
         model = owner, members.newest
         if key in self._groups and self._modelled_on.get(key) == model:
             return
-        min_member = _min_member(owner)
+        min_member = owner.minimum()
         sample = members.newest[1] if members.newest[1] in members.names else next(reversed(members.names))
         pod = yield from self._cache.read(Ref(*POD, owner.ref.namespace, members.names[sample], sample))
         if pod is None:
@@ -172,8 +156,16 @@ class GroupController:
         else:
             yield from children.create_group(self._cache, owner.ref, wanted)
         self._modelled_on[key] = model
+        if warning := owner.warning():
+            self._report_once(key, "NeverStarts", warning, owner.ref, api.ref_of(pod))
 
-    def _annotate_pods(self, owner: _Owner, members: _Members) -> Steps[None]:
+    def _report_once(self, key: str, reason: str, message: str, *about: Ref) -> None:
+        if self._reported.get(key) != message:
+            self._reported[key] = message
+            for ref in about:
+                self._runner.report(ref, reason, message)
+
+    def _annotate_pods(self, owner: PodOwner, members: _Members) -> Steps[None]:
         """Puts the owner's pods in its group by annotating them.
 
         Once the owner has lost `group-min-member`, new pods are left alone, and the group serves only the older ones.
@@ -188,25 +180,13 @@ class GroupController:
                 members.unannotated.pop(pod.uid, None)
 
 
-def _min_member(owner: _Owner) -> int:
-    """Parses `group-min-member`.
-
-    An invalid value raises, which keeps the pods waiting, because guessing a smaller gang would start part of it.
-    """
-    text = "1" if owner.min_member is None else owner.min_member.strip()
-    if text.isascii() and text.isdigit() and len(text) < 10 and int(text) <= GANG_MEMBERS:
-        return int(text)
-    message = f"{keys.MIN_MEMBER}: {text!r:.60} is not a whole number up to {GANG_MEMBERS}"
-    raise BlockedError("InvalidAnnotation", message)
-
-
-def _group_for(owner: _Owner, min_member: int, pod: Json) -> Json:
+def _group_for(owner: PodOwner, min_member: int, pod: Json) -> Json:
     meta = pod["metadata"]
     annotations = meta.get("annotations") or EMPTY
     spec = {
         "minMember": min_member,
         "priorityClassName": pod["spec"].get("priorityClassName"),
-        "queue": annotations.get(keys.QUEUE) or "default",
+        "queue": annotations.get(keys.QUEUE) or owner.queue or "default",
     }
     with contextlib.suppress(InputError):  # The scheduler reports what is wrong with a pod, on that pod.
         spec["minResources"] = min_resources([(pod["spec"], min_member)])

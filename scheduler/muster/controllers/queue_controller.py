@@ -14,7 +14,6 @@ from muster.model.queues import OPEN, ROOT
 
 OPEN_QUEUE, CLOSE_QUEUE = "OpenQueue", "CloseQueue"
 _CLOSING, _CLOSED = "Closing", "Closed"
-_DEFAULT = "default"
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,9 @@ class _Queue:
 
 
 class QueueController:
-    def __init__(self, runner: Runner, cache: ObjectCache, opens_new: bool) -> None:
+    def __init__(self, runner: Runner, cache: ObjectCache, default_queue: str, opens_new: bool) -> None:
         self._runner, self._cache, self._opens_new = runner, cache, opens_new
+        self._default_queue = default_queue
         self._queues: dict[str, _Queue] = {}
         self._names: dict[str, str] = {}
         self._children: dict[str, set[str]] = defaultdict(set)
@@ -56,10 +56,11 @@ class QueueController:
 
     def require_usable(self, name: str, waiter: Work) -> None:
         """Raises `BlockedError` unless the queue takes new Jobs. If it raises, `waiter` runs when the queue changes."""
+        name = self._resolve(name)
         queue = self._queues.get(name)
         if name == ROOT or self._children.get(name):
             cause = "is not a leaf of the tree, and only leaves run Jobs"
-        elif queue is None and name != _DEFAULT:  # The scheduler is about to make that one.
+        elif queue is None and name != self._default_queue:  # The scheduler is about to make that one.
             cause = "does not exist"
         elif queue and queue.closed:
             cause = "is closed"
@@ -67,6 +68,10 @@ class QueueController:
             return
         self._waiting[name][waiter] = None
         raise BlockedError("WaitingForQueue", f"spec.queue: the queue {name} {cause}")
+
+    def _resolve(self, name: str | None) -> str:
+        """Returns the queue that `spec.queue` stands for. The CRDs write `default` where none was named."""
+        return name if name and name != "default" else self._default_queue
 
     def _wake(self, name: str) -> None:
         if name in self._queues:
@@ -112,7 +117,7 @@ class QueueController:
             self._runner.wake(waiter)
 
     def _observe_group(self, body: Json) -> bool:
-        uid, queue = body["metadata"]["uid"], (body.get("spec") or EMPTY).get("queue") or _DEFAULT
+        uid, queue = body["metadata"]["uid"], self._resolve((body.get("spec") or EMPTY).get("queue"))
         if self._queue_of_group.get(uid) != queue:
             self._forget_group(uid)
             self._queue_of_group[uid] = queue

@@ -38,7 +38,9 @@ class ControllerHost:
         writer: Writer,
         notifier: ChangeNotifier,
     ) -> None:
-        self._controllers = controllers.Controllers(options.settings.scheduler_names, options.command_namespaces)
+        self._controllers = controllers.Controllers(
+            options.settings.scheduler_names, options.command_namespaces, options.settings.default_queue
+        )
         self.watch_set = WatchSet([*also_watched, *informers.subscribe(self, self._controllers.KINDS)])
         self._leadership = leadership
         self._writer = writer

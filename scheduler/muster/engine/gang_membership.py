@@ -72,7 +72,7 @@ class GangMembership:
     def resolve_queue(self, gang: Gang) -> None:
         subject = gang.group or gang.only_pod
         gang.created = subject.created if subject else gang.created
-        queue = self._queue(gang, subject.queue if subject else _queue_without_group(gang))
+        queue = self._queue(gang)
         if gang.accounts and queue != gang.queue:
             if not gang.placed:
                 gang.run.revoke_admission()
@@ -133,11 +133,22 @@ class GangMembership:
         self._ledger.forget(gang)
         context.on_forget(gang)
 
-    def _queue(self, gang: Gang, named: str) -> str:
+    def _queue(self, gang: Gang) -> str:
+        named = self._named_queue(gang)
         if named and named != "default":
             return named
         namespace = self._catalog.get(Namespace, gang.key.namespace)
         return (namespace and namespace.queue) or named or self._context.settings.default_queue
+
+    def _named_queue(self, gang: Gang) -> str:
+        if gang.group:
+            # The CRD writes `default` into a PodGroup that names no queue, so the two cannot be told apart.
+            return "" if gang.group.queue == "default" else gang.group.queue
+        if pod := gang.only_pod:
+            owner = self._catalog.by_uid(pod.owner.uid) if pod.owner else None
+            return pod.queue or (owner.queue if isinstance(owner, Owner) else "")
+        # Pods whose PodGroup is gone go on counting against the queue in which they ran.
+        return gang.queue or next((entry.pod.queue for entry in gang.members()), "")
 
     def _priority(self, gang: Gang) -> int:
         """The priority of the group's class, or else of its highest member, or else of the cluster's default class."""
@@ -146,8 +157,3 @@ class GangMembership:
         if gang.size:
             return max(entry.pod.priority for entry in gang.members())
         return next((each.value for each in self._catalog.all(PriorityClass) if each.is_default), 0)
-
-
-def _queue_without_group(gang: Gang) -> str:
-    """The queue of pods whose PodGroup is gone. They go on counting against the queue in which they ran."""
-    return gang.queue or next((entry.pod.queue for entry in gang.members()), "")

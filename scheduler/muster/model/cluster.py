@@ -34,6 +34,7 @@ class Owner(Object, frozen=True, kw_only=True, gc=False):
     api_version: str
     kind: str
     wants_group: bool = False
+    queue: str = ""
 
     @property
     def ref(self) -> Ref:
@@ -56,4 +57,5 @@ class Quota(Object, frozen=True, kw_only=True, gc=False):
     KIND: ClassVar[str] = "ResourceQuota"
 
     hard: Resources = NOTHING
+    """Requests are under the resource's own name. `limits.cpu`, `count/pods` and the like keep their prefix."""
     used: Resources = NOTHING

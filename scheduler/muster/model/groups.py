@@ -89,6 +89,8 @@ class PodGroup(Object, frozen=True, kw_only=True, gc=False):
     min_member: int = 1
     min_task_members: tuple[tuple[str, int], ...] = ()
     min_resources: Resources = NOTHING
+    min_limits: Resources = NOTHING
+    """The limits of the pods whose requests are `min_resources`, if it states them."""
     queue: str = ""
     priority_class: str = ""
     topology: TopologyLimit | None = None

@@ -8,6 +8,8 @@ CPU = "cpu"
 MEMORY = "memory"
 PODS = "pods"
 GPU = "nvidia.com/gpu"
+LIMITS = "limits."
+"""In a ResourceQuota, and in `minResources`, this prefix marks a sum of limits."""
 
 SATURATED = 2**63 - 1
 """Every larger quantity reads as this one."""
