@@ -32,7 +32,11 @@ async def carry(cluster):
     async def carry(*intents):
         heard = []
         dispatcher = IntentDispatcher(
-            writer, "test", lambda answer: heard.append(answer.status), lambda target, _: heard.append(target)
+            writer,
+            "test",
+            lambda answer: heard.append(answer.status),
+            lambda target, _: heard.append(target),
+            lambda _: True,
         )
         with capture_logs() as logged:
             for intent in intents:

@@ -6,8 +6,9 @@ import pytest
 
 from e2e.proxy import Proxy, delay, lose_reply, refuse
 from muster.sandbox.cluster import SYSTEM
-from muster.sandbox.objects import gang, nodes, pod
+from muster.sandbox.objects import gang, nodes, pod, priority_class
 from muster.sandbox.waiting import consistently, eventually
+from tests.world import configuration
 
 QUICK = (
     "--leader-elect-lease-duration=4s",
@@ -55,6 +56,52 @@ async def test_throttling_and_server_errors_only_delay_a_gang(cluster, proxy):
     refused, retried = proxy.seen("train-0/binding")
     assert retried.time - refused.time >= 1
     assert muster.process.output().count("answered 503") == 1
+
+
+async def preempting(cluster, *flags):
+    """Starts muster, with a gang `urgent` that needs the node of a gang `victim`."""
+    await cluster.configure(configuration("preempt"))
+    muster = await cluster.start_muster(*flags)
+    await cluster.create(nodes(1, cpu=4), priority_class("high", 1000), gang("victim", 1, cpu=4, stop_after=600))
+    await eventually(lambda: cluster.running("victim"))
+    await cluster.create(gang("urgent", 1, cpu=4, priority="high"))
+    return muster
+
+
+async def test_an_eviction_that_keeps_failing_is_reported_and_goes_with_its_preemptor(cluster, proxy):
+    proxy.on("eviction", refuse(500, "failed calling webhook"))
+    await preempting(cluster, "--master", proxy.url)
+    await cluster.until_said("victim-0", "was refused", "failed calling webhook")
+    await cluster.delete("Pod", "urgent-0")
+    await eventually(lambda: not cluster.pods("urgent"))
+    proxy.heal()
+    await consistently(lambda: "deletionTimestamp" not in cluster.pods("victim")[0]["metadata"], seconds=6)
+
+
+async def test_a_bind_is_not_retried_once_another_scheduler_has_filled_its_node(cluster, proxy):
+    proxy.on("binding", refuse(503))
+    await cluster.start_muster("--master", proxy.url)
+    await cluster.create(nodes(1, cpu=4), gang("train", 1, cpu=4))
+    await eventually(lambda: proxy.seen("binding"))
+    await cluster.create(pod("agent", cpu=1, scheduler="default-scheduler", node="node-0"))
+    await eventually(lambda: proxy.seen("^GET .*/train-0$"))
+    proxy.heal()
+    await consistently(lambda: not cluster.bound("train"))
+
+
+async def test_a_held_node_is_kept_from_autoscalers_and_the_next_leader_undoes_that(cluster):
+    async def annotations():
+        return (await cluster.get("Node", "node-0"))["metadata"].get("annotations", {})
+
+    async def is_unprotected():
+        return not await annotations()
+
+    muster = await preempting(cluster, "--no-leader-elect")
+    assert (await eventually(annotations))["karpenter.sh/do-not-disrupt"] == "true"
+    await muster.stop()
+    await cluster.delete("Pod", "urgent-0")
+    await cluster.start_muster("--no-leader-elect")
+    await eventually(is_unprotected)
 
 
 async def test_a_late_condition_does_not_land_on_a_pod_that_has_been_bound(cluster, proxy):

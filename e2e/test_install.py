@@ -38,9 +38,9 @@ async def test_the_kustomization_applies_and_meets_the_restricted_pod_standard(c
     await cluster.request("POST", "/api/v1/namespaces/strict/pods", {"metadata": {"name": "p"}, "spec": spec})
 
 
-async def test_the_daemon_may_bind_but_not_list_secrets_or_change_nodes_or_crds(cluster):
+async def test_the_daemon_may_bind_but_not_list_secrets_delete_nodes_or_change_crds(cluster):
     assert await allowed(cluster, "muster", "create", "pods", subresource="binding")
-    assert not await allowed(cluster, "muster", "patch", "nodes")
+    assert not await allowed(cluster, "muster", "delete", "nodes")
     assert not await allowed(cluster, "muster", "list", "secrets")
     assert not await allowed(cluster, "muster", "create", "pods", subresource="exec")
     assert not await allowed(cluster, "muster", "update", "customresourcedefinitions", group="apiextensions.k8s.io")

@@ -16,6 +16,10 @@ rules:
   - apiGroups: [""]
     resources: [pods, pods/status]
     verbs: [patch]
+  # To annotate the nodes that are held for a gang, so that no autoscaler removes them.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
   # To choose the volume, or its node, for a claim that waits for its first consumer.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]

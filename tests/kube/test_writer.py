@@ -143,14 +143,21 @@ async def test_only_a_definite_reply_is_passed_on(client):
     assert (len(client.sent), client.replies) == (3, [("bind", 409)])
 
 
-async def test_retry_after_holds_back_every_write(client):
+async def test_a_write_that_is_no_longer_wanted_is_not_tried_again(client):
+    client.script["evict"] = [Reply(500)] * 9
+    client.submit("evict", is_wanted=lambda write: write.failures < 2)
+    await client.drain()
+    assert (len(client.sent), client.replies) == (2, [("evict", writing.WITHDRAWN.status)])
+
+
+async def test_retry_after_holds_back_only_the_write_that_got_it(client):
     client.script["first"] = [Reply(429, retry_after=0.3)]
     client.submit("first")
     await client.until_sent(1)
-    await asyncio.sleep(0.01)
     client.submit("second")
     await client.drain()
-    assert min(client.times[1:]) - client.times[0] >= 0.3
+    assert client.sent == ["first", "second", "first"]
+    assert client.times[2] - client.times[0] >= 0.3
 
 
 async def test_nothing_is_sent_or_answered_once_the_term_has_run_out(client):

@@ -16,6 +16,8 @@ NODE_GROUP_LIMITS = "volcano.sh/nodegroup-resource-limits"
 DRF_HIERARCHY = "volcano.sh/hierarchy"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
 ALLOWED_NAMESPACES = "muster/allowed-namespaces"
 RUN_ESTIMATE = "muster/running-estimate"
@@ -32,6 +34,8 @@ ESTIMATED_START = "muster/estimated-start"
 EVICTED = "muster/evicted"
 PREEMPTED_BECAUSE = "muster/preempted-because"
 RELEASED_BECAUSE = "muster/released-because"
+SCALE_DOWN_PROTECTION = "muster/scale-down-protection"
 
+READ_ON_NODES = (DO_NOT_DISRUPT, SCALE_DOWN_DISABLED, SCALE_DOWN_PROTECTION)
 READ_ON_PODS = frozenset({*SLA_WAITING_TIME, COOLDOWN, TASK_PRIORITY, TOPOLOGY_MODE, TOPOLOGY_TIER, HOLD})
 """The pod annotations that need parsing. Few pods have any, so the decoder checks for them all at once."""

@@ -22,10 +22,12 @@ def decode_node(body: Json) -> Node:
         for image in status.get("images") or ()
         for name in image.get("names") or ()
     )
+    annotations = body["metadata"].get("annotations") or EMPTY
     return Node(
         **identity(body),
         allocatable=intern(round_all(parse_exact("status.allocatable", status.get("allocatable")))),
         labels=_labels(body),
+        annotations=intern(Labels({key: annotations[key] for key in keys.READ_ON_NODES if key in annotations})),
         taints=tuple(taints),
         cordoned=bool(spec.get("unschedulable")),
         images=tuple(images),

@@ -46,6 +46,7 @@ def decode_pod(body: Json) -> Pod:
         volumes=decode_pod_volumes(body),
         scheduler=sys.intern(spec.get("schedulerName") or "default-scheduler"),
         node=sys.intern(spec.get("nodeName") or ""),
+        nominated_node="" if spec.get("nodeName") else status.get("nominatedNodeName") or "",
         group=annotations.get(keys.GROUP) or labels.get(keys.COSCHEDULING_GROUP) or "",
         task=sys.intern(merged.get(keys.TASK, "")),
         queue=annotations.get(keys.QUEUE, ""),
@@ -91,7 +92,7 @@ POD_SPEC_FIELDS = {
 }
 _CONTAINER_STATUS_FIELDS = {"name": str, "resources": RESOURCE_REQUIREMENTS, "allocatedResources": Any}
 _CONTAINER_STATUS_FIELDS |= {"restartCount": int, "state": {"terminated": strings("startedAt")}}
-_STATUS_FIELDS = strings("phase reason startTime") | {
+_STATUS_FIELDS = strings("phase reason startTime nominatedNodeName") | {
     "conditions": [strings("type status reason message")],
     "containerStatuses": [_CONTAINER_STATUS_FIELDS],
     "initContainerStatuses": [_CONTAINER_STATUS_FIELDS],

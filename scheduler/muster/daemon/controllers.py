@@ -18,7 +18,7 @@ from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
 from muster.kube.throttled_log import log_exception
 from muster.kube.watch import Watch
-from muster.kube.writer import Call, Urgency, Write, Writer
+from muster.kube.writer import Call, Urgency, Write, Writer, retry_briefly
 
 _URGENCY = {
     controllers.Purpose.PODS: Urgency.CONTROLLERS,
@@ -104,6 +104,6 @@ def _controllers_write_to(collection: Collection) -> bool:
     return collection.plural == "pods" or ".volcano.sh/" in collection.api_version
 
 
-def _retry_if_throttled(_: Write, reply: Reply) -> bool:
-    """Retries only a 429, which means that the request had no effect. The controllers retry other failures."""
-    return reply.status == 429
+def _retry_if_throttled(write: Write, reply: Reply) -> bool:
+    """Retries only a 429, which means that the request had no effect. After that, the controllers decide again."""
+    return reply.status == 429 and retry_briefly(write, reply)

@@ -23,8 +23,9 @@ from muster.framework.intents import (
 from muster.kube.client import Json, Reply
 from muster.kube.lease import Term
 from muster.kube.throttled_log import warn_throttled
-from muster.kube.writer import Call, Urgency, Write, Writer, is_transient
+from muster.kube.writer import WITHDRAWN, Call, Urgency, Write, Writer, is_transient, retry_briefly
 from muster.model.objects import Ref
+from muster.model.pods import Pod
 
 log = structlog.get_logger()
 
@@ -42,12 +43,14 @@ class IntentDispatcher:
         reporter: str,
         answer: Callable[[Answer], None],
         found: Callable[[Ref, Json], None],
+        wants: Callable[[Request], bool],
     ) -> None:
         self.intents: Counter[str] = Counter()
         self._writer = writer
         self._reporter = reporter
         self._answer = answer
         self._found = found
+        self._wants = wants
         self._timestamps = calls.UniqueTimestamps()
 
     def send(self, intent: Deliverable, term: Term) -> None:
@@ -65,7 +68,7 @@ class IntentDispatcher:
                     term,
                     lambda: calls.bind(intent, _bind_timeout(write)),
                     self._on_bind_reply,
-                    _should_retry_bind,
+                    _retry_unless_webhook_stays_down,
                 )
                 return write
             case RecordEvent(target):
@@ -83,8 +86,12 @@ class IntentDispatcher:
                 )
             case Read(target):
                 return self._request(intent, target, term, partial(calls.read, intent), self._on_read_reply)
+            case Patch(target) if target.kind == Pod.KIND:
+                # The engine asks again for a gate to be removed, for as long as the queue has room.
+                return self._request(intent, target, term, partial(calls.patch, intent), self._on_reply, retry_briefly)
             case Patch(target):
-                return self._request(intent, target, term, partial(calls.patch, intent), self._on_reply)
+                call = partial(calls.patch, intent)
+                return self._request(intent, target, term, call, self._on_reply, _retry_unless_webhook_stays_down)
 
     def _request(
         self,
@@ -95,12 +102,17 @@ class IntentDispatcher:
         done: Callable[..., None],
         retry: Callable[[Write, Reply], bool] = is_transient,
     ) -> Write:
-        return Write(Urgency.SCHEDULING, target.namespace, term, call, partial(done, request), retry=retry)
+        done, is_wanted = partial(done, request), partial(self._is_wanted, request)
+        return Write(Urgency.SCHEDULING, target.namespace, term, call, done, retry=retry, is_wanted=is_wanted)
+
+    def _is_wanted(self, request: Request, write: Write) -> bool:
+        """A bind's first try always goes, since the rest of its gang is being bound at the same moment."""
+        return (isinstance(request, Bind) and not write.failures) or self._wants(request)
 
     def _on_reply(self, request: Request, _write: Write, reply: Reply) -> None:
         message = "" if reply.ok else reply.message()
         _log_if_forbidden(message)
-        self._answer(Answer(request, reply.status, message))
+        self._answer(Answer(request, reply.status, message, withdrawn=reply is WITHDRAWN))
 
     def _on_read_reply(self, request: Read, write: Write, reply: Reply) -> None:
         replaced = reply.ok and not self._forward_object(request.target, reply)
@@ -172,16 +184,20 @@ def _bind_timeout(write: Write) -> int:
     return max(usual, int(write.term.allowed_timeout(slow if write.slowest < slow - 1 else slowest)))
 
 
-def _should_retry_bind(write: Write, reply: Reply) -> bool:
-    """Retries transient failures, but gives up on a webhook that stays down, which would leave the gang half bound."""
+def _retry_unless_webhook_stays_down(write: Write, reply: Reply) -> bool:
+    """Retries transient failures, but gives up on a webhook that stays down, for which a gang would wait for ever."""
     if write.failures >= _WEBHOOK_TRIES and b"failed calling webhook" in reply.content:
         return False
     return is_transient(write, reply)
 
 
 def _should_retry_eviction(write: Write, reply: Reply) -> bool:
-    """A disruption budget refuses with 429, and two with 500. Only their words tell them from load."""
-    return is_transient(write, reply) and b"disruptionbudget" not in reply.content.lower().replace(b" ", b"")
+    """Retries only briefly, because the engine may choose another victim.
+
+    A disruption budget refuses with 429, and two with 500. Only their words tell them from load.
+    """
+    by_budget = b"disruptionbudget" in reply.content.lower().replace(b" ", b"")
+    return retry_briefly(write, reply) and not by_budget
 
 
 def _on_report_reply(write: Write, reply: Reply) -> None:

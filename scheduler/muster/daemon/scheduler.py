@@ -57,7 +57,7 @@ class Scheduler:
         self.engine = Engine(options.settings)
         self.watch_set = WatchSet([*also_watched, *configuration.watches, *informers.subscribe(self, KINDS)])
         self.dispatcher = (ShadowDispatcher if options.shadow else IntentDispatcher)(
-            writer, identity, self._apply, self._observe_read_object
+            writer, identity, self._apply, self._observe_read_object, self.engine.wants
         )
         self.term: Term | None = None
         """The term in which the engine knows that it leads."""

@@ -77,6 +77,14 @@ class Binder:
         """Why each member that has a node is not bound to it yet."""
         return {uid: each.awaited for each in self._commits.get(gang.key, ()) if each.awaited for uid in each.members}
 
+    def wants_bind(self, bind: Bind) -> bool:
+        """Whether a bind that has failed is still worth trying: its node may have gone, or been filled by others."""
+        return any(self._is_intact(entry) for entry in self._assumed([bind.pod.uid]))
+
+    def wants_patch(self, patch: Patch) -> bool:
+        """Whether a placement still waits for this patch of a volume or a claim."""
+        return any(patch.target.uid in each.patched for commits in self._commits.values() for each in commits)
+
     def answer(self, answer: Answer) -> None:
         match answer.request:
             case Bind(dry_run=True) as bind:
@@ -85,7 +93,7 @@ class Binder:
                 self._bound(bind, answer)
             case Read(target) if target.uid in self._in_doubt:
                 self._read(target.uid, self._in_doubt.pop(target.uid))
-            case Patch(target) if not answer.ok:
+            case Patch(target) if not answer.ok and not answer.withdrawn:
                 self._unprepared(target, answer)
 
     def end_backoff(self, gang: Gang) -> None:
@@ -106,7 +114,8 @@ class Binder:
 
         A pod that has not been seen on a node by the time that we lead again was not bound.
         """
-        self._ledger.put_all(entry.waiting() for entry in self._ledger.entries.values() if entry.state is State.ASSUMED)
+        ours = (entry for entry in self._ledger.entries.values() if entry.gang)
+        self._ledger.put_all(entry.waiting() for entry in ours if entry.state is State.ASSUMED)
         for records in self._commits, self._failures, self._refused, self._in_doubt:
             records.clear()
         for gang in self._ledger.gangs.values():
@@ -239,7 +248,7 @@ class Binder:
                     bind.pod, "Scheduled", f"Successfully assigned {bind.pod.namespace}/{bind.pod.name} to {bind.node}"
                 )
             )
-        elif answer.status in (404, 409):
+        elif answer.withdrawn or answer.status in (404, 409):
             # It may be bound already, by an earlier try that timed out.
             self._in_doubt[bind.pod.uid] = answer.message
             context.emit(Read(bind.pod))

@@ -13,12 +13,16 @@ from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen,
 from muster.engine.evictions import Evictions
 from muster.engine.lifecycle import Lifecycle
 from muster.engine.status.queue_status import QueueStatusUpdater, findings
+from muster.engine.status.scale_down import ScaleDownProtection
 from muster.engine.status.status_updater import StatusUpdater
-from muster.framework.intents import Intent, Log, Read, WakeAt
+from muster.framework.intents import Bind, Evict, Intent, Log, Patch, Read, Request, WakeAt
 from muster.framework.points import Finding
 from muster.framework.profile import Profile
 from muster.framework.scheduler_view import SchedulerView
+from muster.model.groups import PodGroup
+from muster.model.nodes import Node
 from muster.model.objects import Time
+from muster.model.pods import Pod
 from muster.model.queues import Queue
 from muster.model.refusals import Change
 from muster.state.audit import audit
@@ -45,6 +49,7 @@ class Engine:
         self._lifecycle = Lifecycle(context, self._handlers.membership, self._binder, self._evictions)
         self.queue_status = QueueStatusUpdater(context)
         self.status = StatusUpdater(context, self._binder, self.queue_status)
+        self._scale_down = ScaleDownProtection(context)
         self._synced = self._leading = False
         self._epoch = 0
         self._wake_at: Time | None = None
@@ -78,6 +83,8 @@ class Engine:
             case Seen(obj):
                 self.changes += 1
                 self._handlers.seen(obj)
+                if isinstance(obj, Node):
+                    self._scale_down.seen(obj)
             case Gone(ref):
                 self.changes += 1
                 self._handlers.gone(ref)
@@ -93,11 +100,25 @@ class Engine:
                 self._lifecycle.release.reset()
             case Leading(value) if value != self._leading:
                 self._leading = value
+                self._scale_down.reset()
                 self._start_over()
                 if not value:
                     self._stand_by()
             case Serving(names):
                 self._handlers.serve(names)
+
+    def wants(self, request: Request) -> bool:
+        """Whether a request that has waited, or failed, should still be sent. It may be asked at each pause."""
+        match request:
+            case Evict(pod):
+                return self._evictions.wants(pod.uid)
+            case Bind(dry_run=False):
+                return self._binder.wants_bind(request)
+            case Patch(target) if target.kind == PodGroup.KIND:
+                return self._evictions.wants(target.uid)
+            case Patch(target) if target.kind != Pod.KIND:
+                return self._binder.wants_patch(request)
+        return True
 
     def pending(self, now: Time) -> bool:
         """Whether a step has anything to do."""
@@ -162,6 +183,7 @@ class Engine:
             self.queue_status.inspect_soon()
         self.queue_status.touch(self._handlers.stale_queues)
         self._handlers.stale_queues.clear()
+        self._scale_down.run()
         yield from self.status.run()
         self.queue_status.run()
 
@@ -262,6 +284,7 @@ class Engine:
             self._evictions.timers.next(),
             self.status.timers.next(),
             self.queue_status.due,
+            self._scale_down.due,
         )
         return min((time for time in times if time is not None), default=None)
 

@@ -24,6 +24,7 @@ TOMBSTONES = 20_000
 _IGNORED_FIELDS: dict[type[Object], tuple[str, ...]] = {
     Pod: ("version", "scheduled_condition", "hold"),
     PodGroup: ("version", "status", "admitted", "started", "hold", "estimated_start"),
+    Node: ("version", "annotations"),
     Queue: ("version", "status"),
     HyperNode: ("version", "node_count"),
 }
@@ -93,11 +94,14 @@ class EventHandlers:
         if pod.node:
             leaving = pod.deletion_timestamp is not None or self._is_chosen(pod.uid)
             return Entry(pod, LEAVING if leaving else BOUND, pod.node, gang)
-        if before is not None and before.state is ASSUMED:
+        if before is not None and before.state is ASSUMED and before.gang:
             # This may be an echo from before the bind. Only its definite failure frees the room.
             return Entry(pod, ASSUMED, before.node, before.gang, before.grants)
-        if pod.deletion_timestamp is not None or gang is None:
+        if pod.deletion_timestamp is not None:
             return Entry(pod, FINISHED)
+        if gang is None:
+            # Its scheduler cannot see our binds in time, so it counts whatever its priority.
+            return Entry(pod, ASSUMED, pod.nominated_node) if pod.nominated_node else Entry(pod, FINISHED)
         if before is not None and before.holds_room and before.gang == gang:
             return Entry(pod, before.state, before.node, gang, before.grants)
         return Entry(pod, WAITING, "", gang)

@@ -16,15 +16,17 @@ class Gone(Struct, frozen=True, gc=False):
 
 
 class Answer(Struct, frozen=True):
-    """The API server's definite answer to a request: an HTTP status, and the message of a failure."""
+    """The outcome of a request: an HTTP status, or 0 if no reply came, and the message of a failure."""
 
     request: Request
     status: int
     message: str = ""
+    withdrawn: bool = False
+    """It was given up because the engine no longer wanted it. An earlier try may have landed."""
 
     @property
     def ok(self) -> bool:
-        return self.status < 300
+        return 200 <= self.status < 300
 
 
 class Configured(Struct, frozen=True):

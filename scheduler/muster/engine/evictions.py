@@ -36,6 +36,12 @@ class _Order:
     begun: bool = False
     reported: bool = False
 
+    @property
+    def is_wanted(self) -> bool:
+        """Whether a gang still waits for the room, or stopping now would leave this one half evicted."""
+        awaited = self.beneficiary and self.beneficiary.hold and self.beneficiary.waiting
+        return bool(awaited) or (self.begun and (self.whole or self.beneficiary is None))
+
 
 class Evictions:
     def __init__(self, context: Context) -> None:
@@ -47,6 +53,11 @@ class Evictions:
 
     def is_chosen(self, uid: str) -> bool:
         return uid in self._orders
+
+    def wants(self, uid: str) -> bool:
+        """Whether this pod is still to be evicted, or this PodGroup is still to have its mark set or cleared."""
+        order = self._orders.get(uid) or self._marking.get(uid)
+        return order.is_wanted if order else uid in self._unmarking
 
     def start(self, decision: EvictionDecision) -> None:
         stats, beneficiary = self._context.stats, decision.beneficiary
@@ -151,14 +162,15 @@ class Evictions:
 
     def _send(self, order: _Order) -> None:
         for uid in sorted(order.pods):
-            if entry := self._ledger.entries.get(uid):
+            if (entry := self._ledger.entries.get(uid)) and order.is_wanted:
                 self._context.emit(Evict(entry.pod.ref))
             else:
+                order.refused.add(uid)
                 self.timers.set(uid, self._context.now)
 
     def _refused(self, order: _Order, request: Evict, answer: Answer) -> None:
         order.refused.add(request.pod.uid)
-        if not order.reported:
+        if not order.reported and not answer.withdrawn:
             order.reported = True
             message = f"Its eviction, because {order.why}, was refused, and will be tried again: {answer.message}"
             self._context.emit(RecordEvent(request.pod, "EvictionRefused", message, warning=True))
@@ -172,9 +184,8 @@ class Evictions:
         if overdue and uid not in context.state.eviction_backoff_until:
             context.state.eviction_backoff_until[uid] = context.now + EVICTION_BACKOFF
             context.state.changes.add(Change.ROOM)
-        wanted = order.beneficiary and order.beneficiary.hold and order.beneficiary.waiting
         # A pod that cannot be evicted counts for its gang again, which may then be made whole instead.
-        if not overdue and (wanted or (order.begun and (order.whole or order.beneficiary is None))):
+        if not overdue and order.is_wanted:
             order.refused.discard(uid)
             context.emit(Evict(entry.pod.ref))
         else:

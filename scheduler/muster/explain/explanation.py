@@ -47,13 +47,15 @@ class GangSummary(Struct):
     since: str
 
 
-class ShortageHolder(Struct):
+class ShortageHolder(Struct, rename="camel", omit_defaults=True):
     namespace: str
     name: str
     queue: str
     amount: str
     hypothetical: bool = field(name="supposed")
     """It does not use this much yet, but it would be placed or admitted first."""
+    nominated_by: str = ""
+    """For a pod that is not bound yet, the other scheduler that has nominated it for a node."""
 
 
 class Shortage(Struct):
@@ -233,7 +235,11 @@ def _add_numbers(explanation: Explanation, predicted: GangForecast, refusal: Ref
         name = refusal.resource
         holders = [
             ShortageHolder(
-                *(each.gang or ("", ""))[:2], each.queue, format_quantity(name, each.amount), each.hypothetical
+                *(each.gang or ("", ""))[:2],
+                each.queue,
+                format_quantity(name, each.amount),
+                each.hypothetical,
+                each.nominated_by,
             )
             for each in predicted.holders
         ]

@@ -18,6 +18,7 @@ from muster.framework.scheduler_view import SchedulerView
 from muster.model.errors import MusterError
 from muster.model.groups import GroupPhase
 from muster.model.objects import Time
+from muster.model.pods import Pod
 from muster.model.refusals import Holder, Reason, Refusal, RefusalKind
 from muster.quota.pending import outermost_limit
 from muster.state.entries import GangKey, State
@@ -49,11 +50,14 @@ class HolderUsage:
     amount: int
     hypothetical: bool
     """The gang does not use this much yet, but it would be placed or admitted first."""
+    nominated_by: str = ""
+    """The other scheduler that has nominated this pod for a node."""
 
     def name_for(self, namespace: str) -> str:
         if self.gang is None:
             return FOREIGN
-        return self.gang.name if self.gang.namespace == namespace else str(self.gang)
+        name = self.gang.name if self.gang.namespace == namespace else str(self.gang)
+        return f"{self.nominated_by}'s nominated pod {name}" if self.nominated_by else name
 
 
 @dataclass(frozen=True)
@@ -203,16 +207,23 @@ def _gang_forecast(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int]
     )
 
 
+def _key_of(holder: Gang | Pod | None) -> GangKey | None:
+    if isinstance(holder, Pod):
+        return GangKey(holder.namespace, holder.name, holder.uid)
+    return holder.key if holder else None
+
+
+def _usage(holder: Gang | Pod | None, amount: int) -> HolderUsage:
+    if isinstance(holder, Gang):
+        return HolderUsage(holder.key, holder.queue, amount, _is_hypothetical(holder))
+    return HolderUsage(_key_of(holder), "", amount, False, holder.scheduler if holder else "")
+
+
 def _holders(refusal: Refusal, gang: Gang, view: SchedulerView) -> tuple[HolderUsage, ...]:
     scope, held = held_by(refusal, view)
 
     def largest() -> list[HolderUsage]:
-        ranked = sorted(held.items(), key=lambda each: (-each[1], each[0].key if each[0] else ()))
-        return [
-            HolderUsage(holder.key, holder.queue, amount, _is_hypothetical(holder))
-            if holder
-            else HolderUsage(None, "", amount, False)
-            for holder, amount in ranked[: NAMED + 1]
-        ]
+        ranked = sorted(held.items(), key=lambda each: (-each[1], _key_of(each[0]) or ()))
+        return [_usage(holder, amount) for holder, amount in ranked[: NAMED + 1]]
 
     return tuple(each for each in view.memo(("largest", scope), largest) if each.gang != gang.key)[:NAMED]

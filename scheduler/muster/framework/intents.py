@@ -1,8 +1,8 @@
 """What the engine wants done. It does none of it.
 
 A `Request` is answered by exactly one `Answer` event, unless leadership ends first. Whoever carries it
-out retries until the API server gives a definite answer. Nothing else is answered: a `Report` is
-retried in the same way, and a later one replaces an unsent one of the same type for the same object.
+out may retry a transient failure, but only while `Engine.wants` the request. Nothing else is answered: a `Report` is
+retried until it gets a definite answer, and a later one replaces an unsent one of the same type for the same object.
 """
 
 from typing import Any
@@ -24,7 +24,7 @@ class Bind(Struct, frozen=True, gc=False):
 
 
 class Evict(Struct, frozen=True, gc=False):
-    """Through the Eviction API. A disruption budget's 429 or 500 is a definite answer."""
+    """Through the Eviction API. A failure is answered after a few tries at most, and the engine decides again."""
 
     pod: Ref
 

@@ -54,8 +54,17 @@ class Call(NamedTuple):
     timeout: float = 30.0
 
 
+WITHDRAWN = Reply(499, b"the request was no longer wanted")
+"""This stands for the reply to a write that was given up before a try, because `is_wanted` said no."""
+
+
 def is_transient(_: "Write", reply: Reply) -> bool:
     return reply.status in (NO_REPLY, 401, 408, 429) or reply.status >= 500
+
+
+def retry_briefly(write: "Write", reply: Reply) -> bool:
+    """Retries a transient failure twice. It suits a write whose sender decides again when it hears of the failure."""
+    return write.failures < 2 and is_transient(write, reply)
 
 
 @dataclass(slots=True, eq=False)
@@ -74,6 +83,8 @@ class Write:
     key: Hashable = None
     """Writes with the same key are sent one at a time, and a later one replaces an unsent one."""
     retry: Callable[["Write", Reply], bool] = is_transient
+    is_wanted: Callable[["Write"], bool] = lambda _: True
+    """It is asked just before each try, because the reason for a write can go while the write waits."""
     failures: int = 0
     slowest: float = 0.0
     """The duration of its longest failed try, in seconds."""
@@ -275,17 +286,13 @@ class Writer:
     async def _send(self, pending: _Pending, write: Write, queue: _SendQueue) -> None:
         began = time.monotonic()
         try:
-            call = write.call()
-            # The term is checked once more, because this task may have waited behind a long one.
-            reply = await self._api.send(*call) if write.term.is_active() else None
+            reply = await self._try(write)
         finally:
             queue.add_in_flight(write.namespace, -1)
             del self._in_flight[asyncio.current_task()]  # type: ignore[arg-type]
             self._wake()
-        if reply is not None:
-            self.replies[write.urgency, reply.status] += 1
         if reply is not None and not reply.ok and write.retry(write, reply):
-            error = ApiError(self._api.server, call.path, reply)
+            error = ApiError(self._api.server, write.call().path, reply)
             warn_throttled(error.line(), error.topic, will="retry")
             queue.backing_off += 1
             write.slowest = max(write.slowest, time.monotonic() - began)
@@ -298,11 +305,24 @@ class Writer:
         if reply is not None and write.term.is_active():
             write.done(write, reply)
 
+    async def _try(self, write: Write) -> Reply | None:
+        # The term is checked once more, because this task may have waited behind a long one.
+        if not write.term.is_active():
+            return None
+        if not write.is_wanted(write):
+            return WITHDRAWN
+        reply = await self._api.send(*write.call())
+        self.replies[write.urgency, reply.status] += 1
+        return reply
+
     def _back_off(self, write: Write, reply: Reply) -> float:
-        """Returns the delay before this write is retried. A server that is down or overloaded pauses all writes."""
+        """Returns the delay before this write is retried. A server that is down pauses all writes for a moment.
+
+        A 429 delays only the write that got it, as in client-go, because the server throttles each flow by itself.
+        """
         asked = min(reply.retry_after, _LONGEST_RETRY_AFTER_S)
-        if reply.status in (NO_REPLY, 401, 429):
-            self._paused_until = max(self._paused_until, time.monotonic() + (asked or _OUTAGE_PAUSE_S))
+        if reply.status in (NO_REPLY, 401):
+            self._paused_until = time.monotonic() + _OUTAGE_PAUSE_S
         write.failures += 1
         delay: float = min(_BACKOFF_S[0] * 2 ** min(write.failures, 16), _BACKOFF_S[1])
         return max(asked, delay * random.uniform(0.5, 1))

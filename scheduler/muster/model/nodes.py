@@ -19,6 +19,8 @@ class Node(Object, frozen=True, kw_only=True, gc=False):
 
     allocatable: Resources
     labels: Labels = NO_LABELS
+    annotations: Labels = NO_LABELS
+    """Only those that keep an autoscaler from removing the node."""
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
     images: tuple[tuple[str, int], ...] = ()

@@ -42,6 +42,8 @@ class Pod(Object, frozen=True, kw_only=True, gc=False):
     volumes: tuple[PodVolume, ...] = ()
     scheduler: str = ""
     node: str = ""
+    nominated_node: str = ""
+    """The node on which its scheduler has made room for it, while it is not bound."""
 
     group: str = ""
     task: str = ""

@@ -16,7 +16,7 @@ class State(IntEnum):
     HELD = 2
     """Waiting, for room that an eviction is freeing for it. Nobody may take that room."""
     ASSUMED = 3
-    """Placed by us, and not yet seen on its node."""
+    """Placed by us, or nominated by another scheduler, and not yet seen on its node."""
     BOUND = 4
     LEAVING = 5
     """Terminating, or chosen for eviction. It takes its room until it is gone."""
@@ -53,6 +53,10 @@ class Entry(Struct, frozen=True, gc=False):
     @property
     def holds_room(self) -> bool:
         return RESERVED <= self.state <= HELD
+
+    @property
+    def is_nominated(self) -> bool:
+        return self.state is ASSUMED and self.gang is None
 
     def waiting(self) -> "Entry":
         return Entry(self.pod, WAITING, "", self.gang)

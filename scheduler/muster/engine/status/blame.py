@@ -7,13 +7,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from muster.framework.scheduler_view import SchedulerView
+from muster.model.pods import Pod
 from muster.model.refusals import Blame, Holder, Refusal
 from muster.state.gangs import Gang
 
 NAMED = 5
 FOREIGN = "other schedulers' pods"
 
-_Held = Counter[Gang | None]
+_User = Gang | Pod | None
+"""A gang, a pod that another scheduler has nominated, or None for the pods that other schedulers have bound."""
+_Held = Counter[_User]
 
 
 def with_holders(refusal: Refusal, gang: Gang, view: SchedulerView, named: int = NAMED) -> Refusal:
@@ -42,7 +45,7 @@ def _held(refusal: Refusal, view: SchedulerView) -> _Held:
     return held
 
 
-def _parts(refusal: Refusal, view: SchedulerView) -> Iterator[tuple[Gang | None, int]]:
+def _parts(refusal: Refusal, view: SchedulerView) -> Iterator[tuple[_User, int]]:
     resource = refusal.resource
     gangs = view.account(refusal.queue or view.queues.root.name).gangs.values()
     if Blame.OWED in refusal.blame:
@@ -55,13 +58,19 @@ def _parts(refusal: Refusal, view: SchedulerView) -> Iterator[tuple[Gang | None,
     for slot in np.flatnonzero(view.nodes.unpack(refusal.lacking_on)).tolist():
         for entry in view.nodes.entries(slot):
             if entry.takes_room:
-                yield view.gang_of(entry), entry.pod.shape.requests[resource]
+                yield entry.pod if entry.is_nominated else view.gang_of(entry), entry.pod.shape.requests[resource]
+
+
+def _name(user: _User, namespace: str) -> str:
+    if user is None:
+        return FOREIGN
+    if isinstance(user, Pod):
+        return f"{user.scheduler}'s nominated " + (f"pod {user.name}" if user.namespace == namespace else "pods")
+    return user.key.name if user.key.namespace == namespace else f"queue {user.queue}"
 
 
 def _ranked(held: _Held, namespace: str) -> list[Holder]:
     totals: Counter[str] = Counter()
-    for gang, amount in held.items():
-        totals[
-            FOREIGN if gang is None else gang.key.name if gang.key.namespace == namespace else f"queue {gang.queue}"
-        ] += amount
+    for user, amount in held.items():
+        totals[_name(user, namespace)] += amount
     return [Holder(name, amount) for name, amount in sorted(totals.items(), key=lambda each: (-each[1], each[0]))]

@@ -112,6 +112,8 @@ def _holder(held: ShortageHolder, namespace: str) -> str:
     if not held.name:
         return FOREIGN
     name = held.name if held.namespace == namespace else f"{held.namespace}/{held.name}"
+    if held.nominated_by:
+        return f"{name} (nominated by {held.nominated_by})"
     return f"{name} (queue {held.queue}{'; not yet, but it would go first' if held.hypothetical else ''})"
 
 
