@@ -25,7 +25,7 @@ def renew_evictions(session: Session, evicting: bool) -> Iterator[None]:
     for gang in list(session.holds):
         if gang.hold and gang.hold.state is State.HELD and gang.key in session.waitlist.ready:
             with session.guard(gang):
-                if not (evicting and _renew(session, gang)):
+                if not ((evicting or gang.replaces) and _renew(session, gang)):
                     session.drop_hold(gang)
             yield
 

@@ -31,6 +31,7 @@ from muster.model.groups import (
     GroupStatus,
     HoldRecord,
     PodGroup,
+    Replaces,
     SubGroupPolicy,
     TopologyLimit,
 )
@@ -118,7 +119,10 @@ def _spec_fields(spec: Json) -> Json:
 
 
 def _annotation_fields(annotations: Json) -> Json:
+    if (replaces := annotations.get(keys.REPLACES, "")) not in tuple(Replaces):
+        raise InputError(f"{keys.REPLACES}: {replaces!r:.60} is neither deleted nor failed")
     return {
+        "replaces": Replaces(replaces),
         "patience": duration(annotations, *keys.SLA_WAITING_TIME),
         "run_estimate": duration(annotations, keys.RUN_ESTIMATE),
         "short_limit": duration(annotations, keys.SHORT_LIMIT),

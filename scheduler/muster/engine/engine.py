@@ -100,6 +100,7 @@ class Engine:
                 self._lifecycle.release.reset()
             case Leading(value) if value != self._leading:
                 self._leading = value
+                self._handlers.vacancies.lead(value)
                 self._scale_down.reset()
                 self._start_over()
                 if not value:
@@ -195,6 +196,7 @@ class Engine:
         changed = self._context.changed
         for count, key in enumerate(list(changed), 1):
             self._binder.review(key)
+            self._handlers.vacancies.review(key)
             if gang := changed.pop(key, None):
                 self._lifecycle.review(gang)
             if count % _STRIDE == 0:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from muster.engine.context import Context
 from muster.engine.gang_membership import GangMembership
+from muster.engine.vacancies import Vacancies
 from muster.model.cluster import Namespace, Owner, PriorityClass
 from muster.model.groups import PodGroup
 from muster.model.nodes import Node
@@ -41,6 +42,7 @@ class EventHandlers:
         )
         self._tombstones: OrderedDict[str, Time] = OrderedDict()
         self.membership = GangMembership(context, self._tombstones)
+        self.vacancies = Vacancies(context, lambda entry: self._put(entry.pod.uid, entry, None))
         self.queues_changed = self.cluster_changed = True
         self.stale_queues: set[str] = set()
 
@@ -117,6 +119,7 @@ class EventHandlers:
             return
         self._note_changes(before, entry)
         self.membership.follow(before, entry)
+        self.vacancies.follow(before, entry)
         if before and before.node and not (entry and entry.takes_room):
             self._ledger.nodes.vacate(before.node)
 

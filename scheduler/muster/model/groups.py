@@ -101,6 +101,7 @@ class PodGroup(Object, frozen=True, kw_only=True, gc=False):
     run_estimate: float | None = None
     short_limit: float | None = None
     """How long it may stay short of members, once it has started."""
+    replaces: Replaces = Replaces.NONE
 
     status: GroupStatus = GroupStatus()
     admitted: Time | None = None

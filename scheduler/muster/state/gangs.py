@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from muster.model.groups import PodGroup
+from muster.model.groups import PodGroup, Replaces
 from muster.model.objects import Ref, Time
 from muster.model.pods import Pod, PodPhase
 from muster.model.refusals import Refusal
@@ -147,6 +147,10 @@ class Gang:
     @property
     def min_resources(self) -> Resources:
         return self.group.min_resources if self.group else NOTHING
+
+    @property
+    def replaces(self) -> Replaces:
+        return self.group.replaces if self.group else Replaces.NONE
 
     def short_tasks(self) -> dict[str, int]:
         """How many more members of each task must be placed."""

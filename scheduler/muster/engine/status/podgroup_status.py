@@ -15,6 +15,7 @@ from muster.state.gangs import Gang
 RECORDED_NODES = 1000
 """Annotations are limited in size. A longer list is cut, and the next leader plans the rest anew."""
 
+_LOSING, _LOST = "losing-members", "lost-members"
 _SCHEDULED = GroupCondition("Scheduled", "Scheduled", "Its minimum of members have nodes.")
 
 
@@ -32,6 +33,19 @@ def phase_of(gang: Gang) -> GroupPhase:
     return GroupPhase.PENDING if gang.run.admitted is None else GroupPhase.INQUEUE
 
 
+def lost_members(gang: Gang) -> Refusal | None:
+    """Says that a started gang is short of members, and that no pod is waiting to replace them."""
+    if gang.waiting or not (gang.run.started and gang.placed) or not (short := gang.short()):
+        return None
+    leaving = [entry for entry in gang.ended.values() if entry.state is State.LEAVING]
+    if any(entry.pod.deletion_timestamp is None for entry in leaving):
+        return None  # A victim runs on until its eviction lands.
+    text = f"It has lost {short} of the {gang.min_member} members that it needs, and no replacement exists"
+    return Refusal(
+        rule=_LOSING if leaving else _LOST, reason=Reason.GANG, text=f"{text} yet." if leaving else f"{text}."
+    )
+
+
 def hold_record(gang: Gang) -> HoldRecord | None:
     nodes = tuple(sorted({entry.node for entry in gang.held_entries()})) if gang.hold else ()
     if gang.hold and gang.hold.state is State.HELD:
@@ -45,6 +59,8 @@ def hold_record(gang: Gang) -> HoldRecord | None:
 
 def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message: str) -> PodGroup:
     phase, phases = phase_of(gang), Counter(entry.pod.phase for entry in gang.members())
+    if refusal and refusal.rule == _LOST:
+        phase = GroupPhase.UNKNOWN
     condition = _SCHEDULED if phase in (GroupPhase.RUNNING, GroupPhase.COMPLETED) else None
     if refusal and (gang.short() or not gang.size or gang.run.admitted is None):
         reason = "NotEnoughResources" if refusal.reason is Reason.UNSCHEDULABLE else refusal.reason

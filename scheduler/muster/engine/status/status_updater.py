@@ -12,7 +12,7 @@ from muster.codec.groups import encode_hold, encode_records, encode_status
 from muster.engine.binding import Binder
 from muster.engine.context import Context
 from muster.engine.status.blame import with_holders
-from muster.engine.status.podgroup_status import desired_group, hold_record
+from muster.engine.status.podgroup_status import desired_group, hold_record, lost_members
 from muster.engine.status.queue_status import NUMBERS_INTERVAL, QueueStatusUpdater
 from muster.engine.status.scale_up import limit_scale_up
 from muster.framework.intents import Log, PatchStatus, RecordEvent, SetPodCondition
@@ -124,7 +124,7 @@ class StatusUpdater:
             return
         awaited = self._binder.awaited(gang)
         refusal = self.shown(gang) if gang.waiting or gang.run.admitted is None else None
-        refusal = refusal or next(iter(awaited.values()), None)
+        refusal = refusal or next(iter(awaited.values()), None) or lost_members(gang)
         pod = gang.only_pod
         if pod and not refusal and not pod.hold:
             self._written.pop(gang.key, None)
