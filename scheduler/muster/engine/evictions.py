@@ -146,7 +146,8 @@ class Evictions:
         order.begun = beneficiary is None
         self._orders |= dict.fromkeys(order.pods, order)
         context.change(gang)
-        context.emit(Log("info", "evicting", {"gang": str(gang.key), "pods": len(victims), "because": why}))
+        fields = {"gang": str(gang.key), "pods": len(victims), "because": why}
+        context.emit(Log("info", "evicting", fields | ({"for": str(beneficiary.key)} if beneficiary else {})))
         if gang.group and beneficiary:
             context.emit(
                 RecordEvent(
