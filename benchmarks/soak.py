@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from benchmarks.trials import UNLIMITED, resident
-from benchmarks.workloads import submit
+from benchmarks.workloads import evicting_configuration, submit
 from muster.sandbox.api import Json, concurrently
 from muster.sandbox.cluster import Cluster
-from muster.sandbox.objects import gang, nodes, queue
+from muster.sandbox.objects import gang, nodes, priority_class, queue
 from muster.sandbox.replica import Replica
 from muster.sandbox.waiting import UnmetError, eventually
 
@@ -18,12 +18,14 @@ MARK = "passing"
 """In the name of every object that comes and goes."""
 _GANG = 20
 _PODS = "/api/v1/namespaces/default/pods"
-_CREATED_QUEUES = 2
+_HIGH = "high"
+_NO_GRACE = {"terminationGracePeriodSeconds": 0}
+"""There are no kubelets to stop an evicted pod, so the API server must remove it at once."""
 
 
 def soak(
     pods: Annotated[int, typer.Option(min=1, help="How many pods come and go.")] = 100_000,
-    wave: Annotated[int, typer.Option(min=2 * _GANG, help="How many exist at a time.")] = 1000,
+    wave: Annotated[int, typer.Option(min=5 * _GANG, help="How many come in one wave.")] = 1000,
     growth: Annotated[float, typer.Option(help="Percent by which memory may grow after the first fifth.")] = 10,
 ) -> None:
     """Exit with 1 if memory grew, or a metric series outlived its object."""
@@ -33,50 +35,65 @@ def soak(
 
 async def _soak(waves: int, gangs: int, growth: float) -> bool:
     async with Cluster.fresh(kubelets=False) as (cluster, _):
+        await cluster.configure(evicting_configuration())
+        await cluster.create(priority_class(_HIGH, 10))
         daemon = await cluster.start_muster(*UNLIMITED)
         memory = []
         for number in range(1, waves + 1):
-            await _wave(cluster, daemon, number, gangs)
+            await _wave(cluster, number, gangs)
             memory.append(resident(daemon.process))
             typer.echo(f"{number * gangs * _GANG:,} pods: {memory[-1]:.1f} MiB", err=True)
         early, grown = memory[waves // 5 - 1], 100 * (memory[-1] / memory[waves // 5 - 1] - 1)
         stale = await _stale_series(daemon)
+        evicted = await daemon.metric("muster_evictions_total")
         print(
-            f"{waves * gangs * _GANG:,} pods came and went. Memory went from {early:.1f} MiB after the first fifth"
-            f" to {memory[-1]:.1f} MiB ({grown:+.1f}%). {len(stale)} metric series outlived their objects.",
+            f"{waves * gangs * _GANG:,} pods came and went, {evicted:,.0f} of them by eviction. Memory went from"
+            f" {early:.1f} MiB after the first fifth to {memory[-1]:.1f} MiB ({grown:+.1f}%)."
+            f" {len(stale)} metric series outlived their objects.",
             *stale[:10],
             sep="\n",
         )
         return grown <= growth and not stale
 
 
-async def _wave(cluster: Cluster, daemon: Replica, number: int, count: int) -> None:
-    """Nodes, a queue, gangs and shapes that were never seen before, and all gone afterwards."""
-    name = f"{MARK}-{number}"
-    # There is room for all but one gang, which waits, and is told why, until the first has succeeded.
-    fixtures: list[Json] = [queue(name), *nodes(count - 1, name, cpu=_GANG)]
-    gangs = [gang(f"{name}-{i}", _GANG, queue=name, cpu=1, memory=f"{number * 1000 + i}Ki") for i in range(count)]
+async def _wave(cluster: Cluster, number: int, count: int) -> None:
+    """Passes `count` gangs through nodes, queues and shapes that were never seen before, and are all gone afterwards.
+
+    The nodes hold all but three gangs. Of those, one waits for another to succeed, one preempts and one reclaims.
+    """
+    name, other = f"{MARK}-{number}", f"{MARK}-{number}-other"
+    fixtures: list[Json] = [queue(name), queue(other), *nodes(count - 3, name, cpu=_GANG)]
+
+    def new_gang(index: int, queue: str = name, priority: str | None = None) -> list[Json]:
+        memory = f"{number * 1000 + index}Ki"
+        return gang(f"{name}-{index}", _GANG, queue=queue, priority=priority, cpu=1, memory=memory, spec=_NO_GRACE)
+
+    first, *rest = map(new_gang, range(count - 2))
+    preempting, reclaiming = new_gang(count - 2, priority=_HIGH), new_gang(count - 1, queue=other)
     await cluster.create(fixtures)
-    await submit(cluster, gangs[:1])
-    await _until_bound(daemon, ((number - 1) * count + 1) * _GANG)
-    await submit(cluster, gangs[1:])
-    await _until_bound(daemon, (number * count - 1) * _GANG)
+    await submit(cluster, [first])
+    await _until_waiting(cluster, 0)
+    await submit(cluster, rest)
+    await _until_waiting(cluster, _GANG)
     finished = {"status": {"phase": "Succeeded"}}
     await concurrently(
-        cluster.request("PATCH", f"{_PODS}/{pod['metadata']['name']}/status", finished) for pod in gangs[0][1:]
+        cluster.request("PATCH", f"{_PODS}/{pod['metadata']['name']}/status", finished) for pod in first[1:]
     )
-    await _until_bound(daemon, number * count * _GANG)
+    await _until_waiting(cluster, 0)
+    await submit(cluster, [preempting, reclaiming])
+    await _until_waiting(cluster, 0)
     await cluster.request("DELETE", _PODS, {"gracePeriodSeconds": 0})
-    for batch in [each[0] for each in gangs], fixtures:
+    for batch in [each[0] for each in (first, *rest, preempting, reclaiming)], fixtures:
         await concurrently(cluster.delete(body["kind"], body["metadata"]["name"]) for body in batch)
 
 
-async def _until_bound(daemon: Replica, pods: int) -> None:
-    async def bound() -> bool:
+async def _until_waiting(cluster: Cluster, pods: int) -> None:
+    async def reached() -> bool:
         await asyncio.sleep(0.2)
-        return await daemon.metric("muster_requests_total", urgency="scheduling", code="201") >= pods + _CREATED_QUEUES
+        unbound = await cluster.request("GET", f"{_PODS}?fieldSelector=spec.nodeName%3D&limit={pods + 1}")
+        return len(unbound["items"]) == pods
 
-    await eventually(bound, within=300, what=f"{pods} pods to have been bound")
+    await eventually(reached, within=300, what=f"all but {pods} pods to be bound")
 
 
 async def _stale_series(daemon: Replica) -> list[str]:

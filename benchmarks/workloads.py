@@ -49,6 +49,17 @@ class Workload:
         return f"node-{index % self.nodes}"
 
 
+def evicting_configuration(gangs: bool = True) -> str:
+    """Returns the default configuration, with preempt and reclaim."""
+    return f"""
+actions: enqueue, allocate, preempt, reclaim, backfill
+tiers:
+- plugins: [{{name: priority}}, {"{name: gang}, " * gangs}{{name: conformance}}]
+- plugins: [{{name: overcommit}}, {{name: drf}}, {{name: predicates}}, {{name: proportion}}, {{name: nodeorder}},
+    {{name: binpack}}, {{name: gpupack}}]
+"""
+
+
 async def submit(cluster: Cluster, gangs: list[list[Json]]) -> None:
     await cluster.create((each[0] for each in gangs), (member for each in gangs for member in each[1:]))
 

@@ -25,6 +25,8 @@ class Kubelets:
         self.ever_bound: Counter[str] = Counter()
         """How many pods were ever seen on a node, by their label `app`."""
         self.succeeded: Counter[str] = Counter()
+        self.watchers: list[Callable[[Json, bool], None]] = []
+        """Each is called with every version of every pod, and with whether the pod has gone."""
         self._api = api
         self._nodes: dict[str, Json] = {}
         self._used: dict[str, Thousandths] = defaultdict(Counter)
@@ -68,6 +70,8 @@ class Kubelets:
         uid, node = pod["metadata"]["uid"], pod["spec"].get("nodeName")
         before = self.pods.get(uid, {"metadata": {}, "spec": {}, "status": {}})
         app = pod["metadata"].get("labels", {}).get(APP, "")
+        for watcher in self.watchers:
+            watcher(pod, gone)
         if node and not before["spec"].get("nodeName"):
             if not gone and not _ended(pod):
                 await self._admit(pod, node)
