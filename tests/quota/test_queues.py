@@ -92,6 +92,13 @@ def test_a_queue_that_cannot_serve_hurts_only_its_own_work(body, said):
     assert (world.bound("g", "plain"), world.reason("g"), world.message("g")) == ((0, 1), "WaitingForQueue", said)
 
 
+@pytest.mark.parametrize("config", ["", TREE])
+def test_the_root_runs_no_work(config):
+    world = World(nodes(1), queue("root"), gang("g", 1, queue="root", cpu=1), config=config)
+    assert (world.bound("g"), world.reason("g")) == (0, "WaitingForQueue")
+    assert world.message("g").startswith("Queue root stands for the whole cluster")
+
+
 def test_allowed_namespaces_cover_the_queues_below():
     queues = queue("org", {"muster/allowed-namespaces": "speech,vision"}), queue("team", parent="org")
     work = gang("in", 1, queue="team", namespace="vision", cpu=1), gang("out", 1, queue="team", cpu=1)

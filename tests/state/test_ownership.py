@@ -11,7 +11,15 @@ SOURCE = Path(muster.__file__).parent
 CORE = "state", "framework", "quota", "placement", "eviction", "reservation", "actions", "engine", "explain"
 OWNERS = {
     "state/holds.py": ("hold", "reservation_progress_at", "reserve_after"),
-    "state/runs.py": ("admitted", "started", "was_scheduled", "last_start", "last_active", "status_restored"),
+    "state/runs.py": (
+        "admitted",
+        "started",
+        "was_scheduled",
+        "scheduled_minimum",
+        "last_start",
+        "last_active",
+        "status_restored",
+    ),
     "engine/binding.py": ("bind_wait",),
     "engine/gang_membership.py": ("owner_wait",),
 }

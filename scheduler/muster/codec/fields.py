@@ -1,12 +1,14 @@
 """Reads single fields of an object, with errors that name the field."""
 
 import functools
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from muster.model.durations import parse_duration
 from muster.model.errors import InputError
+from muster.model.limits import LATEST_TIME, LONGEST_DURATION
 from muster.model.objects import Time
 
 Json = dict[str, Any]
@@ -14,6 +16,7 @@ EMPTY: Json = {}
 
 _T = TypeVar("_T")
 _TRUE = frozenset({"1", "t", "T", "true", "TRUE", "True"})
+_AFTER_YEAR_9999 = re.compile(r"[1-9][0-9]{4,}-")
 
 
 def named(field: str, read: Callable[[Any], _T], value: object) -> _T:
@@ -44,14 +47,26 @@ def labels_and_annotations(body: Json) -> Json:
 
 @functools.lru_cache(maxsize=1024)
 def parse_time(text: str | None) -> Time | None:
+    """Reads a time. One that is before 1970 or after the year 3000 reads as that limit."""
+    if text and _AFTER_YEAR_9999.match(text):
+        return LATEST_TIME
     try:
-        return datetime.fromisoformat(text).timestamp() if text else None
+        return clamp_time(datetime.fromisoformat(text).timestamp()) if text else None
     except (ValueError, OverflowError):
         raise InputError(f"{text!r:.60} is not a time such as 2026-01-31T12:00:00Z") from None
 
 
+def clamp_time(time: Time) -> Time:
+    return min(max(time, 0.0), LATEST_TIME)
+
+
+def clamp_seconds(seconds: float) -> float:
+    """Limits a number of seconds, for which the API server takes any 64-bit integer."""
+    return min(max(seconds, 0), LONGEST_DURATION)
+
+
 def format_time(time: Time) -> str:
-    return datetime.fromtimestamp(int(time), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.fromtimestamp(int(clamp_time(time)), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def whole_number(field: str, value: object, default: int, least: int = 0) -> int:

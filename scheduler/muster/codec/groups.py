@@ -9,6 +9,7 @@ from muster.codec import annotations as keys
 from muster.codec.fields import (
     EMPTY,
     Json,
+    clamp_time,
     duration,
     flag,
     format_time,
@@ -30,12 +31,13 @@ from muster.model.groups import (
     GroupPhase,
     GroupStatus,
     HoldRecord,
+    Minimum,
     PodGroup,
     Replaces,
     SubGroupPolicy,
     TopologyLimit,
 )
-from muster.model.limits import GANG_MEMBERS, RESOURCE_NAMES
+from muster.model.limits import GANG_MEMBERS, LATEST_TIME, RESOURCE_NAMES
 from muster.model.objects import Time
 from muster.model.resources import LIMITS, NOTHING, Resources
 
@@ -45,7 +47,6 @@ _PHASES |= {
     "Finished": GroupPhase.COMPLETED,
     "Failed": GroupPhase.COMPLETED,
 }
-_YEAR_3000 = 32_503_680_000
 
 
 def decode_group(body: Json) -> PodGroup:
@@ -65,6 +66,7 @@ def decode_group(body: Json) -> PodGroup:
         status=_status(body.get("status") or EMPTY),
         admitted=recorded_time(annotations, keys.ADMITTED),
         started=recorded_time(annotations, keys.STARTED),
+        scheduled_minimum=_decode_minimum(annotations),
         hold=decode_hold(annotations),
         estimated_start=recorded_time(annotations, keys.ESTIMATED_START),
         evicted=recorded_time(annotations, keys.EVICTED),
@@ -174,7 +176,8 @@ def decode_hold(annotations: Json) -> HoldRecord | None:
     """Decodes the `muster/hold` annotation. A damaged one counts as absent, and is written again."""
     if keys.HOLD in annotations:
         with contextlib.suppress(msgspec.DecodeError):
-            return msgspec.json.decode(annotations[keys.HOLD], type=HoldRecord)
+            record = msgspec.json.decode(annotations[keys.HOLD], type=HoldRecord)
+            return msgspec.structs.replace(record, gained=clamp_time(record.gained))
     return None
 
 
@@ -182,11 +185,19 @@ def encode_hold(hold: HoldRecord | None) -> str | None:
     return msgspec.json.encode(hold).decode() if hold else None
 
 
+def _decode_minimum(annotations: Json) -> Minimum | None:
+    """Decodes the `muster/scheduled-minimum` annotation. A damaged one, or one of another version, counts as absent."""
+    if keys.SCHEDULED_MINIMUM in annotations:
+        with contextlib.suppress(msgspec.DecodeError):
+            return msgspec.json.decode(annotations[keys.SCHEDULED_MINIMUM], type=Minimum)
+    return None
+
+
 def recorded_time(annotations: Json, key: str) -> Time | None:
     """Reads a time from one of our annotations, in whole seconds as it is written. An invalid one counts as absent."""
     with contextlib.suppress(InputError):
         time = parse_time(annotations.get(key))
-        return time // 1 if time and 0 < time < _YEAR_3000 else None
+        return time // 1 if time and 0 < time < LATEST_TIME else None
     return None
 
 
@@ -224,4 +235,5 @@ def encode_records(group: PodGroup) -> Json:
     """Encodes our annotations as a merge patch, which also removes those that no longer apply."""
     times = {keys.ADMITTED: group.admitted, keys.STARTED: group.started, keys.ESTIMATED_START: group.estimated_start}
     records: Json = {key: None if time is None else format_time(time) for key, time in times.items()}
-    return records | {keys.HOLD: encode_hold(group.hold)}
+    minimum = group.scheduled_minimum and msgspec.json.encode(group.scheduled_minimum).decode()
+    return records | {keys.HOLD: encode_hold(group.hold), keys.SCHEDULED_MINIMUM: minimum}

@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 from muster.codec import annotations as keys
-from muster.codec.fields import EMPTY, Json, duration, flag, identity, parse_time
+from muster.codec.fields import EMPTY, Json, clamp_seconds, duration, flag, identity, parse_time
 from muster.codec.groups import decode_hold, decode_topology, recorded_time
 from muster.codec.kind import Kind
 from muster.codec.requests import effective_requests
@@ -29,6 +29,7 @@ def decode_pod(body: Json) -> Pod:
     merged = labels | annotations
     requests = effective_requests(spec, status)
     fields = identity(body) | _status(status)
+    deadline, grace = spec.get("activeDeadlineSeconds"), spec.get("terminationGracePeriodSeconds")
     rules = NO_RULES
     try:
         rules = decode_rules(body)
@@ -57,12 +58,12 @@ def decode_pod(body: Json) -> Pod:
         priority_class=spec.get("priorityClassName") or "",
         may_evict=spec.get("preemptionPolicy") != "Never",
         preemptable=flag(merged, keys.PREEMPTABLE, default=True),
-        run_limit=spec.get("activeDeadlineSeconds"),
+        run_limit=None if deadline is None else clamp_seconds(deadline),
         restarts_always=spec.get("restartPolicy", "Always") == "Always",
         bound_by_us=keys.BOUND_BY in annotations,
         borrows=keys.BORROWS in annotations,
         supersedes=recorded_time(annotations, keys.SUPERSEDES) if keys.SUPERSEDES in annotations else None,
-        grace=spec.get("terminationGracePeriodSeconds", 30),
+        grace=30 if grace is None else clamp_seconds(grace),
         deletion_timestamp=parse_time(meta.get("deletionTimestamp")),
     )
 

@@ -24,7 +24,7 @@ TOMBSTONES = 20_000
 
 _IGNORED_FIELDS: dict[type[Object], tuple[str, ...]] = {
     Pod: ("version", "scheduled_condition", "hold"),
-    PodGroup: ("version", "status", "admitted", "started", "hold", "estimated_start"),
+    PodGroup: ("version", "status", "admitted", "started", "scheduled_minimum", "hold", "estimated_start"),
     Node: ("version", "annotations"),
     Queue: ("version", "status"),
     HyperNode: ("version", "node_count"),

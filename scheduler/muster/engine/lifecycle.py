@@ -63,7 +63,7 @@ class Lifecycle:
             elif not run.started and _has_started(gang):
                 run.start(now)
             if not gang.short():
-                run.note_scheduled()
+                run.note_scheduled(gang.group)
         elif not any(entry.state is State.LEAVING for entry in gang.ended.values()):
             run.end()
             if gang.ended and is_complete(gang):

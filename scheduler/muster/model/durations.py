@@ -3,11 +3,11 @@
 import re
 
 from muster.model.errors import InputError
+from muster.model.limits import LONGEST_DURATION
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
 _PART = re.compile(rf"([0-9]+\.?[0-9]*|\.[0-9]+)({'|'.join(_SECONDS)})")
 _LONGEST_TEXT = 64
-_LONGEST = 2**63 / 1e9
 
 
 def parse_duration(text: object) -> float:
@@ -17,6 +17,6 @@ def parse_duration(text: object) -> float:
             return 0.0
         parts = _PART.findall(digits)
         seconds: float = sum(float(number) * _SECONDS[unit] for number, unit in parts)
-        if "".join(map("".join, parts)) == digits and seconds <= _LONGEST:
+        if "".join(map("".join, parts)) == digits and seconds <= LONGEST_DURATION:
             return seconds
     raise InputError(f"{str(text)[:_LONGEST_TEXT]!r} is not a duration such as 90s or 1h30m")

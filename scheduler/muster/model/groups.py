@@ -82,6 +82,17 @@ class HoldRecord(Struct, frozen=True, omit_defaults=True, gc=False):
     """When a reservation last came closer to its need."""
 
 
+class Minimum(Struct, frozen=True, omit_defaults=True, gc=False, tag_field="version", tag=1):
+    """A group's `minMember` and `minTaskMember`, as they are stored for the next leader."""
+
+    members: int
+    tasks: tuple[tuple[str, int], ...] = ()
+
+    def exceeds(self, other: "Minimum") -> bool:
+        theirs = dict(other.tasks)
+        return self.members > other.members or any(least > theirs.get(task, 0) for task, least in self.tasks)
+
+
 class PodGroup(Object, frozen=True, kw_only=True, gc=False):
     KIND: ClassVar[str] = "PodGroup"
 
@@ -106,6 +117,8 @@ class PodGroup(Object, frozen=True, kw_only=True, gc=False):
     status: GroupStatus = GroupStatus()
     admitted: Time | None = None
     started: Time | None = None
+    scheduled_minimum: Minimum | None = None
+    """The minimum that it had when that last had nodes."""
     hold: HoldRecord | None = None
     estimated_start: Time | None = None
     evicted: Time | None = None
@@ -114,6 +127,10 @@ class PodGroup(Object, frozen=True, kw_only=True, gc=False):
     @property
     def ref(self) -> Ref:
         return Ref(self.dialect, self.KIND, self.namespace, self.name, self.uid)
+
+    @property
+    def minimum(self) -> Minimum:
+        return Minimum(self.min_member, self.min_task_members)
 
     @property
     def min_roles(self) -> tuple[tuple[str, int], ...]:

@@ -10,3 +10,7 @@ CONFIGURATION_BYTES = 256 * 1024
 CONFIGURATION_VALUES = 20_000
 """In the configuration, with every YAML alias written out."""
 MESSAGE_CHARACTERS = 999
+LONGEST_DURATION = 2**63 / 1e9
+"""In seconds. It is about 292 years, which is all that Go can count."""
+LATEST_TIME = 32_503_680_000.0
+"""This is the year 3000. Any sum of a time and a few durations can then still be written as a date."""

@@ -48,7 +48,9 @@ def _hard_topology(gang: Gang) -> str:
 def _queue_refusal(branch: Branch, gang: Gang, view: SchedulerView) -> tuple[str, str]:
     if branch.problem:
         return "broken-queue", branch.problem
-    if view.queues.nested and branch.children:
+    if branch is view.queues.root:
+        return "inner-queue", f"Queue {branch.name} stands for the whole cluster, and runs no work. Name another queue."
+    if branch.children:
         return "inner-queue", f"Queue {branch.name} has queues below it, and only those run work."
     for queue in (each.queue for each in branch.lineage()):
         if queue.state not in ("", OPEN):

@@ -180,8 +180,15 @@ class Gang:
 
     @property
     def incomplete(self) -> bool:
-        """Whether it has too few members on nodes, and enough waiting members to reach its minimum."""
-        return bool(self.placed) and 0 < self.short() <= len(self.waiting)
+        """Whether it has too few members on nodes, and enough waiting members to reach its minimum.
+
+        Such a gang goes before all other work. So a minimum that was raised after it had nodes does not count, or a
+        tenant could grow a gang past everyone else by editing it.
+        """
+        if not (self.placed and 0 < self.short() <= len(self.waiting)):
+            return False
+        scheduled = self.run.scheduled_minimum
+        return not (self.group and scheduled and self.group.minimum.exceeds(scheduled))
 
     @property
     def has_bound_member(self) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from muster.model.groups import GroupPhase, PodGroup
+from muster.model.groups import GroupPhase, Minimum, PodGroup
 from muster.model.objects import Time
 
 _ADMITTED = (GroupPhase.INQUEUE, GroupPhase.RUNNING, GroupPhase.UNKNOWN)
@@ -16,6 +16,8 @@ class GangRun:
     admitted: Time | None = None
     was_scheduled: bool = False
     """Whether its minimum has had nodes."""
+    scheduled_minimum: Minimum | None = None
+    """The minimum that last had nodes, in this run or in an earlier one."""
     started: bool = False
     """Whether its minimum of members have all run."""
     last_start: Time = 0.0
@@ -34,8 +36,10 @@ class GangRun:
     def note_activity(self, now: Time) -> None:
         self.last_active = now
 
-    def note_scheduled(self) -> None:
+    def note_scheduled(self, group: PodGroup | None) -> None:
         self.was_scheduled = True
+        if group and not group.validation_error:
+            self.scheduled_minimum = group.minimum
 
     def start(self, now: Time) -> None:
         self.started, self.last_start = True, max(now // 1, self.last_start + 1)
@@ -61,6 +65,7 @@ class GangRun:
             self.started = (group.started or 0.0) > superseded
             self.last_start = max(self.last_start, group.started or 0.0, superseded)
             self.was_scheduled = group.status.phase in _SCHEDULED
+            self.scheduled_minimum = group.scheduled_minimum or self.scheduled_minimum
             self.admitted = (group.admitted or group.created) if group.status.phase in _ADMITTED else None
 
     def await_restore(self) -> None:

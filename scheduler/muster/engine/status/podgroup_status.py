@@ -73,6 +73,7 @@ def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message:
         status=as_stored(group.dialect, status),
         admitted=_whole_seconds(gang.run.admitted) if group.min_resources else None,
         started=gang.run.last_start if gang.run.started else None,
+        scheduled_minimum=gang.run.scheduled_minimum,
         hold=hold_record(gang),
         estimated_start=_whole_seconds(gang.hold.start if gang.hold else None),
     )
