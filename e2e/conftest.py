@@ -9,15 +9,19 @@ A test fails if a kubelet rejects a pod for want of room, and shows its daemons'
 
 import asyncio
 import contextlib
+import re
+import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from muster.sandbox.access import Access
-from muster.sandbox.cluster import Cluster
+from muster.sandbox.cluster import MUSTER, Cluster
 from muster.sandbox.control_plane import ControlPlane
 from muster.sandbox.processes import Workspace
-from muster.sandbox.programs import UnsupportedPlatformError
+from muster.sandbox.programs import UnsupportedPlatformError, program
+from muster.sandbox.waiting import eventually
 from muster.sandbox.wipe import inventory, wipe
 
 
@@ -82,6 +86,22 @@ def cluster(request):
 async def muster(cluster):
     """The daemon, ready, under its ServiceAccount. For flags or a later start: `cluster.start_muster`."""
     return await cluster.start_muster()
+
+
+@pytest.fixture
+async def sandbox():
+    """The command `muster sandbox`, ready, as a newcomer starts it: its `process`, `kubeconfig` and `cluster`."""
+    await program("etcd")  # Skips here, on kind, where there is no build.
+    with Workspace() as workspace:
+        process = workspace.spawn("sandbox", *MUSTER, "sandbox")
+        await eventually(lambda: "Ctrl-C" in process.output() or process.status is not None, within=180)
+        assert process.status is None, process.output()
+        kubeconfig = Path(re.search("KUBECONFIG=(.*)", process.output())[1])
+        async with Cluster(Access.read(kubeconfig), workspace) as cluster:
+            yield SimpleNamespace(process=process, kubeconfig=kubeconfig, cluster=cluster)
+        if process.status is None:
+            process.send(signal.SIGINT)
+            await eventually(lambda: process.status is not None)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,15 +1,10 @@
 """`muster sandbox` and every file of examples/, used as a newcomer would use them."""
 
-import re
 import signal
 from pathlib import Path
 
 import psutil
 
-from muster.sandbox.access import Access
-from muster.sandbox.cluster import MUSTER, Cluster
-from muster.sandbox.processes import Workspace
-from muster.sandbox.programs import program
 from muster.sandbox.waiting import eventually
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -50,23 +45,16 @@ def test_every_example_has_an_outcome():
     assert {path.name for path in EXAMPLES.glob("*.yaml")} == OUTCOMES.keys()
 
 
-async def test_the_examples_do_what_they_say_on_the_sandbox_which_then_leaves_nothing():
-    await program("etcd")  # Skips here, on kind, where there is no build.
-    with Workspace() as workspace:
-        sandbox = workspace.spawn("sandbox", *MUSTER, "sandbox")
-        await eventually(lambda: "Ctrl-C" in sandbox.output() or sandbox.status is not None, within=180)
-        assert sandbox.status is None, sandbox.output()
-        kubeconfig = Path(re.search("KUBECONFIG=(.*)", sandbox.output())[1])
+async def test_the_examples_do_what_they_say_on_the_sandbox_which_then_leaves_nothing(sandbox):
+    cluster, process = sandbox.cluster, sandbox.process
+    for name, outcome in OUTCOMES.items():
+        applied = await cluster.run("kubectl", "apply", "-f", EXAMPLES / name)
+        assert applied.returncode == 0, applied.stderr
+        await outcome(cluster)
 
-        async with Cluster(Access.read(kubeconfig), workspace) as cluster:
-            for name, outcome in OUTCOMES.items():
-                applied = await cluster.run("kubectl", "apply", "-f", EXAMPLES / name)
-                assert applied.returncode == 0, applied.stderr
-                await outcome(cluster)
-
-        children = psutil.Process(sandbox.pid).children(recursive=True)
-        sandbox.send(signal.SIGINT)
-        await eventually(lambda: sandbox.status is not None)
-        assert sandbox.status == 0, sandbox.output()
-        assert [child for child in children if child.is_running()] == []
-        assert not kubeconfig.exists()
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.send(signal.SIGINT)
+    await eventually(lambda: process.status is not None)
+    assert process.status == 0, process.output()
+    assert [child for child in children if child.is_running()] == []
+    assert not sandbox.kubeconfig.exists()
