@@ -3,6 +3,7 @@
 import pytest
 
 from muster.engine.events import Leading
+from muster.framework.intents import Evict
 from muster.sandbox.objects import gang, node, nodes, pod, pods, priority_class, queue
 from tests.world import World, configuration
 
@@ -90,6 +91,23 @@ def test_the_room_of_a_preempted_job_goes_to_its_preemptor():
     world = World(nodes(2), priority_class("high", 9), job("old", 2), config=configuration("preempt")).wait()
     world.add(gang("urgent", 2, priority="high", cpu=4))
     assert world.wait(20).reap().bound("urgent") == 2
+
+
+def test_a_job_s_pods_say_for_whom_they_are_evicted_for_as_long_as_they_are():
+    def marks():
+        return [each["metadata"]["annotations"].get("muster/preempted-because") for each in world.pods("old")]
+
+    def refuse(intent):
+        if isinstance(intent, Evict):
+            assert all("urgent" in each and "preempt" in each for each in marks())
+            return 429, "a budget forbids it"
+        return None
+
+    world = World(nodes(2), priority_class("high", 9), job("old", 2), config=configuration("preempt")).wait()
+    world.refuse = refuse
+    assert world.add(gang("urgent", 2, priority="high", cpu=4)).evicted() == ["old-0", "old-1"]
+    world.delete("urgent").wait(10)
+    assert (marks(), world.bound("old")) == ([None, None], 2)
 
 
 def test_an_unknown_value_is_refused():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from muster.actions.decisions import EvictionDecision
-from muster.codec.annotations import EVICTED
+from muster.codec.annotations import EVICTED, PREEMPTED_BECAUSE
 from muster.codec.fields import format_time
 from muster.engine.context import Context
 from muster.engine.events import Answer
@@ -32,9 +32,15 @@ class _Order:
     whole: bool
     deadline: Time
     pods: set[str] = field(default_factory=set)
+    marks_pending: int = 0
     refused: set[str] = field(default_factory=set)
     begun: bool = False
     reported: bool = False
+
+    @property
+    def marks_pods(self) -> bool:
+        """Whether each pod is told for whom it goes. Its Job reads that, and spends no retry."""
+        return bool(self.beneficiary and self.gang.replaces)
 
     @property
     def is_wanted(self) -> bool:
@@ -85,7 +91,7 @@ class Evictions:
             return  # Replacements are being bound, and may yet make it whole.
         if not (gang.short() and context.settings.evict and any(entry.pod.created <= marked for entry in left)):
             self._unmarking.add(gang.group.uid)
-            context.emit(_mark(gang.group.ref, None))
+            context.emit(_annotate(gang.group.ref, EVICTED, None))
         elif DisruptionBudgets(context.view()).objection(
             left
         ) or not context.state.eviction_backoff_until.keys().isdisjoint(gang.placed):
@@ -98,7 +104,9 @@ class Evictions:
         if isinstance(request, Patch):
             self._unmarking.discard(request.target.uid)
             if order := self._marking.pop(request.target.uid, None):
-                self._send(order)
+                order.marks_pending -= 1
+                if not order.marks_pending:
+                    self._send(order)
         elif isinstance(request, Evict) and (order := self._orders.get(request.pod.uid)):
             if answer.ok:
                 self._context.stats.counts["evictions"] += 1
@@ -154,11 +162,15 @@ class Evictions:
                     gang.group.ref, "Evicted", f"{len(victims)} of its pods are evicted, because {why}.", warning=True
                 )
             )
-        if order.whole and gang.group and gang.group.uid not in self._marking:
-            # The mark goes first, so that a new leader can tell a half-evicted gang from one that lost a pod.
-            self._marking[gang.group.uid] = order
-            context.emit(_mark(gang.group.ref, context.now))
-        else:
+        # The marks go first. That on the group lets a new leader tell a half-evicted gang from one that lost a pod.
+        marks = [_annotate(entry.pod.ref, PREEMPTED_BECAUSE, why) for entry in victims if order.marks_pods]
+        if order.whole and gang.group:
+            marks.append(_annotate(gang.group.ref, EVICTED, format_time(context.now)))
+        for mark in marks:
+            if self._marking.setdefault(mark.target.uid, order) is order:
+                order.marks_pending += 1
+                context.emit(mark)
+        if not order.marks_pending:
             self._send(order)
 
     def _send(self, order: _Order) -> None:
@@ -192,6 +204,8 @@ class Evictions:
         else:
             self._cancel(uid)
             self.timers.set(uid, context.now + EVICTION_BACKOFF)
+            if order.marks_pods:
+                context.emit(_annotate(entry.pod.ref, PREEMPTED_BECAUSE, None))
 
     def _cancel(self, uid: str) -> None:
         order, entry = self._orders.pop(uid), self._ledger.entries.get(uid)
@@ -201,7 +215,5 @@ class Evictions:
             self._context.change(self._ledger.gangs[entry.gang] if entry.gang else order.gang)
 
 
-def _mark(ref: Ref, time: Time | None) -> Patch:
-    return Patch(
-        ref, {"metadata": {"uid": ref.uid, "annotations": {EVICTED: None if time is None else format_time(time)}}}
-    )
+def _annotate(ref: Ref, key: str, value: str | None) -> Patch:
+    return Patch(ref, {"metadata": {"uid": ref.uid, "annotations": {key: value}}})
