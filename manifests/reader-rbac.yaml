@@ -14,6 +14,10 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch]
+  # To judge by a Job's pod templates whether its group should be admitted.
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs]
+    verbs: [get, list, watch]
   # To stand by while Volcano's own scheduler or controllers run.
   - apiGroups: [apps]
     resources: [deployments]

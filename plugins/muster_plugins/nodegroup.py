@@ -21,6 +21,7 @@ from muster.framework import (
     Preference,
     State,
     View,
+    masks,
 )
 from muster.model.limits import QUEUE_DEPTH
 from muster.model.nodes import Node
@@ -29,7 +30,6 @@ from muster.model.queues import NodeGroups, Queue
 from muster.model.refusals import Change, Cure, Reason, Refusal
 from muster.model.resources import Resources, format_quantity
 from muster.model.selectors import Operator, Requirement
-from muster_plugins.shared import masks
 from muster_plugins.shared.counts import bump_in
 
 GROUP = "volcano.sh/nodegroup-name"

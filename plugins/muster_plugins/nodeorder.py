@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from muster.framework import Arguments, Entry, Gang, Load, Mask, Nodes, Plugin, Preference, Scores, View
+from muster.framework import Arguments, Entry, Gang, Load, Mask, Nodes, Plugin, Preference, Scores, View, masks
 from muster.model.pods import Pod, Shape
 from muster.model.resources import CPU, GPU, MEMORY, PODS
 from muster.model.rules import PodTerm, Rules
-from muster_plugins.shared import masks
 from muster_plugins.shared.pod_counts import PRESENT, query_for
 from muster_plugins.shared.spread import distributions, labelled
 from muster_plugins.shared.term_index import TermIndex

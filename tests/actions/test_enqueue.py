@@ -125,3 +125,30 @@ def test_the_queue_gate_is_removed_only_from_as_many_pods_as_the_queue_has_room_
     world = World(queue("q", capability={"cpu": 2}), *(gang(name, 1, queue="q", cpu=1, spec=gated) for name in "abc"))
     assert ["schedulingGates" in world.wait().pods(name)[0]["spec"] for name in "abc"] == [False, False, True]
     assert world.add(nodes(1)).finish("a").bound("b", "c") == (1, 1)
+
+
+def test_a_group_whose_pods_are_gated_is_owed_nothing_until_the_gates_go():
+    gates = {"schedulingGates": [{"name": "example.com/later"}]}
+    gated = gang("gated", 1, queue="q", cpu=1, spec=gates, group_spec={"minResources": {"cpu": "4"}})
+    world = World(nodes(1), queue("q", capability={"cpu": 6}), gated).wait()
+    assert world.add(needing("next", 3, queue="q")).phase("next") == "Inqueue"
+    world.patch("Pod", "gated-0", {"spec": {"schedulingGates": None}})
+    assert world.add(needing("last", 1, queue="q")).phase("last") == "Pending"
+
+
+@pytest.mark.parametrize("new_leader", [False, True])
+def test_a_group_whose_pods_have_all_gone_after_running_is_owed_nothing(new_leader):
+    ran = gang("ran", 3, queue="q", cpu=1, group_spec={"minResources": {"cpu": "4"}})
+    world = World(nodes(4), queue("q", capability={"cpu": 4}), ran).wait().delete("ran").wait()
+    if new_leader:
+        world.restart()
+    assert world.add(needing("next", 4, queue="q")).phase("next") == "Inqueue"
+
+
+def test_drivers_leave_room_for_executors_in_their_own_pool_and_hinder_none_in_another():
+    def app(name, pool):
+        return gang(name, 1, cpu=1, spec={"nodeSelector": {"pool": pool}}, group_spec={"minResources": {"cpu": "2"}})
+
+    pools = node("a", labels={"pool": "a"}), node("b", cpu=2, labels={"pool": "b"}), node("large", cpu=64)
+    world = World(*pools, *(app(f"app{i}", "a") for i in range(3)), app("other", "b"))
+    assert world.bound("app0", "app1", "app2", "other") == (1, 1, 0, 1)

@@ -7,7 +7,7 @@ import pytest
 import muster.codec
 from muster.codec.kinds import BY_NAME, KINDS
 from muster.codec.snapshot_fields import METADATA
-from muster.explain.pruning import JOB, parse, prune
+from muster.explain.pruning import parse, prune
 from muster.explain.snapshot import Snapshot
 from tests.explain.all_fields_fixture import SECRET, objects_with_every_field
 from tests.explain.builders import NOW, snapshot, stored
@@ -24,8 +24,7 @@ def test_pruning_does_not_change_what_is_decoded(body):
     kind = body["apiVersion"], body["kind"]
     pruned = parse(kind, json.dumps(body).encode())
     assert pruned == prune(kind, body)
-    if kind != JOB:
-        assert BY_NAME[kind].decode(pruned) == BY_NAME[kind].decode(body)
+    assert BY_NAME[kind].decode(pruned) == BY_NAME[kind].decode(body)
 
 
 def field_names(fields):
@@ -62,7 +61,7 @@ def test_a_saved_snapshot_reads_back_the_same(tmp_path):
 def test_format_1_can_still_be_read(muster):
     unreadable = []
     old = Snapshot.load(FORMAT_1)
-    assert (old.time, len(list(old.objects(unreadable))), unreadable) == (NOW, 22, [])
+    assert (old.time, len(list(old.objects(unreadable))), unreadable) == (NOW, 23, [])
     assert "Insufficient cpu" in muster("why", "train", "--snapshot", FORMAT_1).out
 
 

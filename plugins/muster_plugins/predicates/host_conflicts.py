@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Self
 
-from muster.framework import Check, Entry, Index, View
+from muster.framework import Check, Entry, Index, View, masks
 from muster.model.nodes import Node
 from muster.model.refusals import Change, Cure
 from muster.model.rules import HostResource
-from muster_plugins.shared import masks
 from muster_plugins.shared.counts import bump_in
 
 _CURES: frozenset[Cure] = frozenset({Node, Change.ROOM})

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from muster.framework import Check, Entry, View
+from muster.framework import Check, Entry, View, masks
 from muster.model.cluster import Namespace
 from muster.model.nodes import Node
 from muster.model.pods import Pod
 from muster.model.refusals import Change, Cure
 from muster.model.rules import PodTerm
-from muster_plugins.shared import masks
 from muster_plugins.shared.pod_counts import EXPECTED, PRESENT, query_for
 from muster_plugins.shared.spread import distributions
 from muster_plugins.shared.term_index import TermIndex

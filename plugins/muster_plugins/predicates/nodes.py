@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from muster.framework import Check, Mask, Nodes
+from muster.framework import Check, Mask, Nodes, masks
 from muster.model.rules import NodeChoice, Toleration
-from muster_plugins.shared import masks
 
 
 def node_checks(

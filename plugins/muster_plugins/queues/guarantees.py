@@ -1,10 +1,16 @@
 """An unused guarantee is kept free, in the cluster and inside each ancestor's capability."""
 
-from muster.framework import Branch, Gang, View
+from collections import Counter
+
+import numpy as np
+
+from muster.framework import Amounts, Branch, Gang, Mask, View
 from muster.model.nodes import Node
 from muster.model.queues import Queue
 from muster.model.refusals import Blame, Change, Reason, Refusal, RefusalKind
 from muster.model.resources import format_quantity
+from muster.model.rules import NodeAccess
+from muster.quota.access import PLAIN, access_of, accessible_nodes
 from muster.quota.headroom import headroom
 
 _NAMED = 3
@@ -22,12 +28,17 @@ def beyond_guarantees(
     for later in (False, True) if everyone.held[resource] and everyone.leaving[resource] else (False,):
         kept = _Kept(top, gang.queue, resource, asked, view, later)
         if in_cluster:
-            refusal = kept.refusal(view.nodes.total_room(resource, later), "the cluster")
+            refusal = kept.in_cluster(_nodes_of(gang, view))
         else:
             refusal = kept.refusal(headroom(top, resource, view, later=later), f"the capability of queue {top.name}")
         if refusal:
             return refusal
     return None
+
+
+def _nodes_of(gang: Gang, view: View) -> Mask:
+    access = view.memo((access_of, gang.key, gang.revision), lambda: access_of(gang))
+    return accessible_nodes(access or PLAIN, view.nodes)
 
 
 class _Kept:
@@ -40,6 +51,25 @@ class _Kept:
     def taken_by(self, branch: Branch) -> int:
         account = self._view.account(branch.name)
         return account.against_share(self._resource) if self._later else account.against_capability(self._resource)
+
+    def in_cluster(self, own_nodes: Mask) -> Refusal | None:
+        """Free room counts if the gang could use it, or the work of a queue whose guarantee it would cover."""
+        nodes, resource = self._view.nodes, self._resource
+        room = np.maximum(nodes.room_later(resource) if self._later else nodes.room(resource), 0)
+        own, elsewhere = int(room @ own_nodes), room * (nodes.in_service & ~own_nodes)
+        if own >= self._asked + self._top.guaranteed_below[resource]:
+            return None
+        return self.refusal(own + (self._covered_by(elsewhere) if elsewhere.any() else 0), "the cluster")
+
+    def _covered_by(self, room: Amounts) -> int:
+        """How much of the unused guarantees this room covers. A queue that has no pods is taken to run plain ones."""
+        unused: Counter[frozenset[NodeAccess]] = Counter()
+        for branch in self._guaranteed():
+            if amount := self._unused(branch, self._asked) - self._below(branch, self._asked):
+                unused[frozenset(self._view.account(branch.name).access) or PLAIN] += amount
+        theirs = {access: accessible_nodes(access, self._view.nodes) for access in unused}
+        one_by_one = sum(min(amount, int(room @ theirs[access])) for access, amount in unused.items())
+        return min(one_by_one, int(room @ np.logical_or.reduce(list(theirs.values())))) if theirs else 0
 
     def refusal(self, room: int, place: str) -> Refusal | None:
         before, after = self._below(self._top, 0), self._below(self._top, self._asked)
@@ -62,16 +92,25 @@ class _Kept:
         )
 
     def _below(self, branch: Branch, added: int) -> int:
-        return sum(self._unused(child, added) for child in branch.children if child.guaranteed(self._resource))
+        if not branch.guaranteed_below[self._resource]:
+            return 0
+        guaranteed = (child for child in branch.children if child.guaranteed(self._resource))
+        children = self._view.queues.cached((_Kept, branch, self._resource), lambda: list(guaranteed))
+        return sum(self._unused(child, added) for child in children)
 
     def _unused(self, branch: Branch, added: int) -> int:
         added = added if branch in self._own else 0
         used = self.taken_by(branch) + added
         return max(branch.guarantee[self._resource] - used, self._below(branch, added))
 
+    def _guaranteed(self) -> list[Branch]:
+        """The queues below the top that have a guarantee of their own."""
+        queues, resource, top = self._view.queues, self._resource, self._top
+        below = (each for each in queues if each.guarantee[resource] and each is not top and top in each.lineage())
+        return queues.cached(("guaranteed", top, resource), lambda: list(below))
+
     def _owners(self) -> str:
-        below = (each for each in self._view.queues if each.guarantee[self._resource] and self._top in each.lineage())
-        names = [each.name for each in below if each not in self._own and self._unused(each, 0)]
+        names = [each.name for each in self._guaranteed() if each not in self._own and self._unused(each, 0)]
         return (
             f"queue {', '.join(names[:_NAMED])}{' and others' if len(names) > _NAMED else ''}"
             if names

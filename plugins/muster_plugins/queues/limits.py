@@ -1,34 +1,31 @@
 """What `proportion` and `capacity` have in common: capabilities and others' guarantees are never crossed."""
 
-from collections.abc import Iterator
-
-from muster.framework import Branch, Gang, Plugin, Rank, View
-from muster.framework.profile import PREEMPTABLE
+from muster.framework import Gang, Plugin, Rank, View
 from muster.model.refusals import Blame, Refusal
 from muster.model.resources import Resources
-from muster.quota.headroom import capability_refusal, headroom
+from muster.quota.headroom import capability_refusal, capped, headroom
 from muster_plugins.queues.guarantees import beyond_guarantees
 
 
 class QueueLimits(Plugin):
     def queue_rank(self, queue: str, view: View) -> Rank:
         """Two queues are told apart by their branches below the ancestor that they share."""
-        path = list(view.queues[queue].lineage())[-2::-1]
+        path = view.queues.cached(("path", queue), lambda: list(view.queues[queue].lineage())[-2::-1])
         levels = (
             (-each.queue.priority, view.fullness(each.name), view.size(view.account(each.name).used)) for each in path
         )
         return tuple(number for level in levels for number in level)
 
     def admit(self, gang: Gang, view: View) -> Refusal | None:
-        for branch, resource in _capped(gang, gang.min_resources, view):
-            extra = view.account(branch.name).owes(resource) - _preemptable(gang, resource, view)
+        for branch, resource in capped(gang.queue, gang.min_resources, view):
+            extra = view.account(branch.name).owes(resource)
             asked, free = gang.min_resources[resource], headroom(branch, resource, view, extra)
             if asked > free:
                 return capability_refusal(branch, resource, asked, free, Blame.USERS | Blame.OWED)
         return None
 
     def limit(self, gang: Gang, asked: Resources, view: View) -> Refusal | None:
-        for branch, resource in _capped(gang, asked, view):
+        for branch, resource in capped(gang.queue, asked, view):
             if asked[resource] > (free := headroom(branch, resource, view)):
                 return capability_refusal(branch, resource, asked[resource], free)
             guards = branch.guaranteed_below[resource]
@@ -41,20 +38,3 @@ class QueueLimits(Plugin):
             if refusal := beyond_guarantees(view.queues.root, gang, resource, asked[resource], view, in_cluster=True):
                 return refusal
         return None
-
-
-def _capped(gang: Gang, asked: Resources, view: View) -> Iterator[tuple[Branch, str]]:
-    """Each capability above the gang, with each resource that it limits and the gang asks for."""
-    return ((each, name) for each in view.queues.limited(gang.queue) for name in each.queue.capability if asked[name])
-
-
-def _preemptable(gang: Gang, resource: str, view: View) -> int:
-    """With `preempt` on, work that the group could preempt does not count against it."""
-    if not view.has_action("preempt") or not view.may_evict(gang):
-        return 0
-    amount = 0
-    for other in view.account(gang.queue).gangs.values():
-        if other.priority < gang.priority:
-            pods = (entry.pod for entry in other.placed.values() if view.veto(entry, PREEMPTABLE) is None)
-            amount += other.owed[resource] + sum(pod.shape.requests[resource] for pod in pods)
-    return amount

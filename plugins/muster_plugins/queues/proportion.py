@@ -3,25 +3,23 @@
 from collections.abc import Mapping
 
 from muster.framework import View
-from muster.model.resources import Resources, Tally
+from muster.model.resources import Resources
+from muster.quota.access import schedulable_total
+from muster.quota.demand import demand
 from muster_plugins.queues.limits import QueueLimits
-from muster_plugins.queues.water_filling import fill, schedulable_total, share_bounds
+from muster_plugins.queues.water_filling import fill, share_bounds
 
 
 class Proportion(QueueLimits):
     def shares(self, view: View) -> Mapping[str, Resources]:
         queues = [each for each in view.queues.root.children if each.guarantee or view.account(each.name).gangs]
-        shares = {each.name: Tally() for each in queues}
+        shares = [Resources() for _ in queues]
         everyone = view.account(view.queues.root.name)
-        for resource in view.nodes.total:
-            if (
-                everyone.against_share(resource)
-                or everyone.waiting[resource]
-                or resource in view.queues.guaranteed_resources
-            ):
-                amounts = fill(
-                    schedulable_total(resource, view), [share_bounds(each, resource, view) for each in queues]
-                )
-                for each, amount in zip(queues, amounts, strict=True):
-                    shares[each.name].add({resource: amount})
-        return shares
+        asked = everyone.used, everyone.held, everyone.waiting, everyone.unadmitted, *everyone.owed.values()
+        in_demand = view.queues.guaranteed_resources.union(*asked)
+        for resource in filter(in_demand.__contains__, view.nodes.total):
+            bounds = [share_bounds(each, resource, demand(each, resource, view)) for each in queues]
+            for share, amount in zip(shares, fill(schedulable_total(resource, view), bounds), strict=True):
+                if amount:
+                    share[resource] = amount
+        return {each.name: share for each, share in zip(queues, shares, strict=True)}

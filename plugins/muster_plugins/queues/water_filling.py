@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from muster.framework import Branch, View
+from muster.framework import Branch
 
 
 class ShareBounds(NamedTuple):
@@ -12,23 +12,12 @@ class ShareBounds(NamedTuple):
     ceiling: int
 
 
-def share_bounds(branch: Branch, resource: str, view: View) -> ShareBounds:
+def share_bounds(branch: Branch, resource: str, wanted: int) -> ShareBounds:
     """A queue takes at least its guarantee, and at most what it wants and may have."""
-    account = view.account(branch.name)
-    wanted = account.against_share(resource) + max(
-        account.waiting[resource], account.owes(resource) if account.owed else 0
-    )
-    floor = branch.guaranteed(resource)
-    return ShareBounds(
-        branch.queue.weight, floor, max(min(wanted, branch.queue.capability.get(resource, wanted)), floor)
-    )
-
-
-def schedulable_total(resource: str, view: View) -> int:
-    """What the nodes have of a resource, less what other schedulers' pods take of it."""
-    everyone, nodes = view.account(view.queues.root.name), view.nodes
-    foreign = int(nodes.used(resource)[nodes.usable].sum()) - everyone.used[resource] - everyone.leaving[resource]
-    return max(nodes.total[resource] - max(foreign, 0), 0)
+    queue = branch.queue
+    ceiling = min(wanted, queue.capability.get(resource, wanted))
+    floor = branch.guaranteed(resource) if branch.guarantee or branch.guaranteed_below else 0
+    return ShareBounds(queue.weight, floor, max(ceiling, floor))
 
 
 def fill(amount: int, vessels: Sequence[ShareBounds]) -> list[int]:

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muster.framework import Amounts, LabelColumn, Mask, Nodes, Slots, View
+from muster.framework import Amounts, LabelColumn, Mask, Nodes, Slots, View, masks
 from muster.model.pods import Pod
 from muster.model.rules import Rules, Spread
 from muster.model.selectors import Operator, Requirement, Selector
-from muster_plugins.shared import masks
 from muster_plugins.shared.pod_counts import STAYING, PodQuery
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from muster.framework import Finding, Nodes, Slots
+from muster.framework.masks import selected
 from muster.model.topology import HyperNode, Member
-from muster_plugins.shared.masks import selected
 from muster_plugins.topology import patterns
 from muster_plugins.topology.fabric import Domain, Fabric
 

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from muster.framework import Check, View
+from muster.framework import Check, View, masks
 from muster.model.nodes import Node
 from muster.model.pods import Pod
 from muster.model.refusals import Cure, Refusal
 from muster.model.storage import PersistentVolumeClaim, Volume
-from muster_plugins.shared import masks
 from muster_plugins.volumes import accessibility, attachments, selection
 from muster_plugins.volumes.claims import claims_of, claims_refusal, volume_of
 

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from muster.framework import Mask, Nodes, View
+from muster.framework import Mask, Nodes, View, masks
 from muster.model.selectors import Operator, Requirement
 from muster.model.storage import CSIDriver, StorageCapacity, StorageClass, Volume
-from muster_plugins.shared import masks
 
 _ZONE, _REGION = "topology.kubernetes.io/zone", "topology.kubernetes.io/region"
 _SUCCESSORS = {

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from muster.framework import Entry, Patch, View
+from muster.framework import Entry, Patch, View, masks
 from muster.model.refusals import Refusal
 from muster.model.storage import SELECTED_NODE, PersistentVolumeClaim, Volume
-from muster_plugins.shared import masks
 from muster_plugins.volumes.claims import claim_error, volume_of, waiting
 from muster_plugins.volumes.unbound import is_for
 from muster_plugins.volumes.usage import Choice, choices_of

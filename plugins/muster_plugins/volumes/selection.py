@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muster.framework import Check, Mask, Slots, View
+from muster.framework import Check, Mask, Slots, View, masks
 from muster.model.nodes import Node
 from muster.model.pods import Pod
 from muster.model.refusals import Change, Cure
 from muster.model.storage import CSIDriver, PersistentVolumeClaim, StorageCapacity, StorageClass, Volume
-from muster_plugins.shared import masks
 from muster_plugins.volumes import accessibility
 from muster_plugins.volumes.claims import claims_of, class_of
 from muster_plugins.volumes.unbound import UnboundVolumes, prebound_volume

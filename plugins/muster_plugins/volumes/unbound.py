@@ -4,10 +4,9 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from muster.framework import Mask, Nodes, Slots, View
+from muster.framework import Mask, Nodes, Slots, View, masks
 from muster.model.selectors import NodeTerms
 from muster.model.storage import PersistentVolumeClaim, Volume
-from muster_plugins.shared import masks
 
 
 class UnboundVolumes:

@@ -3,6 +3,7 @@
 GROUP = "scheduling.k8s.io/group-name"
 COSCHEDULING_GROUP = "scheduling.x-k8s.io/pod-group"
 TASK = "volcano.sh/task-spec"
+JOB_NAME = "volcano.sh/job-name"
 QUEUE = "scheduling.volcano.sh/queue-name"
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 PREEMPTABLE = "volcano.sh/preemptable"

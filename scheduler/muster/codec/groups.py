@@ -37,6 +37,7 @@ from muster.model.groups import (
     SubGroupPolicy,
     TopologyLimit,
 )
+from muster.model.jobs import Job
 from muster.model.limits import GANG_MEMBERS, LATEST_TIME, RESOURCE_NAMES
 from muster.model.objects import Time
 from muster.model.resources import LIMITS, NOTHING, Resources
@@ -62,6 +63,7 @@ def decode_group(body: Json) -> PodGroup:
         dialect=body.get("apiVersion", VOLCANO),
         queue=str(spec.get("queue") or ""),
         priority_class=str(spec.get("priorityClassName") or ""),
+        job=next((owner["uid"] for owner in body["metadata"].get("ownerReferences") or () if _is_job(owner)), ""),
         preemptable=flag(labels_and_annotations(body), keys.PREEMPTABLE, default=True),
         status=_status(body.get("status") or EMPTY),
         admitted=recorded_time(annotations, keys.ADMITTED),
@@ -95,6 +97,10 @@ POD_GROUP = Kind(
 OTHER_POD_GROUPS = tuple(
     replace(POD_GROUP, api_version=dialect, optional=True) for dialect in (*KUBE_BATCH, SCHEDULER_PLUGINS)
 )
+
+
+def _is_job(owner: Json) -> bool:
+    return (owner.get("apiVersion"), owner.get("kind")) == (Job.API_VERSION, Job.KIND)
 
 
 def _spec_fields(spec: Json) -> Json:

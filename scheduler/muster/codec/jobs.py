@@ -1,12 +1,38 @@
-"""Describes Volcano's Jobs and Commands. The engine reads neither, and the controllers parse their JSON themselves."""
+"""Describes Volcano's Jobs and Commands. The engine reads only a Job's templates. The controllers parse the JSON."""
 
 from typing import Any
 
-from muster.codec.fields import Json, identity
+from msgspec.structs import replace
+
+from muster.codec import annotations as keys
+from muster.codec.fields import EMPTY, Json, identity, whole_number
 from muster.codec.kind import Kind
-from muster.codec.pods import POD_SPEC_FIELDS
+from muster.codec.pods import POD_SPEC_FIELDS, decode_pod
 from muster.codec.snapshot_fields import LABELS_AND_ANNOTATIONS, integers, strings, subtrees
+from muster.model.errors import InputError
+from muster.model.jobs import Job, TaskTemplate
 from muster.model.objects import Object
+
+
+def decode_job(body: Json) -> Job:
+    """Decodes a Job's templates. A Job with a mistake in them has none, and its controller reports the mistake."""
+    try:
+        tasks = (body.get("spec") or EMPTY).get("tasks") or ()
+        templates = tuple(_template(body["metadata"], task, index) for index, task in enumerate(tasks))
+    except (InputError, AttributeError, KeyError, TypeError, ValueError):
+        templates = ()
+    return Job(**identity(body), templates=templates)
+
+
+def _template(job: Json, task: Json, index: int) -> TaskTemplate:
+    """Claims are left out, since those that a Job or a pod makes for itself may not exist yet."""
+    name, template = task.get("name") or f"default{index}", task["template"]
+    own = template.get("metadata") or EMPTY
+    labels = (own.get("labels") or EMPTY) | {keys.JOB_NAME: job["name"], keys.TASK: name}
+    metadata = {"name": f"{job['name']}-{name}", "namespace": job.get("namespace", ""), "labels": labels}
+    pod = decode_pod({"metadata": metadata | {"annotations": own.get("annotations")}, "spec": template["spec"]})
+    waits = bool((task.get("dependsOn") or EMPTY).get("name"))
+    return TaskTemplate(replace(pod, volumes=()), whole_number("replicas", task.get("replicas"), 0), waits)
 
 
 def _decode_identity(body: Json) -> Object:
@@ -24,10 +50,10 @@ _TASK_FIELDS = {
 }
 
 VOLCANO_JOB = Kind(
-    "batch.volcano.sh/v1alpha1",
-    "Job",
+    Job.API_VERSION,
+    Job.KIND,
     "jobs",
-    _decode_identity,
+    decode_job,
     namespaced=True,
     optional=True,
     snapshot_fields={

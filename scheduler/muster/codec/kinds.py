@@ -11,6 +11,7 @@ KINDS = (
     cluster.NAMESPACE,
     cluster.PRIORITY_CLASS,
     queues.QUEUE,
+    jobs.VOLCANO_JOB,
     groups.POD_GROUP,
     pods.POD,
     *cluster.OWNERS,
@@ -31,5 +32,5 @@ KINDS = (
 BY_NAME = {kind.key: kind for kind in KINDS}
 """Finds the kind of a `Ref`, by its `api_version` and `kind`."""
 
-SNAPSHOT_KINDS = {kind.key: kind for kind in (*KINDS, jobs.VOLCANO_JOB)}
-"""The kinds that a snapshot holds. The engine does not read Volcano's Jobs, but `why` and `check` do."""
+SNAPSHOT_KINDS = BY_NAME
+"""A snapshot holds the kinds that the engine reads."""

@@ -118,7 +118,7 @@ class PodMaker:
     def _labels_and_annotations(self, task: Task, index: int, own: Json) -> tuple[Json, Json]:
         job = self._job
         both = {
-            names.JOB_NAME: job.ref.name,
+            keys.JOB_NAME: job.ref.name,
             names.QUEUE_NAME: job.spec.queue,
             names.TASK_INDEX: str(index),
             keys.TASK: task.name,

@@ -247,7 +247,8 @@ class Engine:
             return
         self._handlers.queues_changed = False
         state, before = self._context.state, self._context.state.queues
-        state.queues = QueueTree(state.catalog.all(Queue), self.ledger.nodes.total, self._context.profile.tiers.nested)
+        nodes, nested = self.ledger.nodes, self._context.profile.tiers.nested
+        state.queues = QueueTree(state.catalog.all(Queue), nodes.total, nodes.total_in_service, nested)
         for name in dict.fromkeys(each.name for tree in (before, state.queues) for each in tree):
             if before.lineage(name) != state.queues.lineage(name):
                 self._handlers.stale_queues.update(before.lineage(name), state.queues.lineage(name))

@@ -11,6 +11,7 @@ from muster.engine.gang_membership import GangMembership
 from muster.engine.vacancies import Vacancies
 from muster.model.cluster import Namespace, Owner, PriorityClass
 from muster.model.groups import PodGroup
+from muster.model.jobs import Job
 from muster.model.nodes import Node
 from muster.model.objects import Object, Ref, Time
 from muster.model.pods import Pod
@@ -149,6 +150,9 @@ class EventHandlers:
         if isinstance(obj, Queue):
             self.stale_queues.add(obj.name)
         if not matters:
+            return
+        if isinstance(obj, Job):
+            self.membership.follow_job(obj)
             return
         self.cluster_changed = True
         if isinstance(obj, Node):

@@ -6,6 +6,7 @@ from muster.engine.context import Context
 from muster.framework.intents import Read
 from muster.model.cluster import Namespace, Owner, PriorityClass
 from muster.model.groups import PodGroup
+from muster.model.jobs import Job
 from muster.model.objects import Ref
 from muster.model.pods import Pod
 from muster.model.refusals import Change, Reason, Refusal
@@ -58,6 +59,18 @@ class GangMembership:
             gang.run.revoke_admission()
             gang.run.await_restore()
         gang.group = group
+        self._read_spec(gang)
+
+    def follow_job(self, job: Job) -> None:
+        """A Job's PodGroup is named after the Job and its uid, or by older controllers after the Job alone."""
+        for name in f"{job.name}-{job.uid}", job.name:
+            gang = self._ledger.gangs.get(GangKey(job.namespace, name))
+            if gang and gang.group and gang.group.job == job.uid:
+                self._read_spec(gang)
+
+    def _read_spec(self, gang: Gang) -> None:
+        job = self._catalog.by_uid(gang.group.job) if gang.group and gang.group.job else None
+        gang.templates = job.templates if isinstance(job, Job) else ()
         gang.revision += 1
         self._changed(gang, resolve=True)
 
@@ -151,9 +164,12 @@ class GangMembership:
         return gang.queue or next((entry.pod.queue for entry in gang.members()), "")
 
     def _priority(self, gang: Gang) -> int:
-        """The priority of the group's class, or else of its highest member, or else of the cluster's default class."""
+        """The priority of the group's class, or else of its highest member or template, or else the default class."""
         if gang.group and (named := self._catalog.get(PriorityClass, gang.group.priority_class)):
             return named.value
         if gang.size:
             return max(entry.pod.priority for entry in gang.members())
+        classes = (self._catalog.get(PriorityClass, each.pod.priority_class) for each in gang.templates)
+        if values := [each.value for each in classes if each]:
+            return max(values)
         return next((each.value for each in self._catalog.all(PriorityClass) if each.is_default), 0)

@@ -10,7 +10,7 @@ from muster.engine.release import Release
 from muster.model.groups import GroupPhase
 from muster.model.pods import PodPhase
 from muster.model.refusals import Change
-from muster.quota.debts import lapses_at, settle
+from muster.quota.debts import count_unadmitted, lapses_at, settle
 from muster.state.entries import State
 from muster.state.gangs import Gang
 
@@ -36,6 +36,8 @@ class Lifecycle:
             self._waitlist.wake(gang)
         elif not (gang.blocked_by and gang.placed):
             self._waitlist.remove(gang)
+        if count_unadmitted(self._ledger, gang, self._seeks_admission(gang)):
+            context.state.changes.add(Change.DEMAND)
         if settle(self._ledger, gang, context.now):
             context.state.changes.add(Change.DEBTS)
         self.watch_debt(gang)

@@ -1,5 +1,6 @@
 """The API for plugin authors. What this module exports, and `muster.model`, is all that a plugin may import."""
 
+from muster.framework import masks
 from muster.framework.checks import Check
 from muster.framework.equivalence import likeness
 from muster.framework.intents import Patch
@@ -47,5 +48,5 @@ __all__ = [
     "Finding", "Gang", "GangOrder", "Index", "Inspector", "Keeper", "LabelColumn", "Limit", "Load", "LoadScorer",
     "Mask", "MemberOrder", "Nodes", "Packer", "Particular", "Patch", "Patience", "PerNode", "Placer", "Plugin",
     "Preference", "Preparer", "Protector", "QueueOrder", "Quorum", "Rank", "Scorer", "Scores", "Sharer", "Slots",
-    "State", "Survey", "Veto", "VictimOrder", "View", "Vote", "likeness", "suggestion",
+    "State", "Survey", "Veto", "VictimOrder", "View", "Vote", "likeness", "masks", "suggestion",
 ]  # fmt: skip

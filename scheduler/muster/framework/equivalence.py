@@ -26,7 +26,8 @@ def gang_likeness(gang: Gang, view: View) -> Hashable:
     needs = group and (group.min_member, group.min_task_members, group.min_resources, group.topology, group.subgroups)
     options = group and (group.run_estimate, group.patience, group.priority_class)
     members = Counter(_as_member(entry.pod, gang, view) for entry in gang.waiting.values())
-    return position, needs, options, frozenset(members.items())
+    templates = () if gang.waiting else tuple((each.pod.shape, each.replicas) for each in gang.templates)
+    return position, needs, options, frozenset(members.items()), templates
 
 
 def _as_member(pod: Pod, gang: Gang, view: View) -> Hashable:

@@ -106,6 +106,8 @@ class PodGroup(Object, frozen=True, kw_only=True, gc=False):
     priority_class: str = ""
     topology: TopologyLimit | None = None
     subgroups: tuple[SubGroupPolicy, ...] = ()
+    job: str = ""
+    """The uid of the Volcano Job that it belongs to."""
     preemptable: bool = True
     patience: float | None = None
     """How long it waits for room before it gets a reservation."""

@@ -42,6 +42,8 @@ class RefusalKind(StrEnum):
     """The members would fit in room that is held for another gang."""
     CAPABILITY = "capability"
     GUARANTEE = "guarantee"
+    OVERCOMMIT = "overcommit"
+    GATED = "gated"
     NO_QUEUE = "no-queue"
     NO_GROUP = "no-group"
     QUEUE_GATE = "queue-gate"

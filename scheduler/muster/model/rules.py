@@ -23,6 +23,13 @@ class NodeChoice(Struct, frozen=True, cache_hash=True, gc=False):
     terms: NodeTerms | None = None
 
 
+class NodeAccess(Struct, frozen=True, cache_hash=True, gc=False):
+    """The rules that decide which nodes a pod could ever use."""
+
+    tolerations: tuple[Toleration, ...] = ()
+    choice: NodeChoice | None = None
+
+
 class HostResource(Struct, frozen=True, gc=False):
     """A host port or an inline disk. Two pods on one node can have it only if both have it shared."""
 
@@ -71,6 +78,10 @@ class Rules(Struct, frozen=True, kw_only=True, cache_hash=True, gc=False):
     preferred_spread: tuple[Spread, ...] = ()
     images: tuple[str, ...] = ()
     """One for each container, with a tag."""
+
+    @property
+    def access(self) -> NodeAccess:
+        return NodeAccess(self.tolerations, self.nodes)
 
 
 NO_RULES = Rules()

@@ -11,9 +11,9 @@ from muster.framework.survey import Room, Survey
 from muster.model.pods import Pod
 from muster.model.refusals import Blame, Reason, Refusal, RefusalKind
 from muster.model.resources import PODS, Tally
-from muster.placement.shortage import Shortage, Surveyed, positive_sum, shortage_now, shortage_when_empty
+from muster.placement.shortage import Shortage, Surveyed, shortage_now, shortage_when_empty
 from muster.state.gangs import Gang
-from muster.state.nodes import LARGEST, Amounts
+from muster.state.nodes import LARGEST, Amounts, positive_sum
 
 
 class Miss(NamedTuple):

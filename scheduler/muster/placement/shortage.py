@@ -11,7 +11,7 @@ import numpy as np
 from muster.framework.scheduler_view import SchedulerView
 from muster.framework.survey import Survey
 from muster.model.resources import PODS, Resources, format_quantity
-from muster.state.nodes import LARGEST, Amounts, Mask, copies_in
+from muster.state.nodes import LARGEST, Amounts, Mask, copies_in, positive_sum
 
 Surveyed = Sequence[tuple[Survey, int]]
 """For each run of members: its survey before any was placed, and its length."""
@@ -106,8 +106,3 @@ def _asks(resource: str, asked: Resources) -> str:
 
 def _pieces(survey: Survey, resource: str) -> str:
     return f", in pieces that do not suit pods of {format_quantity(resource, survey.pod.shape.requests[resource])}"
-
-
-def positive_sum(amounts: Amounts, among: Mask) -> int:
-    """Adds up the amounts of these nodes. A node that is overfull counts as 0."""
-    return int(np.maximum(amounts[among], 0).sum())

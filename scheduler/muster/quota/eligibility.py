@@ -60,6 +60,11 @@ def _queue_refusal(branch: Branch, gang: Gang, view: SchedulerView) -> tuple[str
     return "", ""
 
 
+def is_gated(pod: Pod) -> bool:
+    """Whether it has a scheduling gate that is someone else's to remove."""
+    return bool(pod.gates) and pod.gates != (QUEUE_GATE,)
+
+
 def member_refusal(pod: Pod) -> Refusal | None:
     if pod.validation_error:
         return Refusal(
@@ -72,7 +77,7 @@ def member_refusal(pod: Pod) -> Refusal | None:
         return Refusal(
             rule="unsupported", reason=Reason.UNSUPPORTED, text=f"Pod {pod.name} {pod.unsupported}.", member=pod
         )
-    if pod.gates and pod.gates != (QUEUE_GATE,):
+    if is_gated(pod):
         text = f"Pod {pod.name} has the scheduling gate {', '.join(pod.gates)}."
-        return Refusal(rule="gated", reason=Reason.GANG, text=text, member=pod)
+        return Refusal(rule=RefusalKind.GATED, reason=Reason.GANG, text=text, member=pod)
     return None

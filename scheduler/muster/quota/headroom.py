@@ -1,10 +1,17 @@
 """How much a queue's capability has left, and the refusal for work that asks for more."""
 
+from collections.abc import Iterator
+
 from muster.framework.view import View
 from muster.model.queues import Queue
 from muster.model.refusals import Blame, Change, Reason, Refusal, RefusalKind
-from muster.model.resources import format_quantity
+from muster.model.resources import Resources, format_quantity
 from muster.state.tree import Branch
+
+
+def capped(queue: str, asked: Resources, view: View) -> Iterator[tuple[Branch, str]]:
+    """Each capability at or above the queue, with each resource that it limits and that is asked for."""
+    return ((each, name) for each in view.queues.limited(queue) for name in each.queue.capability if asked[name])
 
 
 def headroom(branch: Branch, resource: str, view: View, extra: int = 0, later: bool = False) -> int:
@@ -40,7 +47,7 @@ def capability_refusal(
 
 def most_usable(branch: Branch, resource: str, view: View) -> int:
     """The most that a queue could ever use: the cluster less others' guarantees, within every capability above it."""
-    total, guaranteed = view.nodes.total[resource], view.queues.root.guaranteed(resource)
+    total, guaranteed = view.nodes.total_in_service[resource], view.queues.root.guaranteed(resource)
     own = max((each.guaranteed(resource) for each in branch.lineage() if each.parent), default=guaranteed)
     capabilities = (each.queue.capability.get(resource, total) for each in view.queues.limited(branch.name))
     return min([total - (guaranteed - own), *capabilities])

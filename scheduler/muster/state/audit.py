@@ -3,13 +3,13 @@
 It pauses often, by yielding None, and the ledger may change at each pause.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from muster.model.resources import Tally
 from muster.state.entries import Entry, State
-from muster.state.gangs import Account, Gang
+from muster.state.gangs import Account, Debtor, Gang
 from muster.state.ledger import Ledger
 
 _T = TypeVar("_T")
@@ -94,9 +94,12 @@ def _accounts(ledger: Ledger) -> Iterator[str | None]:
         for entry in stride:
             for account in charged[entry.gang] if entry.gang else (ledger.foreign,):
                 drifts[account].count(entry, -1)
+                if entry.gang:
+                    drifts[account].count_access(entry.pod, -1)
         yield None
     for account, drift in drifts.items():
-        if any(_totals(drift)):
+        if any(_totals(drift)) or drift.access:
+            account.access -= drift.access
             for total, excess in zip(_totals(account), _totals(drift), strict=True):
                 total.add(excess, -1)
             yield f"{names[account]} was miscounted"
@@ -104,15 +107,19 @@ def _accounts(ledger: Ledger) -> Iterator[str | None]:
 
 def _debts(ledger: Ledger) -> Iterator[str | None]:
     for name, account in list(ledger.accounts.items()):
-        owed: defaultdict[int, Tally] = defaultdict(Tally)
+        owed: defaultdict[Debtor, Tally] = defaultdict(Tally)
         for gang in [gang for gang in account.gangs.values() if gang.owed]:
-            owed[gang.priority].add(gang.owed)
-        differed, account.owed = owed != account.owed, owed
+            owed[gang.debtor].add(gang.owed)
+        unadmitted = Tally.of(gang.unadmitted for gang in account.gangs.values() if gang.unadmitted)
+        differed = (owed, unadmitted) != (account.owed, account.unadmitted)
+        account.owed, account.unadmitted = owed, unadmitted
         yield f"what queue {name} is owed was miscounted" if differed else None
 
 
 def _copy(account: Account) -> Account:
-    return Account(Tally(account.used), Tally(account.leaving), Tally(account.held), Tally(account.waiting))
+    copy = Account(Tally(account.used), Tally(account.leaving), Tally(account.held), Tally(account.waiting))
+    copy.access = Counter(account.access)
+    return copy
 
 
 def _totals(account: Account) -> tuple[Tally, Tally, Tally, Tally]:

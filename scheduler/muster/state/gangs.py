@@ -4,14 +4,29 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import NamedTuple
 
 from muster.model.groups import PodGroup, Replaces
+from muster.model.jobs import TaskTemplate
 from muster.model.objects import Ref, Time
 from muster.model.pods import Pod, PodPhase
 from muster.model.refusals import Refusal
 from muster.model.resources import NOTHING, Resources, Tally
+from muster.model.rules import NodeAccess
 from muster.state.entries import ASSUMED, BOUND, HELD, LEAVING, Entry, GangKey, State
 from muster.state.runs import GangRun
+
+
+class Debtor(NamedTuple):
+    """What admission needs to know of a group that has unclaimed minResources. Like groups are added up."""
+
+    priority: int = 0
+    access: frozenset[NodeAccess] = frozenset()
+    """That of its members. It is empty if nothing is known of them yet."""
+    placed: bool = False
+    """Whether some of its members have nodes."""
+    refused: bool = False
+    """Whether its members have been tried and found no room, so that it is not about to take what is free now."""
 
 
 @dataclass(eq=False, slots=True)
@@ -22,9 +37,13 @@ class Account:
     leaving: Tally = field(default_factory=Tally)
     held: Tally = field(default_factory=Tally)
     waiting: Tally = field(default_factory=Tally)
-    owed: defaultdict[int, Tally] = field(default_factory=lambda: defaultdict(Tally))
-    """The `minResources` of admitted groups that their pods do not yet use, by the groups' priority."""
+    owed: defaultdict[Debtor, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    """The `minResources` of admitted groups that their pods do not yet use."""
     gangs: dict[GangKey, "Gang"] = field(default_factory=dict)
+    unadmitted: Tally = field(default_factory=Tally)
+    """The `minResources` of groups that have no pods because they wait to be admitted."""
+    access: Counter[NodeAccess] = field(default_factory=Counter)
+    """How many of the pods that have not finished have each access to nodes."""
 
     def count(self, entry: Entry, sign: int) -> None:
         requests, state = entry.pod.shape.requests, entry.state
@@ -32,6 +51,13 @@ class Account:
             (self.held if state is HELD else self.waiting).add(requests, sign)
         elif state <= LEAVING:
             (self.leaving if state is LEAVING else self.used).add(requests, sign)
+
+    def count_access(self, pod: Pod, sign: int) -> None:
+        if not pod.finished:
+            access = pod.shape.rules.access
+            self.access[access] += sign
+            if not self.access[access]:
+                del self.access[access]
 
     def against_capability(self, resource: str) -> int:
         """What counts against a capability: the larger of what it takes now and what it soon will."""
@@ -44,8 +70,8 @@ class Account:
         """
         return self.used[resource] + self.held[resource]
 
-    def owes(self, resource: str, at_least: int | None = None) -> int:
-        return sum(owed[resource] for priority, owed in self.owed.items() if at_least is None or priority >= at_least)
+    def owes(self, resource: str) -> int:
+        return sum(owed[resource] for owed in self.owed.values())
 
 
 @dataclass(eq=False, slots=True)
@@ -73,6 +99,8 @@ class Gang:
     priority: int = 0
     created: Time = 0.0
     accounts: tuple[Account, ...] = ()
+    templates: tuple[TaskTemplate, ...] = ()
+    """Those of the Job that its PodGroup belongs to, if there is one."""
 
     waiting: dict[str, Entry] = field(default_factory=dict)
     placed: dict[str, Entry] = field(default_factory=dict)
@@ -85,7 +113,8 @@ class Gang:
 
     run: GangRun = field(default_factory=GangRun)
     owed: Resources = NOTHING
-    owed_placed: bool = False
+    debtor: Debtor = field(default_factory=Debtor)
+    unadmitted: Resources = NOTHING
     refusal: Refusal | None = None
     bind_wait: Refusal | None = None
     """Set by the binder while the gang's minimum is being prepared, and for a while after a refused bind."""

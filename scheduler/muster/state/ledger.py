@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TypeVar, cast
 
-from muster.model.resources import NOTHING, Resources, Tally
+from muster.model.resources import Resources
 from muster.state.entries import FINISHED, LEAVING, WAITING, Entry, GangKey
-from muster.state.gangs import Account, Gang
+from muster.state.gangs import Account, Debtor, Gang
 from muster.state.indexes import Index
 from muster.state.nodes import Nodes
 
@@ -23,7 +23,6 @@ class Ledger:
         self.foreign = Account()
         """Other schedulers' pods."""
         self.leaving: dict[str, Entry] = {}
-        self.owed_to_placed = Tally()
         self.indexes: dict[object, Index] = {}
         self._journal: list[tuple[str, Entry | None]] | None = None
 
@@ -37,6 +36,9 @@ class Ledger:
             self._count(entry, 1)
         elif before is not None:
             del self.entries[uid]
+        if before is None or entry is None or before.pod is not entry.pod or before.gang != entry.gang:
+            self._count_access(before, -1)
+            self._count_access(entry, 1)
         if self._journal is not None:
             self._journal.append((uid, before))
         return before
@@ -59,6 +61,11 @@ class Ledger:
                     self.leaving.pop(entry.pod.uid, None)
             if self.indexes:
                 self._index(entry, sign)
+
+    def _count_access(self, entry: Entry | None, sign: int) -> None:
+        if entry and entry.gang:
+            for account in self.gangs[entry.gang].accounts:
+                account.count_access(entry.pod, sign)
 
     def _index(self, entry: Entry, sign: int) -> None:
         slot = cast(int, self.nodes.slot(entry.node))
@@ -88,22 +95,24 @@ class Ledger:
         accounts = tuple(self.accounts[name] for name in lineage)
         if (accounts, priority) == (gang.accounts, gang.priority):
             return
-        owed = gang.owed
-        self.owe(gang, NOTHING)
+        self._count_gang(gang, -1)
         for account in gang.accounts:
             del account.gangs[gang.key]
-            for entry in gang.members():
-                account.count(entry, -1)
         gang.accounts, gang.priority = accounts, priority
         for account in accounts:
             account.gangs[gang.key] = gang
+        self._count_gang(gang, 1)
+
+    def _count_gang(self, gang: Gang, sign: int) -> None:
+        self._count_debt(gang, sign)
+        for account in gang.accounts:
+            account.unadmitted.add(gang.unadmitted, sign)
             for entry in gang.members():
-                account.count(entry, 1)
-        self.owe(gang, owed)
+                account.count(entry, sign)
+                account.count_access(entry.pod, sign)
 
     def forget(self, gang: Gang) -> None:
         """Drops a gang that has no members and no PodGroup left."""
-        self.owe(gang, NOTHING)
         self.assign_queue(gang, (), 0)
         del self.gangs[gang.key]
 
@@ -111,21 +120,26 @@ class Ledger:
         for name in [name for name, account in self.accounts.items() if not account.gangs]:
             del self.accounts[name]
 
-    def owe(self, gang: Gang, amounts: Resources) -> None:
+    def owe(self, gang: Gang, amounts: Resources, debtor: Debtor) -> None:
         """Records the part of an admitted group's `minResources` that its pods have yet to take."""
         self._count_debt(gang, -1)
-        gang.owed, gang.owed_placed = amounts, bool(gang.placed)
+        gang.owed, gang.debtor = amounts, debtor
         self._count_debt(gang, 1)
+
+    def set_unadmitted(self, gang: Gang, amounts: Resources) -> None:
+        """Records what a group that has no pods will ask for once it is admitted."""
+        for account in gang.accounts:
+            account.unadmitted.add(gang.unadmitted, -1)
+            account.unadmitted.add(amounts)
+        gang.unadmitted = amounts
 
     def _count_debt(self, gang: Gang, sign: int) -> None:
         if not gang.owed:
             return
         for account in gang.accounts:
-            account.owed[gang.priority].add(gang.owed, sign)
-            if not account.owed[gang.priority]:
-                del account.owed[gang.priority]
-        if gang.owed_placed:
-            self.owed_to_placed.add(gang.owed, sign)
+            account.owed[gang.debtor].add(gang.owed, sign)
+            if not account.owed[gang.debtor]:
+                del account.owed[gang.debtor]
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:

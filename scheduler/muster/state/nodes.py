@@ -35,6 +35,9 @@ class Nodes:
         """What the usable nodes have to allocate."""
         self.usable: Mask = np.zeros(0, np.bool_)
         """Nodes that exist, and that `--node-selector` leaves to us. Others may still have pods."""
+        self.in_service: Mask = np.zeros(0, np.bool_)
+        """The usable nodes that are ready and are not cordoned."""
+        self.total_in_service = Tally()
         self._selector = tuple(selector)
         self._slots: dict[str, int] = {}
         self._vacant: list[int] = []
@@ -134,30 +137,33 @@ class Nodes:
         return int(self._allocatable.item(row, slot) - self._used.item(row, slot) - held)
 
     def total_room(self, resource: str, later: bool = False) -> int:
-        """The room on all nodes that take new pods: now, or once the pods that are leaving have gone."""
-        is_open = self.cached("open", lambda: self.usable & self.where(lambda node: not node.cordoned))
-        if later:
-            room = self.free(resource) + self._row(self._leaving, resource) - self.held(resource)
-        else:
-            room = self.room(resource)
-        return int(np.maximum(room[is_open], 0).sum())
+        """The room on all nodes in service: now, or once the pods that are leaving have gone."""
+        return positive_sum(self.room_later(resource) if later else self.room(resource), self.in_service)
+
+    def room_later(self, resource: str) -> Amounts:
+        """The room that there will be once the pods that are leaving have gone."""
+        return self.free(resource) + self._row(self._leaving, resource) - self.held(resource)
 
     def put(self, name: str, node: Node | None) -> None:
         slot = self._slot_for(name)
-        before = self._nodes[slot]
-        if before and self.usable[slot]:
-            self.total.add(before.allocatable, -1)
+        self._count_node(slot, -1)
         self._nodes[slot] = node
         self._allocatable[:, slot] = 0
         self.usable[slot] = node is not None and self._selects(node)
+        self.in_service[slot] = node is not None and self.usable[slot] and node.in_service
         if node:
             for resource, amount in node.allocatable.items():
                 if resource not in self._rows:
                     self._add_row(resource)
                 self._allocatable[self._rows[resource], slot] = min(amount, LARGEST - 1)
-            if self.usable[slot]:
-                self.total.add(node.allocatable)
+        self._count_node(slot, 1)
         self._changed()
+
+    def _count_node(self, slot: int, sign: int) -> None:
+        if (node := self._nodes[slot]) and self.usable[slot]:
+            self.total.add(node.allocatable, sign)
+            if self.in_service[slot]:
+                self.total_in_service.add(node.allocatable, sign)
 
     def count(self, entry: Entry, sign: int) -> None:
         """Adds an entry to its node's totals, or takes it away. Only the ledger calls this."""
@@ -218,6 +224,7 @@ class Nodes:
         self._nodes += [None] * more
         self._entries += ({} for _ in range(more))
         self.usable = np.pad(self.usable, (0, more))
+        self.in_service = np.pad(self.in_service, (0, more))
         self._pad(rows=0, slots=more)
         self._changed()
 
@@ -239,6 +246,11 @@ class Nodes:
     def _changed(self) -> None:
         self.version += 1
         self._cache.clear()
+
+
+def positive_sum(amounts: Amounts, among: Mask) -> int:
+    """Adds up the amounts of these nodes. A node that is overfull counts as 0."""
+    return int(np.maximum(amounts, 0) @ among)
 
 
 def copies_in(requests: Resources, room: Callable[[str], Amounts]) -> Amounts:

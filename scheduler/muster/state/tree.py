@@ -1,11 +1,14 @@
 """The Queues as a tree, with the guarantees that can be honoured and what is wrong with the rest."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
 
 from muster.model.limits import QUEUE_DEPTH
 from muster.model.queues import ROOT, Queue
 from muster.model.resources import NOTHING, SATURATED, Resources, Tally, format_quantity
+
+_T = TypeVar("_T")
 
 
 @dataclass(eq=False, slots=True)
@@ -38,9 +41,17 @@ class Branch:
 class QueueTree:
     """Unless it is `nested`, every queue is a child of the root, which then limits nothing."""
 
-    def __init__(self, queues: Iterable[Queue] = (), total: Resources = NOTHING, nested: bool = False) -> None:
+    def __init__(
+        self,
+        queues: Iterable[Queue] = (),
+        total: Resources = NOTHING,
+        in_service: Resources = NOTHING,
+        nested: bool = False,
+    ) -> None:
+        """A guarantee beyond the cluster's `total` is a mistake. One beyond what is `in_service` is only cut."""
         self.nested = nested
-        self._total = total
+        self._total, self._in_service = total, in_service
+        self._cache: dict[Hashable, Any] = {}
         self._branches = {queue.name: Branch(queue) for queue in sorted(queues, key=lambda q: (q.created, q.name))}
         self.root = self._branches.setdefault(ROOT, Branch(Queue(name=ROOT, parent="")))
         for branch in self:
@@ -60,6 +71,12 @@ class QueueTree:
     def get(self, name: str) -> Branch | None:
         return self._branches.get(name)
 
+    def cached(self, key: Hashable, compute: Callable[[], _T]) -> _T:
+        """A value that depends only on this tree, which is replaced when a Queue or a node changes. Don't modify it."""
+        if key not in self._cache:
+            self._cache[key] = compute()
+        return cast(_T, self._cache[key])
+
     def lineage(self, name: str) -> list[str]:
         branch = self._branches.get(name)
         return [each.name for each in branch.lineage()] if branch else [name, ROOT]
@@ -67,7 +84,8 @@ class QueueTree:
     def limited(self, name: str) -> list[Branch]:
         """The queue and those of its ancestors that state a capability."""
         lineage = self._branches[name].lineage()
-        return [each for each in lineage if each.queue.capability and (self.nested or each.name == name)]
+        limited = (each for each in lineage if each.queue.capability and (self.nested or each.name == name))
+        return self.cached(("limited", name), lambda: list(limited))
 
     def _attach(self, branch: Branch) -> None:
         queue = branch.queue
@@ -106,8 +124,11 @@ class QueueTree:
                 continue
             honoured = min(asked, self._headroom(branch, resource))
             if honoured < asked:
-                own_limit = honoured == branch.queue.capability.get(resource)
-                why = "its own capability" if own_limit else "what the guarantees of older queues leave"
+                why = "what the guarantees of older queues leave"
+                if honoured == branch.queue.capability.get(resource):
+                    why = "its own capability"
+                elif honoured == self._in_service[resource]:
+                    why = "all that the nodes have that are ready and not cordoned"
                 branch.warnings.append(f"{stated} is cut to {format_quantity(resource, honoured)}, which is {why}.")
             self._grant_guarantee(branch, resource, honoured)
 
@@ -123,7 +144,7 @@ class QueueTree:
     def _headroom(self, branch: Branch, resource: str) -> int:
         """The most that can be promised to a branch, beside what is promised to others."""
         if branch.parent is None:
-            return min(self._total[resource], self._limit(branch, resource))
+            return min(self._in_service[resource], self._limit(branch, resource))
         to_siblings = branch.parent.guaranteed_below[resource] - branch.guaranteed(resource)
         return min(self._limit(branch, resource), self._headroom(branch.parent, resource) - to_siblings)
 

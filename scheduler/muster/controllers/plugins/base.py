@@ -82,5 +82,5 @@ class JobPlugin(Struct, rename="kebab"):
 
 
 def selector(job: Job, task: str = "") -> dict[str, str]:
-    labels = {names.JOB_NAME: job.ref.name, names.JOB_NAMESPACE: job.ref.namespace}
+    labels = {keys.JOB_NAME: job.ref.name, names.JOB_NAMESPACE: job.ref.namespace}
     return labels | {keys.TASK: task} if task else labels

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from muster.framework import Amounts, LabelColumn, Mask, Nodes
 from muster.model.nodes import Taint
 from muster.model.rules import NodeChoice, Toleration
 from muster.model.selectors import NodeTerm, NodeTerms, Operator, Requirement, Selector
+from muster.state.nodes import Amounts, LabelColumn, Mask, Nodes
 
 CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 SOFT = "PreferNoSchedule"
