@@ -59,7 +59,7 @@ def test_one_deleted_member_keeps_its_node():
         ("deleted", {"phase": "Failed", "reason": "UnexpectedAdmissionError"}, True),
         ("failed", {"phase": "Failed"}, True),
         ("failed", {"phase": "Succeeded"}, False),
-        ("", {"phase": "Failed"}, False),
+        ("damaged", {"phase": "Failed"}, False),
     ],
 )
 def test_room_is_kept_only_for_a_pod_that_will_be_made_again(replaces, ending, kept):
@@ -110,15 +110,11 @@ def test_a_job_s_pods_say_for_whom_they_are_evicted_for_as_long_as_they_are():
     assert (marks(), world.bound("old")) == ([None, None], 2)
 
 
-def test_an_unknown_value_is_refused():
-    assert "muster/replaces-pods: 'all'" in World(nodes(1), job("old", 1, "all")).message("old")
-
-
 def test_a_group_that_has_lost_a_member_says_so_until_it_is_replaced():
     world = World(node("n", cpu=8), gang("old", 2, cpu=4)).wait().terminate("old-0")
     assert (world.phase("old"), world.reason("old")) == ("Running", "WaitingForGang")
     assert world.reap().phase("old") == "Unknown"
-    assert world.message("old") == "It has lost 1 of the 2 members that it needs, and no replacement exists."
+    assert world.message("old") == "It lacks 1 of the 2 members that it needs, and no replacement exists."
     world.restart()
     assert world.phase("old") == "Unknown"
     assert (world.add(replacements(1)).phase("old"), world.reason("old")) == ("Running", "Scheduled")

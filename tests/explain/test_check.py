@@ -83,6 +83,20 @@ def test_an_error_is_named_once(check, body, said):
     assert said in found
 
 
+@pytest.mark.parametrize(
+    ("least", "spec", "said"),
+    [
+        ("2", {"replicas": 2}, "podManagementPolicy: Parallel"),
+        ("two", {}, "'two'"),
+        ("2", {"replicas": "2"}, "replicas"),
+    ],
+)
+def test_a_statefulset_that_would_never_start_is_pointed_out(check, least, spec, said):
+    metadata = {"annotations": {"scheduling.volcano.sh/group-min-member": least}}
+    [found] = check(manifest("apps/v1", "StatefulSet", "db", metadata, spec=spec))
+    assert said in found
+
+
 def test_work_that_only_has_to_wait_is_no_error(check):
     busy = on_nodes(gang("busy", 4, cpu=41), *(f"node-{i}" for i in range(4)))
     assert check(queue("new"), job("j", 4, queue="new", cpu=41), *gang("g", 2, cpu=1), cluster=(*CLUSTER, busy)) == []

@@ -42,6 +42,7 @@ from muster.model.limits import GANG_MEMBERS, LATEST_TIME, RESOURCE_NAMES
 from muster.model.objects import Time
 from muster.model.resources import LIMITS, NOTHING, Resources
 
+_REPLACES = {each.value: each for each in Replaces}
 _PHASES = {phase.value: phase for phase in GroupPhase}
 _PHASES |= {
     "Scheduling": GroupPhase.INQUEUE,
@@ -65,6 +66,7 @@ def decode_group(body: Json) -> PodGroup:
         priority_class=str(spec.get("priorityClassName") or ""),
         job=next((owner["uid"] for owner in body["metadata"].get("ownerReferences") or () if _is_job(owner)), ""),
         preemptable=flag(labels_and_annotations(body), keys.PREEMPTABLE, default=True),
+        replaces=_REPLACES.get(annotations.get(keys.REPLACES, ""), Replaces.NONE),
         status=_status(body.get("status") or EMPTY),
         admitted=recorded_time(annotations, keys.ADMITTED),
         started=recorded_time(annotations, keys.STARTED),
@@ -127,10 +129,7 @@ def _spec_fields(spec: Json) -> Json:
 
 
 def _annotation_fields(annotations: Json) -> Json:
-    if (replaces := annotations.get(keys.REPLACES, "")) not in tuple(Replaces):
-        raise InputError(f"{keys.REPLACES}: {replaces!r:.60} is neither deleted nor failed")
     return {
-        "replaces": Replaces(replaces),
         "patience": duration(annotations, *keys.SLA_WAITING_TIME),
         "run_estimate": duration(annotations, keys.RUN_ESTIMATE),
         "short_limit": duration(annotations, keys.SHORT_LIMIT),

@@ -143,7 +143,10 @@ class GroupController:
         model = owner, members.newest
         if key in self._groups and self._modelled_on.get(key) == model:
             return
-        min_member = owner.minimum()
+        try:
+            min_member = owner.minimum()
+        except InputError as error:
+            raise BlockedError("InvalidAnnotation", str(error)) from None
         sample = members.newest[1] if members.newest[1] in members.names else next(reversed(members.names))
         pod = yield from self._cache.read(Ref(*POD, owner.ref.namespace, members.names[sample], sample))
         if pod is None:

@@ -2,13 +2,23 @@
 
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json
-from muster.controllers.api import BlockedError, ref_of
+from muster.controllers.api import ref_of
+from muster.controllers.conversion import convert
+from muster.model.errors import InputError
 from muster.model.limits import GANG_MEMBERS
 from muster.model.objects import Ref
 
 _DEPLOYMENT_REPLICAS = "deployment.kubernetes.io/desired-replicas"
+
+
+class _Spec(Struct, rename="camel"):
+    replicas: int | None = None
+    parallelism: int | None = None
+    pod_management_policy: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,8 +49,7 @@ class PodOwner:
         """
         stated = 1 if self.min_member is None else _whole_number(self.min_member)
         if stated is None or stated > GANG_MEMBERS:
-            message = f"{keys.MIN_MEMBER}: {self.min_member!r:.60} is not a whole number up to {GANG_MEMBERS}"
-            raise BlockedError("InvalidAnnotation", message)
+            raise InputError(f"{keys.MIN_MEMBER}: {self.min_member!r:.60} is not a whole number up to {GANG_MEMBERS}")
         if self.replicas and self.deployment_replicas and stated <= self.deployment_replicas:
             return min(stated, self.replicas)
         return stated
@@ -58,7 +67,7 @@ class PodOwner:
 
 
 def read_owner(body: Json) -> PodOwner:
-    ref, spec = ref_of(body), body.get("spec") or EMPTY
+    ref, spec = ref_of(body), convert("spec", body.get("spec") or {}, _Spec)
     annotations = body["metadata"].get("annotations") or EMPTY
     return PodOwner(
         ref,
@@ -66,12 +75,12 @@ def read_owner(body: Json) -> PodOwner:
         queue=annotations.get(keys.QUEUE, ""),
         annotations={key: value for key, value in annotations.items() if key.startswith("volcano.sh/")},
         deleting="deletionTimestamp" in body["metadata"],
-        replicas=spec.get("parallelism" if ref.kind == "Job" else "replicas"),
+        replicas=spec.parallelism if ref.kind == "Job" else spec.replicas,
         deployment_replicas=_whole_number(annotations.get(_DEPLOYMENT_REPLICAS, "")),
-        in_order=ref.kind == "StatefulSet" and spec.get("podManagementPolicy") != "Parallel",
+        in_order=ref.kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
     )
 
 
-def _whole_number(text: str) -> int | None:
-    digits = text.strip()
+def _whole_number(text: object) -> int | None:
+    digits = str(text).strip()
     return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 10 else None

@@ -40,7 +40,7 @@ def lost_members(gang: Gang) -> Refusal | None:
     leaving = [entry for entry in gang.ended.values() if entry.state is State.LEAVING]
     if any(entry.pod.deletion_timestamp is None for entry in leaving):
         return None  # A victim runs on until its eviction lands.
-    text = f"It has lost {short} of the {gang.min_member} members that it needs, and no replacement exists"
+    text = f"It lacks {short} of the {gang.min_member} members that it needs, and no replacement exists"
     return Refusal(
         rule=_LOSING if leaving else _LOST, reason=Reason.GANG, text=f"{text} yet." if leaving else f"{text}."
     )

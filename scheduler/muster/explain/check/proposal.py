@@ -15,12 +15,14 @@ from muster.codec.snapshot_fields import ANNOTATIONS
 from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
 from muster.controllers import read_job, render
 from muster.controllers.names import require_subdomain
+from muster.controllers.owners import read_owner
 from muster.explain.check.files import Document
 from muster.explain.check.report import Diagnostic, Target, error_on, warning_on
 from muster.explain.check.schemas import Schemas
 from muster.explain.pruning import JOB, prune
 from muster.explain.snapshot import Snapshot
 from muster.framework.plugin import suggestion
+from muster.model.cluster import Owner
 from muster.model.errors import InputError
 from muster.profile import parse
 
@@ -146,6 +148,8 @@ class Proposal:
                     raise InputError(problem)
                 self.bodies[kind, target.namespace, each["metadata"]["name"]] = pruned
                 self.origins[Target.of(each)] = target, file
+        if (body["apiVersion"], body["kind"]) in Owner.KINDS and (warning := read_owner(body).warning()):
+            yield warning_on(target, warning)
 
     def _unknown(self, target: Target, kind: KindName) -> Iterator[Diagnostic]:
         group = kind[0].partition("/")[0]
