@@ -2,9 +2,10 @@
 
 import yaml
 
-from muster.sandbox.objects import deployment, gang, namespace, node, nodes, queue
+from muster.sandbox.objects import REJECT, deployment, gang, namespace, node, nodes, priority_class, queue
 from muster.sandbox.waiting import consistently, eventually
 from tests.controllers.builders import command, job, task
+from tests.world import configuration
 
 RESTART = [{"events": ["PodFailed", "PodEvicted"], "action": "RestartJob"}]
 
@@ -95,8 +96,32 @@ async def test_a_job_restarts_is_suspended_and_resumes(cluster, muster):
     await cluster.create(command("AbortJob"))
     await until_status(cluster, "Aborted")
     await cluster.create(command("ResumeJob"))
-    await until_status(cluster, "Running", running=2, retryCount=3)
+    await until_status(cluster, "Running", running=2, retryCount=2)
     await eventually(lambda: cluster.kubelets.ever_bound.total() == 8)
+
+
+async def test_a_job_keeps_its_nodes_through_a_restart_and_its_retries_through_a_preemption(cluster):
+    await cluster.configure(configuration("preempt"))
+    await cluster.start_muster()
+    await cluster.create(nodes(2), priority_class("high", 9), job(task(replicas=2, cpu=4), policies=RESTART))
+    await until_status(cluster, "Running", running=2)
+    await cluster.create(gang("young", 1, cpu=4))
+    await cluster.finish("train-worker-1", exit_code=1)
+    await until_status(cluster, "Running", running=2, retryCount=1)
+    await cluster.create(gang("urgent", 2, cpu=4, priority="high"))
+    await cluster.until_said("train", "urgent", "preempt")
+    await cluster.until_said("train", "Insufficient cpu")
+    await cluster.finish("urgent")
+    await until_status(cluster, "Running", running=2, retryCount=1)
+    assert cluster.ever_bound("young") == 0
+
+
+async def test_a_job_whose_pod_is_always_rejected_fails_with_the_cause(cluster, muster):
+    unlucky = task("unlucky")
+    unlucky["template"]["metadata"] = {"annotations": {REJECT: "TopologyAffinityError"}}
+    await cluster.create(nodes(1), job(task(), unlucky))
+    status = await until_status(cluster, "Failed", retryCount=3)
+    assert "TopologyAffinityError" in status["state"]["message"]
 
 
 async def test_a_daemon_killed_in_the_middle_of_a_restart_leaves_no_duplicate(cluster):
@@ -164,6 +189,9 @@ async def test_a_deployment_with_a_minimum_is_a_gang(cluster, muster):
         return {pod["metadata"]["annotations"]["scheduling.k8s.io/group-name"] for pod in cluster.pods("web")}
 
     await eventually(lambda: named() == {group["metadata"]["name"]})
+    await cluster.create(node("spare", cpu=1))
+    await cluster.patch("Deployment", "web", {"spec": {"template": {"metadata": {"labels": {"version": "2"}}}}})
+    await eventually(lambda: cluster.ever_bound("web") == 6 and len(named()) == 1)
     await cluster.patch("Deployment", "web", {"spec": {"replicas": 0}})
 
     async def gone():
