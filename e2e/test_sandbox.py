@@ -14,7 +14,7 @@ from aiohttp import test_utils, web
 
 from muster.model.errors import MusterError
 from muster.sandbox import programs
-from muster.sandbox.objects import deployment, gang, namespace, node, pod, queue
+from muster.sandbox.objects import STOP_CODE, deployment, gang, namespace, node, pod, queue
 from muster.sandbox.waiting import UnmetError, consistently, eventually
 from muster.sandbox.wipe import inventory, wipe
 
@@ -43,6 +43,19 @@ async def test_a_deleted_pod_holds_its_room_until_it_stops(cluster):
     await cluster.create(pod("early", node="n", gpu=1))
     await eventually(lambda: cluster.ever_bound("early") and not cluster.pods("quick"))
     assert cluster.kubelets.rejections.pop() == "early: OutOfnvidia.com/gpu on n"
+
+
+@pytest.mark.parametrize(("marks", "phase", "code"), [({}, "Failed", 143), ({STOP_CODE: "0"}, "Succeeded", 0)])
+async def test_a_deleted_pod_gets_a_last_phase_before_it_goes(cluster, marks, phase, code):
+    seen = []
+    cluster.kubelets.watchers.append(lambda body, gone: gone or seen.append(body["status"]))
+    await cluster.create(node("n"), pod("p", node="n", annotations=marks))
+    await eventually(lambda: cluster.running("p"))
+    await cluster.delete("Pod", "p")
+    await eventually(lambda: not cluster.pods("p"))
+    [container] = seen[-1]["containerStatuses"]
+    assert (seen[-1]["phase"], container["state"]["terminated"]["exitCode"]) == (phase, code)
+    assert cluster.kubelets.succeeded["p"] == 0
 
 
 async def test_a_wipe_leaves_nothing_behind(cluster):

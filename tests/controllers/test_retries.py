@@ -82,6 +82,20 @@ def test_a_failure_is_free_only_if_a_preemption_restarts_that_pod_anyway(action,
     assert retries(preempt(world.end(W0, code=1), W1).settle()) == cost
 
 
+def test_a_group_that_is_unknown_after_a_preemption_costs_no_retry():
+    world = running(job(task(replicas=2), policies=on("Unknown", "RestartJob")))
+    preempt(world, W0).patch(*world.all("PodGroup").values(), {"status": {"phase": "Unknown"}})
+    assert (world.settle().phase(), retries(world)) == ("Restarting", 0)
+
+
+def test_a_pod_that_exits_0_at_its_node_s_shutdown_has_failed():
+    world = running(job(policies=on("PodFailed", "RestartJob")))
+    stopped = {"exitCode": 0, "startedAt": "2026-01-01T00:00:00Z"}
+    status = {"phase": "Succeeded", "reason": "Terminated", "containerStatuses": [{"state": {"terminated": stopped}}]}
+    world.patch(world.get("Pod", W0), {"status": status})
+    assert (world.settle().phase(), retries(world)) == ("Running", 1)
+
+
 def test_a_job_without_a_policy_says_for_whom_it_was_evicted():
     world = preempt(preempt(running(job(task(replicas=2))), W0), W1).settle()
     assert world.said() == f"Pod {W1} is evicted, because {WHY}"

@@ -42,6 +42,13 @@ def test_members_that_exit_0_while_terminating_have_not_succeeded():
     assert world.bound("g") == 0
 
 
+def test_members_that_exit_0_at_a_node_s_shutdown_have_failed():
+    world = World(node("big", cpu=4), gang("g", 4, cpu=1)).patch("Node", "big", {"spec": {"unschedulable": True}})
+    status = world.finish("g", reason="Terminated").wait().get("PodGroup", "g")["status"]
+    assert (status["succeeded"], status["failed"]) == (0, 4)
+    assert world.add(node("small", cpu=2), pods("again", 4, group="g", cpu=1)).bound("again") == 0
+
+
 def test_a_missing_member_holds_the_gang_and_is_counted():
     world = World(nodes(1), gang("g", 3, min_member=4, cpu=1))
     assert (world.bound("g"), world.reason("g")) == (0, "WaitingForGang")

@@ -111,7 +111,7 @@ POD = Kind(
 
 
 def _status(status: Json) -> Json:
-    phase = _PHASES.get(status.get("phase", "Pending"), PodPhase.UNKNOWN)
+    phase = _PHASES.get(effective_phase(status), PodPhase.UNKNOWN)
     fields: Json = {"phase": phase, "started": parse_time(status.get("startTime"))}
     if phase is PodPhase.FAILED:
         fields["failure"] = status.get("reason") or ""
@@ -124,6 +124,12 @@ def _status(status: Json) -> Json:
         elif condition["type"] == "PodScheduled" and condition["status"] == "False":
             fields["scheduled_condition"] = intern((condition.get("reason", ""), condition.get("message", "")))
     return fields
+
+
+def effective_phase(status: Json) -> str:
+    """Returns a pod's phase. One that exited 0 because its node was shutting down has not done its work, and failed."""
+    phase: str = status.get("phase", "Pending")
+    return "Failed" if phase == "Succeeded" and status.get("reason") == "Terminated" else phase
 
 
 def was_rejected(status: Json) -> bool:

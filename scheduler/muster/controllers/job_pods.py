@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, parse_time
-from muster.codec.pods import was_rejected
+from muster.codec.pods import effective_phase, was_rejected
 from muster.controllers import names
 from muster.controllers.api import POD
 from muster.controllers.status import JobPod
@@ -28,7 +28,8 @@ def read_pod(body: Json) -> JobPod | None:
     except (KeyError, ValueError):
         return None
     containers = status.get("containerStatuses") or ()
-    failed = status.get("phase") == "Failed"
+    phase = _POD_PHASES.get(effective_phase(status), "Unknown")
+    failed = phase == "Failed"
     return JobPod(
         Ref(*POD, sys.intern(meta["namespace"]), meta["name"], meta["uid"]),
         task,
@@ -36,7 +37,7 @@ def read_pod(body: Json) -> JobPod | None:
         version,
         attempt,
         created=parse_time(meta.get("creationTimestamp")) or 0.0,
-        phase=_POD_PHASES.get(status.get("phase", "Pending"), "Unknown"),
+        phase=phase,
         ready=all(each.get("ready") for each in containers),
         restarts=sum(c.get("restartCount", 0) for c in (*containers, *(status.get("initContainerStatuses") or ()))),
         exit_codes=_exit_codes(body["spec"], status) if failed else (),

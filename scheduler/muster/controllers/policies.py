@@ -62,7 +62,8 @@ def triggers(
             yield Trigger(policy.action, _describe(event, pod), scope, policy.delay, since, free)
     policy = matching(job.spec.policies, PolicyEvent.GROUP_UNKNOWN) if group_phase == "Unknown" else None
     if policy and policy.action not in PARTIAL_RESTARTS:
-        yield Trigger(policy.action, "the PodGroup's phase is Unknown", delay=policy.delay)
+        free = any(pod.preempted_because for pod in evicted)
+        yield Trigger(policy.action, "the PodGroup's phase is Unknown", delay=policy.delay, free=free)
 
 
 def matching(policies: Iterable[Policy], event: PolicyEvent, exit_codes: Collection[int] = ()) -> Policy | None:
