@@ -40,6 +40,8 @@ def merged(body, patch):
 class World:
     """Bound pods start running at once. Evicted pods stay, terminating, until `reap`."""
 
+    engine_type = Engine
+
     def __init__(self, *bodies, config="", **settings):
         self.now = START
         self.objects = {}
@@ -54,7 +56,7 @@ class World:
 
     def restart(self, settle=True):
         """A new leader, which knows only what the objects say."""
-        self.engine = Engine(self._settings)
+        self.engine = self.engine_type(self._settings)
         self._wake = None
         for body in self.objects.values():
             self._announce(body)

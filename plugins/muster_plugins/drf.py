@@ -7,5 +7,5 @@ class DominantShare(Plugin):
     def gang_rank(self, gang: Gang, view: View) -> Rank:
         return view.size(gang.used)
 
-    def victim_rank(self, gang: Gang, view: View) -> float:
+    def victim_tie_rank(self, gang: Gang, view: View) -> float:
         return -view.size(gang.used)

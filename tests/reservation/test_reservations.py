@@ -5,6 +5,7 @@ from muster.sandbox.objects import gang, nodes, pod, pods, priority_class, queue
 from tests.world import START, World
 
 OVERDUE = 301
+HOUR = 3600
 
 
 def ending(seconds):
@@ -51,11 +52,14 @@ def test_a_gang_that_its_queue_does_not_allow_holds_nothing():
     assert world.add(pod("small", cpu=1)).bound("small") == 1
 
 
-def test_higher_priority_and_a_guarantee_may_take_held_room():
-    world = half_full(priority_class("high", 9), queue("vip"))
-    assert world.add(pod("urgent", cpu=1, priority="high")).bound("urgent") == 1
-    assert world.add(gang("owed", 1, queue="vip", cpu=1)).bound("owed") == 0
-    assert world.patch("Queue", "vip", {"spec": {"guarantee": {"resource": {"cpu": 1}}}}).bound("owed") == 1
+def test_a_higher_priority_in_the_same_queue_may_take_held_room():
+    assert half_full(priority_class("high", 9)).add(pod("urgent", cpu=1, priority="high")).bound("urgent") == 1
+
+
+def test_only_a_guarantee_takes_room_that_is_held_for_a_queue_of_higher_priority():
+    world = half_full(priority_class("high", 9), queue("other")).patch("Queue", "default", {"spec": {"priority": 1}})
+    assert world.add(gang("urgent", 1, queue="other", cpu=1, priority="high")).bound("urgent") == 0
+    assert world.patch("Queue", "other", {"spec": {"guarantee": {"resource": {"cpu": 1}}}}).bound("urgent") == 1
 
 
 def test_a_queue_above_its_share_holds_nothing_against_one_below():
@@ -69,7 +73,7 @@ def test_two_overdue_gangs_do_not_hold_half_each():
     for i in range(4):
         world.finish(f"old-{i}")
     assert world.bound("a", "b") == (4, 0)
-    assert world.finish("a-0").add(pod("small", cpu=1)).finish("a").bound("b", "small") == (4, 0)
+    assert world.finish("a").bound("b") == 4
 
 
 def test_held_room_is_lent_only_to_work_that_ends_before_the_estimated_start():
@@ -100,15 +104,49 @@ def test_a_reservation_survives_a_change_of_leader():
     assert world.bound("small") == 0
 
 
-def test_a_reservation_that_gains_nothing_for_an_hour_lapses_for_an_hour():
-    world = half_full().add(pod("first", cpu=1))
-    assert (world.wait(3500).bound("first"), world.wait(200).bound("first")) == (0, 1)
-    world.restart()
-    assert world.wait(3000).add(pod("second", cpu="500m")).bound("second") == 1
-    assert world.wait(700).add(pod("third", cpu="500m")).bound("third") == 0
+def test_a_reservation_outlasts_an_ordinary_job_of_unknown_length():
+    world = half_full().add(pod("small", cpu=1)).wait(8 * HOUR)
+    assert world.bound("small") == 0
+    assert world.finish("running").bound("large", "small") == (4, 0)
 
 
-def test_a_borrower_that_is_not_preemptable_is_spared_though_it_overruns():
-    borrower = pod("borrower", cpu=1, annotations={"volcano.sh/preemptable": "false"}, **ending(60))
-    world = half_full(**ending(3600)).add(borrower).wait(600).finish("running")
-    assert (world.bound("borrower"), world.evicted()) == (1, [])
+def test_no_room_stays_idle_for_days_behind_a_pod_that_may_never_end():
+    world = half_full().add(pod("small", cpu=1))
+    assert (world.wait(11 * HOUR).bound("small"), world.wait(2 * HOUR).bound("small")) == (0, 1)
+
+
+def test_where_long_jobs_are_ordinary_a_reservation_waits_longer():
+    world = World(nodes(1), pods("earlier", 3, cpu=1)).wait(30 * HOUR).finish("earlier")
+    world.add(pod("running", cpu=2)).add(gang("large", 4, cpu=1)).wait(OVERDUE).add(pod("small", cpu=1))
+    assert (world.wait(40 * HOUR).bound("small"), world.wait(21 * HOUR).bound("small")) == (0, 1)
+
+
+@pytest.mark.parametrize(("horizon", "passes"), [(12 * HOUR, 1), (100 * HOUR, 0)])
+def test_a_distant_start_holds_nothing_against_work_of_unknown_length(horizon, passes):
+    world = World(nodes(1), pod("running", cpu=2, **ending(48 * HOUR)), reservation_horizon=horizon)
+    world.add(gang("large", 4, cpu=1)).wait(OVERDUE)
+    assert world.add(pod("unknown", cpu=1), pod("longer", cpu=1, **ending(60 * HOUR))).bound("unknown", "longer") == (
+        passes,
+        0,
+    )
+
+
+def test_a_distant_reservation_becomes_firm_as_its_start_nears():
+    world = half_full(**ending(48 * HOUR)).wait(37 * HOUR)
+    assert world.add(pod("unknown", cpu=1)).bound("unknown") == 0
+
+
+def test_reserved_room_is_lent_to_the_shortest_work_first():
+    world = half_full(**ending(HOUR)).add(pod("longer", cpu=2, **ending(900)), pod("shorter", cpu=2, **ending(600)))
+    assert world.bound("longer", "shorter") == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"annotations": {"volcano.sh/preemptable": "false"}, **ending(60)},
+        {"spec": {"activeDeadlineSeconds": 60, "terminationGracePeriodSeconds": 86400}},
+    ],
+)
+def test_reserved_room_is_not_lent_to_work_that_could_not_be_evicted_in_time(options):
+    assert half_full(**ending(HOUR)).add(pod("borrower", cpu=1, **options)).bound("borrower") == 0

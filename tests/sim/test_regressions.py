@@ -180,6 +180,7 @@ def test_an_elastic_gang_starts_with_members_that_are_larger_but_ask_for_less_of
 def test_a_reservation_behind_a_pod_that_has_not_begun_does_not_keep_the_engine_busy():
     pulling = pod("pulling", node="b", cpu=2, spec={"activeDeadlineSeconds": 900}) | {"status": {"phase": "Pending"}}
     world = World(node("a"), node("b", cpu=2), queue("q"), pod("running", node="a", cpu=2), pulling)
+    world.patch("Queue", "default", {"spec": {"priority": 1}})
     world.add(gang("first", 1, cpu=4)).wait(301).add(gang("second", 1, queue="q", cpu=2)).wait(301)
     assert "held for first" in world.message("second")
     assert "it should start by" in world.message("second")
@@ -225,7 +226,8 @@ def test_an_extra_member_waits_for_the_dry_run_of_a_task_that_its_gang_lacks():
 def test_room_that_is_reserved_on_other_nodes_does_not_keep_out_work_of_higher_priority_for_a_guarantees_sake():
     world = World(HIGH, nodes(2), queue("red", guarantee={"resource": {"cpu": "2"}}))
     world.add(pod("a", node="node-0", cpu=2), pod("b", node="node-1", cpu=1), gang("large", 2, queue="red", cpu=4))
-    assert world.wait(301).add(pod("urgent", cpu=3, priority="high")).bound("urgent") == 1
+    world.patch("Queue", "default", {"spec": {"priority": 1}})
+    assert world.wait(301).add(pod("urgent", cpu=3)).bound("urgent") == 1
 
 
 def test_a_gang_that_was_chosen_before_it_began_is_running_while_its_eviction_is_refused():

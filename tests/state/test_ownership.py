@@ -10,7 +10,7 @@ import muster
 SOURCE = Path(muster.__file__).parent
 CORE = "state", "framework", "quota", "placement", "eviction", "reservation", "actions", "engine", "explain"
 OWNERS = {
-    "state/holds.py": ("hold", "reservation_progress_at", "reserve_after"),
+    "state/holds.py": ("hold", "reserve_after"),
     "state/runs.py": (
         "admitted",
         "started",

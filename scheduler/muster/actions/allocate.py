@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from muster.actions.gang_order import GangQueue
+from muster.actions.gang_order import GangQueue, ShortestFirst
 from muster.actions.queue_gate import open_queue_gates
 from muster.actions.session import Session
 from muster.framework.scheduler_view import SchedulerView
@@ -13,7 +13,7 @@ from muster.placement.member_selection import MemberSelector
 from muster.quota.min_resources import min_resources_refusal
 from muster.reservation.rank import outranks
 from muster.state.entries import GangKey, State
-from muster.state.gangs import Gang
+from muster.state.gangs import Gang, HoldTerms
 
 Lends = Callable[[Gang, Sequence[Pod], Gang, SchedulerView], bool]
 """Whether these members of a gang may borrow the room that is reserved for another."""
@@ -30,20 +30,19 @@ def allocate(session: Session) -> Iterator[None]:
             session.park(gang, Refusal(rule="no-backfill", reason=Reason.UNSUPPORTED, text=text))
         return False
 
-    return serve(session, wanted, lends=None)
+    return serve(session, GangQueue(session, wanted, screened=True), lends=None)
 
 
 def asks_for_nothing(gang: Gang) -> bool:
     return bool(gang.waiting) and all(entry.pod.shape.best_effort for entry in gang.waiting.values())
 
 
-def serve(session: Session, wanted: Callable[[Gang], bool], lends: Lends | None) -> Iterator[None]:
+def serve(session: Session, gang_queue: GangQueue | ShortestFirst, lends: Lends | None) -> Iterator[None]:
     """Gives each gang turns in order. A turn places the gang's minimum, or one member above it.
 
     The queues are ranked again after each turn, since it has changed how much of its share one of them uses.
     """
     selectors: dict[GangKey, MemberSelector] = {}
-    gang_queue = GangQueue(session, wanted)
     for gang in gang_queue:
         with session.guard(gang):
             selector = selectors.pop(gang.key, None)
@@ -81,8 +80,13 @@ def _take_turn(session: Session, gang: Gang, selector: MemberSelector, lends: Le
 
 
 def _place(session: Session, gang: Gang, members: list[Pod], lends: Lends | None) -> Refusal | None:
+    lenders: list[Gang] = []
+
     def may_take(holder: Gang) -> bool:
-        return outranks(gang, members, holder, session) or bool(lends and lends(gang, members, holder, session))
+        if outranks(gang, members, holder, session):
+            return True
+        lenders.extend([holder] if lends and lends(gang, members, holder, session) else ())
+        return holder in lenders
 
     with session.attempt(gang) as attempt:
         if any(pod.gates for pod in members):
@@ -90,11 +94,11 @@ def _place(session: Session, gang: Gang, members: list[Pod], lends: Lends | None
         crowded = min_resources_refusal(gang, session)
         refusal = place_now(attempt, members, may_take) or crowded
         if refusal is None:
-            session.commit(gang, members, borrows=lends is not None and not members[0].shape.best_effort)
+            session.commit(gang, members, borrows=bool(lenders) and not members[0].shape.best_effort)
         return refusal
 
 
 def _unless_room_is_being_freed(gang: Gang, refusal: Refusal) -> Refusal:
-    if gang.hold and gang.hold.state is State.HELD:
+    if gang.hold and gang.hold.state is State.HELD and gang.hold.terms is HoldTerms.FIRM:
         return freeing(refusal, gang.hold.review)
     return refusal

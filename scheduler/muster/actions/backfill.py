@@ -3,22 +3,16 @@
 from collections.abc import Iterator
 
 from muster.actions.allocate import asks_for_nothing, serve
+from muster.actions.gang_order import GangQueue, ShortestFirst
 from muster.actions.session import Session
-from muster.model.refusals import RefusalKind
 from muster.reservation.rank import ends_in_time
 from muster.state.gangs import Gang
 
 
 def backfill(session: Session) -> Iterator[None]:
     def wanted(gang: Gang) -> bool:
-        if gang.run.admitted is None or not gang.waiting:
-            return False
-        if session.is_refused(gang):
-            return gang.refusal is not None and gang.refusal.kind is RefusalKind.HELD and _has_an_end(gang)
-        return asks_for_nothing(gang)
+        return gang.run.admitted is not None and not session.is_refused(gang) and asks_for_nothing(gang)
 
-    return serve(session, wanted, lends=ends_in_time)
-
-
-def _has_an_end(gang: Gang) -> bool:
-    return any(gang.run_limit(entry.pod) is not None for entry in gang.waiting.values())
+    yield from serve(session, GangQueue(session, wanted), lends=ends_in_time)
+    if any(holder.hold and holder.hold.start for holder in session.holds):
+        yield from serve(session, ShortestFirst(session), lends=ends_in_time)

@@ -1,5 +1,6 @@
 """What a session has decided. The ledger already shows it, and the engine carries it out."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from muster.framework.intents import Log, Patch
@@ -11,13 +12,14 @@ class Placed(NamedTuple):
     gang: Gang
     members: list[str]
     borrows: bool = False
+    has_turn: bool = False
 
 
 class EvictionDecision(NamedTuple):
-    """The victims that make room for one gang. `because` is what they are told, after that gang's name."""
+    """The victims that make room for one gang. `because` is what each gang of them is told, after that gang's name."""
 
     victims: list[Entry]
-    because: str
+    because: Callable[[Gang], str]
     beneficiary: Gang
 
 

@@ -5,29 +5,69 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from muster.actions.session import Session
-from muster.eviction.planning import Plan, give_up_time, plan
-from muster.eviction.policies.base import EvictionPolicy
-from muster.eviction.victims import NoVictims, Victims
+from muster.codec.fields import format_time
+from muster.eviction.planning import SLOW_TO_STOP, TERMINATION_SLACK, Plan, is_slow, plan, stops_at
+from muster.eviction.policies.selection import POLICIES, select_policies
+from muster.eviction.victims import Victims
 from muster.model.cluster import DisruptionBudget
 from muster.model.pods import Pod
-from muster.model.refusals import Change, Refusal, RefusalKind, freeing
-from muster.placement.attempt import Attempt
+from muster.model.refusals import Change, Reason, Refusal, freeing
+from muster.placement.attempt import Attempt, requests_of
 from muster.placement.member_selection import MemberSelector
-from muster.reservation.rank import lift_reservations, reservations
-from muster.state.entries import State
-from muster.state.gangs import Gang, Hold
+from muster.reservation.rank import yielding_to_eviction
+from muster.state.entries import Entry, State
+from muster.state.gangs import Gang, Hold, HoldTerms
 
 _NAMED = 5
 
 
-def renew_evictions(session: Session, evicting: bool) -> Iterator[None]:
+def renew_evictions(session: Session) -> Iterator[None]:
     """Freed room is held until the gang is bound, is deleted, or no longer fits its plan."""
+    evicting = any(map(session.has_action, POLICIES))
     for gang in list(session.holds):
-        if gang.hold and gang.hold.state is State.HELD and gang.key in session.waitlist.ready:
+        if not gang.hold or gang.hold.state is not State.HELD:
+            continue
+        if not session.changed_nodes.isdisjoint(gang.held_nodes()) and not _is_still_waiting(session, gang):
+            session.waitlist.wake(gang)
+        # An open hold may count on pods that have not been evicted yet, so only a new search can renew it.
+        if gang.key in session.waitlist.ready and not (evicting and _has_open_hold(gang)):
             with session.guard(gang):
                 if not ((evicting or gang.replaces) and _renew(session, gang)):
                     session.drop_hold(gang)
             yield
+
+
+def evict(session: Session) -> Iterator[None]:
+    """Makes room for each gang that has been refused since the last call, as far as the policies allow."""
+    cures = frozenset().union(*(policy.cures for name, policy in POLICIES.items() if session.has_action(name)))
+    for gang in session.newly_refused():
+        refusal = gang.refusal
+        if refusal and refusal.kind.evictable and gang.run.admitted is not None and session.may_evict(gang):
+            with session.guard(gang):
+                members = MemberSelector(gang, session).next()
+                if isinstance(members, list) and not any(pod.gates for pod in members):
+                    refusal = _make_room(session, gang, members, replace(refusal, cured_by=refusal.cured_by | cures))
+                    session.park(gang, refusal)
+            yield
+        if refusal and refusal.reason is not Reason.EVICTION and _has_open_hold(gang):
+            session.drop_hold(gang)
+
+
+def _has_open_hold(gang: Gang) -> bool:
+    return gang.hold is not None and gang.hold.state is State.HELD and gang.hold.terms is HoldTerms.OPEN
+
+
+def _is_still_waiting(session: Session, gang: Gang) -> bool:
+    """Whether pods that are leaving are in its way, and nothing else is."""
+    nodes, held = session.nodes, gang.held_entries()
+    own = nodes.named(entry.node for entry in held)
+    lacking = {name: (nodes.held(name) - nodes.free(name))[own] for name in requests_of([each.pod for each in held])}
+    covered = all((amounts <= nodes.leaving(name)[own]).all() for name, amounts in lacking.items())
+    return (
+        covered
+        and any((amounts > 0).any() for amounts in lacking.values())
+        and all(len(session.holds.on(slot)) == 1 for slot in own.nonzero()[0].tolist())
+    )
 
 
 def _renew(session: Session, gang: Gang) -> bool:
@@ -36,61 +76,65 @@ def _renew(session: Session, gang: Gang) -> bool:
         return False
     names = gang.held_nodes()
     within = session.nodes.usable & session.nodes.named(names) if names else session.nodes.usable
-    with session.attempt(gang) as attempt:
-        lift_reservations(attempt)
-        found = plan(session, attempt, members, NoVictims(), within)
+    with session.planning(gang) as attempt:
+        attempt.lift(gang.held_entries())
+        found = plan(
+            session, attempt, members, Victims(session, (), yielding_to_eviction(gang, members, session)), within
+        )
         if isinstance(found, Plan):
             _hold(session, attempt, found)
         return isinstance(found, Plan)
 
 
-def evict(policy: type[EvictionPolicy], session: Session) -> Iterator[None]:
-    """Makes room for each gang that has been refused since the last call, as far as the policy allows."""
-    for gang in session.newly_refused(policy):
-        refusal = gang.refusal
-        if refusal and refusal.kind.evictable and gang.run.admitted is not None and session.may_evict(gang):
-            with session.guard(gang):
-                members = MemberSelector(gang, session).next()
-                if isinstance(members, list) and not any(pod.gates for pod in members):
-                    refusal = replace(refusal, cured_by=refusal.cured_by | policy.cures)
-                    session.park(gang, _try(session, policy, gang, members, refusal))
-            yield
+def _make_room(session: Session, gang: Gang, members: Sequence[Pod], refusal: Refusal) -> Refusal:
+    """Returns why the gang waits after that."""
+    with session.planning(gang) as attempt:
+        attempt.lift(gang.held_entries())
+        searches, obstacle = select_policies(attempt, members, refusal)
+        victims = None
+        for policies in searches or ([[]] if _has_open_hold(gang) else []):
+            victims = Victims(session, policies, yielding_to_eviction(gang, members, session))
+            found = plan(session, attempt, members, victims, session.nodes.usable)
+            if isinstance(found, Plan) and (found.victims or found.awaited or found.displaced):
+                if not session.settings.evict:
+                    return _noting(refusal, _would_evict(session, gang, found))
+                return _carry_out(session, attempt, found, victims, refusal)
+        if victims and (spared := victims.spared(gang.key.namespace)):
+            cures, retry_at = refusal.cured_by | {DisruptionBudget}, victims.vetoes_end or refusal.retry_at
+            refusal = _noting(replace(refusal, cured_by=cures, retry_at=retry_at), spared)
+        return _noting(refusal, obstacle)
 
 
-def _try(session: Session, kind: type[EvictionPolicy], gang: Gang, members: Sequence[Pod], refusal: Refusal) -> Refusal:
-    with session.attempt(gang) as attempt:
-        lift_reservations(attempt)
-        policy = kind(attempt, members, refusal)
-        candidates = policy.candidates()
-        if isinstance(candidates, str):
-            return _noting(refusal, candidates)
-        if not candidates:
-            return refusal
-        victims = Victims(session, policy, candidates)
-        found = plan(session, attempt, members, victims, session.nodes.usable)
-        if isinstance(found, Refusal) or not (found.victims or found.awaited or refusal.kind is RefusalKind.CAPABILITY):
-            spared = victims.spared(gang.key.namespace)
-            cures = refusal.cured_by | {DisruptionBudget, Change.PODS} if spared else refusal.cured_by
-            return _noting(replace(refusal, cured_by=cures, retry_at=victims.vetoes_end or refusal.retry_at), spared)
-        if not session.settings.evict:
-            return _noting(refusal, _would_evict(session, gang, found))
-        _hold(session, attempt, found)
-        session.evict(found.victims, gang, policy.because)
-    session.changes.add(Change.ROOM)
-    return freeing(refusal, gang.hold.review if gang.hold else None)
+def _carry_out(session: Session, attempt: Attempt, found: Plan, victims: Victims, refusal: Refusal) -> Refusal:
+    """Behind a pod that is slow to stop, the other victims run on until that pod is nearly due."""
+    gang, slow = attempt.gang, _slow(session, found)
+    hold = _hold(session, attempt, found)
+    slow_gangs = {entry.gang for entry in slow}
+    if going := [entry for entry in found.victims if not slow or entry.gang in slow_gangs]:
+        session.evict(going, gang, lambda victim: victims.policy_for(victim).because(victim))
+        session.changes.add(Change.ROOM)
+    elif not found.awaited and not found.victims:
+        session.changes.add(Change.ROOM)  # It only takes reserved room, so it can start at once.
+    refusal = freeing(refusal, hold.review)
+    if not slow:
+        return refusal
+    due = format_time(max(stops_at(entry, session.now) for entry in slow))
+    return _noting(refusal, f"One of them may take until {due} to stop, and other work may use the room meanwhile.")
 
 
-def _hold(session: Session, attempt: Attempt, found: Plan) -> None:
-    session.hold(
-        attempt.gang,
-        found.placement,
-        Hold(State.HELD, review=give_up_time([*found.victims, *found.awaited], session.now)),
-    )
-    session.holds.set_progress(attempt.gang, None)
-    nodes = {entry.node for entry in found.placement}
-    for holder in reservations(session):
-        if not nodes.isdisjoint(holder.held_nodes()):
-            session.waitlist.wake(holder)
+def _slow(session: Session, found: Plan) -> list[Entry]:
+    return [entry for entry in (*found.victims, *found.awaited) if is_slow(entry, session.now)]
+
+
+def _hold(session: Session, attempt: Attempt, found: Plan) -> Hold:
+    ends = [stops_at(entry, session.now) for entry in (*found.victims, *found.awaited)]
+    if _slow(session, found):
+        hold = Hold(State.HELD, terms=HoldTerms.OPEN, review=max(ends) - SLOW_TO_STOP)
+    else:
+        hold = Hold(State.HELD, review=min(ends) + TERMINATION_SLACK if ends else None)
+    session.hold(attempt.gang, found.placement, hold)
+    session.turns.withdraw(attempt.gang)
+    return hold
 
 
 def _would_evict(session: Session, gang: Gang, found: Plan) -> str:

@@ -12,7 +12,7 @@ from muster.model.refusals import Change, Reason, Refusal, RefusalKind
 from muster.model.resources import Resources, Tally
 from muster.placement.attempt import Attempt, requests_of
 from muster.quota.pending import PendingDemand, outermost_limit
-from muster.reservation.rank import reservation_order
+from muster.reservation.rank import order_in_queue
 from muster.state.gangs import Gang
 
 _RETRY = 5.0
@@ -42,8 +42,8 @@ def _beyond_pending_demand(session: Session, gang: Gang, asked: Resources) -> Re
     if (top := outermost_limit(gang.queue, session)) is None:
         return None
     pending, others = PendingDemand(session), session.account(top.name).gangs.values()
-    earlier = (other for other in others if other.refusal and reservation_order(other) < reservation_order(gang))
-    for other in sorted(earlier, key=reservation_order):
+    earlier = (other for other in others if other.refusal and order_in_queue(other) < order_in_queue(gang))
+    for other in sorted(earlier, key=order_in_queue):
         if (wait := other.refusal) and (wait.reason is Reason.UNSCHEDULABLE or wait.kind is RefusalKind.QUEUE_GATE):
             pending.add(other.queue, wait.demand)
     pending.add(gang.queue, session.memo((RefusalKind.QUEUE_GATE, gang.key), Tally))

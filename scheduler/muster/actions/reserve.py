@@ -1,181 +1,143 @@
 """Reservations: room that is free, or frees up, is kept for the first overdue gang of each queue."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from math import inf
-
-from msgspec.structs import replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 from muster.actions.gang_order import gang_rank
 from muster.actions.session import Session
-from muster.codec.fields import format_time
 from muster.eviction.policies import overrun
-from muster.model.refusals import Change, Refusal
-from muster.placement.attempt import Attempt
+from muster.model.refusals import Refusal, RefusalKind
+from muster.model.resources import NOTHING
+from muster.placement.attempt import requests_of
 from muster.placement.member_selection import MemberSelector
-from muster.reservation.lifetimes import end_of
-from muster.reservation.planner import ReservationPlan, ReservationPlanner
-from muster.reservation.rank import reservation_order, reservations
-from muster.state.entries import State
-from muster.state.gangs import Gang, Hold
+from muster.reservation.planner import ReservationPlanner
+from muster.reservation.rank import order_in_queue, standings, yielding_to_reservation
+from muster.reservation.turns import award_turn
+from muster.state.gangs import Gang, Hold, HoldTerms
 
-STALE = 3600.0
-"""A reservation with no known start that has gained nothing for this long lapses for as long."""
-
-_FAILED_PLANS_PER_SESSION = 4
-_AFTER_A_FAILED_PLAN = 30.0, 300.0
-"""A plan is costly, so one that keeps failing is tried less and less often."""
-_DRIFT = 10.0
+DRIFT = 10.0
 """The end of a pod that has not begun moves with the clock. If each move were news, sessions would never stop."""
 
-
-def renew_reservations(session: Session) -> Iterator[None]:
-    """Moves each reservation onto the room that has freed up, before anything else can take it."""
-    holders = reservations(session)
-    woken = [position for position, gang in enumerate(holders) if gang.key in session.waitlist.ready]
-    if woken:
-        yield from _renew_all(session, holders[woken[0] :])
+_FAILED_PLANS_PER_SESSION = 4
+_AFTER_A_FAILED_PLAN = 5.0, 300.0
+"""A plan is costly, so one that keeps failing is tried less and less often."""
 
 
 def reserve(session: Session) -> Iterator[None]:
+    for gang in session.unable_to_start():
+        with session.guard(gang):
+            replan_reservation(session, gang)
+        yield
     failures = 0
     for line in _overdue(session) if session.settings.reserve else ():
-        for gang in line:
-            if failures >= _FAILED_PLANS_PER_SESSION or not session.is_live(gang):
-                break
+        for gang in filter(session.is_live, line):
+            if failures >= _FAILED_PLANS_PER_SESSION:
+                session.waitlist.resume_at(session.now + 1)
+                return
             with session.guard(gang):
                 _grant(session, gang)
-            if gang.hold:
-                yield from _renew_all(session, _later_than(gang, session))
-                break
-            failures += gang.reserve_after > session.now
             yield
-    for gang in reservations(session):
-        if gang.refusal and gang.hold and session.is_refused(gang):
-            session.park(gang, _with_reservation(gang.refusal, gang.hold))
+            if gang.hold:
+                break
+            failures += 1
+
+
+def replan_reservation(session: Session, gang: Gang) -> None:
+    """Plans all of a reservation again, and gives it up if that fails."""
+    members = MemberSelector(gang, session).next()
+    if not isinstance(members, Refusal) and gang.short() and session.settings.reserve:
+        held = session.nodes.usable & session.nodes.named(gang.held_nodes())
+        yielding = yielding_to_reservation(gang, members, session)
+        with session.planning(gang) as attempt:
+            attempt.lift(gang.held_entries())
+            if found := ReservationPlanner(attempt, members, yielding).starting_from(held):
+                session.hold(gang, found.plan.placement, _steadied(found.hold, gang, session))
+        if found:
+            _apply_for_turn(session, gang)
+            if victims := overrun.overrun_victims(session, found.plan.victims):
+                session.evict(victims, gang, lambda _: overrun.BECAUSE)
+            elif found.hold.is_clear and not session.is_refused(gang):
+                session.waitlist.wake(gang)
+            return
+    _give_up(session, gang)
+
+
+def amend_reservation(session: Session, gang: Gang, hold: Hold) -> None:
+    session.holds.amend(gang, _steadied(hold, gang, session))
+    session.touch(gang)
+    _apply_for_turn(session, gang)
 
 
 def _overdue(session: Session) -> list[list[Gang]]:
-    """For each queue, in order, those that are ahead of its present holder."""
-    holders = {gang.queue: reservation_order(gang) for gang in reservations(session)}
+    """For each queue, in order, the overdue gangs that are ahead of its present holder."""
+    queues = standings(session)
+    holders = {gang.queue: gang for gang in queues.ranks}
     lines: defaultdict[str, list[Gang]] = defaultdict(list)
+    refused = (gang for gang in session.refused() if gang.refusal and gang.refusal.kind.reservable)
     # Of gangs that are alike, the first in their line is the oldest, and speaks for them all.
-    for gang in dict.fromkeys((*session.refused(), *session.waitlist.firsts())):
-        if gang.refusal and gang.refusal.kind.reservable:
-            with session.guard(gang):
-                if _is_due(session, gang) and (
-                    gang.queue not in holders or reservation_order(gang) < holders[gang.queue]
-                ):
-                    lines[gang.queue].append(gang)
+    for gang in dict.fromkeys((*refused, *session.wakeups.overdue(holders))):
+        with session.guard(gang):
+            holder = holders.get(gang.queue)
+            if _is_due(session, gang) and (holder is None or order_in_queue(gang) < order_in_queue(holder)):
+                lines[gang.queue].append(gang)
     for line in lines.values():
         line.sort(key=lambda gang: (-gang.priority, gang_rank(gang, session)))
-    return sorted(lines.values(), key=lambda line: reservation_order(line[0]))
+    return sorted(
+        lines.values(), key=lambda line: queues.rank(line[0], line[0].refusal.demand if line[0].refusal else NOTHING)
+    )
 
 
 def _is_due(session: Session, gang: Gang) -> bool:
-    if gang.hold or gang.reserve_after > session.now or not (gang.waiting and gang.short()):
-        return False
-    return session.overdue_at(gang) <= session.now and not _has_lapsed(session, gang)
-
-
-def _has_lapsed(session: Session, gang: Gang) -> bool:
-    if gang.reservation_progress_at is not None and session.now >= gang.reservation_progress_at + 2 * STALE:
-        session.holds.set_progress(gang, None)
-    if gang.reservation_progress_at is None or session.now < gang.reservation_progress_at + STALE:
-        return False
-    session.holds.postpone(gang, gang.reservation_progress_at + 2 * STALE)
-    return True
+    return not gang.hold and bool(gang.waiting and gang.short()) and session.may_reserve_at(gang) <= session.now
 
 
 def _grant(session: Session, gang: Gang) -> None:
     members = MemberSelector(gang, session).next()
     if isinstance(members, Refusal) or not gang.refusal:
+        _postpone(session, gang)
         return
-    displaced = [each for each in reservations(session) if each.queue == gang.queue]
-    with session.attempt(gang) as attempt:
-        _lift_later(session, attempt)
-        planner = ReservationPlanner(session, attempt, members)
-        if not planner.might_ever_fit():
-            return
-        if (reservation := planner.within(session.nodes.usable)) is None:
-            soonest, latest = _AFTER_A_FAILED_PLAN
-            session.holds.postpone(
-                gang, session.now + min(max(session.now - session.overdue_at(gang), soonest), latest)
-            )
-            return
-        session.holds.set_progress(gang, gang.reservation_progress_at or session.now)
-        _hold(session, attempt, reservation)
-    for each in displaced:
-        _give_up(session, each)
-    session.park(gang, gang.refusal)
+    applicant = session.turns.applicants.get(gang.queue)
+    if applicant is None or order_in_queue(gang) < order_in_queue(applicant[0]):
+        session.turns.apply(gang, requests_of(members))
+        award_turn(session)
+    yielding = yielding_to_reservation(gang, members, session)
+    with session.planning(gang) as attempt:
+        if found := ReservationPlanner(attempt, members, yielding).within(session.nodes.usable):
+            session.hold(gang, found.plan.placement, found.hold)
+    if found is None:
+        _postpone(session, gang)
+        return
+    for holder in yielding:
+        if holder.queue == gang.queue:
+            _give_up(session, holder)
+    _apply_for_turn(session, gang)
+    if found.hold.is_clear or gang.refusal.kind is RefusalKind.CAPABILITY:
+        session.retry(gang)
 
 
-def _renew_all(session: Session, holders: Sequence[Gang]) -> Iterator[None]:
-    for gang in holders:
-        if gang.hold and session.is_live(gang):
-            with session.guard(gang):
-                if not _renew(session, gang, gang.hold):
-                    _give_up(session, gang)
-            yield
-
-
-def _renew(session: Session, gang: Gang, hold: Hold) -> bool:
-    members = MemberSelector(gang, session).next()
-    if isinstance(members, Refusal) or not gang.short() or not session.settings.reserve:
-        return False
-    held = session.nodes.usable & session.nodes.named(gang.held_nodes())
-    with session.attempt(gang) as attempt:
-        _lift_later(session, attempt)
-        attempt.lift(gang.held_entries())
-        if (reservation := ReservationPlanner(session, attempt, members).starting_from(held)) is None:
-            return False
-        if reservation.lacking < hold.lacking < inf or gang.reservation_progress_at is None or reservation.start < inf:
-            # To the minute, or its record would be written again for every pod that ends.
-            session.holds.set_progress(gang, max(gang.reservation_progress_at or 0, session.now // 60 * 60))
-        if _has_lapsed(session, gang):
-            return False
-        _hold(session, attempt, reservation)
-    if victims := overrun.overrun_victims(session, reservation.plan.victims):
-        session.evict(victims, gang, overrun.BECAUSE)
-    return True
+def _postpone(session: Session, gang: Gang) -> None:
+    soonest, latest = _AFTER_A_FAILED_PLAN
+    session.postpone_reservation(gang, session.now + min(max(session.now - session.overdue_at(gang), soonest), latest))
+    if session.turns.claimant is gang:
+        session.turns.withdraw(gang)
 
 
 def _give_up(session: Session, gang: Gang) -> None:
     session.drop_hold(gang)
-    if not _has_lapsed(session, gang):
-        session.holds.set_progress(gang, None)
-    session.waitlist.wake(gang)
+    if session.turns.claimant is gang:
+        session.turns.withdraw(gang)
+    session.retry(gang)
 
 
-def _later_than(gang: Gang, session: Session) -> list[Gang]:
-    return [holder for holder in reservations(session) if reservation_order(holder) > reservation_order(gang)]
+def _apply_for_turn(session: Session, gang: Gang) -> None:
+    if gang.hold and gang.hold.terms is not HoldTerms.FIRM:
+        session.turns.withdraw(gang)
+    elif gang.queue not in session.turns.applicants:
+        session.turns.apply(gang, requests_of([entry.pod for entry in gang.held_entries()]))
 
 
-def _lift_later(session: Session, attempt: Attempt) -> None:
-    """An earlier reservation takes a later one's room, so two gangs never hold half each."""
-    for holder in _later_than(attempt.gang, session):
-        attempt.lift(holder.held_entries())
-
-
-def _hold(session: Session, attempt: Attempt, reservation: ReservationPlan) -> None:
-    gang = attempt.gang
-    start = reservation.start if session.now < reservation.start < inf else None
+def _steadied(hold: Hold, gang: Gang, session: Session) -> Hold:
     before = gang.hold.start if gang.hold else None
-    if start and before and session.now < before < start < before + _DRIFT:
-        start = before
-    review = min(
-        [
-            (gang.reservation_progress_at or session.now) + STALE,
-            *(end_of(entry, session) for entry in reservation.plan.victims),
-        ]
-    )
-    if start and start > (before or 0):
-        session.changes.add(Change.HOLDS)
-    session.hold(gang, reservation.plan.placement, Hold(State.RESERVED, start, reservation.lacking, review))
-
-
-def _with_reservation(refusal: Refusal, hold: Hold) -> Refusal:
-    when = f", and it should start by {format_time(hold.start)}" if hold.start else ""
-    note = f"Room is being reserved for it as it frees up{when}. {refusal.note}"
-    retry_at = min(filter(None, (hold.review, refusal.retry_at)), default=None)
-    return replace(refusal, note=note.strip(), retry_at=retry_at)
+    drifts = hold.start and before and session.now < before < hold.start < before + DRIFT
+    return replace(hold, start=before) if drifts else hold

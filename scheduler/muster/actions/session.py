@@ -2,22 +2,30 @@
 
 import contextlib
 import traceback
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from math import inf
+
+import numpy as np
 
 from muster.actions.decisions import Decision, EvictionDecision, Placed
+from muster.actions.wakeups import Wakeups
 from muster.framework.equivalence import gang_likeness
 from muster.framework.intents import Log
 from muster.framework.profile import Profile
 from muster.framework.scheduler_view import SchedulerView
+from muster.model.nodes import Node
 from muster.model.objects import Time
 from muster.model.pods import Pod
-from muster.model.refusals import Change, Reason, Refusal
+from muster.model.refusals import Change, Reason, Refusal, RefusalKind
 from muster.placement.attempt import Attempt, attempt_for
+from muster.placement.needs import need_of
 from muster.quota.debts import settle
+from muster.reservation.turns import begin_turn
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang, Hold
 from muster.state.scheduler_state import SchedulerState
+from muster.state.waitlist import Line
 
 DEFAULT_PATIENCE = 300.0
 _RETRY_AFTER_ERROR = 30.0
@@ -26,12 +34,14 @@ _RETRY_AFTER_ERROR = 30.0
 class Session(SchedulerView):
     def __init__(self, state: SchedulerState, profile: Profile, now: Time) -> None:
         super().__init__(state, profile, now)
-        self.waitlist, self.changes = state.waitlist, state.changes
+        self.waitlist, self.changes, self.turns = state.waitlist, state.changes, state.turns
+        self.wakeups = Wakeups(self)
+        self.changed_nodes, state.ledger.changed_nodes = state.ledger.changed_nodes, set()
         self.decisions: list[Decision] = []
         self.touched: dict[GangKey, Gang] = {}
         self._refused: dict[GangKey, Gang] = {}
-        self._refusals: list[Gang] = []
-        self._offered: Counter[Hashable] = Counter()
+        self._refusals: deque[Gang] = deque()
+        self._retried: list[Gang] = []
 
     def is_refused(self, gang: Gang) -> bool:
         return gang.key in self._refused
@@ -43,25 +53,33 @@ class Session(SchedulerView):
     def refused(self) -> list[Gang]:
         return [gang for gang in self._refused.values() if self.is_live(gang)]
 
-    def newly_refused(self, action: Hashable) -> Iterator[Gang]:
-        """The refused gangs that have not been offered to that action yet, in the order of their turns."""
-        while self._offered[action] < len(self._refusals):
-            gang = self._refusals[self._offered[action]]
-            self._offered[action] += 1
-            if self.is_live(gang) and self.is_refused(gang):
+    def newly_refused(self) -> Iterator[Gang]:
+        """The gangs that have been refused since the last call, in the order of their turns."""
+        while self._refusals:
+            if self.is_live(gang := self._refusals.popleft()) and self.is_refused(gang):
                 yield gang
 
+    def unable_to_start(self) -> list[Gang]:
+        """The gangs that were refused although no pod seemed to be in the way of their reservations."""
+        return [gang for gang in self.refused() if gang.hold and gang.hold.is_clear]
+
     def attempt(self, gang: Gang) -> contextlib.AbstractContextManager[Attempt]:
+        return attempt_for(gang, self)
+
+    def planning(self, gang: Gang) -> contextlib.AbstractContextManager[Attempt]:
+        """An attempt that plans for pods to go, and so reads the table of pods."""
+        self.ledger.pods.current()
         return attempt_for(gang, self)
 
     def commit(self, gang: Gang, members: Sequence[Pod], borrows: bool) -> None:
         """Makes the attempt's placement final, and has the engine bind it."""
         self.ledger.commit()
+        has_turn = begin_turn(gang, members, self)
+        self.turns.withdraw(gang)
         self.drop_hold(gang)
-        self.holds.forget(gang)
-        self.decide(Placed(gang, [pod.uid for pod in members], borrows))
+        self.decide(Placed(gang, [pod.uid for pod in members], borrows, has_turn))
 
-    def evict(self, victims: list[Entry], beneficiary: Gang, because: str) -> None:
+    def evict(self, victims: list[Entry], beneficiary: Gang, because: Callable[[Gang], str]) -> None:
         """Counts the victims as leaving from now on, and has the engine evict them."""
         self.ledger.put_all(entry.moved_to(State.LEAVING) for entry in victims)
         self.ledger.commit()
@@ -115,6 +133,19 @@ class Session(SchedulerView):
             self.holds.drop(gang)
             self.touch(gang)
 
+    def retry(self, gang: Gang) -> None:
+        """Has the gang tried again: in this session if it has not been yet, and otherwise in the next."""
+        self.waitlist.wake(gang)
+        self._retried.append(gang)
+
+    def postpone_reservation(self, gang: Gang, until: Time) -> None:
+        self.holds.postpone(gang, until)
+        self.waitlist.postpone(gang, until)
+        self.touch(gang)
+
+    def may_reserve_at(self, gang: Gang) -> Time:
+        return max(self.overdue_at(gang), gang.reserve_after)
+
     def overdue_at(self, gang: Gang) -> Time:
         subject = gang.group or gang.only_pod
         stated = (
@@ -124,18 +155,44 @@ class Session(SchedulerView):
         patience = next((seconds for seconds in stated if seconds is not None), DEFAULT_PATIENCE)
         return gang.waiting_since + max(patience, self.settings.patience_floor)
 
-    def close(self) -> Iterable[tuple[Gang, Time | None]]:
+    def close(self) -> Iterator[tuple[Gang, Time | None]]:
         """Parks the refused gangs, and gives for each the time at which to try it again whatever happens."""
-        for gang in list(self._refused.values()):
-            if not self.is_live(gang) or not gang.refusal:
+        lines: dict[Line, Gang] = {}
+        for gang in self.refused():
+            if not gang.refusal:
                 continue
             alike: Hashable = gang.key
             times = []
             with self.guard(gang):
                 alike, times = gang_likeness(gang, self), [self.overdue_at(gang), gang.reserve_after]
-            self.waitlist.park(gang, gang.refusal, alike)
+            lines[self.waitlist.park(gang, gang.refusal, alike)] = gang
             times.append(gang.refusal.retry_at or 0.0)
             yield gang, min((time for time in times if time > self.now), default=None)
+        self.wakeups.finish()
+        if lines:
+            self.waitlist.counts.update()
+            rows = [self._describe(line, gang) for line, gang in lines.items()]
+            self.wakeups.parked(
+                np.array(rows), unseen_room=not self.changes.isdisjoint((Change.ROOM, Change.HOLDS, Node))
+            )
+        for gang in filter(self.is_live, self._retried):
+            if gang.refusal:
+                self.waitlist.wake(gang)
+
+    def _describe(self, line: Line, gang: Gang) -> int:
+        need, due, refusal = None, inf, gang.refusal
+        # A plugin that fails here has failed in the attempt too, and then the line is simply always tried.
+        with contextlib.suppress(Exception):
+            if (
+                refusal
+                and (refusal.kind.evictable or refusal.reason is Reason.EVICTION)
+                and gang.run.admitted is not None
+            ):
+                if not (gang.hold and gang.hold.by_rule) and refusal.kind is not RefusalKind.GUARANTEE:
+                    need = need_of(gang, [entry.pod for entry in gang.waiting.values()], refusal, self)
+                if gang.short() and not gang.hold:
+                    due = self.may_reserve_at(line.first())
+        return self.waitlist.describe(line, need, due, self.now)
 
 
 Action = Callable[[Session], Iterator[None]]

@@ -27,6 +27,7 @@ REPLACES = "muster/replaces-pods"
 
 BOUND_BY = "muster/bound-by"
 BORROWS = "muster/borrows-reserved-room"
+HAS_TURN = "muster/has-turn"
 SUPERSEDES = "muster/supersedes-start"
 ADMITTED = "muster/admitted"
 STARTED = "muster/started"

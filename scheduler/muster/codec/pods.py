@@ -62,6 +62,7 @@ def decode_pod(body: Json) -> Pod:
         restarts_always=spec.get("restartPolicy", "Always") == "Always",
         bound_by_us=keys.BOUND_BY in annotations,
         borrows=keys.BORROWS in annotations,
+        has_turn=keys.HAS_TURN in annotations,
         supersedes=recorded_time(annotations, keys.SUPERSEDES) if keys.SUPERSEDES in annotations else None,
         grace=30 if grace is None else clamp_seconds(grace),
         deletion_timestamp=parse_time(meta.get("deletionTimestamp")),

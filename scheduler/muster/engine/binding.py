@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from muster.actions.decisions import Placed
-from muster.codec.annotations import BORROWS, SUPERSEDES
+from muster.codec.annotations import BORROWS, HAS_TURN, SUPERSEDES
 from muster.codec.fields import format_time
 from muster.engine.context import Context
 from muster.engine.events import Answer
@@ -32,7 +32,7 @@ class _Commit:
 
     gang: Gang
     members: list[str]
-    borrows: bool
+    annotations: dict[str, str]
     deadline: Time
     is_minimum: bool
     awaited: Refusal | None = None
@@ -61,7 +61,8 @@ class Binder:
         is_minimum = not gang.can_spare(self._assumed(placed.members))
         if is_minimum and len(context.stats.waits) < _RECENT_WAITS:
             context.stats.waits.append(context.now - gang.created)
-        commit = _Commit(gang, placed.members, placed.borrows, context.now + PREPARE_LIMIT, is_minimum)
+        marks = {key: "true" for key, is_set in ((BORROWS, placed.borrows), (HAS_TURN, placed.has_turn)) if is_set}
+        commit = _Commit(gang, placed.members, marks, context.now + PREPARE_LIMIT, is_minimum)
         self._commits.setdefault(gang.key, []).append(commit)
         self._advance(commit, prepare=True)
 
@@ -279,7 +280,7 @@ class Binder:
 
 def _bind_annotations(commit: _Commit) -> Labels:
     """The annotations that go with each bind. They are written by the bind itself, so no crash can lose them."""
-    gang, annotations = commit.gang, {BORROWS: "true"} if commit.borrows else {}
+    gang, annotations = commit.gang, dict(commit.annotations)
     if gang.run.last_start and not gang.run.started:
         annotations[SUPERSEDES] = format_time(gang.run.last_start)
     return Labels(BOUND_BY_MUSTER | annotations) if annotations else BOUND_BY_MUSTER

@@ -126,7 +126,7 @@ class Engine:
         context, state, handlers = self._context, self._context.state, self._handlers
         if not self.active:
             return self._leading and bool(context.outbox)
-        gangs = context.changed or context.stale or state.waitlist.ready or state.waitlist.awaits(state.changes)
+        gangs = context.changed or context.stale or state.waitlist.ready or self._has_news()
         queues = context.changed_queues or handlers.queues_changed or handlers.stale_queues
         if context.outbox or gangs or queues or handlers.cluster_changed:
             return True
@@ -167,9 +167,12 @@ class Engine:
         yield from self._review_gangs()
         if self.changes != known:
             self._review_commits()  # What a commit waits for may have come in a pause.
-        state.waitlist.wake_on(state.changes)
+        waitlist = state.waitlist
+        is_due = self._has_news() or (waitlist.resumes is not None and waitlist.resumes <= context.now)
+        waitlist.note(state.changes)
         state.changes.clear()
-        if state.waitlist.ready:
+        if waitlist.ready or is_due:
+            waitlist.resumes = None
             yield from self._session()
         if context.settings.report:
             yield from self._report()
@@ -177,6 +180,11 @@ class Engine:
             self._handlers.cluster_changed = False
             for unreported in self._handlers.stale_queues, context.stale, context.changed_queues:
                 unreported.clear()
+
+    def _has_news(self) -> bool:
+        """Whether something has changed that a waiting gang, or a hold, may depend on."""
+        state = self._context.state
+        return state.waitlist.awaits(state.changes) or bool(state.holds and state.ledger.changed_nodes)
 
     def _report(self) -> Iterator[None]:
         if self._handlers.cluster_changed:
@@ -230,6 +238,7 @@ class Engine:
             if session.is_live(gang):
                 self._context.stale[key] = gang
                 self._lifecycle.watch_debt(gang)
+                self._lifecycle.watch_hold(gang)
         session.decisions.clear()
         session.touched.clear()
 
@@ -273,17 +282,22 @@ class Engine:
         ):
             part.reset()
         for gang in self.ledger.gangs.values():
-            self._context.state.holds.forget(gang)
+            self._context.state.holds.drop(gang)
+            self._context.state.turns.withdraw(gang)
             gang.run.await_restore()
 
     def _forget(self, gang: Gang) -> None:
-        self._context.state.holds.forget(gang)
+        state = self._context.state
+        state.holds.drop(gang)
+        state.turns.withdraw(gang)
+        state.turns.end(gang, self._context.now)
         for part in self._binder, self._lifecycle.release, self.status:
             part.forget(gang.key)
 
     def _deadline(self) -> Time | None:
         times = (
             self._context.timers.next(),
+            self._context.state.waitlist.resumes,
             self._evictions.timers.next(),
             self.status.timers.next(),
             self.queue_status.due,

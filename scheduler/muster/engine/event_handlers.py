@@ -119,6 +119,15 @@ class EventHandlers:
                 self._context.stale[entry.gang] = self._ledger.gangs[entry.gang]
             return
         self._note_changes(before, entry)
+        if (
+            before
+            and before.gang
+            and before.state is BOUND
+            and before.pod.started
+            and not (entry and entry.state is BOUND)
+        ):
+            now = self._context.now
+            self._context.state.run_lengths.note(before.gang, now - before.pod.started, now)
         self.membership.follow(before, entry)
         self.vacancies.follow(before, entry)
         if before and before.node and not (entry and entry.takes_room):
@@ -130,17 +139,15 @@ class EventHandlers:
         if was != now:
             if was:
                 self._changes.add(Change.ROOM)
-            if now and entry:
+            if now:
                 self._changes.add(Change.PODS)
-                self._wake_holders_on(entry.node)
         if _demand(before) != _demand(entry):
             self._changes.add(Change.DEMAND)
 
     def _wake_holders_on(self, node: str) -> None:
         if self._context.state.holds and (slot := self._ledger.nodes.slot(node)) is not None:
-            for entry in self._ledger.nodes.entries(slot):
-                if entry.holds_room and entry.gang:
-                    self._context.change(self._ledger.gangs[entry.gang])
+            for gang in self._context.state.holds.on(slot):
+                self._context.change(gang)
 
     def _object(self, obj: Object, before: Object | None, matters: bool) -> None:
         if isinstance(obj, PodGroup):
@@ -173,6 +180,9 @@ class EventHandlers:
         self._ledger.nodes.vacate(node.name)
         if before is None or current is not node or _matters(before, node, "images"):
             self._changes.add(Node)
+            self._context.state.waitlist.counts.note_node(node.name)
+            self._ledger.changed_nodes.add(node.name)
+            self._wake_holders_on(node.name)
             self.queues_changed = True
 
     def _regroup(self, owner_uid: str) -> None:

@@ -74,7 +74,7 @@ class Evictions:
             if entry.gang:
                 by_gang.setdefault(entry.gang, []).append(entry)
         for key, entries in by_gang.items():
-            why = f"{beneficiary.name_for(key.namespace)} {decision.because}"
+            why = f"{beneficiary.name_for(key.namespace)} {decision.because(self._ledger.gangs[key])}"
             self._begin(self._ledger.gangs[key], entries, why, beneficiary)
 
     def release(self, gang: Gang, victims: Sequence[Entry], why: str) -> None:

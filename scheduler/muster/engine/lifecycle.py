@@ -30,8 +30,11 @@ class Lifecycle:
         self._binder.end_backoff(gang)
         self._membership.review_owner(gang)
         self.release.review(gang)
-        if gang.hold and not gang.waiting:
-            context.state.holds.forget(gang)
+        if not gang.waiting:
+            context.state.holds.drop(gang)
+            context.state.turns.withdraw(gang)
+        if not gang.placed:
+            context.state.turns.end(gang, context.now)
         if gang.waiting or self._seeks_admission(gang):
             self._waitlist.wake(gang)
         elif not (gang.blocked_by and gang.placed):
@@ -47,6 +50,12 @@ class Lifecycle:
         if gang.owed and (lapse := lapses_at(gang)) is not None:
             self._context.timers.set(gang.key, lapse)
 
+    def watch_hold(self, gang: Gang) -> None:
+        """Has the gang tried again when its hold is due for review, or when it may next ask for a reservation."""
+        due = gang.hold.review if gang.hold else gang.reserve_after
+        if due and due > self._context.now and gang.waiting:
+            self._context.timers.set(gang.key, due)
+
     def _restore(self, gang: Gang) -> None:
         """Takes over what the last leader, or another scheduler, recorded."""
         superseded = max((entry.pod.supersedes or 0.0 for entry in gang.placed.values()), default=0.0)
@@ -54,7 +63,10 @@ class Lifecycle:
         gang.run.note_activity(max((entry.pod.created for entry in gang.members()), default=0.0))
         subject = gang.group or gang.only_pod
         if subject and subject.hold and gang.waiting and not gang.hold:
-            self._context.state.holds.restore(gang, subject.hold, self._context.now)
+            self._context.state.holds.restore(gang, subject.hold)
+        began = [entry.pod.started or self._context.now for entry in gang.placed.values() if entry.pod.has_turn]
+        if began and not self._context.state.turns.of(gang):
+            self._context.state.turns.begin(gang, min(began))
 
     def _update_run(self, gang: Gang) -> None:
         run, now = gang.run, self._context.now

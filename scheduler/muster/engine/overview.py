@@ -50,7 +50,7 @@ def queues(engine: Engine, now: Time) -> Iterator[QueueOverview]:
             share=view.shares.get(branch.name, NOTHING),
             guarantee=Resources(branch.guarantee),
             reach=Resources({name: most_usable(branch, name, view) for name in view.nodes.total}),
-            fullness=view.fullness(branch.name) if account.used else 0.0,
+            fullness=view.fullness(branch.name, reserved=NOTHING) if account.used else 0.0,
             groups=engine.queue_status.counts(branch.name),
             problems=tuple(filter(None, (branch.problem, *branch.warnings))),
         )

@@ -102,7 +102,7 @@ class Vacancies:
         nodes = self._ledger.nodes
         names = tuple(sorted({entry.node for entry in vacancies}))
         will_do = len(vacancies) >= gang.short() and all((node := nodes.get(n)) and not node.cordoned for n in names)
-        self._context.state.holds.restore(gang, HoldRecord("eviction", names if will_do else ()), self._context.now)
+        self._context.state.holds.restore(gang, HoldRecord("eviction", names if will_do else ()))
 
 
 def _will_be_replaced(gang: Gang | None, entry: Entry | None) -> bool:

@@ -44,3 +44,9 @@ class DisruptionBudgets:
                 each for each in matching if len(matching) > 1 or pod.ready or each.spares_unready
             ]
         return self._matches[pod.uid]
+
+
+def has_budget(pod: Pod, view: SchedulerView) -> bool:
+    """Whether a disruption budget could refuse the pod's eviction once it runs."""
+    budgets = view.catalog.all(DisruptionBudget, pod.namespace)
+    return any(each.selector is not None and each.selector.matches(pod.labels) for each in budgets)

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from muster.eviction.victim_search import VictimSearch, VictimSet, VictimSource
+from muster.eviction.victim_search import VictimSearch, VictimSource
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.objects import Time
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
 from muster.placement.attempt import Attempt, requests_of
-from muster.state.entries import Entry
+from muster.state.entries import ASSUMED, BOUND, LEAVING, Entry
 from muster.state.nodes import Mask
 
 TERMINATION_SLACK = 60.0
 """A terminating pod is given up on when it has outstayed its grace period by this long."""
+SLOW_TO_STOP = 300.0
+"""A pod that needs longer than this to stop is waited for only if nothing else would serve."""
 
 _FEW_ENOUGH_TO_REPLAN = 32
 
@@ -21,42 +23,45 @@ _FEW_ENOUGH_TO_REPLAN = 32
 class Plan(NamedTuple):
     placement: list[Entry]
     victims: list[Entry]
+    """The running pods that must go."""
     awaited: list[Entry]
-    """Pods on the planned nodes that are leaving already."""
+    """The pods that must go, and are leaving already."""
+    displaced: list[Entry]
+    """The members of other gangs whose reserved room it takes."""
 
 
 def plan(
     view: SchedulerView, attempt: Attempt, members: Sequence[Pod], source: VictimSource, within: Mask
 ) -> Plan | Refusal:
-    """Terminating pods count as future room first."""
-    ledger = view.ledger
-    with ledger.transaction():
-        attempt.lift(attempt.gang.held_entries())
-        leaving = list(ledger.leaving.values())
-        stuck = [entry for entry in leaving if _is_stuck(entry, view)]
-        within = within & ~view.nodes.named(entry.node for entry in stuck)
-        for entry in leaving:
-            if not _is_stuck(entry, view):
-                ledger.put(entry.pod.uid, None)
+    """The members must hold no room while they are planned."""
+    stuck = [entry.node for entry in view.ledger.leaving.values() if is_stuck(entry, view)]
+    with view.ledger.transaction():
         search = VictimSearch(attempt.gang, source, view)
         start = search.checkpoint()
-        outcome = _Planner(view, attempt, members, search, within).run()
-        victims = [entry for unit in search.taken for entry in unit.entries]
+        outcome = _Planner(attempt, members, source, search, within & ~view.nodes.named(stuck)).run()
+        taken = [entry for unit in search.taken for entry in unit.entries]
         search.undo(start)
     if isinstance(outcome, Refusal):
         return outcome
-    nodes = {entry.node for entry in outcome}
-    return Plan(outcome, victims, [entry for entry in leaving if entry.node in nodes])
-
-
-def give_up_time(entries: Sequence[Entry], now: Time) -> Time | None:
-    """When the first of these would be given up on."""
-    return min(
-        ((entry.pod.deletion_timestamp or now + entry.pod.grace) + TERMINATION_SLACK for entry in entries), default=None
+    return Plan(
+        outcome,
+        [entry for entry in taken if ASSUMED <= entry.state <= BOUND],
+        [entry for entry in taken if entry.state is LEAVING],
+        [entry for entry in taken if entry.holds_room],
     )
 
 
-def _is_stuck(entry: Entry, view: SchedulerView) -> bool:
+def stops_at(entry: Entry, now: Time) -> Time:
+    """The end of its grace period, if it began to stop now at the latest."""
+    return entry.pod.deletion_timestamp or now + entry.pod.grace
+
+
+def is_slow(entry: Entry, now: Time) -> bool:
+    return stops_at(entry, now) > now + SLOW_TO_STOP
+
+
+def is_stuck(entry: Entry, view: SchedulerView) -> bool:
+    """Whether a pod that is leaving has been given up on."""
     if entry.pod.deletion_timestamp is None:
         return entry.pod.uid in view.state.eviction_backoff_until
     return entry.pod.deletion_timestamp + TERMINATION_SLACK <= view.now
@@ -64,15 +69,10 @@ def _is_stuck(entry: Entry, view: SchedulerView) -> bool:
 
 class _Planner:
     def __init__(
-        self, view: SchedulerView, attempt: Attempt, members: Sequence[Pod], search: VictimSearch, within: Mask
+        self, attempt: Attempt, members: Sequence[Pod], source: VictimSource, search: VictimSearch, within: Mask
     ) -> None:
-        self._view, self._attempt, self._members, self._search, self._within = (
-            view,
-            attempt,
-            members,
-            search,
-            within,
-        )
+        self._attempt, self._members, self._within = attempt, members, within
+        self._source, self._search = source, search
         self._asked = requests_of(members)
         self._placement: list[Entry] = []
 
@@ -94,19 +94,18 @@ class _Planner:
     def _clear_queue(self) -> Refusal | None:
         """The nodes have room, but the queue's capability or another's guarantee may not."""
         refusal = self._queue_refusal()
-        units = self._search.by_cost(self._view.nodes.usable)
-        while refusal and (unit := next(units, None)):
-            if self._helps(unit, refusal):
+        while refusal:
+            lacks = refusal.queue, refusal.resource
+            for unit in self._search.by_cost(refusal):
                 self._search.take(unit)
-                refusal = self._queue_refusal()
-        return refusal
+                if (refusal := self._queue_refusal()) is None or (refusal.queue, refusal.resource) != lacks:
+                    break
+            else:
+                return refusal
+        return None
 
     def _queue_refusal(self) -> Refusal | None:
-        return self._attempt.limit(self._asked) or self._attempt.keep(self._asked)
-
-    def _helps(self, unit: VictimSet, refusal: Refusal) -> bool:
-        below = not refusal.queue or unit.entries[0].gang in self._view.account(refusal.queue).gangs
-        return below and any(entry.pod.shape.requests[refusal.resource] for entry in unit.entries)
+        return self._attempt.limit(self._asked) or self._attempt.keep(self._asked) or self._source.refusal()
 
     def _place_again(self) -> bool:
         if self._attempt.arrange(self._members, self._attempt.fitter, self._within):

@@ -4,11 +4,13 @@ Preempt, reclaim and reservations differ only in whom it may take.
 """
 
 import heapq
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol, cast
+from typing import Generic, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
+from muster.eviction.candidates import Candidates
 from muster.framework.points import Cost
 from muster.framework.scheduler_view import SchedulerView
 from muster.framework.survey import Survey
@@ -18,7 +20,10 @@ from muster.model.resources import Resources, Tally
 from muster.placement.fitter import Fitter, Run
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
-from muster.state.nodes import LARGEST, Amounts, Mask
+from muster.state.nodes import Amounts, Mask, copies_in
+
+_T = TypeVar("_T")
+_FIRST_BATCH = 48
 
 
 class VictimSet(NamedTuple):
@@ -34,14 +39,23 @@ class VictimSource(Protocol):
     """Who may be taken, and at what cost."""
 
     @property
-    def candidates(self) -> Mapping[int, Sequence[Entry]]:
-        """By slot, cheapest first."""
+    def lookahead(self) -> float:
+        """How many nodes' exact costs are compared for each member. Good estimates need few."""
+
+    def candidates(self) -> Candidates:
+        """Those that may still be allowed, after the units that have been taken."""
+
+    def cost(self, entry: Entry) -> Cost:
+        """What it costs if it is the first to go."""
 
     def unit(self, entry: Entry, besides: Sequence[Entry]) -> VictimSet | None:
         """What goes if this entry does, after those others have. None if that is not allowed."""
 
     def count(self, unit: VictimSet, sign: int) -> None:
         """The unit has been taken off the ledger, or put back."""
+
+    def refusal(self) -> Refusal | None:
+        """Why the gang's queue may not have the units that are taken, unless more of its own pods go too."""
 
 
 class VictimSearch:
@@ -50,9 +64,11 @@ class VictimSearch:
     makes_room = True
 
     def __init__(self, gang: Gang, source: VictimSource, view: SchedulerView) -> None:
-        self._gang, self._source, self._ledger, self._nodes = gang, source, view.ledger, view.nodes
+        self._gang, self._source, self._view = gang, source, view
+        self._ledger, self._nodes = view.ledger, view.nodes
         self._fitter = Fitter(gang, view)
-        self._evictable: dict[str, Amounts] = {}
+        self._candidates = source.candidates()
+        self._on_node: dict[int, list[Entry]] = {}
         self.taken: list[VictimSet] = []
 
     def place(self, members: Sequence[Pod], within: Mask) -> Refusal | None:
@@ -65,7 +81,9 @@ class VictimSearch:
         start, earlier = self.checkpoint(), len(self.taken)
         if not all(self._clear_cheapest_nodes(run, within) for run in runs):
             self.undo(start)
-            if not self._clear_widely(members, within):
+            surveys = [self._fitter.survey(run[0], within) for run in runs]
+            by_rule = any(not check.fixed for survey in surveys for check in survey.checks if not check.passes.all())
+            if not ((by_rule or len(runs) > 1) and self._clear_widely(members, within, by_rule)):
                 self.undo(start)
                 return refusal
         self._restore_needless(members, self.taken[earlier:])
@@ -73,15 +91,15 @@ class VictimSearch:
 
     def capacity(self, pod: Pod, within: Mask) -> Amounts:
         survey = self._fitter.survey(pod, within)
-        return survey.capacity(lambda name: self._nodes.room(name) + self._evictable_room(name), survey.eligible)
+        return self._capacity(survey, self._candidates)
 
     def cost(self) -> Cost:
         return _total(self.taken) if self.taken else self._fitter.cost()
 
     def prices(self, pod: Pod, within: Mask) -> Mapping[int, Cost]:
-        survey, hopeful = self._fitter.survey(pod, within), self.capacity(pod, within) > 0
-        offers = ((slot, self._offer(survey, slot)) for slot in self._source.candidates if hopeful[slot])
-        return {slot: _total(units) for slot, units in offers if units}
+        prices = self._candidates.prices(pod.shape.requests)
+        slots, ranks, work = (column[within[prices.slots]].tolist() for column in prices)
+        return dict(zip(slots, zip(zip(ranks), work, strict=True), strict=True))
 
     def checkpoint(self) -> Hashable:
         return self._ledger.checkpoint(), _Snapshot(list(self.taken))
@@ -119,45 +137,66 @@ class VictimSearch:
                 self._ledger.undo(mark)
         self.taken = [unit for unit in self.taken if id(unit) not in spared]
 
-    def by_cost(self, within: Mask) -> Iterator[VictimSet]:
-        """Every unit that is allowed, cheapest first. Each is judged when it is reached."""
-        entries = [
-            entry for slot, listed in self._source.candidates.items() if within[slot] for entry in self._present(listed)
-        ]
-        costed = [
-            (unit.cost, position) for position, entry in enumerate(entries) if (unit := self._source.unit(entry, ()))
-        ]
-        heapq.heapify(costed)
-        while costed:
-            cost, position = heapq.heappop(costed)
-            if entries[position].pod.uid in self._ledger.entries and (unit := self._source.unit(entries[position], ())):
-                if unit.cost > cost:
-                    heapq.heappush(costed, (unit.cost, position))
-                else:
-                    yield unit
+    def by_cost(self, refusal: Refusal) -> Iterator[VictimSet]:
+        """The units whose going would help against a queue's refusal, cheapest first."""
+        table, rows = self._ledger.pods, self._candidates.rows
+        amounts = table.amounts(refusal.resource)[rows]
+        if refusal.queue not in ("", self._view.queues.root.name):
+            below = (each.name for each in self._view.queues if refusal.queue in self._view.queues.lineage(each.name))
+            amounts = amounts * table.in_queues(below)[rows]
+        # A whole gang may go with one candidate, but its other members are candidates too.
+        return self._by_cost((amounts > 0) & (amounts.sum(dtype=np.float64) >= refusal.asked - refusal.free))
+
+    def _by_cost(self, among: Mask) -> Iterator[VictimSet]:
+        """Each unit is judged when it is reached."""
+
+        def offer(entry: Entry) -> list[VictimSet]:
+            unit = self._source.unit(entry, ()) if entry.pod.uid in self._ledger.entries else None
+            return [unit] if unit else []
+
+        offers = _Offers(offer, self._candidates.cheapest_first(among), self._source.lookahead)
+        return (units[0] for units in iter(offers.cheapest, None))
+
+    def _capacity(self, survey: Survey, candidates: Candidates) -> Amounts:
+        return survey.capacity(lambda name: self._nodes.room(name) + candidates.room(name), survey.eligible)
 
     def _clear_cheapest_nodes(self, run: Run, within: Mask) -> bool:
         """Again and again, makes room for one more member on the node where that costs least."""
         survey = self._fitter.survey(run[0], within)
-        offers = _Offers(lambda slot: self._offer(survey, slot))
-        filled = False
+        offers = _Offers(lambda slot: self._offer(survey, slot), self._nodes_by_price(survey), self._source.lookahead)
         while survey.most(self._nodes.room, survey.reachable) < len(run):
-            if not filled:
-                hopeful = self.capacity(run[0], within) > 0
-                offers.refresh([slot for slot in self._source.candidates if hopeful[slot]])
-                filled = True
             if (units := offers.cheapest()) is None:
                 return False
             for unit in units:
                 self.take(unit)
-            survey = self._fitter.survey(run[0], within)
-            slots = {cast(int, self._nodes.slot(entry.node)) for unit in units for entry in unit.entries}
-            offers.refresh([slot for slot in sorted(slots) if hopeful[slot]])
+            if not all(check.fixed for check in survey.checks) or self._fitter.particular(run[0]):
+                survey = self._fitter.survey(run[0], within)
+            for slot in sorted({cast(int, self._nodes.slot(entry.node)) for unit in units for entry in unit.entries}):
+                if survey.eligible[slot]:
+                    offers.add(slot)
         return self._fitter.place(run, within) is None
+
+    def _nodes_by_price(self, survey: Survey) -> Iterator[int]:
+        """The nodes that could take a member, by their estimates. Those that only a rule keeps it off come first.
+
+        A search that goes on for long is mostly refused, so the source is asked now and then who is still allowed.
+        """
+        hopeful = self._capacity(survey, self._candidates) > 0
+        priced = self._candidates.prices(survey.pod.shape.requests).slots
+        by_rule = hopeful & ~survey.reachable & (copies_in(survey.pod.shape.requests, self._nodes.room) > 0)
+        slots = np.concatenate((np.flatnonzero(by_rule), priced[(hopeful & ~by_rule)[priced]]))
+        batch = _FIRST_BATCH
+        while len(slots):
+            yield from slots[:batch].tolist()
+            slots, batch = slots[batch:], 2 * batch
+            if len(slots):
+                slots = slots[(self._capacity(survey, self._source.candidates()) > 0)[slots]]
 
     def _offer(self, survey: Survey, slot: int) -> list[VictimSet]:
         """The cheapest units whose going lets the node take one more member. Empty if there are none."""
-        entries = self._present(self._source.candidates.get(slot, ()))
+        if slot not in self._on_node:
+            self._on_node[slot] = sorted(self._candidates.on(slot), key=self._source.cost)
+        entries = [entry for entry in self._on_node[slot] if entry.pod.uid in self._ledger.entries]
         if not survey.reachable[slot]:
             return self._gather(entries, slot, None)  # A rule blocks it. The reprieve finds which pod does.
         requests = survey.pod.shape.requests
@@ -187,12 +226,11 @@ class VictimSearch:
                     return units
         return units if lacking is None else []
 
-    def _clear_widely(self, members: Sequence[Pod], within: Mask) -> bool:
+    def _clear_widely(self, members: Sequence[Pod], within: Mask, by_rule: bool) -> bool:
         """For rules that reach across nodes: takes twice as many units each time, wherever they are."""
         count, next_try = 0, 1
-        for count, unit in enumerate(
-            self.by_cost(self._nodes.usable if any(map(self._fitter.particular, members)) else within), 1
-        ):
+        among = (self._nodes.usable if by_rule else within)[self._candidates.slots]
+        for count, unit in enumerate(self._by_cost(among), 1):
             self.take(unit)
             if count == next_try:
                 next_try *= 2
@@ -232,42 +270,37 @@ class VictimSearch:
         self._ledger.undo(mark)
         return bool(allowed)
 
-    def _present(self, entries: Sequence[Entry]) -> list[Entry]:
-        return [entry for entry in entries if entry.pod.uid in self._ledger.entries]
-
-    def _evictable_room(self, resource: str) -> Amounts:
-        if resource not in self._evictable:
-            loose = self._evictable[resource] = np.zeros(self._nodes.width, np.int64)
-            for slot, entries in self._source.candidates.items():
-                loose[slot] = min(sum(entry.pod.shape.requests[resource] for entry in entries), LARGEST)
-        return self._evictable[resource]
-
 
 class _Snapshot:
     def __init__(self, taken: list[VictimSet]) -> None:
         self.taken = taken
 
 
-class _Offers:
-    """Nodes by the cost of their next offer, which is worked out again before it is accepted."""
+class _Offers(Generic[_T]):
+    """The cheapest of the next few offers. Each is worked out again before it is accepted."""
 
-    def __init__(self, offer: Callable[[int], list[VictimSet]]) -> None:
-        self._offer = offer
-        self._heap: list[tuple[Cost, int]] = []
+    def __init__(self, offer: Callable[[_T], list[VictimSet]], by_estimate: Iterator[_T], lookahead: float) -> None:
+        self._offer, self._by_estimate, self._lookahead = offer, by_estimate, lookahead
+        self._heap: list[tuple[Cost, int, _T]] = []
+        self._order = itertools.count()
 
-    def refresh(self, slots: Sequence[int]) -> None:
-        for slot in slots:
-            if units := self._offer(slot):
-                heapq.heappush(self._heap, (_total(units), slot))
+    def add(self, item: _T) -> None:
+        if units := self._offer(item):
+            heapq.heappush(self._heap, (_total(units), next(self._order), item))
 
     def cheapest(self) -> list[VictimSet] | None:
-        while self._heap:
-            cost, slot = heapq.heappop(self._heap)
-            if units := self._offer(slot):
+        if self._heap and (item := next(self._by_estimate, None)) is not None:
+            self.add(item)  # Offers that `add` has renewed must not keep the untried ones out.
+        while True:
+            while len(self._heap) < self._lookahead and (item := next(self._by_estimate, None)) is not None:
+                self.add(item)
+            if not self._heap:
+                return None
+            cost, order, item = heapq.heappop(self._heap)
+            if units := self._offer(item):
                 if _total(units) <= cost:
                     return units
-                heapq.heappush(self._heap, (_total(units), slot))
-        return None
+                heapq.heappush(self._heap, (_total(units), order, item))
 
 
 def _total(units: Sequence[VictimSet]) -> Cost:

@@ -1,155 +1,195 @@
-"""Which running pods a gang may evict, and in what order."""
+"""Which pods a gang may evict, and what each of them costs."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
+from enum import IntEnum
+from functools import cached_property
+from itertools import islice
+from math import inf
 from typing import cast
 
+import numpy as np
+
+from muster.eviction.candidates import Candidates
 from muster.eviction.disruption_budgets import DisruptionBudgets
+from muster.eviction.planning import SLOW_TO_STOP, is_slow, is_stuck, stops_at
 from muster.eviction.policies.base import EvictionPolicy
+from muster.eviction.victim_gang import VictimGang, lost_work
 from muster.eviction.victim_search import VictimSet
+from muster.framework.points import Cost
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.objects import Time
-from muster.model.refusals import Veto
-from muster.model.topology import SubGroupKey, subgroup_of
-from muster.state.entries import Entry, GangKey, State
+from muster.model.refusals import Refusal
+from muster.state.entries import ASSUMED, BOUND, LEAVING, Entry, GangKey
 from muster.state.gangs import Gang
+from muster.state.nodes import Mask
 
-_SMALLEST = 1e-9
 _NAMED = 3
+_LOOKAHEAD = 8
+_NEVER: Cost = (inf,), inf
+
+
+class Loss(IntEnum):
+    """The first part of every cost, from the cheapest. Then come the queue's priority, the gang's, and lost work."""
+
+    LEAVING = 0
+    RESERVATION = 1
+    REST_OF_BROKEN_GANG = 2
+    ABOVE_MINIMUM = 3
+    EARLY_MEMBER = 4
+    """Its gang can spare it, but would place it among the first, as it does a driver or rank 0."""
+    WHOLE_GANG = 5
+    LAST_RESORT = 6
+    """Its policy allows it only if the others do not suffice."""
+    LEAVING_SLOWLY = 7
+    SLOW_TO_STOP = 8
 
 
 class Victims:
-    """Pods above a gang's minimum go first. Below it, the whole gang goes. Among equals, the least work is lost."""
+    """The pods that any of the policies allows, those that are leaving, and the reservations that must yield."""
 
-    def __init__(self, view: SchedulerView, policy: EvictionPolicy, gangs: Iterable[Gang]) -> None:
-        self._view, self._policy = view, policy
-        self._budgets = DisruptionBudgets(view)
-        self._ranks: dict[GangKey, tuple[float, ...]] = {}
-        self._work: dict[str, float] = {}
-        self._unbound: dict[GangKey, list[Entry]] = {}
-        self._wholes: dict[GangKey, VictimSet | None] = {}
-        self._tasks: dict[GangKey, Counter[str]] = {}
-        self._subgroups: dict[GangKey, dict[SubGroupKey | None, list[Entry]]] = {}
+    def __init__(self, view: SchedulerView, policies: Sequence[EvictionPolicy], yielding: Collection[Gang]) -> None:
+        self._view, self._policies, self._table = view, policies, view.ledger.pods
+        self._gangs: dict[GangKey, VictimGang] = {}
         self._spared: dict[GangKey, str] = {}
-        self.vetoes_end: Time | None = None
-        self.candidates: dict[int, list[Entry]] = defaultdict(list)
-        costs = {}
-        for gang in gangs:
-            self._ranks[gang.key], self._unbound[gang.key] = self._rank(gang), gang.unbound()
-            for entry in gang.placed.values():
-                if self._is_eligible(gang, entry):
-                    self._work[entry.pod.uid] = self._work_done(entry)
-            for entry in gang.placed.values():
-                if entry.pod.uid in self._work and (unit := self._unit(gang, entry, ())):
-                    costs[entry.pod.uid] = unit.cost
-                    self.candidates[cast(int, view.nodes.slot(entry.node))].append(entry)
-        for entries in self.candidates.values():
-            entries.sort(key=lambda entry: costs[entry.pod.uid])
+        self._taken = dict.fromkeys(policies, 0)
+        leaving = (entry for entry in view.ledger.leaving.values() if not is_stuck(entry, view))
+        self._free = self._table.in_gangs(yielding) & (self._table["state"] < ASSUMED)
+        self._free[self._table.rows_of(leaving)] = True
+        # The estimates know nothing of a plugin's own order of victims, so with one every node is visited.
+        self.lookahead = inf if any(view.profile.tiers.victim_orders.values()) else _LOOKAHEAD
+
+    def candidates(self) -> Candidates:
+        table, now = self._table, self._view.now
+        rows = np.flatnonzero(self._free | self._likely())
+        state, surplus, gangs = table["state"][rows], table.of_gang("surplus", rows), table["gang"][rows]
+        stopping = np.where(np.isnan(table["due"][rows]), table["grace"][rows], table["due"][rows] - now)
+        running, slow = (state >= ASSUMED) & (state <= BOUND), stopping > SLOW_TO_STOP
+        loss = np.select(
+            [state < ASSUMED, slow & running, slow, ~running, table.of_gang("broken", rows), surplus],
+            [
+                Loss.RESERVATION,
+                Loss.SLOW_TO_STOP,
+                Loss.LEAVING_SLOWLY,
+                Loss.LEAVING,
+                Loss.REST_OF_BROKEN_GANG,
+                Loss.ABOVE_MINIMUM,
+            ],
+            Loss.WHOLE_GANG,
+        )
+        queues = np.array([self._queue_ranks.get(name, -1) for name in table.queues])[table.of_gang("queue", rows)]
+        ranks = loss * 2.0**46 + running * (queues * 2.0**33 + table.of_gang("priority", rows))
+        work = lost_work(table.sizes(rows), np.fmax(now - table["started"][rows], 0), stopping) * running
+        return Candidates(self._view, rows, ranks, np.where(surplus | ~running, work, np.bincount(gangs, work)[gangs]))
+
+    def cost(self, entry: Entry) -> Cost:
+        unit = self._unit(entry, ())
+        return unit.cost if unit else _NEVER
 
     def unit(self, entry: Entry, besides: Sequence[Entry]) -> VictimSet | None:
-        gang = self._view.ledger.gangs[cast(GangKey, entry.gang)]
-        unit = self._unit(gang, entry, [each for each in besides if each.gang == entry.gang])
-        if unit is None:
+        unit = self._unit(entry, besides)
+        if unit is None or not _is_running(entry):
+            return unit
+        victim, others = self._gang_of(entry), [each for each in besides if _is_running(each)]
+        policy = self.policy_for(victim.gang)
+        if not policy.allows(victim.gang, [*others, *unit.entries], unit.whole):
             return None
-        why = self._budgets.objection([*besides, *unit.entries])
-        if why or (why := self._policy.objection(gang, unit.entries, besides)):
-            self._spared.setdefault(gang.key, why)
+        if why := self._budgets.objection([*others, *unit.entries]) or policy.objection(
+            victim.gang, unit.entries, others
+        ):
+            self._spared.setdefault(victim.gang.key, why)
             return None
+        (loss, *rest), work = unit.cost
+        if loss < Loss.LAST_RESORT and policy.is_last_resort(victim.gang, others):
+            return unit._replace(cost=((Loss.LAST_RESORT, loss, *rest), work))
         return unit
 
     def count(self, unit: VictimSet, sign: int) -> None:
-        self._budgets.spend(unit.entries, sign)
-        key = cast(GangKey, unit.entries[0].gang)
-        self._wholes.pop(key, None)
-        self._tasks.pop(key, None)
-        self._subgroups.pop(key, None)
+        if _is_running(unit.entries[0]):
+            victim = self._gang_of(unit.entries[0])
+            victim.changed()
+            self._budgets.spend(unit.entries, sign)
+            self._taken[self.policy_for(victim.gang)] += sign
+
+    def refusal(self) -> Refusal | None:
+        return next(filter(None, (policy.refusal() for policy, taken in self._taken.items() if taken)), None)
+
+    def policy_for(self, victim: Gang) -> EvictionPolicy:
+        return next(policy for policy in self._policies if policy.covers(victim))
 
     def spared(self, namespace: str) -> str:
         """What was spared, and why, as someone in that namespace may be told."""
+        table, running = self._table, self._any([policy.candidates for policy in self._policies])
+        for row in islice(np.flatnonzero(running & ~self._likely()).tolist(), 4 * _NAMED):
+            self.unit(table.entry(row), ())  # The search never visited it, so it has not been asked why.
+        spared = {key: each.veto.why for key, each in self._gangs.items() if each.veto} | self._spared
         gangs = self._view.ledger.gangs
-        told = list(dict.fromkeys(f"{gangs[key].name_for(namespace)} ({why})" for key, why in self._spared.items()))
+        told = list(dict.fromkeys(f"{gangs[key].name_for(namespace)} ({why})" for key, why in spared.items()))
         more = ", and others" if len(told) > _NAMED else ""
         return f"Eviction spared {', '.join(told[:_NAMED])}{more}." if told else ""
 
-    def _unit(self, gang: Gang, entry: Entry, siblings: Sequence[Entry]) -> VictimSet | None:
-        going = self._with_subgroup(gang, entry, siblings)
-        if going and self._is_surplus(gang, [*siblings, *going]):
-            return VictimSet((self._with_kind(gang, whole=False), sum(self._work[e.pod.uid] for e in going)), going)
-        if siblings:
-            return self._whole(gang, {each.pod.uid for each in siblings})
-        if gang.key not in self._wholes:
-            self._wholes[gang.key] = self._whole(gang, set())
-        return self._wholes[gang.key]
+    @property
+    def vetoes_end(self) -> Time | None:
+        """When the first of the protections that the search met will end."""
+        ends = [each.veto_ends for each in self._gangs.values()] + [policy.objection_ends for policy in self._policies]
+        return min(filter(None, ends), default=None)
 
-    def _whole(self, gang: Gang, gone: set[str]) -> VictimSet | None:
-        entries = tuple(entry for uid, entry in gang.placed.items() if uid not in gone)
-        if not all(entry.pod.uid in self._work for entry in entries):
-            return None
-        return VictimSet(
-            (self._with_kind(gang, whole=True), sum(self._work[e.pod.uid] for e in entries)), entries, whole=True
-        )
+    def _likely(self) -> Mask:
+        marked = self._table["marked"] | self._table.of_gang("marked")
+        return self._any([policy.likely() for policy in self._policies]) & ~marked  # type: ignore[no-any-return]
 
-    def _with_subgroup(self, gang: Gang, entry: Entry, siblings: Sequence[Entry]) -> tuple[Entry, ...]:
-        """A subgroup goes whole. It is empty if that is not allowed, or leaves fewer than `minSubGroups`."""
-        policies = gang.group.subgroups if gang.group else ()
-        if not policies or (key := subgroup_of(policies, entry.pod.labels)) is None:
-            return (entry,)
-        if gang.key not in self._subgroups:
-            self._subgroups[gang.key] = defaultdict(list)
-            for each in gang.placed.values():
-                self._subgroups[gang.key][subgroup_of(policies, each.pod.labels)].append(each)
-        policy, subgroups = policies[key[0]], self._subgroups[gang.key]
-        going = tuple(subgroups[key]) if policy.size > 1 else (entry,)
-        gone = Counter(subgroup_of(policies, each.pod.labels) for each in (*siblings, *going))
-        left = sum(len(rest) - gone[k] >= policy.size for k, rest in subgroups.items() if k and k[0] == key[0])
-        return going if left >= policy.min_groups and all(e.pod.uid in self._work for e in going) else ()
+    def _any(self, masks: Sequence[Mask]) -> Mask:
+        return np.logical_or.reduce([np.zeros_like(self._free), *masks])  # type: ignore[no-any-return]
 
-    def _is_surplus(self, gang: Gang, going: Sequence[Entry]) -> bool:
-        if not self._view.profile.tiers.all_or_nothing:
-            return True
-        if gang.key not in self._tasks and gang.group and gang.group.min_task_members:
-            self._tasks[gang.key] = gang.task_counts()
-        return gang.can_spare([*going, *self._unbound[gang.key]], self._tasks.get(gang.key))
-
-    def _rank(self, gang: Gang) -> tuple[float, ...]:
-        """A gang that is already broken is finished before another is touched."""
-        orders = self._view.profile.tiers.victim_orders[self._policy.switch]
-        return (not gang.short(), gang.priority, *(plugin.victim_rank(gang, self._view) for plugin in orders))
-
-    def _with_kind(self, gang: Gang, whole: bool) -> tuple[float, ...]:
-        intact, priority, *by_plugins = self._ranks[gang.key]
-        return intact, priority, whole, *by_plugins
-
-    def _work_done(self, entry: Entry) -> float:
+    def _unit(self, entry: Entry, besides: Sequence[Entry]) -> VictimSet | None:
         now = self._view.now
-        age = max(now - (entry.pod.started or now), 0)
-        # Start times have whole seconds, so a minute is added: of two young pods, the smaller goes.
-        return max(self._view.size(entry.pod.shape.requests), _SMALLEST) * (age + 60)
+        if entry.holds_room:
+            return VictimSet(((Loss.RESERVATION,), 0.0), (entry,))
+        if entry.state is LEAVING:
+            loss = (Loss.LEAVING_SLOWLY, stops_at(entry, now)) if is_slow(entry, now) else (Loss.LEAVING,)
+            return VictimSet((loss, 0.0), (entry,))
+        victim = self._gang_of(entry)
+        going, whole = victim.going_with(
+            entry, [each for each in besides if each.gang == entry.gang and _is_running(each)]
+        )
+        if not going:
+            return None
+        rank = self._queue_ranks.get(victim.gang.queue, -1), victim.gang.priority, *victim.plugin_ranks
+        return VictimSet(((_loss(victim, going, whole), *rank), victim.work(going, whole)), going, whole)
 
-    def _is_eligible(self, gang: Gang, entry: Entry) -> bool:
-        if (veto := self._veto(entry)) is None:
-            return True
-        self._spared.setdefault(gang.key, veto.why)
-        if veto.until is not None:
-            self.vetoes_end = min(veto.until, self.vetoes_end or veto.until)
-        return False
+    def _gang_of(self, entry: Entry) -> VictimGang:
+        if (key := cast(GangKey, entry.gang)) not in self._gangs:
+            gang = self._view.ledger.gangs[key]
+            self._gangs[key] = VictimGang(gang, self.policy_for(gang).switch, self._view)
+        return self._gangs[key]
 
-    def _veto(self, entry: Entry) -> Veto | None:
-        if entry.state is State.ASSUMED:
-            return Veto("it is being bound", self._view.now + 1)
-        if until := self._view.state.eviction_backoff_until.get(entry.pod.uid):
-            return Veto("its eviction was refused", until)
-        return self._view.veto(entry, self._policy.switch)
+    @cached_property
+    def _budgets(self) -> DisruptionBudgets:
+        return DisruptionBudgets(self._view)
+
+    @cached_property
+    def _queue_ranks(self) -> dict[str, int]:
+        """Numbers the queues from the lowest priority. In a tree, that of the outermost queue counts first."""
+        tree = self._view.queues
+
+        def compute() -> dict[str, int]:
+            paths = {each.name: tuple(above.queue.priority for above in each.lineage())[-2::-1] for each in tree}
+            depth = max(map(len, paths.values()))
+            paths = {name: (*path, *[0] * (depth - len(path))) for name, path in paths.items()}
+            numbers = {path: number for number, path in enumerate(sorted(set(paths.values())))}
+            return {name: numbers[path] for name, path in paths.items()}
+
+        return self._view.nodes.cached((Victims, tree), compute)
 
 
-class NoVictims:
-    """For a plan that counts only on pods that are leaving already."""
+def _is_running(entry: Entry) -> bool:
+    return ASSUMED <= entry.state <= BOUND
 
-    def __init__(self) -> None:
-        self.candidates: dict[int, list[Entry]] = {}
 
-    def unit(self, entry: Entry, besides: Sequence[Entry]) -> VictimSet | None:
-        return None
-
-    def count(self, unit: VictimSet, sign: int) -> None:
-        """Nothing is ever taken."""
+def _loss(victim: VictimGang, going: Sequence[Entry], whole: bool) -> Loss:
+    if victim.has_slow(going):
+        return Loss.SLOW_TO_STOP
+    if victim.is_broken:
+        return Loss.REST_OF_BROKEN_GANG
+    if whole:
+        return Loss.WHOLE_GANG
+    return Loss.EARLY_MEMBER if victim.has_early(going) else Loss.ABOVE_MINIMUM

@@ -19,7 +19,7 @@ def gang_likeness(gang: Gang, view: View) -> Hashable:
 
     A gang that has placed or ended members, holds room or is blocked depends on more than its spec. Its key is its own.
     """
-    if gang.placed or gang.ended or gang.hold or gang.blocked_by or gang.reservation_progress_at:
+    if gang.placed or gang.ended or gang.hold or gang.blocked_by:
         return gang.key
     group = gang.group
     position = gang.key.namespace, gang.queue, gang.priority, gang.run.admitted is None

@@ -211,6 +211,12 @@ class VictimOrder(Protocol):
         """Among victims of equal priority, lower is evicted first."""
 
 
+@runtime_checkable
+class VictimTieBreak(Protocol):
+    def victim_tie_rank(self, gang: Gang, view: View) -> float:
+        """Between -1 and 1. Among victims that would also lose the same work, lower is evicted first."""
+
+
 class Finding(NamedTuple):
     target: Ref
     problem: str = ""

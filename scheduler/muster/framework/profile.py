@@ -57,6 +57,9 @@ class Tiers:
         self.victim_orders: dict[str, list[points.VictimOrder]] = {
             switch: _at(plugins, points.VictimOrder, switch) for switch in (PREEMPTABLE, RECLAIMABLE)
         }
+        self.victim_tie_breaks: dict[str, list[points.VictimTieBreak]] = {
+            switch: _at(plugins, points.VictimTieBreak, switch) for switch in (PREEMPTABLE, RECLAIMABLE)
+        }
 
     def has(self, name: str) -> bool:
         return any(each.name == name for each in self.plugins)

@@ -86,10 +86,15 @@ class View(ABC):
     def shares(self) -> Mapping[str, Resources]:
         """What each queue deserves. It is computed once in a session, when it is first asked for."""
 
-    def fullness(self, queue: str) -> float:
-        """The largest part of its share that a queue has taken. It is 1 for a queue that has no share."""
+    def fullness(self, queue: str, reserved: Resources | None = None) -> float:
+        """The largest part of its share that a queue has taken or reserved. It is 1 for a queue that has no share.
+
+        `reserved` is counted in place of what the queue has reserved.
+        """
         account, share = self.account(queue), self.shares.get(queue, NOTHING)
-        return max((account.against_share(name) / amount for name, amount in share.items() if amount), default=1.0)
+        used, held, kept = account.used.get, account.held.get, (account.reserved if reserved is None else reserved).get
+        parts = [(used(name, 0) + held(name, 0) + kept(name, 0)) / whole for name, whole in share.items() if whole]
+        return max(parts, default=1.0)
 
     def size(self, amounts: Resources) -> float:
         """The largest part of the cluster that these amounts are."""

@@ -79,7 +79,7 @@ class HoldRecord(Struct, frozen=True, omit_defaults=True, gc=False):
     kind: Literal["eviction", "reservation"]
     nodes: tuple[str, ...] = ()
     gained: Time = 0.0
-    """When a reservation last came closer to its need."""
+    """Earlier releases recorded when a reservation last came closer to its need. It is read, and has no effect."""
 
 
 class Minimum(Struct, frozen=True, omit_defaults=True, gc=False, tag_field="version", tag=1):

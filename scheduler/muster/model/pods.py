@@ -72,6 +72,8 @@ class Pod(Object, frozen=True, kw_only=True, gc=False):
     bound_by_us: bool = False
     borrows: bool = False
     """It was lent reserved room, on the promise that it ends in time."""
+    has_turn: bool = False
+    """Whether it was bound as part of a turn, which protects a gang that is larger than its queue's share."""
     supersedes: Time | None = None
     """It was bound to begin its gang anew, after the run that started then."""
     started: Time | None = None

@@ -1,6 +1,6 @@
 """Room that is free, but held for other gangs: who may have it as a last resort, and whom to name otherwise."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from muster.model.nodes import Node
 from muster.model.pods import Pod
 from muster.model.refusals import Change, Reason, Refusal, RefusalKind
+from muster.model.resources import PODS
 from muster.placement.attempt import Attempt, requests_of
 from muster.state.entries import Entry, State
 from muster.state.gangs import Gang
@@ -45,15 +46,21 @@ class _HeldRoom:
         if not self._useful.any():
             return self._refusal
         ledger = self._view.ledger
-        holders = [gang for gang in self._view.holds if gang is not self._gang]
+        holders = [gang for gang in self._holders() if gang is not self._gang]
         if lifted := self._fit_without([gang for gang in holders if may_take(gang)]):
             ledger.put_all(lifted)
-            for key in sorted({entry.gang for entry in self._taken_from(lifted) if entry.gang}):
-                self._view.state.waitlist.wake(ledger.gangs[key])
             return None
         if lifted := self._fit_without(holders):
             return self._held_for((self._taken_from(lifted) or lifted)[0])
         return self._refusal
+
+    def _holders(self) -> Iterable[Gang]:
+        """Those whose room could matter. A guarantee counts the room on every node."""
+        holds, nodes = self._view.holds, self._view.nodes
+        if self._view.queues.guaranteed_resources:
+            return holds
+        slots = np.flatnonzero(self._useful & (nodes.held(PODS) > 0)).tolist()
+        return dict.fromkeys(gang for slot in slots for gang in holds.on(slot))
 
     def _fit_without(self, holders: list[Gang]) -> list[Entry]:
         """Lifts these gangs' holds and places the members. It returns the lifted entries, or none if that failed.

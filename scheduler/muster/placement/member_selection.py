@@ -133,8 +133,12 @@ class MemberSelector:
         return chosen
 
     def _rank(self, entry: Entry) -> tuple[object, ...]:
-        """Those for whom room is held come first. In the end, `worker-2` comes before `worker-10`."""
-        pod = entry.pod
-        index = _INDEX.search(pod.name)
-        ranks = [plugin.member_rank(pod) for plugin in self._view.profile.tiers.member_orders]
-        return not entry.holds_room, ranks, int(index[0]) if index else -1, pod.created, pod.name
+        """Those for whom room is held come first."""
+        return not entry.holds_room, *member_order(entry.pod, self._view)
+
+
+def member_order(pod: Pod, view: SchedulerView) -> tuple[object, ...]:
+    """The order in which a gang's members are placed. In the end, `worker-2` comes before `worker-10`."""
+    index = _INDEX.search(pod.name)
+    ranks = [plugin.member_rank(pod) for plugin in view.profile.tiers.member_orders]
+    return ranks, int(index[0]) if index else -1, pod.created, pod.name

@@ -6,65 +6,57 @@ from typing import NamedTuple
 import numpy as np
 
 from muster.eviction.planning import Plan, plan
-from muster.framework.scheduler_view import SchedulerView
 from muster.model.pods import Pod
 from muster.placement.attempt import Attempt, requests_of
-from muster.placement.diagnosis import might_fit
-from muster.reservation.lifetimes import FinishingPods, PermanentUsage, end_of
-from muster.state.nodes import LARGEST, Amounts, Mask
+from muster.reservation.lifetimes import FinishingPods, hold_behind, outlook
+from muster.state.gangs import Gang, Hold, HoldTerms
+from muster.state.nodes import Mask
 
 
 class ReservationPlan(NamedTuple):
-    start: float
-    """When the last pod in the way will end. It is infinite if that is unknown."""
-    lacking: float
-    """How large the pods in the way are."""
+    wait: tuple[float, float]
+    """The rank of the worst pod in the way, and how large those pods are together. Less is better."""
+    hold: Hold
     plan: Plan
 
 
 class ReservationPlanner:
-    def __init__(self, view: SchedulerView, attempt: Attempt, members: Sequence[Pod]) -> None:
-        self._view, self._attempt, self._members, self._nodes = view, attempt, members, view.nodes
-
-    def might_ever_fit(self) -> bool:
-        """Beside the pods that never end, and the room that is held for others. This only counts, so it is cheap."""
-        nodes, fitter, lasting = self._nodes, self._attempt.fitter, self._view.index(PermanentUsage)
-
-        def room(resource: str) -> Amounts:
-            return nodes.allocatable(resource) - nodes.held(resource) - lasting.of(resource, nodes.width)
-
-        runs = [(fitter.survey(run[0], nodes.usable), len(run)) for run in fitter.runs(self._members, nodes.usable)]
-        return might_fit(runs, room, when_empty=True)
+    def __init__(self, attempt: Attempt, members: Sequence[Pod], yielding: Sequence[Gang]) -> None:
+        """The members must hold no room. They may take that of the `yielding` reservations."""
+        self._view, self._attempt, self._members, self._yielding = attempt.view, attempt, members, yielding
 
     def within(self, mask: Mask) -> ReservationPlan | None:
-        view, attempt = self._view, self._attempt
-        if attempt.limit(requests_of(self._members)):
+        """A reservation that would not be firm takes no room from another, since it could not keep that room."""
+        if self._attempt.limit(requests_of(self._members)):
             return None
-        found = plan(view, attempt, self._members, FinishingPods(view, attempt.gang, mask), mask)
-        if not isinstance(found, Plan):
-            return None
-        start = max((end_of(entry, view) for entry in (*found.victims, *found.awaited)), default=view.now)
-        return ReservationPlan(start, sum(view.size(entry.pod.shape.requests) for entry in found.victims), found)
+        found = self._plan(mask, self._yielding)
+        if found and found.plan.displaced and found.hold.terms is not HoldTerms.FIRM:
+            return self._plan(mask, [each for each in self._yielding if each.queue == self._attempt.gang.queue])
+        return found
 
     def starting_from(self, held: Mask) -> ReservationPlan | None:
         """It keeps to the nodes that it holds, unless others are strictly better."""
         present = self.within(held)
-        if present is None:
-            return self.within(self._nodes.usable) if self.might_ever_fit() else None
-        if present.plan.victims and (promising := self._promising(held)).any():
-            other = self.within(held | promising)
-            if other and (other.start, other.lacking) < (present.start, present.lacking):
-                return other
-        return present
+        if present and not present.plan.victims:
+            return present
+        other = self.within(self._view.nodes.usable)
+        return other if present is None or (other and other.wait < present.wait) else present
 
-    def _promising(self, held: Mask) -> Mask:
-        """The few other nodes that are nearest to having room for a member."""
-        nodes, fitter = self._nodes, self._attempt.fitter
-        promising = np.zeros(nodes.width, np.bool_)
-        for run in fitter.runs(self._members, nodes.usable):
-            survey, requests = fitter.survey(run[0], nodes.usable & ~held), run[0].shape.requests
-            parts = [np.clip(nodes.room(name) / min(amount, LARGEST), 0, 1) for name, amount in requests.items()]
-            nearness = (np.minimum.reduce(parts) + survey.feasible) * survey.eligible
-            best = np.argsort(-nearness, kind="stable")[: 2 * len(run) + 6]
-            promising[best[nearness[best] > 0]] = True
-        return promising
+    def _plan(self, mask: Mask, yielding: Sequence[Gang]) -> ReservationPlan | None:
+        view, attempt = self._view, self._attempt
+        found = plan(view, attempt, self._members, FinishingPods(view, attempt.gang, mask, yielding), mask)
+        if not isinstance(found, Plan):
+            return None
+        table = view.ledger.pods
+        rows = table.rows_of([*found.victims, *found.awaited])
+        wait = float(outlook(rows, view).ranks.max(initial=0)), round(float(table.sizes(rows).sum()), 9)
+        return ReservationPlan(wait, hold_behind(rows, view, self._is_kept_out_by_rule(found)), found)
+
+    def _is_kept_out_by_rule(self, found: Plan) -> bool:
+        nodes, planned = self._view.nodes, {entry.node for entry in found.placement}
+        if any(entry.node not in planned for entry in (*found.victims, *found.awaited)):
+            return True
+        fitter, within = self._attempt.fitter, nodes.named(planned)
+        examples = {(pod.shape, pod.volumes): pod for pod in self._members}.values()
+        surveys = (fitter.survey(pod, within) for pod in examples if fitter.particular(pod))
+        return any(not np.array_equal(survey.allowed, survey.eligible) for survey in surveys)

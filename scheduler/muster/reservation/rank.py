@@ -1,51 +1,203 @@
-"""Whose claim on reserved room is the stronger."""
+"""The order of reservations, and who may take the room that one holds."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from math import inf
 
+import numpy as np
+from numpy.typing import NDArray
+
+from muster.eviction.disruption_budgets import has_budget
+from muster.eviction.planning import SLOW_TO_STOP
+from muster.framework.profile import PREEMPTABLE
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.pods import Pod
-from muster.model.resources import PODS
-from muster.placement.attempt import Attempt, requests_of
-from muster.state.entries import GangKey, State
-from muster.state.gangs import Gang
+from muster.model.resources import NOTHING, PODS, Resources
+from muster.placement.attempt import requests_of
+from muster.state.entries import Entry, GangKey, State
+from muster.state.gangs import Gang, HoldTerms
+from muster.state.nodes import Mask
+
+ReservationRank = tuple[tuple[float, ...], float, GangKey]
 
 
-def reservation_order(gang: Gang) -> tuple[int, float, GangKey]:
-    """The one order of reservations across the cluster."""
+def order_in_queue(gang: Gang) -> tuple[int, float, GangKey]:
+    """A gang's priority and age order it only within its own queue."""
     return -gang.priority, gang.created, gang.key
 
 
-def reservations(view: SchedulerView) -> list[Gang]:
-    holders = view.holds
-    return sorted((gang for gang in holders if gang.hold and gang.hold.state is State.RESERVED), key=reservation_order)
+def standings(view: SchedulerView) -> "Standings":
+    state = view.state
+    return view.memo(
+        (Standings, state.ledger.version, state.holds.version, state.turns.claimant), lambda: Standings(view)
+    )
 
 
-def lift_reservations(attempt: Attempt) -> None:
-    """Takes every reservation off the ledger for this attempt, since a gang that evicts goes before all of them."""
-    for holder in reservations(attempt.view):
-        attempt.lift(holder.held_entries())
+class Standings:
+    """How the queues compare, until the next change is committed."""
+
+    def __init__(self, view: SchedulerView) -> None:
+        self._view, self._tree = view, view.queues
+        self._fullness: dict[str, float] = {}
+        self._takers: dict[GangKey, Mask] = {}
+        self.positions: dict[str, int] = view.nodes.cached(
+            (Standings, view.queues), lambda: {branch.name: position for position, branch in enumerate(view.queues)}
+        )
+        """Where each queue is in the masks of `takers`."""
+
+    @cached_property
+    def ranks(self) -> dict[Gang, ReservationRank]:
+        """The gangs that have reservations, in order."""
+        holders = (gang for gang in self._view.holds if gang.hold and gang.hold.state is State.RESERVED)
+        return dict(sorted(((gang, self._holder_rank(gang)) for gang in holders), key=lambda each: each[1]))
+
+    def rank(self, gang: Gang, asked: Resources) -> ReservationRank:
+        """The rank that the gang has if it reserves that much, in place of its queue's present reservation."""
+        view = self._view
+        present = view.account(gang.queue).reserved
+        return self._rank(
+            gang,
+            [
+                view.fullness(name, view.account(name).reserved.beyond(present).plus(asked))
+                for name in self._tree.lineage(gang.queue)[-2::-1]
+            ],
+        )
+
+    def fullness(self, queue: str) -> float:
+        if queue not in self._fullness:
+            self._fullness[queue] = self._view.fullness(queue)
+        return self._fullness[queue]
+
+    def takers(self, holder: Gang) -> Mask:
+        """The other queues whose work may take the holder's reserved room, with no reservation of its own."""
+        if holder.key not in self._takers:
+            precedence = self._precedence(holder.queue)
+            takers = precedence > 0
+            if holder.hold and holder.hold.terms is not HoldTerms.FIRM:
+                takers |= self._below_share
+            elif holder is not self._view.state.turns.claimant and self.fullness(holder.queue) > 1:
+                takers |= self._below_share & (precedence == 0)
+            self._takers[holder.key] = takers
+        return self._takers[holder.key]
+
+    def _holder_rank(self, gang: Gang) -> ReservationRank:
+        if gang.hold and gang.hold.terms is not HoldTerms.FIRM:
+            return self.rank(gang, requests_of([entry.pod for entry in gang.held_entries()]))
+        return self._rank(gang, [self.fullness(name) for name in self._tree.lineage(gang.queue)[-2::-1]])
+
+    def _rank(self, gang: Gang, fullness: Sequence[float]) -> ReservationRank:
+        """On each level of the tree, the queue's priority counts first, then the turn, then its use of its share."""
+        branch, has_turn = self._tree.get(gang.queue), gang is self._view.state.turns.claimant
+        priorities = [each.queue.priority for each in branch.lineage()][-2::-1] if branch else [0]
+        levels = ((-priority, -1 if has_turn else used) for priority, used in zip(priorities, fullness, strict=True))
+        return tuple(number for level in levels for number in level), gang.created, gang.key
+
+    @cached_property
+    def _below_share(self) -> Mask:
+        shares = self._view.shares
+        return np.array([each.name in shares and self.fullness(each.name) < 1 for each in self._tree])
+
+    def _precedence(self, queue: str) -> NDArray[np.int64]:
+        """For each queue, by how much its priority is above this one's, below the ancestor that they have in common."""
+        tree = self._tree
+
+        def compute() -> NDArray[np.int64]:
+            own = list(tree[queue].lineage())[::-1] if tree.get(queue) else []
+            paths = (zip(list(each.lineage())[::-1], own, strict=False) for each in tree)
+            apart = (next(((a, b) for a, b in path if a is not b), None) for path in paths)
+            return np.array([pair[0].queue.priority - pair[1].queue.priority if pair else 0 for pair in apart])
+
+        return self._view.nodes.cached((Standings, tree, queue), compute)
 
 
 def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: SchedulerView) -> bool:
-    if not holder.hold or holder.hold.state is State.HELD:
-        return False
-    if gang.incomplete or gang.priority > holder.priority:
+    """Whether these members may take the room that is held for another gang. `actions/wakeups.py` must agree."""
+    hold, own = holder.hold, gang.hold
+    if hold is None or hold.terms is HoldTerms.OPEN:
         return True
-    if gang.hold and (gang.hold.state is State.HELD or reservation_order(gang) < reservation_order(holder)):
+    if hold.state is State.HELD:
+        return False
+    if gang.incomplete or (own and own.state is State.HELD and own.terms is HoldTerms.FIRM):
+        return True
+    if hold.terms is HoldTerms.DISTANT and run_length(gang, members) == inf:
         return True
     if gang.queue == holder.queue:
+        return gang.priority > holder.priority
+    queues = standings(view)
+    if _within_guarantee(gang, members, view):
+        return True
+    if own and own.state is State.RESERVED and queues.ranks[gang] < queues.ranks[holder]:
+        return True
+    if not queues.takers(holder)[queues.positions[gang.queue]]:
         return False
-    return _within_guarantee(gang, members, view) or view.fullness(holder.queue) > 1 > view.fullness(gang.queue)
+    # A gang that would itself take its queue far above its share has to win the room with a reservation.
+    asked = requests_of(members)
+    return (
+        hold.terms is HoldTerms.DISTANT
+        or not is_larger_than_share(gang.queue, asked, view)
+        or queues.rank(gang, asked) < queues.ranks[holder]
+    )
+
+
+def yielding_to_reservation(gang: Gang, members: Sequence[Pod], view: SchedulerView) -> list[Gang]:
+    """The reservations from which the gang's own may take room."""
+    queues = standings(view)
+    rank = queues.ranks.get(gang) or queues.rank(gang, requests_of(members))
+    return [
+        holder
+        for holder, theirs in queues.ranks.items()
+        if holder is not gang
+        and (
+            theirs > rank
+            or holder.queue == gang.queue
+            or (holder.hold and holder.hold.terms is not HoldTerms.FIRM and outranks(gang, members, holder, view))
+        )
+    ]
+
+
+def yielding_to_eviction(gang: Gang, members: Sequence[Pod], view: SchedulerView) -> list[Gang]:
+    """The reservations whose room a gang may take if it evicts: those that it outranks, and those beyond a share."""
+    queues = standings(view)
+
+    def is_beyond_share(holder: Gang) -> bool:
+        has_no_claim = queues.fullness(holder.queue) > 1 or not view.shares.get(holder.queue)
+        return has_no_claim and holder.queue != gang.queue and holder is not view.state.turns.claimant
+
+    others = (holder for holder in queues.ranks if holder is not gang)
+    return [holder for holder in others if is_beyond_share(holder) or outranks(gang, members, holder, view)]
 
 
 def ends_in_time(gang: Gang, members: Sequence[Pod], holder: Gang, view: SchedulerView) -> bool:
-    """Whether these members are sure to be gone before the holder could start anyway."""
+    """Whether these members should be gone before the holder could start anyway, and can be evicted if they are not."""
     start = holder.hold.start if holder.hold else None
-    limits = [gang.run_limit(pod) for pod in members]
-    return start is not None and all(limit is not None and view.now + limit <= start for limit in limits)
+    if start is None or view.now + run_length(gang, members) > start:
+        return False
+    return all(_can_be_evicted(Entry(pod, State.BOUND, gang=gang.key), view) for pod in members)
+
+
+def run_length(gang: Gang, members: Sequence[Pod]) -> float:
+    """How long the last of these members will run. It is infinite if that is unknown."""
+    limits = (gang.run_limit(pod) for pod in members)
+    return max((inf if limit is None else limit for limit in limits), default=inf)
+
+
+def is_larger_than_share(queue: str, asked: Resources, view: SchedulerView) -> bool:
+    share = view.shares.get(queue, NOTHING)
+    return any(amount > share[name] for name, amount in asked.items() if name in share)
+
+
+def _can_be_evicted(entry: Entry, view: SchedulerView) -> bool:
+    pod, gang = entry.pod, view.gang_of(entry)
+    limit = gang.run_limit(pod) if gang else None
+    if pod.grace > SLOW_TO_STOP or pod.cooldown > (limit or 0) or has_budget(pod, view):
+        return False
+    # With evictions turned off, only the kubelet can stop it, at its deadline.
+    return view.veto(entry, PREEMPTABLE) is None and (view.settings.evict or pod.run_limit == limit)
 
 
 def _within_guarantee(gang: Gang, members: Sequence[Pod], view: SchedulerView) -> bool:
+    if not view.queues.guaranteed_resources:
+        return False
     asked = requests_of(members)
     for branch in view.queues[gang.queue].lineage():
         account = view.account(branch.name)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from itertools import chain
 from typing import NamedTuple
 
@@ -39,6 +40,8 @@ class Account:
     waiting: Tally = field(default_factory=Tally)
     owed: defaultdict[Debtor, Tally] = field(default_factory=lambda: defaultdict(Tally))
     """The `minResources` of admitted groups that their pods do not yet use."""
+    reserved: Tally = field(default_factory=Tally)
+    """The part of `waiting` that has a firm reservation."""
     gangs: dict[GangKey, "Gang"] = field(default_factory=dict)
     unadmitted: Tally = field(default_factory=Tally)
     """The `minResources` of groups that have no pods because they wait to be admitted."""
@@ -74,17 +77,30 @@ class Account:
         return sum(owed[resource] for owed in self.owed.values())
 
 
-@dataclass(eq=False, slots=True)
+class HoldTerms(IntEnum):
+    """Whom a hold keeps off its room."""
+
+    FIRM = 0
+    DISTANT = 1
+    """Its known start is far off. Work of unknown length, and queues below their share, may use the room."""
+    OPEN = 2
+    """It waits for a pod that is slow to stop, or that may never end. Anyone may use the room meanwhile."""
+
+
+@dataclass(frozen=True, slots=True)
 class Hold:
     """Room that is kept for a gang. The gang's entries say where."""
 
     state: State
     start: Time | None = None
     """When the last pod in the way will have ended, if that is known."""
-    lacking: float = float("inf")
-    """The size of the pods in the way."""
+    terms: HoldTerms = HoldTerms.FIRM
     review: Time | None = None
     """When to plan it again, though nothing has changed."""
+    by_rule: bool = False
+    """Whether pods may be in its way because of a placement rule, and not only because of their room."""
+    is_clear: bool = False
+    """Whether no pod is in the way of a reservation any more."""
     recorded: tuple[str, ...] = ()
     """The nodes that the last leader held, until they are held again."""
 
@@ -124,8 +140,6 @@ class Gang:
     """Grows when an event changes the group or a waiting member."""
     hold: Hold | None = None
     reserve_after: Time = 0.0
-    reservation_progress_at: Time | None = None
-    """When its reservation last came closer to its need."""
 
     def count(self, entry: Entry, sign: int) -> None:
         pod, state = entry.pod, entry.state

@@ -5,20 +5,23 @@ from collections.abc import Iterator, Sequence
 from muster.model.groups import HoldRecord
 from muster.model.objects import Time
 from muster.model.refusals import Change, Cure
+from muster.model.resources import Tally
 from muster.state.entries import Entry, GangKey, State
-from muster.state.gangs import Gang, Hold
+from muster.state.gangs import Account, Gang, Hold, HoldTerms
 from muster.state.ledger import Ledger
 
 
 class Holds:
-    """Lists the gangs that hold room, and alone writes their `hold`, `reservation_progress_at` and `reserve_after`.
+    """Lists the gangs that hold room, and alone writes their `hold` and `reserve_after`.
 
-    A hold is in three places: on the gang, in its entries and in this list. With one writer they always agree.
+    A hold is on the gang, in its entries, in its queues' accounts and in this list. With one writer they always agree.
     """
 
     def __init__(self, ledger: Ledger, changes: set[Cure]) -> None:
         self._ledger, self._changes = ledger, changes
         self._gangs: dict[GangKey, Gang] = {}
+        self._reserved: dict[GangKey, tuple[tuple[Account, ...], Tally]] = {}
+        self.version = 0
 
     def __iter__(self) -> Iterator[Gang]:
         return iter(self._gangs.values())
@@ -26,47 +29,67 @@ class Holds:
     def __bool__(self) -> bool:
         return bool(self._gangs)
 
+    def on(self, slot: int) -> list[Gang]:
+        """The gangs that hold room on that node."""
+        keys = (entry.gang for entry in self._ledger.nodes.entries(slot) if entry.holds_room and entry.gang)
+        return [self._ledger.gangs[key] for key in dict.fromkeys(keys)]
+
     def keep(self, gang: Gang, placement: Sequence[Entry], hold: Hold) -> None:
         """Undoes the attempt in progress, and holds the room that it planned in place of any that the gang held."""
         self._ledger.undo(0)
-        before = gang.held_entries()
-        self._ledger.put_all(entry.waiting() for entry in before)
-        self._ledger.put_all(entry.moved_to(hold.state) for entry in placement)
-        self._ledger.commit()
-        gang.hold, self._gangs[gang.key] = hold, gang
-        if {entry.node for entry in before} - {entry.node for entry in placement}:
-            self._changes.add(Change.ROOM)
+        planned = {entry.pod.uid for entry in placement}
+        unplanned = [entry.waiting() for entry in gang.held_entries() if entry.pod.uid not in planned]
+        self._put([*unplanned, *(entry.moved_to(hold.state) for entry in placement)], gang)
+        self._gangs[gang.key] = gang
+        self.amend(gang, hold)
+
+    def move(self, gang: Gang, placement: Sequence[Entry]) -> None:
+        """Undoes the attempt in progress, and moves the room of some members. That of the others stays."""
+        self._ledger.undo(0)
+        self._put([entry.moved_to(State.RESERVED) for entry in placement], gang)
+
+    def amend(self, gang: Gang, hold: Hold) -> None:
+        """Changes the terms of a hold, and leaves its room where it is."""
+        before, gang.hold = gang.hold, hold
+        if before is None or hold.terms != before.terms or (hold.start or 0) > (before.start or 0):
+            self._changes.add(Change.HOLDS)
+        self._count_reserved(gang)
 
     def drop(self, gang: Gang) -> None:
         """Gives the gang's held room back, for others to use."""
         if gang.hold:
-            self._lift(gang)
-            self._ledger.commit()
+            self._put([entry.waiting() for entry in gang.held_entries()], gang)
             self._changes.add(Change.ROOM)
+            gang.hold = None
+            del self._gangs[gang.key]
+            self._count_reserved(gang)
 
-    def restore(self, gang: Gang, record: HoldRecord, now: Time) -> None:
+    def restore(self, gang: Gang, record: HoldRecord) -> None:
         """Takes over the last leader's record. The next session plans the hold again, and drops it if that fails."""
-        if record.kind == "reservation":
-            gang.reservation_progress_at = min(record.gained, now)
         if record.kind == "eviction" or record.nodes:
             gang.hold = Hold(State.HELD if record.kind == "eviction" else State.RESERVED, recorded=record.nodes)
             self._gangs[gang.key] = gang
-
-    def set_progress(self, gang: Gang, time: Time | None) -> None:
-        """Records when the gang's reservation last came closer to its need. None starts the count afresh."""
-        gang.reservation_progress_at = time
 
     def postpone(self, gang: Gang, until: Time) -> None:
         """The gang gets no reservation before that time."""
         gang.reserve_after = until
 
-    def forget(self, gang: Gang) -> None:
-        """Drops all that is recorded of the gang's hold, when it no longer waits or we no longer lead."""
-        if gang.hold:
-            self._lift(gang)
-        gang.reservation_progress_at = None
+    def _put(self, entries: Sequence[Entry], gang: Gang) -> None:
+        for entry in entries:
+            before = gang.waiting[entry.pod.uid]
+            if entry != before:
+                self._ledger.put(entry.pod.uid, entry)
+                if before.holds_room and before.node != entry.node:
+                    self._changes.add(Change.ROOM)
+        self._ledger.commit()
 
-    def _lift(self, gang: Gang) -> None:
-        self._ledger.put_all(entry.waiting() for entry in gang.held_entries())
-        gang.hold = None
-        del self._gangs[gang.key]
+    def _count_reserved(self, gang: Gang) -> None:
+        self.version += 1
+        accounts, amounts = self._reserved.pop(gang.key, ((), Tally()))
+        for account in accounts:
+            account.reserved.add(amounts, -1)
+        if gang.hold and gang.hold.state is State.RESERVED and gang.hold.terms is HoldTerms.FIRM:
+            amounts = Tally.of(entry.pod.shape.requests for entry in gang.held_entries())
+            self._reserved[gang.key] = gang.accounts, amounts
+            for account in gang.accounts:
+                account.reserved.add(amounts)

@@ -10,6 +10,7 @@ from muster.state.entries import FINISHED, LEAVING, WAITING, Entry, GangKey
 from muster.state.gangs import Account, Debtor, Gang
 from muster.state.indexes import Index
 from muster.state.nodes import Nodes
+from muster.state.pod_table import PodTable
 
 _I = TypeVar("_I", bound=Index)
 
@@ -24,10 +25,23 @@ class Ledger:
         """Other schedulers' pods."""
         self.leaving: dict[str, Entry] = {}
         self.indexes: dict[object, Index] = {}
+        self.pods = PodTable(nodes, self.gangs)
+        self.version = 0
+        """Grows with every change that is committed."""
+        self.changed_nodes: set[str] = set()
+        """The nodes whose entries have changed since holds were last checked against them."""
         self._journal: list[tuple[str, Entry | None]] | None = None
 
     def put(self, uid: str, entry: Entry | None) -> Entry | None:
         """Replaces or removes a pod's entry, and returns the one before. Nothing else changes a total."""
+        before = self._replace(uid, entry)
+        if self._journal is None:
+            self._note_committed(uid, before, entry)
+        else:
+            self._journal.append((uid, before))
+        return before
+
+    def _replace(self, uid: str, entry: Entry | None) -> Entry | None:
         before = self.entries.get(uid)
         if before is not None:
             self._count(before, -1)
@@ -39,9 +53,15 @@ class Ledger:
         if before is None or entry is None or before.pod is not entry.pod or before.gang != entry.gang:
             self._count_access(before, -1)
             self._count_access(entry, 1)
-        if self._journal is not None:
-            self._journal.append((uid, before))
         return before
+
+    def _note_committed(self, uid: str, before: Entry | None, entry: Entry | None) -> None:
+        self.version += 1
+        was, now = (each if each and WAITING < each.state < FINISHED else None for each in (before, entry))
+        if was or now:
+            self.pods.note(uid, now)
+            if was != now:
+                self.changed_nodes.update(each.node for each in (was, now) if each)
 
     def put_all(self, entries: Iterable[Entry]) -> None:
         for entry in list(entries):
@@ -92,6 +112,7 @@ class Ledger:
 
     def assign_queue(self, gang: Gang, lineage: Iterable[str], priority: int) -> None:
         """Counts a gang in the accounts of these queues from now on, and no longer in those that it was in."""
+        self.pods.note_gang(gang)
         accounts = tuple(self.accounts[name] for name in lineage)
         if (accounts, priority) == (gang.accounts, gang.priority):
             return
@@ -159,11 +180,11 @@ class Ledger:
         return len(self._journal or ())
 
     def undo(self, checkpoint: int) -> None:
-        journal, self._journal = self._journal, None
-        while journal and len(journal) > checkpoint:
-            self.put(*journal.pop())
-        self._journal = journal
+        while self._journal and len(self._journal) > checkpoint:
+            self._replace(*self._journal.pop())
 
     def commit(self) -> None:
         if self._journal:
+            for uid, before in dict(reversed(self._journal)).items():
+                self._note_committed(uid, before, self.entries.get(uid))
             self._journal.clear()

@@ -119,6 +119,9 @@ class Nodes:
     def held(self, resource: str) -> Amounts:
         return self._row(self._held, resource)
 
+    def leaving(self, resource: str) -> Amounts:
+        return self._row(self._leaving, resource)
+
     def free(self, resource: str) -> Amounts:
         """What no pod takes now. It is negative where allocatable has fallen below what is in use."""
         return self.allocatable(resource) - self.used(resource)

@@ -6,8 +6,10 @@ from muster.state.catalog import Catalog
 from muster.state.holds import Holds
 from muster.state.ledger import Ledger
 from muster.state.nodes import Nodes
+from muster.state.run_lengths import RunLengths
 from muster.state.settings import Settings
 from muster.state.tree import QueueTree
+from muster.state.turns import Turns
 from muster.state.waitlist import Waitlist
 
 
@@ -17,10 +19,12 @@ class SchedulerState:
         self.ledger = Ledger(Nodes(settings.node_selector))
         self.catalog = Catalog()
         self.queues = QueueTree()
-        self.waitlist = Waitlist()
+        self.waitlist = Waitlist(self.ledger.nodes)
         self.changes: set[Cure] = set()
         """What has changed since the last session. The next one wakes the gangs that wait for it."""
         self.holds = Holds(self.ledger, self.changes)
+        self.turns = Turns()
+        self.run_lengths = RunLengths()
         self.eviction_backoff_until: dict[str, Time] = {}
         """By uid, the pods whose eviction was refused for too long, and when they may be chosen again."""
         self.throttled_namespaces: frozenset[str] = frozenset()

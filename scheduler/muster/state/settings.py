@@ -14,6 +14,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Otherwise, what would be evicted is only reported."""
     patience_floor: float = 0.0
     """No gang gets a reservation sooner than this, whatever its `volcano.sh/sla-waiting-time`."""
+    reservation_horizon: float = 12 * 3600.0
+    """A reservation whose known start is further off than this holds its room against few."""
     reserve: bool = True
     report: bool = True
     """Otherwise no status, condition or message is worked out. A replay has nobody to read them."""

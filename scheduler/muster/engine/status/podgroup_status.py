@@ -4,18 +4,24 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from muster.codec.fields import format_time
 from muster.codec.groups import as_stored
 from muster.engine.lifecycle import is_complete
 from muster.model.groups import GroupCondition, GroupPhase, GroupStatus, HoldRecord, PodGroup
 from muster.model.pods import PodPhase
 from muster.model.refusals import Reason, Refusal
 from muster.state.entries import State
-from muster.state.gangs import Gang
+from muster.state.gangs import Gang, Hold, HoldTerms
 
 RECORDED_NODES = 1000
 """Annotations are limited in size. A longer list is cut, and the next leader plans the rest anew."""
 
 _LOSING, _LOST = "losing-members", "lost-members"
+_MEANWHILE = {
+    HoldTerms.FIRM: "",
+    HoldTerms.DISTANT: "Its start is far off, so other work may still use that room. ",
+    HoldTerms.OPEN: "A pod in its way may not end for a long time, so other work may still use that room. ",
+}
 _SCHEDULED = GroupCondition("Scheduled", "Scheduled", "Its minimum of members have nodes.")
 
 
@@ -50,11 +56,15 @@ def hold_record(gang: Gang) -> HoldRecord | None:
     nodes = tuple(sorted({entry.node for entry in gang.held_entries()})) if gang.hold else ()
     if gang.hold and gang.hold.state is State.HELD:
         return HoldRecord("eviction", nodes if len(nodes) <= RECORDED_NODES else ())
-    return (
-        None
-        if gang.reservation_progress_at is None
-        else HoldRecord("reservation", nodes[:RECORDED_NODES], float(int(gang.reservation_progress_at)))
-    )
+    return HoldRecord("reservation", nodes[:RECORDED_NODES]) if nodes else None
+
+
+def with_reservation(refusal: Refusal, hold: Hold | None) -> Refusal:
+    if hold is None or hold.state is not State.RESERVED:
+        return refusal
+    when = f", and it should start by {format_time(hold.start)}" if hold.start else ""
+    note = f"Room is being reserved for it as it frees up{when}. {_MEANWHILE[hold.terms]}{refusal.note}"
+    return replace(refusal, note=note.strip())
 
 
 def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message: str) -> PodGroup:

@@ -12,7 +12,7 @@ from muster.codec.groups import encode_hold, encode_records, encode_status
 from muster.engine.binding import Binder
 from muster.engine.context import Context
 from muster.engine.status.blame import with_holders
-from muster.engine.status.podgroup_status import desired_group, hold_record, lost_members
+from muster.engine.status.podgroup_status import desired_group, hold_record, lost_members, with_reservation
 from muster.engine.status.queue_status import NUMBERS_INTERVAL, QueueStatusUpdater
 from muster.engine.status.scale_up import limit_scale_up
 from muster.framework.intents import Log, PatchStatus, RecordEvent, SetPodCondition
@@ -72,7 +72,9 @@ class StatusUpdater:
     def shown(self, gang: Gang) -> Refusal | None:
         """The refusal that the gang's message renders, without its holders."""
         written = self._written.get(gang.key)
-        return (written.scale_up_refusal if written and gang.refusal else None) or gang.refusal or gang.blocked_by
+        if gang.refusal is None:
+            return gang.blocked_by
+        return (written and written.scale_up_refusal) or with_reservation(gang.refusal, gang.hold)
 
     def run(self) -> Iterator[None]:
         context = self._context

@@ -2,130 +2,183 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from muster.codec.fields import format_time
 from muster.eviction.policies.base import EvictionPolicy
+from muster.eviction.policies.shortfall import lacking_resources, waiting_work
 from muster.framework.profile import RECLAIMABLE
-from muster.framework.scheduler_view import SchedulerView
 from muster.model.pods import Pod
-from muster.model.refusals import Change, Refusal
-from muster.model.resources import NOTHING, PODS, Tally, format_quantity
+from muster.model.refusals import Change, Reason, Refusal
+from muster.model.resources import NOTHING, Resources, Tally, format_quantity
 from muster.placement.attempt import Attempt, requests_of
-from muster.placement.diagnosis import might_fit_empty_nodes
-from muster.placement.member_selection import MemberSelector
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
-from muster.state.nodes import LARGEST
+from muster.state.nodes import Mask
 from muster.state.tree import Branch
 
 
 class ReclaimPolicy(EvictionPolicy):
     switch = RECLAIMABLE
-    because = "needs the room, and this pod's queue is above its share (reclaim)"
     # A pod that starts anywhere may take its queue above its share, or give its gang a member to spare.
     cures = frozenset({Change.DEMAND, Change.PODS})
 
-    def candidates(self) -> list[Gang] | str:
-        view = self._view
-        if len(view.account(self._gang.queue).gangs) == len(view.account(view.queues.root.name).gangs):
-            return []
-        self._measure()
-        return self._obstacle() or self._over_share_gangs()
-
-    def _measure(self) -> None:
-        attempt, members, refusal, view = self._attempt, self._members, self._refusal, self._view
-        self._asked = requests_of(members)
-        self._own = list(view.queues[self._gang.queue].lineage())[:-1]
-        share = view.shares.get(self._gang.queue, NOTHING)
-        self._lacking = [name for name in _lacking(attempt, members, refusal, view) if name in share]
-        # As they are before any member is placed in the plan.
+    def __init__(self, attempt: Attempt, members: Sequence[Pod], refusal: Refusal, preemptable: Resources) -> None:
+        """`preemptable` is what the gang could free in its own queue, which makes room in that queue's share."""
+        super().__init__(attempt)
+        view, queue = self._view, self._gang.queue
+        self._asked, self._own = requests_of(members), list(view.queues[queue].lineage())[:-1]
+        self._share = share = view.shares.get(queue, NOTHING)
+        lacking, self._free = lacking_resources(attempt, members, refusal)
+        self._lacking = [name for name in lacking if name in share]
+        used = view.account(queue).against_share
+        beyond = {name: max(used(name) + self._asked[name] - share[name], 0) for name in self._lacking}
+        self.needs_preempt = any(beyond.values())
+        """Whether its queue stays within its share only if some of that queue's own pods go too."""
+        # As they are before any member is placed in the plan, less what the gang will have to preempt.
         self._claimed = {
-            each.name: {name: view.account(each.name).against_share(name) for name in self._lacking}
+            each.name: {
+                name: view.account(each.name).against_share(name) - min(beyond[name], preemptable[name])
+                for name in self._lacking
+            }
             for each in self._own
         }
-        self._could_use = self._waiting_work()
+        self.obstacle = self._obstacle()
+        """Why it may reclaim nothing at all."""
+        others = () if self.obstacle else (name for name in self._table.queues if name != queue)
+        self._above = [name for name in others if self._is_stray(name) or self._is_above(name)]
+        self.candidates = self._running & self._table.in_queues(self._above)
+        self._shortfall = self._measure_shortfall() if self._above else NOTHING
+        levels = {name for queue in self._above for name in view.queues.lineage(queue)}
+        self._may_go_below = set(filter(self._is_above, levels)) if self._above and self._excess_would_suffice() else ()
+
+    def covers(self, victim: Gang) -> bool:
+        return victim.queue != self._gang.queue
+
+    def because(self, victim: Gang) -> str:
+        if self._is_stray(victim.queue):
+            return "needs the room, and this pod's queue no longer runs work (reclaim)"
+        return "needs the room, and this pod's queue is above its share (reclaim)"
+
+    def likely(self) -> Mask:
+        table = self._table
+        open_queues = [name for name in self._above if self._may_lose_more(name)]
+        likely = self.candidates & table.in_queues(open_queues)
+        gangs, queues, surplus = table["gang"], table.of_gang("queue"), table.of_gang("surplus")
+        for resource in self._lacking if open_queues else ():
+            most = np.full(len(table.queues), np.inf)
+            for name in open_queues:
+                if not self._is_stray(name):
+                    most[table.queues[name]] = max(self._excess(name, resource) + self._shortfall[resource], 0)
+            amounts = table.amounts(resource)
+            whole = np.bincount(gangs, amounts * self._running)[gangs]
+            # Some of a gang with a surplus may have been taken already, so only its single pods are judged.
+            likely &= np.where(surplus, amounts, whole) <= most[queues]
+        return likely
+
+    def objection(self, victim: Gang, entries: Sequence[Entry], besides: Sequence[Entry]) -> str:
+        """The two queues are compared on each level below the ancestor that they have in common."""
+        branch = self._view.queues.get(victim.queue)
+        lineage = list(branch.lineage())[:-1] if branch else []
+        theirs = [each for each in lineage if each not in self._own]
+        if closed := next((each for each in theirs if not each.queue.reclaimable), None):
+            return f"queue {closed.name} is not reclaimable"
+        if self._is_stray(victim.queue):
+            return ""
+        if self._beyond_share([each for each in self._own if each not in lineage]):
+            return "the queue above this one has had its share"
+        going = Tally.of(entry.pod.shape.requests for entry in entries)
+        objections = (self._unfairness(each.name, going, besides) for each in theirs)
+        return next(filter(None, objections), "") or self._turn_objection(victim)
+
+    def is_last_resort(self, victim: Gang, besides: Sequence[Entry]) -> bool:
+        return not self._is_stray(victim.queue) and not self._is_above(victim.queue)
+
+    def refusal(self) -> Refusal | None:
+        account = self._view.account(self._gang.queue)
+        for name in self._lacking if self.needs_preempt else ():
+            if self._asked[name] > (free := self._share[name] - account.against_share(name)):
+                text = self._past_share(self._gang.queue, name)
+                return Refusal(
+                    rule="share", reason=Reason.QUEUE, text=text, queue=self._gang.queue,
+                    resource=name, asked=self._asked[name], free=free,
+                )  # fmt: skip
+        return None
 
     def _obstacle(self) -> str:
-        """Why it may reclaim nothing at all."""
         if not self._own or not self._lacking:
             return f"It may not reclaim: queue {self._gang.queue} has no share of what it lacks."
         return self._beyond_share(self._own[:1])
 
-    def _over_share_gangs(self) -> list[Gang]:
-        """The running gangs of the queues that are above their share."""
-        view = self._view
-        queues = [
-            each for each in view.queues if not each.children and each.name != self._gang.queue and self._is_above(each)
-        ]
-        return [gang for each in queues for gang in view.account(each.name).gangs.values() if gang.placed]
-
-    def objection(self, victim: Gang, entries: Sequence[Entry], besides: Sequence[Entry]) -> str:
-        """The two queues are compared on each level below the ancestor that they have in common."""
-        theirs = list(self._view.queues[victim.queue].lineage())[:-1]
-        ours = [each for each in self._own if each not in theirs]
-        if self._beyond_share(ours):
-            return "the queue above this one has had its share"
-        going = Tally.of(entry.pod.shape.requests for entry in entries)
-        for branch in (each for each in theirs if each not in self._own):
-            account, share = self._view.account(branch.name), self._view.shares.get(branch.name, NOTHING)
-            gone = Tally.of(entry.pod.shape.requests for entry in besides if entry.gang in account.gangs)
-            excess = {name: account.against_share(name) - gone[name] - share[name] for name in self._lacking}
-            if not branch.queue.reclaimable:
-                return f"queue {branch.name} is not reclaimable"
-            if not any(amount > 0 for amount in excess.values()):
-                return f"queue {branch.name} is then within its share"
-            for name in self._lacking:
-                if going[name] and (below := going[name] - excess[name]) > self._shortfall(name):
-                    why = f"that would leave queue {branch.name} {format_quantity(name, below)} {name} below its share"
-                    return f"{why}, and this queue is only {format_quantity(name, self._shortfall(name))} short"
+    def _unfairness(self, queue: str, going: Resources, besides: Sequence[Entry]) -> str:
+        gangs = self._view.account(queue).gangs
+        gone = Tally.of(entry.pod.shape.requests for entry in besides if entry.gang in gangs)
+        excess = {name: self._excess(queue, name) - gone[name] for name in self._lacking}
+        if not any(amount > 0 for amount in excess.values()) and queue not in self._may_go_below:
+            return f"queue {queue} is then within its share"
+        for name in self._lacking:
+            if going[name] and (below := going[name] - excess[name]) > self._shortfall[name]:
+                why = f"that would leave queue {queue} {format_quantity(name, below)} {name} below its share"
+                return f"{why}, and this queue is only {format_quantity(name, self._shortfall[name])} short"
         return ""
+
+    def _turn_objection(self, victim: Gang) -> str:
+        turn, share = self._view.state.turns.of(victim), self._view.shares.get(victim.queue, NOTHING)
+        if turn is None or turn.until <= self._view.now:
+            return ""
+        if not turn.overdrawn and all(victim.used[name] <= share[name] for name in self._lacking):
+            return ""
+        self.objection_ends = min(turn.until, self.objection_ends or turn.until)
+        return f"it is larger than its queue's share, and has its turn until {format_time(turn.until)}"
 
     def _beyond_share(self, branches: Sequence[Branch]) -> str:
         for branch in branches:
             share = self._view.shares.get(branch.name, NOTHING)
             for name in self._lacking:
                 if self._claimed[branch.name][name] + self._asked[name] > share[name]:
-                    stated = f"its share of {format_quantity(name, share[name])} {name}"
-                    return f"It may not reclaim: that would take queue {branch.name} past {stated}."
+                    return self._past_share(branch.name, name)
         return ""
 
-    def _is_above(self, branch: Branch) -> bool:
-        account, share = self._view.account(branch.name), self._view.shares.get(branch.name, NOTHING)
-        return any(account.against_share(name) > share[name] for name in self._lacking)
+    def _past_share(self, queue: str, resource: str) -> str:
+        share = format_quantity(resource, self._view.shares.get(queue, NOTHING)[resource])
+        return f"It may not reclaim: that would take queue {queue} past its share of {share} {resource}."
 
-    def _shortfall(self, resource: str) -> int:
-        queue = self._gang.queue
-        return min(self._view.shares[queue][resource] - self._claimed[queue][resource], self._could_use[resource])
+    def _is_stray(self, queue: str) -> bool:
+        """Whether the queue is missing, or has gained children. Its work then has no share at all."""
+        branch = self._view.queues.get(queue)
+        return branch is None or bool(branch.children)
 
-    def _waiting_work(self) -> Tally:
-        """It stops counting at the queue's share."""
-        view, queue, work = self._view, self._gang.queue, Tally()
-        for gang in view.account(queue).gangs.values():
-            if all(work[name] >= view.shares[queue][name] for name in self._lacking):
-                break
-            if gang.waiting and _has_hope(gang, view):
-                work.add(Tally.of(entry.pod.shape.requests for entry in gang.waiting.values()))
-        return work
+    def _excess(self, queue: str, resource: str) -> int:
+        account = self._view.ledger.accounts.get(queue)
+        return (account.against_share(resource) if account else 0) - self._view.shares.get(queue, NOTHING)[resource]
 
+    def _is_above(self, queue: str) -> bool:
+        return any(self._excess(queue, name) > 0 for name in self._lacking)
 
-def _has_hope(gang: Gang, view: SchedulerView) -> bool:
-    """A gang that has not had its turn yet is judged here, or a new leader would evict where the last did not."""
-    if gang.refusal:
-        return not gang.refusal.kind.needs_other_nodes
+    def _may_lose_more(self, queue: str) -> bool:
+        if self._is_stray(queue):
+            return True
+        lineage = list(self._view.queues[queue].lineage())[:-1]
+        if self._beyond_share([each for each in self._own if each not in lineage]):
+            return False
+        return all(
+            each.queue.reclaimable and (self._is_above(each.name) or each.name in self._may_go_below)
+            for each in lineage
+            if each not in self._own
+        )
 
-    def judge() -> bool:
-        members = MemberSelector(gang, view).next()
-        return isinstance(members, Refusal) or might_fit_empty_nodes(members, gang, view)
+    def _excess_would_suffice(self) -> bool:
+        """Whether the gang would fit if the queues' excess could be gathered on the nodes that it needs.
 
-    return view.memo(("has hope", gang.key, gang.revision), judge)
+        It cannot, since pods go whole and are spread out. So those queues may then be taken below their shares.
+        """
+        return all(
+            self._free[name] + sum(max(self._excess(queue, name), 0) for queue in self._above) >= self._asked[name]
+            for name in self._lacking
+        )
 
-
-def _lacking(attempt: Attempt, members: Sequence[Pod], refusal: Refusal, view: SchedulerView) -> list[str]:
-    """The resources that would refuse the members even if nothing else did."""
-    lacking: dict[str, None] = {}
-    asked = requests_of(members)
-    for run in attempt.fitter.runs(members, view.nodes.usable):
-        eligible = attempt.fitter.survey(run[0], view.nodes.usable).eligible
-        for name, amount in run[0].shape.requests.items():
-            room = view.nodes.room(name)[eligible].clip(min=0)
-            if (room // min(amount, LARGEST)).sum() < len(run) or view.nodes.total_room(name) < asked[name]:
-                lacking[name] = None
-    return list(lacking) or ([refusal.resource] if refusal.resource else [name for name in asked if name != PODS])
+    def _measure_shortfall(self) -> Resources:
+        """How far its queue is below its share, as far as the work that waits there could use that."""
+        below = Resources({name: self._share[name] - self._claimed[self._gang.queue][name] for name in self._lacking})
+        work = waiting_work(self._gang.queue, below, self._view)
+        return Resources({name: min(amount, work[name]) for name, amount in below.items()})

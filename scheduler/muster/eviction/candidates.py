@@ -1,0 +1,95 @@
+"""The pods that could be got out of a gang's way, with an estimate of what each would cost.
+
+Everything here is a vector step over all of them. The search then visits the nodes in the order of these estimates,
+and works out exact costs only for the first few.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from muster.framework.points import Scores
+from muster.framework.view import View
+from muster.model.resources import Resources
+from muster.state.entries import Entry
+from muster.state.nodes import LARGEST, Amounts, Mask, Slots, copies_in
+
+
+class Clearing(NamedTuple):
+    """What it takes to free some amounts on each node, if its cheapest pods go first."""
+
+    needed: Slots
+    """The positions of the candidates that must go, by node and then cheapest first."""
+    enough: Mask
+    """The nodes on which the amounts can be freed."""
+
+
+class Prices(NamedTuple):
+    """Nodes from the cheapest, each with the highest rank and the total work of the pods that would go."""
+
+    slots: Slots
+    ranks: Scores
+    work: Scores
+
+
+class Candidates:
+    def __init__(self, view: View, rows: Slots, ranks: Scores, work: Scores) -> None:
+        """`rows` are rows of the ledger's table of pods. A lower rank is cheaper, and then less work."""
+        self._table, self._nodes = view.ledger.pods, view.nodes
+        self.rows, self.ranks, self.work = rows, ranks, work
+        self.slots: Slots = self._table["slot"][rows]
+        self._room: dict[str, Amounts] = {}
+        self._prices: dict[Resources, Prices] = {}
+
+    def room(self, resource: str) -> Amounts:
+        """What each node would gain if they all went."""
+        if resource not in self._room:
+            sums = np.bincount(self.slots, self._table.amounts(resource)[self.rows], self._nodes.width)
+            self._room[resource] = np.minimum(sums, LARGEST).astype(np.int64)
+        return self._room[resource]
+
+    def on(self, slot: int) -> list[Entry]:
+        return [self._table.entry(row) for row in self.rows[self.slots == slot].tolist()]
+
+    def cheapest_first(self, among: Mask) -> Iterator[Entry]:
+        """`among` has a value for each candidate."""
+        chosen = np.flatnonzero(among)
+        return map(self._table.entry, self.rows[chosen[np.lexsort((self.work[chosen], self.ranks[chosen]))]].tolist())
+
+    def clearing(self, lacking: Mapping[str, Amounts]) -> Clearing:
+        order, slots, first = self._by_node
+        rows = self.rows[order]
+        needed, enough = np.zeros(len(order), np.bool_), np.ones(self._nodes.width, np.bool_)
+        for resource, amounts in lacking.items():
+            if (amounts > 0).any():
+                own = self._table.amounts(resource)[rows]
+                earlier = np.cumsum(own) - own
+                needed |= (earlier - earlier[first] < amounts[slots]) & (own > 0)
+                enough &= self.room(resource) >= amounts
+        return Clearing(order[needed], enough)
+
+    def prices(self, requests: Resources) -> Prices:
+        """The cost of room for one more pod with these requests, as the nodes were when it was first asked for."""
+        if requests not in self._prices:
+            room, width = self._nodes.room, self._nodes.width
+            wanted = copies_in(requests, room) + 1
+            needed, enough = self.clearing(
+                {name: wanted * min(amount, LARGEST) - room(name) for name, amount in requests.items()}
+            )
+            ranks = np.full(width, -np.inf)
+            ranks[self.slots[needed]] = self.ranks[needed]  # The last of each node is its dearest.
+            work = np.bincount(self.slots[needed], self.work[needed], width).astype(np.float64)
+            slots = np.flatnonzero(enough)
+            slots = slots[np.lexsort((work[slots], ranks[slots]))]
+            self._prices[requests] = Prices(slots, ranks[slots], work[slots])
+        return self._prices[requests]
+
+    @cached_property
+    def _by_node(self) -> tuple[Slots, Slots, Slots]:
+        """The candidates by node and then cheapest first, their nodes, and where each one's node begins."""
+        order = np.lexsort((self.work, self.ranks, self.slots))
+        slots = self.slots[order]
+        counts = np.bincount(slots, minlength=self._nodes.width)
+        return order, slots, (np.cumsum(counts) - counts)[slots]

@@ -1,0 +1,58 @@
+"""What a gang lacks, and how much more its queue could use. Reclaim judges by these."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from muster.framework.scheduler_view import SchedulerView
+from muster.model.pods import Pod
+from muster.model.refusals import Refusal
+from muster.model.resources import PODS, Resources, Tally
+from muster.placement.attempt import Attempt, requests_of
+from muster.placement.diagnosis import might_fit_empty_nodes
+from muster.placement.member_selection import MemberSelector
+from muster.state.gangs import Gang
+from muster.state.nodes import LARGEST
+
+
+def lacking_resources(attempt: Attempt, members: Sequence[Pod], refusal: Refusal) -> tuple[list[str], Resources]:
+    """The resources that would refuse the members even if nothing else did, and what is free on their nodes."""
+    nodes, asked = attempt.view.nodes, requests_of(members)
+    runs = [
+        (attempt.fitter.survey(run[0], nodes.usable), len(run)) for run in attempt.fitter.runs(members, nodes.usable)
+    ]
+    free = {name: np.maximum(nodes.free(name), 0) for name in asked}
+    anywhere = np.logical_or.reduce([survey.eligible for survey, _ in runs])
+    totals = Resources({name: int(amounts @ anywhere) for name, amounts in free.items()})
+    lacking = {
+        name: None
+        for survey, count in runs
+        for name, amount in survey.pod.shape.requests.items()
+        if totals[name] < asked[name] or (free[name] // min(amount, LARGEST)) @ survey.eligible < count
+    }
+    return list(lacking) or (
+        [refusal.resource] if refusal.resource else [name for name in asked if name != PODS]
+    ), totals
+
+
+def waiting_work(queue: str, enough: Resources, view: SchedulerView) -> Tally:
+    """What the queue's gangs wait for, but for those that could never fit. It stops counting at `enough`."""
+    work = Tally()
+    for gang in view.account(queue).gangs.values():
+        if gang.waiting and _has_hope(gang, view):
+            work.add(Tally.of(entry.pod.shape.requests for entry in gang.waiting.values()))
+            if not enough.beyond(work):
+                break
+    return work
+
+
+def _has_hope(gang: Gang, view: SchedulerView) -> bool:
+    """A gang that has not had its turn yet is judged here, or a new leader would evict where the last did not."""
+    if gang.refusal:
+        return not gang.refusal.kind.needs_other_nodes
+
+    def judge() -> bool:
+        members = MemberSelector(gang, view).next()
+        return isinstance(members, Refusal) or might_fit_empty_nodes(members, gang, view)
+
+    return view.memo(("has hope", gang.key, gang.revision), judge)

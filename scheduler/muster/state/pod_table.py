@@ -1,0 +1,148 @@
+"""The pods that take or hold room, as columns.
+
+Searches for victims and for reservations use it to choose a few promising nodes without visiting every pod.
+"""
+
+from collections.abc import Iterable, Mapping
+from math import inf, nan
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from muster.model.resources import NOTHING, PODS
+from muster.state.entries import Entry, GangKey
+from muster.state.gangs import Gang
+from muster.state.nodes import Amounts, Mask, Nodes, Slots
+from muster.state.rows import Codes, Rows
+
+_FOREIGN = Gang(GangKey("", ""))
+"""It stands in for the gang of other schedulers' pods."""
+
+
+class PodTable:
+    """It shows what the ledger has committed, and never an attempt in progress.
+
+    Changes are only noted as they come. `current` applies them, so a cluster in which nothing waits pays little.
+    """
+
+    def __init__(self, nodes: Nodes, gangs: Mapping[GangKey, Gang]) -> None:
+        self._nodes, self._all_gangs = nodes, gangs
+        self.queues = Codes()
+        self._pods: Rows[str] = Rows(
+            slot=int, gang=int, state=int, started=float, limit=float, grace=float, due=float, always=bool, marked=bool
+        )
+        self._gangs: Rows[GangKey] = Rows(
+            queue=int, priority=int, surplus=bool, broken=bool, estimate=float, marked=bool
+        )
+        self._entries: dict[str, Entry] = {}
+        self._resources: frozenset[str] = frozenset()
+        self._changed: dict[str, Entry | None] = {}
+        self._changed_gangs: set[GangKey] = set()
+        self._sizes: dict[GangKey, int] = {}
+        self._put_gang(_FOREIGN)
+
+    def note(self, uid: str, entry: Entry | None) -> None:
+        """`entry` is None for a pod that is on no node any more."""
+        if entry or uid in self._entries:
+            self._changed[uid] = entry
+        else:
+            self._changed.pop(uid, None)
+
+    def note_gang(self, gang: Gang) -> None:
+        if gang.key in self._gangs:
+            self._changed_gangs.add(gang.key)
+
+    def current(self) -> Self:
+        """Call it before an attempt places anything, since it reads the gangs as they are."""
+        if not self._resources.issuperset(self._nodes.total):
+            self._resources = frozenset(self._nodes.total)
+            self._changed = {**self._entries, **self._changed}
+        for uid, entry in self._changed.items():
+            if before := self._entries.pop(uid, None):
+                self._count(before, -1)
+            if entry:
+                self._put(entry)
+            else:
+                self._pods.remove(uid)
+        for key in self._changed_gangs:
+            if self._sizes[key] and (gang := self._all_gangs.get(key)):
+                self._put_gang(gang)
+            elif not self._sizes[key]:
+                del self._sizes[key]
+                self._gangs.remove(key)
+        self._changed.clear()
+        self._changed_gangs.clear()
+        return self
+
+    def __getitem__(self, field: str) -> NDArray[Any]:
+        """A field of every pod. `due` is the end of its grace period, and `marked` says that it is not preemptable."""
+        return self._pods[field]
+
+    def of_gang(self, field: str, rows: Slots | slice = slice(None)) -> NDArray[Any]:
+        """A field of each pod's gang."""
+        return self._gangs[field].take(self._pods["gang"][rows])
+
+    def in_gangs(self, gangs: Iterable[Gang]) -> Mask:
+        chosen = np.zeros(len(self._gangs["live"]), np.bool_)
+        chosen[[self._gangs.row(gang.key) for gang in gangs if gang.key in self._gangs]] = True
+        return chosen.take(self._pods["gang"])
+
+    def in_queues(self, names: Iterable[str]) -> Mask:
+        chosen = np.zeros(len(self.queues), np.bool_)
+        chosen[[self.queues[name] for name in names if name in self.queues]] = True
+        return chosen[self.of_gang("queue")] & self.ours  # type: ignore[no-any-return]
+
+    @property
+    def ours(self) -> Mask:
+        return self._pods["gang"] != self._gangs.row(_FOREIGN.key)  # type: ignore[no-any-return]
+
+    def amounts(self, resource: str) -> Amounts:
+        return self._pods.amounts(resource)
+
+    def sizes(self, rows: Slots) -> NDArray[np.float64]:
+        """The largest part of the cluster that each of these pods takes."""
+        parts = [self.amounts(name)[rows] / total for name, total in self._nodes.total.items() if name != PODS]
+        return np.maximum.reduce(parts) if parts else np.zeros(len(rows))
+
+    def entry(self, row: int) -> Entry:
+        return self._entries[self._pods.key(row)]
+
+    def row(self, entry: Entry) -> int:
+        return self._pods.row(entry.pod.uid)
+
+    def rows_of(self, entries: Iterable[Entry]) -> Slots:
+        return np.fromiter(map(self.row, entries), np.intp)
+
+    def _put(self, entry: Entry) -> None:
+        pod, key = entry.pod, entry.gang or _FOREIGN.key
+        if key not in self._gangs:
+            self._put_gang(self._all_gangs[key])
+        self._entries[pod.uid] = entry
+        self._count(entry, 1)
+        values = (
+            self._nodes.slot(entry.node),
+            self._gangs.row(key),
+            entry.state,
+            nan if pod.started is None else pod.started,
+            inf if pod.run_limit is None else pod.run_limit,
+            pod.grace,
+            nan if pod.deletion_timestamp is None else pod.deletion_timestamp,
+            pod.restarts_always,
+            not pod.preemptable,
+        )
+        requests = pod.shape.requests
+        self._pods.put(pod.uid, values, {name: requests[name] for name in self._resources.intersection(requests)})
+
+    def _count(self, entry: Entry, sign: int) -> None:
+        if entry.gang:
+            self._sizes[entry.gang] = self._sizes.get(entry.gang, 0) + sign
+            self._changed_gangs.add(entry.gang)
+
+    def _put_gang(self, gang: Gang) -> None:
+        group = gang.group
+        surplus = len(gang.placed) + gang.succeeded > gang.min_member
+        estimate = group.run_estimate if group and group.run_estimate is not None else inf
+        marked = group is not None and not group.preemptable
+        values = self.queues[gang.queue], gang.priority, surplus, bool(gang.short()), estimate, marked
+        self._gangs.put(gang.key, values, NOTHING)
