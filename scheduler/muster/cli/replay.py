@@ -16,6 +16,7 @@ from muster.codec.fields import named
 from muster.codec.volcano import configuration_in
 from muster.explain.configuration import runnable_profile
 from muster.explain.snapshot import Snapshot
+from muster.files import read_text
 from muster.framework.profile import Profile
 from muster.model.errors import InputError, MusterError, printable
 from muster.model.limits import CONFIGURATION_BYTES
@@ -24,7 +25,6 @@ from muster.profile import parse
 from muster.profile.documents import load
 from muster.sim.replay import openb, report, workload_file
 from muster.sim.replay.capture import capture
-from muster.sim.replay.csv_reader import read_text
 from muster.sim.replay.meter import Meter
 from muster.sim.replay.results import Results, measure
 from muster.sim.replay.simulated_cluster import SimulatedCluster

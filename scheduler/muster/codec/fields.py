@@ -74,6 +74,8 @@ def whole_number(field: str, value: object, default: int, least: int = 0) -> int
         return default
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
         raise InputError(f"{field}: {value!r:.60} is not a whole number of at least {least}")
+    if value >= 2**63:
+        raise InputError(f"{field}: is past the limit of {2**63 - 1}")
     return value
 
 

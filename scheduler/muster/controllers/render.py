@@ -82,9 +82,18 @@ def _subgroups(task: Task, partitions: Partitions) -> Json:
 class PodMaker:
     """Makes the pods of one version of a Job."""
 
-    def __init__(self, job: Job, group: str, version: int = 0, retries: int = 0, free_restarts: int = 0) -> None:
+    def __init__(
+        self,
+        job: Job,
+        group: str,
+        version: int = 0,
+        retries: int = 0,
+        free_restarts: int = 0,
+        *,
+        with_plugins: bool = True,
+    ) -> None:
         self._job = job
-        self._plugins = plugins.of(job)
+        self._plugins = plugins.of(job) if with_plugins else []
         self._annotations = select_keys(job.annotations, INHERITED_ANNOTATIONS) | {
             keys.GROUP: group,
             names.JOB_VERSION: str(version),
@@ -102,9 +111,12 @@ class PodMaker:
         self._mount_claims(draft)
         for plugin in self._plugins:
             plugin.customize_pod(draft)
-        labels, annotations = self._labels_and_annotations(task, index, template.get("metadata", EMPTY))
-        head = child(job.ref, POD, job.pod_name(task, index), labels=labels, annotations=annotations)
-        return head | {"spec": draft.spec}
+        return self.head(task, index) | {"spec": draft.spec}
+
+    def head(self, task: Task, index: int) -> Json:
+        """Returns a pod without its spec."""
+        labels, annotations = self._labels_and_annotations(task, index, task.template.get("metadata", EMPTY))
+        return child(self._job.ref, POD, self._job.pod_name(task, index), labels=labels, annotations=annotations)
 
     def _mount_claims(self, draft: PodDraft) -> None:
         volumes: dict[str, str] = {}

@@ -2,7 +2,7 @@
 
 import functools
 import typing
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -13,6 +13,8 @@ from muster.codec.kinds import SNAPSHOT_KINDS
 from muster.codec.snapshot_fields import METADATA
 
 JOB = VOLCANO_JOB.key
+_INT64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+"""Kubernetes has no larger integer, but a file that someone has edited may."""
 
 
 @functools.cache
@@ -27,7 +29,7 @@ def _as_type(fields: object) -> Any:
         return typing.cast(Any, typing.TypedDict)("Fields", members, total=False)
     if isinstance(fields, list):
         return typing.cast(Any, list)[_as_type(fields[0])]
-    return fields
+    return _INT64 if fields is int else fields
 
 
 @functools.cache

@@ -15,12 +15,14 @@ from muster.codec.kind import KindName
 from muster.codec.kinds import KINDS, SNAPSHOT_KINDS
 from muster.explain.configuration import without_credentials
 from muster.explain.pruning import prune
+from muster.files import chunks, decode
 from muster.model.errors import InputError, MusterError
 from muster.model.objects import Object, Ref, Time
 
 FORMAT = "muster-snapshot"
 VERSION = 1
 """Fields and kinds may be added without raising it. Every earlier version must stay readable."""
+MAX_BYTES = 2**30
 
 
 class _Listing(msgspec.Struct, rename="camel"):
@@ -98,9 +100,7 @@ class Snapshot:
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            return cls._from(_read(json.loads(path.read_bytes())))
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
+            return cls._from(_read(_parse_json(path)))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
@@ -113,6 +113,13 @@ class Snapshot:
             if (kind := (listing.api_version, listing.kind)) in SNAPSHOT_KINDS:
                 snapshot.bodies.setdefault(kind, []).extend(_checked(kind, each) for each in listing.items)
         return snapshot
+
+
+def _parse_json(path: Path) -> object:
+    """Returns None as soon as it sees that the file is no JSON object, since a file may be very large, or endless."""
+    pieces = chunks(path, MAX_BYTES)
+    first = next(pieces, b"")
+    return json.loads(b"".join([first, *pieces])) if decode(first).lstrip().startswith("{") else None
 
 
 def _read(document: object) -> _File:

@@ -17,6 +17,8 @@ def parse_duration(text: object) -> float:
             return 0.0
         parts = _PART.findall(digits)
         seconds: float = sum(float(number) * _SECONDS[unit] for number, unit in parts)
-        if "".join(map("".join, parts)) == digits and seconds <= LONGEST_DURATION:
+        if "".join(map("".join, parts)) == digits:
+            if seconds > LONGEST_DURATION:
+                raise InputError(f"{digits} is past the limit of {LONGEST_DURATION // 3600:.0f}h")
             return seconds
     raise InputError(f"{str(text)[:_LONGEST_TEXT]!r} is not a duration such as 90s or 1h30m")

@@ -1,13 +1,14 @@
 """Reads what `kubectl apply -f` would: YAML or JSON, from files, folders or standard input."""
 
 import json
-import sys
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
+from muster.files import chunks
 from muster.model.errors import InputError
 from muster.profile.documents import load_all
 
@@ -67,20 +68,15 @@ def _label(name: str) -> str:
 
 
 def _files(name: str) -> list[str]:
-    if name != "-" and Path(name).is_dir():
+    if name != "-" and os.path.isdir(name):  # noqa: PTH112  (`Path.is_dir` raises for a name that is too long.)
         return sorted(str(each) for suffix in _SUFFIXES for each in Path(name).glob(f"*{suffix}"))
     return [name]
 
 
 def _read(name: str) -> Iterator[Document]:
     try:
-        with Path(name).open("rb") if name != "-" else sys.stdin.buffer as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(f"it is past the limit of {MAX_BYTES} bytes")
+        content = b"".join(chunks(None if name == "-" else Path(name), MAX_BYTES))
         documents = _json(content) if name.endswith(".json") else load_all(content, MAX_VALUES, _Loader, _MAX_DEPTH)
-    except OSError as error:
-        raise InputError(f"cannot read {name}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"{_label(name)}: {error}") from None
     yield from (Document(_label(name), body) for body in _flatten_lists(documents))

@@ -13,9 +13,12 @@ from muster.codec.kind import KindName
 from muster.codec.kinds import BY_NAME, SNAPSHOT_KINDS
 from muster.codec.snapshot_fields import ANNOTATIONS
 from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
-from muster.controllers import read_job, render
+from muster.controllers import Job, read_job
+from muster.controllers.api import POD, POD_GROUP
+from muster.controllers.gang import independent_pods
 from muster.controllers.names import require_subdomain
 from muster.controllers.owners import read_owner
+from muster.controllers.render import PodMaker, pod_group
 from muster.explain.check.files import Document
 from muster.explain.check.report import Diagnostic, Target, error_on, warning_on
 from muster.explain.check.schemas import Schemas
@@ -23,12 +26,20 @@ from muster.explain.pruning import JOB, prune
 from muster.explain.snapshot import Snapshot
 from muster.framework.plugin import suggestion
 from muster.model.cluster import Owner
-from muster.model.errors import InputError
+from muster.model.errors import InputError, MusterError
 from muster.profile import parse
 
 CONFIGURATION = Target("Configuration", "", "")
 _DOCUMENT = Target("Document", "", "")
 _NOT_MEMBERSHIP = "scheduling.volcano.sh/group-name"
+MAX_POD_BYTES = 2**25
+"""This limits the scheduling fields of all the pods that the Jobs in the files stand for, as JSON."""
+
+
+class TooMuchError(MusterError):
+    """Ends the whole check, whereas an `InputError` is only a finding on one object."""
+
+    status = 2
 
 
 @dataclass
@@ -45,6 +56,7 @@ class Proposal:
     origins: dict[Target, tuple[Target, str]] = field(default_factory=dict)
     """This maps each of those objects to the object that the user wrote, and to its file."""
     _seen: set[tuple[KindName, Target]] = field(default_factory=set)
+    _pod_bytes: int = 0
 
     def add(self, document: Document) -> None:
         found = self._check(document.body, document.file)
@@ -133,23 +145,39 @@ class Proposal:
                 yield error_on(target, str(error))
 
     def _accept(self, target: Target, body: Json, file: str) -> Iterator[Diagnostic]:
-        made = [body]
         if (body["apiVersion"], body["kind"]) == JOB:
             job = read_job(body)
             yield from (warning_on(target, text) for text in job.warnings)
             for task in job.spec.tasks:
                 yield from _misspelt_annotations(target, task.template.get("metadata", {}).get("annotations"))
-            group, pods = render(job)
-            made = [group, *pods]
-        for each in made:
-            if (kind := (each["apiVersion"], each["kind"])) in BY_NAME:
-                pruned = prune(kind, each)
-                if problem := BY_NAME[kind].decode(dict(pruned)).validation_error:
-                    raise InputError(problem)
-                self.bodies[kind, target.namespace, each["metadata"]["name"]] = pruned
-                self.origins[Target.of(each)] = target, file
+            self._add_job(job, target, file)
+        elif (kind := (body["apiVersion"], body["kind"])) in BY_NAME:
+            self._add_body(kind, _validated(kind, body), target, file)
         if (body["apiVersion"], body["kind"]) in Owner.KINDS and (warning := read_owner(body).warning()):
             yield warning_on(target, warning)
+
+    def _add_job(self, job: Job, target: Target, file: str) -> None:
+        """Adds the Job's PodGroup and pods. The pods of a task share one spec, so a large Job is quick to check."""
+        group = pod_group(job, {})
+        self._add_body(POD_GROUP, _validated(POD_GROUP, group), target, file)
+        # A plugin adds nothing that scheduling reads, and what it adds to each pod can grow with the size of the Job.
+        maker = PodMaker(job, group["metadata"]["name"], with_plugins=False)
+        for name, count in independent_pods(job).items():
+            task = job.tasks[name]
+            first = _validated(POD, maker.pod(task, 0))
+            self._pod_bytes += count * len(msgspec.json.encode(first))
+            if self._pod_bytes > MAX_POD_BYTES:
+                raise TooMuchError(
+                    f"{file}: with the Job {target.name}, the Jobs' pods are past the limit of {MAX_POD_BYTES:,} bytes"
+                    " for one check: check fewer Jobs at a time, or with fewer replicas"
+                )
+            for index in range(count):
+                self._add_body(POD, first | prune(POD, maker.head(task, index)), target, file)
+
+    def _add_body(self, kind: KindName, pruned: Json, target: Target, file: str) -> None:
+        name = pruned["metadata"]["name"]
+        self.bodies[kind, target.namespace, name] = pruned
+        self.origins[Target(kind[1], target.namespace, name)] = target, file
 
     def _unknown(self, target: Target, kind: KindName) -> Iterator[Diagnostic]:
         group = kind[0].partition("/")[0]
@@ -161,6 +189,14 @@ class Proposal:
             yield error_on(target, f"muster does not implement the kind {kind[1]} of {kind[0]}")
         else:
             self._skip(kind[1])
+
+
+def _validated(kind: KindName, body: Json) -> Json:
+    """Returns the pruned object, or raises `InputError` if the scheduler would refuse it."""
+    pruned = prune(kind, body)
+    if error := BY_NAME[kind].decode(dict(pruned)).validation_error:
+        raise InputError(error)
+    return pruned
 
 
 def check_configuration(target: Target, text: str) -> list[Diagnostic]:

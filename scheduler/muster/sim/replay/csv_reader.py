@@ -2,13 +2,13 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
+from muster.files import read_text
 from muster.model.errors import InputError
 
 LARGEST_FILE = 64 * 2**20
@@ -47,20 +47,9 @@ class Row:
         return int(value)
 
 
-def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if len(data) > limit:
-        raise InputError(f"{path}: it is past the limit of {limit:,} bytes")
-    return data.decode(json.detect_encoding(data), errors="replace")
-
-
 def rows(path: Path, columns: Sequence[str]) -> Iterator[Row]:
     """The rows below the first line that names all of `columns`. Empty rows are skipped."""
-    lines = io.StringIO(read_text(path), newline=None).readlines()
+    lines = io.StringIO(read_text(path, LARGEST_FILE), newline=None).readlines()
     above, delimiter = _find_header(path, lines, columns)
     reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True, strict=True)
     line = above + 1

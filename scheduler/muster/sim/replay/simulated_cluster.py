@@ -14,7 +14,8 @@ from muster.engine.engine import Engine
 from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Synced
 from muster.framework.intents import Bind, Evict, Intent, Log, Patch, Read, WakeAt
 from muster.framework.profile import Profile
-from muster.model.errors import MusterError
+from muster.model.errors import InputError, MusterError
+from muster.model.limits import LATEST_TIME
 from muster.model.objects import Time
 from muster.model.pods import QUEUE_GATE, Pod, PodPhase
 from muster.model.queues import OPEN, Queue
@@ -25,6 +26,11 @@ from muster.state.settings import Settings
 
 QUIET = 3 * 3600.0
 """How long the engine's own timers are followed, once no job is left to arrive or to end."""
+_IDLE = 7 * 86400.0
+"""After this long with no arrival and no end, the clock skips the engine's timers and goes to the next of those.
+
+A reservation that gains nothing is given up and made again every two hours, which would make a long job slow to replay.
+"""
 _STEPS_AT_ONE_TIME = 10_000
 
 
@@ -90,6 +96,10 @@ class SimulatedCluster:
             following = min(self._timers[0][0] if self._timers else inf, self._wake)
             if self._arrived == len(self.job_runs) and not self._ending and following > self._last_job_event + QUIET:
                 return
+            if self._timers and following > self._last_job_event + _IDLE:
+                following = self._timers[0][0]
+            if following > LATEST_TIME:
+                raise InputError("the replay would go past the year 3000: check the work's times and durations")
             self.now = max(following, self.now)
             self._wake = self._wake if self._wake > self.now else inf
 

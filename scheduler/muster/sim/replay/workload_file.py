@@ -15,18 +15,18 @@ from muster.codec.fields import named
 from muster.codec.pods import decode_pod
 from muster.codec.quantities import parse_resources
 from muster.codec.queues import decode_queue
+from muster.files import read_text
 from muster.framework.plugin import suggestion
 from muster.model.durations import parse_duration
 from muster.model.errors import InputError
 from muster.model.groups import PodGroup
-from muster.model.limits import CONFIGURATION_BYTES, GANG_MEMBERS
+from muster.model.limits import CONFIGURATION_BYTES, GANG_MEMBERS, LONGEST_DURATION
 from muster.model.nodes import Node
 from muster.model.objects import Labels
 from muster.model.pods import Pod
 from muster.model.queues import OPEN, ROOT, Queue
 from muster.model.resources import PODS, Resources
 from muster.profile.documents import load
-from muster.sim.replay.csv_reader import read_text
 from muster.sim.replay.workload import PODS_ON_A_NODE, SCHEDULER, START, Job, Workload
 
 MOST_NODES = 20_000
@@ -37,6 +37,7 @@ _Count = Annotated[int, Meta(ge=0)]
 _Members = Annotated[int, Meta(ge=1, le=GANG_MEMBERS)]
 _Amounts = dict[str, str | int | float]
 _Duration = str | int | float
+_YEAR = 365.25 * 86400
 _FACTOR = re.compile(r"([0-9]{1,4}(?:\.[0-9]{1,6})?)x")
 
 
@@ -66,7 +67,7 @@ class _Jobs(_Entry):
     queue: _Name = "default"
     pods: _Members = 1
     minimum: _Members | None = None
-    priority: int = 0
+    priority: Annotated[int, Meta(ge=-(2**31), lt=2**31)] = 0
     node_selector: dict[str, str] = {}
     at: _Duration = 0
     every: _Duration = 0
@@ -151,6 +152,7 @@ def _jobs(entry: _Jobs, rng: random.Random) -> Iterator[Job]:
     if minimum > entry.pods:
         raise InputError(f"minimum: {minimum} is more than its {entry.pods} pods")
     arrives, every = rng.uniform(*named("at", _range, entry.at)), named("every", _range, entry.every)
+    _within_limit("every: the last job may arrive after", arrives + (entry.count - 1) * every[1])
     lasts = None if entry.runs is None else named("runs", _range, entry.runs)
     for number in range(entry.count):
         name, runs = f"{entry.name}-{number}", rng.uniform(*lasts) if lasts else None
@@ -201,4 +203,10 @@ def _estimate(text: _Duration | None, runs: float | None) -> float | None:
         return named("estimate", parse_duration, str(text))
     if runs is None:
         raise InputError(f"estimate: {text} is a multiple of runs, which is missing")
-    return float(factor[1]) * runs
+    return _within_limit(f"estimate: {text} of runs is", float(factor[1]) * runs)
+
+
+def _within_limit(what: str, seconds: float) -> float:
+    if seconds > LONGEST_DURATION:
+        raise InputError(f"{what} {seconds / _YEAR:,.0f} years, and the limit is {LONGEST_DURATION / _YEAR:.0f}")
+    return seconds
