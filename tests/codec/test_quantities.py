@@ -58,7 +58,7 @@ def test_durations_have_go_s_syntax(text, seconds):
     assert parse_duration(text) == seconds
 
 
-@pytest.mark.parametrize("text", ["", "5", "1d", "1h 30m", "-1s", "+", "9999999999h", 5])
+@pytest.mark.parametrize("text", ["", "5", "1d", "1h 30m", "-1s", "+", 5])
 def test_what_is_no_duration_is_refused(text):
     with pytest.raises(InputError, match="not a duration"):
         parse_duration(text)
@@ -71,3 +71,8 @@ def test_any_text_gives_a_value_or_a_named_error(text):
         assert 0 <= parse_quantity("cpu", text) <= SATURATED
     with contextlib.suppress(InputError):
         assert parse_duration(text) >= 0
+
+
+def test_a_duration_past_the_limit_is_told_the_limit():
+    with pytest.raises(InputError, match="9999999999h is past the limit of 2562047h"):
+        parse_duration("9999999999h")

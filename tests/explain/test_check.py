@@ -157,19 +157,47 @@ def test_a_file_is_read_however_it_was_saved(check, content):
         ("", "nothing to check"),
         ("a: 1\n b: 2", "line 2"),
         ("spec: {}\nspec: {}", "line 2: spec is there twice"),
+        ("spec:\n\tweight: 1", "line 2 is indented with a tab"),
+        ("kind:\N{NO-BREAK SPACE}Queue\nspec: {}", "line 1 has a no-break space"),
+        ("```yaml\nkind: Queue\n```", "line 1 is the fence of a Markdown code block"),
         ("[" * 10_000, "nesting"),
         (
             "a0: &a0 [1, 1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40)),
             "past the limit",
         ),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_a_file_that_cannot_be_read_gets_one_line(muster, monkeypatch, content, said):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
     result = muster("check", "--offline", "-f", "-")
     assert (result.status, result.err.count("\n")) == (2, 1)
     assert said in result.err
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [("/dev/zero", "it is past the limit of 16,777,216 bytes"), ("x" * 5000, "cannot read it")],
+    ids=range(2),
+)
+def test_an_endless_file_or_an_impossible_name_gets_one_line(muster, name, said):
+    result = muster("check", "--offline", "-f", name)
+    assert (result.status, result.err.count("\n")) == (2, 1)
+    assert said in result.err
+
+
+def test_the_largest_tensorflow_job_is_checked_with_all_its_pods(check):
+    """Each of its real pods lists all the others in `TF_CONFIG`, which would come to gigabytes."""
+    (finding,) = check(job("j", 20_000, plugins={"tensorflow": [], "svc": []}))
+    assert "The gang asks for 20000 cpu" in finding
+
+
+def test_jobs_with_too_many_pods_in_all_get_one_line(muster, monkeypatch, tmp_path):
+    monkeypatch.setattr("muster.explain.check.proposal.MAX_POD_BYTES", 100_000)
+    (tmp_path / "file").write_text(yaml.safe_dump_all([job("small", 10), job("large", 1000)]))
+    result = muster("check", "--offline", "-f", tmp_path / "file")
+    assert (result.status, result.err.count("\n")) == (2, 1)
+    assert "with the Job large, the Jobs' pods are past the limit of 100,000 bytes" in result.err
 
 
 def test_json_with_escaped_emoji_and_whole_numbers_with_a_point_is_clean(muster, tmp_path):

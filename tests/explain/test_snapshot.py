@@ -75,8 +75,9 @@ def test_a_snapshot_that_windows_has_saved_is_the_same(tmp_path, encoding):
     ("damage", "said"),
     [
         (lambda text: text[: len(text) // 2], "is damaged"),
-        (lambda text: "", "is damaged"),
-        (lambda text: "[" * 100_000, "is damaged"),
+        (lambda text: "", "is not a snapshot"),
+        (lambda text: '{"objects": ' + "[" * 100_000, "is damaged"),
+        (lambda text: text.replace('"priority": 5', f'"priority": {10**30}'), "spec.priority"),
         (lambda text: '{"kind": "List"}', "is not a snapshot"),
         (lambda text: text.replace('"version": 1', '"version": 2, "other": 1'), "format 2"),
         (lambda text: text.replace('"priority": 5', '"priority": "5"'), "spec.priority"),
@@ -89,3 +90,9 @@ def test_a_damaged_or_newer_snapshot_gets_one_line(muster, tmp_path, damage, sai
     result = muster("queues", "--snapshot", tmp_path / "snapshot")
     assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
     assert said in result.err
+
+
+def test_a_snapshot_past_the_size_limit_gets_one_line(muster, monkeypatch):
+    monkeypatch.setattr("muster.explain.snapshot.MAX_BYTES", 1000)
+    result = muster("queues", "--snapshot", FORMAT_1)
+    assert (result.status, result.err) == (2, f"muster: {FORMAT_1}: it is past the limit of 1,000 bytes\n")

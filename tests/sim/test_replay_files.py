@@ -106,6 +106,11 @@ def test_a_bad_row_is_named_by_its_line(write, old, new, message):
         ("runs: 1h", "estimate: 2x", "jobs: j: estimate: 2x is a multiple of runs"),
         ("runs: 1h", "minimum: 2", "jobs: j: minimum: 2 is more than its 1 pods"),
         ("runs: 1h", "count: 1000000000", "jobs: it is past the limit of 500,000 pods"),
+        ("runs: 1h", "runs: 1h, runs: 2h", "it is not valid YAML: line 3: runs is there twice"),
+        ("runs: 1h", "estimate: 99999999999h", "jobs: j: estimate: 99999999999h is past the limit of 2562047h"),
+        ("runs: 1h", "runs: 9000h, estimate: 9999x", "jobs: j: estimate: 9999x of runs is 10,266 years, and the limit"),
+        ("runs: 1h", "count: 400, every: 8766h", "jobs: j: every: the last job may arrive after 399 years"),
+        ("runs: 1h", "priority: 99999999999", "jobs[0].priority: Expected `int` <= 2147483647"),
         ("cpu: 1", "cpu: one", "jobs: j: requests.cpu: 'one' is not a quantity"),
         ("queue: research", "queue: reserch", "jobs: j: there is no queue reserch. Did you mean research?"),
         (
@@ -119,6 +124,14 @@ def test_a_bad_row_is_named_by_its_line(write, old, new, message):
 def test_an_error_in_a_workload_is_named(write, old, new, message):
     with pytest.raises(InputError, match=re.escape(f"w.yaml: {message}")):
         workload_file.read(write("w.yaml", WORKLOAD.replace(old, new)))
+
+
+def test_jobs_that_run_for_centuries_are_replayed_until_the_year_3000(write, simulate):
+    def one_at_a_time(count):
+        return write("w.yaml", WORKLOAD.replace("{cpu: 1}, runs: 1h", f"{{cpu: 4}}, runs: 2500000h, count: {count}"))
+
+    assert json.loads(simulate(one_at_a_time(2), "-o", "json"))["runs"][0]["finished"] == 2
+    assert "the replay would go past the year 3000" in simulate(one_at_a_time(4), status=2)
 
 
 def test_the_example_shows_what_eviction_costs(simulate):
@@ -156,7 +169,10 @@ def test_names_stay_text_in_the_table_and_in_the_page(write, simulate):
     [
         ("", "give one of"),
         ("--pods w.yaml", "give one of"),
-        ("missing.yaml", "missing.yaml: No such file"),
+        ("missing.yaml", "missing.yaml: cannot read it: No such file"),
+        ("/dev/zero", "/dev/zero: it is past the limit of 262,144 bytes"),
+        ("w.yaml -c /dev/zero", "/dev/zero: it is past the limit of 262,144 bytes"),
+        ("--snapshot /dev/zero", "/dev/zero: is not a snapshot"),
         ("--snapshot w.yaml", "is not a snapshot"),
         ("w.yaml -c w.yaml", "w.yaml: the configuration: there is no key"),
         ("w.yaml --report w.yaml", "is one of the inputs"),

@@ -6,54 +6,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-
 from muster.files import chunks
 from muster.model.errors import InputError
 from muster.profile.documents import load_all
+from muster.profile.strict_yaml import StrictLoader, whole_if_possible
 
 MAX_BYTES = 16 * 2**20
 MAX_VALUES = 1_000_000
 _MAX_DEPTH = 100
 _SUFFIXES = (".json", ".yaml", ".yml")
-_MERGE = "tag:yaml.org,2002:merge"
 
 
 class Document(NamedTuple):
     file: str
     body: Any
-
-
-class _Loader(yaml.CSafeLoader):
-    """Reads YAML as Kubernetes does: keys and dates are text, and a duplicate key is an error."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE):
-            if key.value in seen and not hasattr(node, "merged"):
-                raise yaml.MarkedYAMLError(problem=f"{key.value:.80} is there twice", problem_mark=key.start_mark)
-            seen.add(key.value)
-        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
-
-    def flatten_mapping(self, node: yaml.MappingNode) -> None:
-        """Marks a mapping that uses `<<`, because the keys that it brings in may be overridden."""
-        if any(key.tag == _MERGE for key, _ in node.value):
-            node.merged = True  # type: ignore[attr-defined]
-        super().flatten_mapping(node)
-
-
-def _number(value: float) -> float:
-    """Turns 2.0 into 2, because Kubernetes accepts it as a whole number."""
-    return int(value) if value.is_integer() else value
-
-
-def _construct_number(loader: Any, node: Any) -> float:
-    return _number(loader.construct_yaml_float(node))
-
-
-_Loader.add_constructor("tag:yaml.org,2002:float", _construct_number)
-for _tag in "timestamp", "value":
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 def read_documents(names: list[str]) -> list[Document]:
@@ -76,7 +42,9 @@ def _files(name: str) -> list[str]:
 def _read(name: str) -> Iterator[Document]:
     try:
         content = b"".join(chunks(None if name == "-" else Path(name), MAX_BYTES))
-        documents = _json(content) if name.endswith(".json") else load_all(content, MAX_VALUES, _Loader, _MAX_DEPTH)
+        documents = (
+            _json(content) if name.endswith(".json") else load_all(content, MAX_VALUES, StrictLoader, _MAX_DEPTH)
+        )
     except InputError as error:
         raise InputError(f"{_label(name)}: {error}") from None
     yield from (Document(_label(name), body) for body in _flatten_lists(documents))
@@ -85,7 +53,7 @@ def _read(name: str) -> Iterator[Document]:
 def _json(content: bytes) -> list[Any]:
     """Parses JSON with a JSON parser, because the YAML parser rejects JSON's escapes for emoji."""
     try:
-        return [json.loads(content, parse_float=lambda text: _number(float(text)))]
+        return [json.loads(content, parse_float=lambda text: whole_if_possible(float(text)))]
     except (ValueError, RecursionError) as error:
         raise InputError(f"it is not valid JSON: {error}") from None
 

@@ -27,6 +27,7 @@ from muster.model.pods import Pod
 from muster.model.queues import OPEN, ROOT, Queue
 from muster.model.resources import PODS, Resources
 from muster.profile.documents import load
+from muster.profile.strict_yaml import StrictLoader
 from muster.sim.replay.workload import PODS_ON_A_NODE, SCHEDULER, START, Job, Workload
 
 MOST_NODES = 20_000
@@ -83,7 +84,7 @@ class _WorkloadFile(Struct, forbid_unknown_fields=True):
 
 
 def read(path: Path) -> Workload:
-    return named(str(path), lambda text: build(load(text)), read_text(path, CONFIGURATION_BYTES))
+    return named(str(path), lambda text: build(load(text, StrictLoader)), read_text(path, CONFIGURATION_BYTES))
 
 
 def build(document: object) -> Workload:
