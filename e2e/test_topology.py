@@ -23,7 +23,7 @@ async def test_gangs_and_a_jobs_partitions_stay_under_their_switches(cluster):
     await cluster.start_muster()
 
     await eventually(is_counted)
-    await cluster.until_said("five", "tier 1 or lower. None holds it, and the roomiest is b")
+    await cluster.until_said("five", "tier 1 or lower. It fits in none, and b has the most room")
     await cluster.until_said("bad", "pattern is invalid")
     await cluster.patch("PodGroup", "five", {"spec": {"networkTopology": hard(2)}})
     await eventually(lambda: cluster.bound("five") == 5)

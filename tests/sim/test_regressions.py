@@ -77,9 +77,7 @@ def test_a_pod_is_not_bound_to_a_node_that_was_cordoned_during_its_dry_run():
 def test_a_gated_pod_is_told_what_it_asks_for_and_what_is_spoken_for():
     world = World(node("n"), queue("q", capability={"cpu": "10"}), gang("ahead", 1, queue="q", cpu=8))
     world.add(gang("gated", 1, queue="q", cpu=4, spec=GATED))
-    assert "asks for 4, and 2 is left beside the 8 for which gangs ahead of it are awaiting nodes" in world.message(
-        "gated"
-    )
+    assert "asks for 4, and 2 is left after the 8 that gangs ahead of it are waiting for" in world.message("gated")
 
 
 def test_a_gate_does_not_stay_for_the_sake_of_work_of_lower_priority():

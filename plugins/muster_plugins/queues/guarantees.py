@@ -81,8 +81,8 @@ class _Kept:
             rule=RefusalKind.GUARANTEE,
             reason=Reason.QUEUE,
             text=f"It asks for {format_quantity(resource, self._asked)} {resource}, "
-            f"and {place} has {format_quantity(resource, free)} "
-            f"beside the {format_quantity(resource, after)} that is kept free as the guarantee of {self._owners()}.",
+            f"and {place} has {format_quantity(resource, free)} left "
+            f"after the {format_quantity(resource, after)} that is kept free as the guarantee of {self._owners()}.",
             cured_by=frozenset({Queue, Node, Change.ROOM, Change.PODS}),
             resource=resource,
             asked=self._asked,

@@ -45,9 +45,12 @@ def no_room(
     if group.nodes:
         which = f"Its other members are in {examined.name}, which has no room."
     elif examined is roomiest:
-        which = f"None holds it, and the roomiest is {roomiest.name}."
+        which = f"It fits in none, and {roomiest.name} has the most room."
     else:
-        which = f"None holds it. The roomiest, {roomiest.name}, is too small, so it waits for one like {examined.name}."
+        which = (
+            f"It fits in none. {roomiest.name} has the most room, but is too small even when empty, "
+            f"so it waits for a domain like {examined.name}."
+        )
     text = f"{_requirement(group, highest_tier)}. {which} In {examined.name}: {refusal.text}"
     return replace(refusal, text=text, cured_by=cures | _TOPOLOGY_CHANGES)
 

@@ -32,7 +32,7 @@ def min_resources_refusal(gang: Gang, view: SchedulerView) -> Refusal | None:
                 rule="executors",
                 reason=Reason.UNSCHEDULABLE,
                 text=f"Its pods fit, but its minResources of {format_quantity(resource, asked)} {resource} do not: "
-                f"{format_quantity(resource, free)} is free beside what running groups need for their next pods.",
+                f"{format_quantity(resource, free)} is free after running groups get room for their next pods.",
                 cured_by=frozenset({Node, Change.ROOM, Change.DEBTS}),
                 resource=resource,
                 asked=asked,

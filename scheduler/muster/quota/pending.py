@@ -35,6 +35,6 @@ class PendingDemand:
             asked, free = demand.get(resource, 0), headroom(branch, resource, self._view, ahead)
             if asked > free:
                 amount = format_quantity(resource, ahead)
-                beside = f" beside the {amount} for which gangs ahead of it are awaiting nodes" if ahead else ""
+                beside = f" after the {amount} that gangs ahead of it are waiting for" if ahead else ""
                 return capability_refusal(branch, resource, asked, free, Blame.NOBODY, beside)
         return None

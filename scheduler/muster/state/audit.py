@@ -113,7 +113,7 @@ def _debts(ledger: Ledger) -> Iterator[str | None]:
         unadmitted = Tally.of(gang.unadmitted for gang in account.gangs.values() if gang.unadmitted)
         differed = (owed, unadmitted) != (account.owed, account.unadmitted)
         account.owed, account.unadmitted = owed, unadmitted
-        yield f"what queue {name} is owed was miscounted" if differed else None
+        yield f"the unclaimed minResources of queue {name} were miscounted" if differed else None
 
 
 def _copy(account: Account) -> Account:

@@ -57,14 +57,14 @@ def test_a_soft_limit_needs_no_hypernodes():
 
 def test_a_refusal_names_the_tier_and_the_roomiest_domain():
     world = fabric(racks(a=2, b=4), close("g", 5, hard("rack")))
-    assert "tier 1 (rack) or lower. None holds it, and the roomiest is b." in world.message("g")
+    assert "tier 1 (rack) or lower. It fits in none, and b has the most room." in world.message("g")
     assert "even if they were empty" in world.message("g")
     assert world.reason("g") == "Unschedulable"
 
 
 def test_a_gang_waits_for_a_full_rack_when_the_roomiest_is_too_small():
     world = fabric(racks(a=2, b=3), close("first", 3, hard(1))).add(close("g", 3, hard(1)))
-    assert "The roomiest, a, is too small" in world.message("g")
+    assert "a has the most room, but is too small even when empty" in world.message("g")
     assert racks_of(world.finish("first"), "g") == "bbb"
 
 
@@ -141,7 +141,7 @@ def test_node_labels_serve_as_tiers():
         for name, (block, rack, count) in places.items()
     ]
     world = fabric(*cluster, close("tight", 3, hard("rack")), config=by_labels("net.example/block, rack"))
-    assert "the roomiest is x/1" in world.message("tight")
+    assert "x/1 has the most room" in world.message("tight")
     assert racks_of(world.add(close("g", 3, hard("block"))), "g") == "bbc"
     assert "hypernode.labels" in world.add(spine("ab")).events("ab")[0]
 
