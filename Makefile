@@ -5,8 +5,12 @@ ARGS ?=
 WORKERS ?= auto --maxprocesses 4
 BIN := .venv/bin
 READY := .venv/.ready
+LOWEST := .venv/lowest
+# Between them these use every dependency, in about three minutes.
+LOWEST_TESTS := tests/cli tests/explain tests/kube tests/plugins/topology/test_hypernodes.py \
+	tests/sim/test_replay_files.py e2e/test_daemon.py e2e/test_jobs.py e2e/test_reaching.py
 
-.PHONY: help setup test lint demo e2e-kind chaos soak bench clients sim constraints
+.PHONY: help setup test test-lowest lint demo e2e-kind e2e-image chaos soak bench clients sim constraints
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1:\2/p' Makefile | awk -F: '{ printf "  %-12s %s\n", $$1, $$2 }'
@@ -29,11 +33,21 @@ lint: $(READY) ## Check style, types and the direction of imports
 test: lint ## Run every check and every test
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal $(ARGS)
 
+test-lowest: ## Test with the lowest version of each dependency that pyproject.toml allows (Python 3.11)
+	$(PYTHON) -m venv --clear $(LOWEST)
+	sed -n 's/^ *"\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/constraints.txt --editable . \
+		hatchling hypothesis psutil pytest pytest-asyncio pytest-xdist
+	$(LOWEST)/bin/pytest --numprocesses $(WORKERS) --dist worksteal $(LOWEST_TESTS) $(ARGS)
+
 demo: $(READY) ## Play five classic faults against a real API server
 	$(BIN)/muster demo
 
 e2e-kind: $(READY) ## Run the tests of e2e/ on a kind cluster (needs Docker)
 	@e2e/kind.sh $(ARGS)
+
+e2e-image: ## Build the image, and run it in a pod on kind's real nodes (needs Docker, kubectl and Helm)
+	@e2e/kind-image.sh
 
 chaos: $(READY) ## Run 5,000 jobs while the leader and the API server are killed
 	$(BIN)/python -m benchmarks.chaos $(ARGS)

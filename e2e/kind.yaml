@@ -4,9 +4,6 @@ kind: Cluster
 networking:
   disableDefaultCNI: true
   kubeProxyMode: none
-nodes:
-  - role: control-plane
-    image: kindest/node:v1.34.0
 kubeadmConfigPatches:
   - |
     kind: ClusterConfiguration

@@ -14,6 +14,7 @@ from aiohttp import web
 class Seen:
     line: str
     time: float
+    headers: dict
 
 
 class Proxy:
@@ -65,7 +66,7 @@ class Proxy:
 
     async def _handle(self, request):
         line = f"{request.method} {request.raw_path}"
-        self.log.append(Seen(line, time.monotonic()))
+        self.log.append(Seen(line, time.monotonic(), dict(request.headers)))
         body = await request.read()
         for entry in self._faults:
             if entry[2] > 0 and re.search(entry[0], line):

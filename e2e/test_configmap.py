@@ -1,7 +1,7 @@
 """Edits of the scheduler's ConfigMap."""
 
 from muster import shipped
-from muster.sandbox.cluster import CONFIGMAP
+from muster.sandbox.cluster import CONFIGMAP, SYSTEM
 from muster.sandbox.objects import gang, node, nodes, pod, pod_group
 from muster.sandbox.waiting import eventually
 
@@ -33,6 +33,16 @@ async def test_an_edit_applies_at_once_and_a_bad_one_changes_nothing(cluster):
 
     await cluster.configure(overcommitting(3.0))
     await cluster.until_phase("second", "Inqueue")
+
+
+async def test_an_only_key_is_the_configuration_whatever_its_name(cluster):
+    await cluster.configure("")
+    data = {"volcano-scheduler.conf": None, "custom.conf": overcommitting(3.0)}
+    await cluster.patch("ConfigMap", CONFIGMAP, {"data": data}, SYSTEM)
+    await cluster.create(node("n", cpu=10), [pod_group(name, minResources={"cpu": 9}) for name in "abc"])
+    await cluster.start_muster()
+    for name in "abc":
+        await cluster.until_phase(name, "Inqueue")
 
 
 async def test_the_shipped_configmap_packs_gpus(cluster):

@@ -11,13 +11,13 @@ import yaml
 from e2e.proxy import Proxy, lose_request
 from muster.kube import client as kube_client
 from muster.kube.client import ApiError, connect
-from muster.kube.credentials import ConnectionOptions, Credentials
+from muster.kube.credentials import ConnectionOptions
 from muster.kube.lease import Lease, Timing
-from muster.model.errors import InputError
 from muster.sandbox.cluster import SYSTEM
 from muster.sandbox.objects import manifest
 from muster.sandbox.waiting import consistently, eventually
 
+EXEC = "client.authentication.k8s.io/v1"
 NODES = "/api/v1/nodes"
 QUICK = Timing(duration=2, renew_deadline=1.5, retry_period=0.1)
 
@@ -44,16 +44,12 @@ async def test_a_token_that_rotated_on_disk_is_read_again(cluster, token):
 
 
 async def test_an_exec_plugin_is_run_again_when_its_token_is_rejected(cluster, token):
-    version = "client.authentication.k8s.io/v1"
-
     def issue(token):
-        credential = {"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}}
+        credential = {"apiVersion": EXEC, "kind": "ExecCredential", "status": {"token": token}}
         return cluster.workspace.write("credential.json", json.dumps(credential))
 
     program = ["-c", "import sys; print(open(sys.argv[1]).read())", str(issue("expired"))]
-    async with connect(
-        as_user(cluster, exec={"apiVersion": version, "command": sys.executable, "args": program})
-    ) as api:
+    async with connect(as_user(cluster, exec={"apiVersion": EXEC, "command": sys.executable, "args": program})) as api:
         issue(token)
         assert all(reply.ok for reply in await asyncio.gather(*(api.send("GET", NODES) for _ in range(5))))
 
@@ -64,24 +60,37 @@ async def test_in_a_pod_the_service_account_is_used(cluster, token, monkeypatch)
     for name, file in files.items():
         path = str(cluster.workspace.write(*file))
         monkeypatch.setattr(f"kubernetes.config.incluster_config.SERVICE_{name}_FILENAME", path)
+    cluster.workspace.write("namespace", "team")
     monkeypatch.delenv("KUBECONFIG", raising=False)
+    monkeypatch.setenv("HOME", str(cluster.workspace.folder))
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", host)
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", port)
     async with connect(ConnectionOptions()) as api:
         cluster.workspace.write("token", token)
         assert (await api.send("GET", NODES)).ok
+        assert api.namespace == "team"
 
 
-def test_kubeconfig_files_are_merged_and_a_context_is_chosen(tmp_path, monkeypatch):
-    clusters = [{"name": name, "cluster": {"server": f"https://{name}.invalid"}} for name in "ab"]
-    contexts = [{"name": name, "context": {"cluster": name, "namespace": f"team-{name}"}} for name in "ab"]
-    (tmp_path / "one").write_text(yaml.safe_dump({"clusters": clusters, "current-context": "a"}))
-    (tmp_path / "two").write_text(yaml.safe_dump({"contexts": contexts}))
-    monkeypatch.setenv("KUBECONFIG", f"{tmp_path}/one:{tmp_path}/two")
-    assert Credentials(ConnectionOptions()).server == "https://a.invalid"
-    assert Credentials(ConnectionOptions(context="b")).namespace == "team-b"
-    with pytest.raises(InputError, match=r"cannot use the kubeconfig.* name c "):
-        Credentials(ConnectionOptions(context="c"))
+async def test_an_exec_plugin_that_fails_later_is_quoted_when_its_token_is_rejected(cluster, token):
+    credential = {"apiVersion": EXEC, "status": {"token": "expired"}}
+    file = cluster.workspace.write("credential.json", json.dumps(credential))
+    async with connect(as_user(cluster, exec={"apiVersion": EXEC, "command": "cat", "args": [str(file)]})) as api:
+        file.unlink()
+        with pytest.raises(ApiError, match=r"does not accept our credentials: .*exec plugin cat failed with status 1"):
+            await api.call("GET", NODES)
+
+
+async def test_a_kubeconfig_may_impersonate(cluster):
+    user = yaml.safe_load(cluster.access.kubeconfig())["users"][0]["user"]
+    user |= {"as": "ana", "as-uid": "7", "as-groups": ["a", "b"], "as-user-extra": {"example.com/team": ["ml"]}}
+    async with connect(as_user(cluster, **user)) as api:
+        review = await api.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+    assert review["status"]["userInfo"] == {
+        "username": "ana",
+        "uid": "7",
+        "groups": ["a", "b", "system:authenticated"],
+        "extra": {"example.com/team": ["ml"]},
+    }
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import contextlib
 import gc
 import json
 import signal
+from unittest.mock import Mock
 
 import pytest
 from kopf._core.reactor.inventory import ResourceMemory
@@ -104,8 +105,7 @@ async def test_events_of_different_objects_keep_the_servers_order(cluster, proxy
     assert record.log == expected
 
 
-@pytest.mark.parametrize("ending", ["410 in the stream", "connection lost"])
-async def test_a_relist_reports_what_changed_unseen_before_it_is_synced(cluster, proxy, watching, ending):
+async def test_a_relist_reports_what_changed_unseen_before_it_is_synced(cluster, proxy, watching):
     await cluster.create(configmap("stays"), configmap("goes"), configmap("returns"))
     watch, record = await watching()
     record.log.clear()
@@ -114,7 +114,7 @@ async def test_a_relist_reports_what_changed_unseen_before_it_is_synced(cluster,
     await cluster.delete("ConfigMap", "returns")
     await cluster.create(configmap("returns"), configmap("comes"))
     gone = json.dumps({"type": "ERROR", "object": {"kind": "Status", "code": 410}}).encode() + b"\n"
-    proxy.end_watches(STREAM, cleanly=ending != "connection lost", last_words=gone * (ending != "connection lost"))
+    proxy.end_watches(STREAM, cleanly=True, last_words=gone)
     await eventually(lambda: watch.listings == 2 and watch.synced)
     assert [synced for synced, _ in record.states] == [True, False, True]
     assert record.states[-1][1] == {"stays", "returns", "comes"}
@@ -126,14 +126,37 @@ async def test_a_relist_reports_what_changed_unseen_before_it_is_synced(cluster,
     ]
 
 
-async def test_a_stream_closed_for_falling_behind_resumes_and_is_synced_once_it_has_caught_up(cluster, proxy, watching):
+@pytest.mark.parametrize("cleanly", [True, False])
+async def test_a_busy_stream_that_ends_resumes_and_is_synced_once_it_has_caught_up(
+    cluster, proxy, watching, monkeypatch, cleanly
+):
+    monkeypatch.setattr(stream, "_IDLE_S", 60)
     watch, record = await watching()
     proxy.stall(STREAM)
     await cluster.create([configmap(f"m{index}") for index in range(20)])
-    proxy.end_watches(STREAM, cleanly=True)
+    proxy.end_watches(STREAM, cleanly=cleanly, last_words=b'{"type": "ADDED", "obj')
     await eventually(lambda: len(record.states) == 3)
     assert len(record.states[-1][1]) == 20
     assert watch.listings == 1
+
+
+async def test_a_stream_that_is_cut_while_idle_is_resumed_with_no_pause(cluster, proxy, watching, monkeypatch):
+    monkeypatch.setattr(stream, "_IDLE_S", 0)
+    watch, record = await watching()
+    proxy.end_watches(STREAM, cleanly=False)
+    await cluster.create(configmap("after"))
+    await eventually(lambda: "after" in record.objects and len(proxy.seen(STREAM)) == 2)
+    assert (watch.listings, len(record.states)) == (1, 1)
+
+
+async def test_a_429_repeats_only_the_request_that_got_it(cluster, proxy, watching, monkeypatch):
+    monkeypatch.setattr(kube_client, "PAGE_SIZE", 1)
+    monkeypatch.setattr(kube_client, "_AFTER_429_S", 0.01)
+    await cluster.create(configmap("first"), configmap("second"))
+    proxy.on("continue=", refuse(429), times=2)
+    proxy.on(STREAM, refuse(429), times=2)
+    watch, _ = await watching()
+    assert (watch.listings, len(proxy.seen("limit=1&(?!.*continue=)")), len(proxy.seen(STREAM))) == (1, 1, 3)
 
 
 async def test_a_stream_that_ends_on_time_is_resumed_with_no_pause(cluster, proxy, watching, monkeypatch):
@@ -176,6 +199,13 @@ async def test_kopfs_exit_cancels_no_task_of_ours_and_leaves_none_of_its_own(clu
     assert not bystander.done()
     await eventually(lambda: len(asyncio.all_tasks()) <= before)
     bystander.cancel()
+
+
+@ONLY_KOPF
+async def test_kopf_runs_as_a_user_that_has_no_name(watching, monkeypatch):
+    monkeypatch.setattr("getpass.getuser", Mock(side_effect=KeyError("uid not found")))
+    watch, _ = await watching()
+    assert watch.listings == 1
 
 
 @ONLY_KOPF

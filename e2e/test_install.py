@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
 from muster import shipped
 from muster.sandbox.cluster import CONFIGMAP, SYSTEM, Cluster
@@ -94,9 +95,22 @@ async def test_the_chart_installs_and_leaves_what_was_there_before_alone(bare):
     assert (await bare.get("ClusterRoleBinding", "muster-scheduler"))["subjects"][0]["namespace"] == "batch"
 
 
-def test_the_kind_target_says_when_there_is_no_docker_engine(tmp_path):
+async def test_without_a_cluster_the_chart_renders_a_configmap_only_if_it_is_given_one_and_fixes_no_user(cluster):
+    async def rendered(*values):
+        result = await succeeds(cluster, "helm", "template", "muster", CHART, "-n", SYSTEM, *values)
+        return {each["kind"]: each for each in yaml.safe_load_all(result.stdout) if each}
+
+    default = await rendered()
+    assert "ConfigMap" not in default
+    assert not {"runAsUser", "runAsGroup"} & default["Deployment"]["spec"]["template"]["spec"]["securityContext"].keys()
+    given = await rendered("--set", "configuration=actions: enqueue")
+    assert list(given["ConfigMap"]["data"].values()) == ["actions: enqueue"]
+
+
+@pytest.mark.parametrize("script", ["kind.sh", "kind-image.sh"])
+def test_the_kind_targets_say_when_there_is_no_docker_engine(tmp_path, script):
     (tmp_path / "docker").write_text("#!/bin/sh\nexit 1\n")
     (tmp_path / "docker").chmod(0o755)
     path = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
-    result = subprocess.run([ROOT / "e2e" / "kind.sh"], env=path, capture_output=True, text=True)
+    result = subprocess.run([ROOT / "e2e" / script], env=path, capture_output=True, text=True)
     assert (result.returncode, "needs a running Docker engine" in result.stderr) == (1, True)

@@ -26,9 +26,8 @@ spec:
       serviceAccountName: muster
       priorityClassName: muster
       securityContext:
+        # The user is the image's, 65532. It is not fixed here, because OpenShift assigns its own.
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - maxSkew: 1

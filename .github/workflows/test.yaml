@@ -28,8 +28,25 @@ jobs:
       - run: make e2e-kind
   image:
     runs-on: ubuntu-latest
-    timeout-minutes: 15
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
-      - run: docker build --tag muster .
-      - run: docker run --rm --read-only muster run --help
+      - uses: helm/kind-action@v1
+        with: {install_only: true, version: v0.30.0}
+      - uses: azure/setup-helm@v4
+      - run: make e2e-image
+  windows:
+    runs-on: windows-latest
+    timeout-minutes: 15
+    defaults:
+      run: {shell: bash}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: {python-version: "3.11"}
+      - run: pip install --constraint constraints.txt .
+      - run: |
+          muster --help
+          muster queues --snapshot tests/explain/snapshot-format-1.json
+          muster why train --snapshot tests/explain/snapshot-format-1.json
+          muster check --offline -f examples/job.yaml

@@ -19,9 +19,12 @@
 {{- if eq $object.kind "ConfigMap" }}
   {{- $found := lookup "v1" "ConfigMap" $.Release.Namespace $object.metadata.name }}
   {{- $owner := dig "metadata" "annotations" "meta.helm.sh/release-name" "" $found }}
-  {{- $wanted = or (not $found) (eq $owner $.Release.Name) }}
+  {{- $theirs := and $found (ne $owner $.Release.Name) }}
+  {{- /* Under `helm template` and Argo CD a lookup finds nothing, so Volcano's ConfigMap may be there unseen. */}}
+  {{- $connected := lookup "v1" "Namespace" "" "kube-system" }}
+  {{- $wanted = and (not $theirs) (or $connected $.Values.configuration) }}
   {{- if $.Values.configuration }}
-    {{- if not $wanted }}
+    {{- if $theirs }}
       {{- fail (printf "configuration is set, but the ConfigMap %s is not this release's: edit it instead" $object.metadata.name) }}
     {{- end }}
     {{- $_ := set $object.data "volcano-scheduler.conf" $.Values.configuration }}

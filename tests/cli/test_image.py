@@ -65,6 +65,12 @@ def test_help_lists_every_command(muster):
     assert set(re.findall(r"^  ([a-z]+) ", result.stdout, re.MULTILINE)) >= set(COMMANDS)
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_its_help(muster, command):
+    result = muster(command, "--help")
+    assert (result.returncode, "Usage:" in result.stdout) == (0, True), result.stderr
+
+
 @pytest.mark.parametrize(
     "words",
     [

@@ -73,7 +73,8 @@ def check(muster, tmp_path):
         (manifest("flow.volcano.sh/v1alpha1", "JobFlow", "f"), "does not implement"),
         ({"actions": "enqueue, alocate"}, "Did you mean allocate?"),
         (configmap(**{"volcano-scheduler.conf": TREE.replace("gang", "gnag")}), "Did you mean gang?"),
-        (configmap(**{"volcano-scheduler.yaml": TREE}), "has no key volcano-scheduler.conf"),
+        (configmap(**{"custom.conf": TREE.replace("gang", "gnag")}), "Did you mean gang?"),
+        (configmap(**{"volcano-scheduler.yaml": TREE, "notes": ""}), "has no key volcano-scheduler.conf"),
         ("some words", "neither a Kubernetes object"),
     ],
 )

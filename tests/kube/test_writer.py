@@ -24,7 +24,7 @@ class FakeClient:
         self.open = asyncio.Event()
         self.open.set()
 
-    async def send(self, method, path, *_):
+    async def send_once(self, method, path, *_):
         self.sent.append(path)
         self.times.append(time.monotonic())
         self.in_flight += 1

@@ -9,7 +9,7 @@ Kubeconfig = Annotated[
     Path | None,
     typer.Option(
         "--kubeconfig",
-        help="The kubeconfig file. Default: $KUBECONFIG, the pod's ServiceAccount, then ~/.kube/config.",
+        help="The kubeconfig file. Default: $KUBECONFIG, ~/.kube/config, then the pod's ServiceAccount.",
     ),
 ]
 Context = Annotated[str | None, typer.Option("--context", help="The kubeconfig context to use.")]

@@ -27,5 +27,9 @@ def flags_of(deployment: Json) -> list[tuple[str, str]]:
 
 
 def configuration_in(data: Mapping[str, str]) -> str | None:
-    """Returns the scheduler's configuration from a ConfigMap's `data`, or None if it holds none."""
-    return next((data[key] for key in CONFIGURATION_KEYS if key in data), None)
+    """Returns the scheduler's configuration from a ConfigMap's `data`, or None if it holds none.
+
+    An only key may have any name, because Volcano's chart names it after the file that the operator chose.
+    """
+    keys = data if len(data) == 1 else CONFIGURATION_KEYS
+    return next((data[key] for key in keys if key in data), None)

@@ -2,9 +2,9 @@
 
 import asyncio
 import contextlib
+import sys
 
 import structlog
-import uvloop
 
 from muster.daemon.daemon import Daemon
 from muster.daemon.gc_tuning import tune_garbage_collector
@@ -15,18 +15,24 @@ from muster.daemon.server import LoopMonitor, probe_response, serving
 from muster.kube import signals
 from muster.kube.client import connect
 
+if sys.platform == "win32":
+    from asyncio import run
+else:
+    from uvloop import run
+
 log = structlog.get_logger()
 
 
 def serve(options: Options) -> None:
     tune_garbage_collector()
-    uvloop.run(_serve(options))
+    run(_serve(options))
 
 
 async def _serve(options: Options) -> None:
     asyncio.get_running_loop().set_exception_handler(handle_loop_exception)
     stop = signals.termination()
-    async with connect(options.connection) as api:
+    # Inside a cluster, compressing a listing costs the API server more than sending it.
+    async with connect(options.connection, compress=False) as api:
         daemon, monitor = Daemon(options, api), LoopMonitor()
         routes = {
             "/healthz": lambda: probe_response(monitor.liveness_error()),

@@ -2,21 +2,22 @@
 
 import asyncio
 import contextlib
-import socket
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 import aiohttp
 import msgspec
 from yarl import URL
 
+from muster.kube.connector import direct_connector
 from muster.kube.credentials import ConnectionOptions, Credentials
 from muster.model.errors import MusterError
 
 Json = dict[str, Any]
+_T = TypeVar("_T")
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
@@ -30,13 +31,18 @@ _DEEPEST_JSON = 10_000
 _TOKEN_CHECK_S = 60.0
 _RELOAD_GAP_S = 1.0
 _NO_TIMEOUT = aiohttp.ClientTimeout()
-_KEEPALIVE = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
+_RETRIES = 10
+_AFTER_429_S = 1.0
+_AFTER_CUT_S = 0.2
+_LONGEST_RETRY_AFTER_S = 60.0
+_CUT = (aiohttp.ServerDisconnectedError, aiohttp.ClientPayloadError, aiohttp.ClientOSError, ConnectionResetError)
 
 
 class Reply(NamedTuple):
     status: int
     content: bytes = b""
     retry_after: float = 0.0
+    """After how many seconds the request is worth making again, if that is known."""
 
     @property
     def ok(self) -> bool:
@@ -65,7 +71,7 @@ class ApiError(MusterError):
         if reply.status == NO_REPLY:
             text = f"cannot reach the API server at {server}: {message}"
         elif reply.status == 401:
-            text = f"the API server at {server} does not accept our credentials"
+            text = f"the API server at {server} does not accept our credentials: {message}"
         elif reply.status == 403:
             text = f"permission denied: {message}"
         elif reply.status == 404 and not reply.error_body().get("details", {}).get("name"):
@@ -92,12 +98,12 @@ class Page(msgspec.Struct):
 class ApiClient:
     """A connection pool to one API server. Use `connect`."""
 
-    def __init__(self, connection: ConnectionOptions, credentials: Credentials, http: aiohttp.ClientSession) -> None:
-        self._connection = connection
+    def __init__(self, credentials: Credentials, http: aiohttp.ClientSession) -> None:
         self._credentials = credentials
         self._http = http
         self._read_at = time.monotonic()
         self._reading = asyncio.Lock()
+        self._renewal_error = ""
 
     @property
     def server(self) -> str:
@@ -111,29 +117,30 @@ class ApiClient:
     async def send(
         self, method: str, path: str, body: Any = None, content_type: str = JSON, timeout: float = 30.0
     ) -> Reply:
-        """Sends one request and returns its reply, even if it failed. `path` must be percent-encoded."""
+        """Sends a request and returns its reply, even if it failed. `path` must be percent-encoded."""
+        return await _with_retries(lambda: self.send_once(method, path, body, content_type, timeout))
+
+    async def send_once(
+        self, method: str, path: str, body: Any = None, content_type: str = JSON, timeout: float = 30.0
+    ) -> Reply:
+        """Is `send` without retries, for a caller that must check before each try that it may still write."""
         data = None if body is None else msgspec.json.encode(body)
         try:
             async with asyncio.timeout(timeout):
-                return await _read(await self._request(method, path, data, content_type))
+                return await self._read(await self._request(method, path, data, content_type))
         except (aiohttp.ClientError, OSError) as error:
-            return _no_reply(error)
+            return _no_reply(method, error)
 
     async def call(self, method: str, path: str, body: Any = None, content_type: str = JSON) -> Json:
-        """Sends one request and returns the body of its reply, or raises `ApiError`."""
+        """Sends a request and returns the body of its reply, or raises `ApiError`."""
         return self.checked(path, await self.send(method, path, body, content_type)).json()
 
     async def stream(self, path: str) -> aiohttp.ClientResponse:
         """Opens a watch and returns its response, which the caller must close."""
-        try:
-            async with asyncio.timeout(10):
-                response = await self._request("GET", path, None, JSON)
-                if response.status == 200:
-                    return response
-                reply = await _read(response)
-        except (aiohttp.ClientError, OSError) as error:
-            reply = _no_reply(error)
-        raise ApiError(self.server, path, reply)
+        opened = await _with_retries(lambda: self._open(path))
+        if isinstance(opened, Reply):
+            raise ApiError(self.server, path, opened)
+        return opened
 
     async def pages(self, path: str, query: Mapping[str, str] | None = None) -> AsyncIterator[Page]:
         """Lists a collection page by page. The next page is fetched while the caller reads the current one."""
@@ -166,6 +173,23 @@ class ApiClient:
             raise ApiError(self.server, path, reply)
         return reply
 
+    async def _open(self, path: str) -> aiohttp.ClientResponse | Reply:
+        try:
+            async with asyncio.timeout(10):
+                response = await self._request("GET", path, None, JSON)
+                return response if response.status == 200 else await self._read(response)
+        except (aiohttp.ClientError, OSError) as error:
+            return _no_reply("GET", error)
+
+    async def _read(self, response: aiohttp.ClientResponse) -> Reply:
+        status, content = response.status, await response.read()
+        if status < 300 and not content.startswith(b"{"):
+            return Reply(502, b"what came was not JSON: is that the address of an API server?")
+        if status == 401 and self._renewal_error:
+            return Reply(401, msgspec.json.encode({"message": self._renewal_error}))
+        wait = response.headers.get("Retry-After", "") if status == 429 or status >= 500 else ""
+        return Reply(status, content, min(float(wait), _LONGEST_RETRY_AFTER_S) if wait.isdecimal() else 0.0)
+
     async def _request(self, method: str, path: str, data: bytes | None, content_type: str) -> aiohttp.ClientResponse:
         if time.monotonic() > self._read_at + _TOKEN_CHECK_S and not self._reading.locked():
             await self._refresh(rejected=False)
@@ -181,9 +205,9 @@ class ApiClient:
     def _start(
         self, credentials: Credentials, method: str, path: str, data: bytes | None, content_type: str
     ) -> Awaitable[aiohttp.ClientResponse]:
-        headers = {"Content-Type": content_type}
+        headers = [("Content-Type", content_type), *credentials.impersonation]
         if credentials.authorization:
-            headers["Authorization"] = credentials.authorization.strip()
+            headers.append(("Authorization", credentials.authorization.strip()))
         return self._http.request(
             method,
             URL(credentials.server + path, encoded=True),
@@ -191,7 +215,7 @@ class ApiClient:
             headers=headers,
             ssl=credentials.tls,
             server_hostname=credentials.server_name,
-            proxy=credentials.proxy,
+            proxy=credentials.http_proxy,
             allow_redirects=False,
         )
 
@@ -200,48 +224,55 @@ class ApiClient:
         async with self._reading:
             if time.monotonic() < self._read_at + _RELOAD_GAP_S:
                 return
-            # A file caught in mid-rotation is read again at the next 401, which reports the failure.
-            with contextlib.suppress(Exception):
+            self._renewal_error = ""
+            try:
                 if rejected or not self._credentials.authorization:
-                    self._credentials = await asyncio.to_thread(Credentials, self._connection)
+                    self._credentials = await asyncio.to_thread(self._credentials.read_again)
                 else:
                     await asyncio.to_thread(self._credentials.renew_token)
+            except Exception as error:
+                # The old credentials may still be good. If they are not, the next 401 reports this and tries again.
+                self._renewal_error = str(error)
             self._read_at = time.monotonic()
 
 
 @contextlib.asynccontextmanager
-async def connect(connection: ConnectionOptions) -> AsyncIterator[ApiClient]:
+async def connect(connection: ConnectionOptions, compress: bool = True) -> AsyncIterator[ApiClient]:
+    """`compress` asks for gzip, unless the kubeconfig has `disable-compression`."""
     credentials = Credentials(connection)
+    encoding = "gzip" if compress and credentials.may_compress else "identity"
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_JSON + 2000))
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60, socket_factory=_keepalive_socket),
-        # Compressing a listing costs the API server more than sending it.
-        headers={"User-Agent": "muster", "Accept": JSON, "Accept-Encoding": "identity"},
+        connector=_connector(credentials.socks_proxy),
+        headers={"User-Agent": "muster", "Accept": JSON, "Accept-Encoding": encoding},
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=_NO_TIMEOUT,
         read_bufsize=2**18,
     ) as http:
-        yield ApiClient(connection, credentials, http)
+        yield ApiClient(credentials, http)
 
 
-async def _read(response: aiohttp.ClientResponse) -> Reply:
-    content = await response.read()
-    if response.status < 300 and not content.startswith(b"{"):
-        return Reply(502, b"what came was not JSON: is that the address of an API server?")
-    wait = response.headers.get("Retry-After", "") if response.status >= 400 else ""
-    return Reply(response.status, content, float(wait) if wait.isdecimal() else 0.0)
+def _connector(socks_proxy: URL | None) -> aiohttp.TCPConnector:
+    if socks_proxy is None:
+        return direct_connector()
+    from muster.kube.socks_connector import SocksConnector  # Few need it, so the others start without it.
+
+    return SocksConnector(socks_proxy)
 
 
-def _no_reply(error: Exception) -> Reply:
+def _no_reply(method: str, error: Exception) -> Reply:
+    if isinstance(error, aiohttp.ClientHttpProxyError):  # Its own text has the proxy's URL, password included.
+        return Reply(NO_REPLY, f"the proxy answered {error.status} {error.message}".encode())
     cause = error.os_error if type(error) is aiohttp.ClientConnectorError else error
-    return Reply(NO_REPLY, (str(cause) or "timed out").encode())
+    was_cut = isinstance(error, _CUT) and not isinstance(error, aiohttp.ClientConnectorError)
+    return Reply(NO_REPLY, (str(cause) or "timed out").encode(), _AFTER_CUT_S if was_cut and method == "GET" else 0.0)
 
 
-def _keepalive_socket(address: aiohttp.AddrInfoType) -> socket.socket:
-    """Makes a socket with TCP keepalive, which tells a quiet watch from one whose server has vanished."""
-    made = socket.socket(*address[:3])
-    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for name, value in _KEEPALIVE.items():
-        if hasattr(socket, name):
-            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
-    return made
+async def _with_retries(attempt: Callable[[], Awaitable[_T]]) -> _T:
+    """Makes a request again as client-go does: after a 429, a 5xx with `Retry-After`, or a read that was cut off."""
+    for _ in range(_RETRIES):
+        result = await attempt()
+        if not isinstance(result, Reply) or not (result.retry_after or result.status == 429):
+            return result
+        await asyncio.sleep(result.retry_after or _AFTER_429_S)
+    return await attempt()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from muster.codec.fields import Json
 from muster.codec.paths import path_of
-from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
+from muster.codec.volcano import configuration_in
 from muster.kube.client import ApiClient
 from muster.kube.collection import Collection
 from muster.kube.list_differ import Identity
@@ -22,7 +22,7 @@ class ConfigMap:
         self.path = path_of("v1", "configmaps", namespace, name)
         self.collection = Collection("v1", "configmaps", namespace, {"fieldSelector": f"metadata.name={name}"})
         self.data: dict[str, str] | None = None
-        """None if the ConfigMap does not exist. Keys that hold no configuration are kept, with empty values."""
+        """None if the ConfigMap does not exist."""
         self._on_change = on_change
 
     @property
@@ -32,7 +32,7 @@ class ConfigMap:
 
     def changed(self, body: Json) -> None:
         self.ref = Ref("v1", "ConfigMap", self.ref.namespace, self.ref.name, body["metadata"]["uid"])
-        self.data = {key: text if key in CONFIGURATION_KEYS else "" for key, text in (body.get("data") or {}).items()}
+        self.data = body.get("data") or {}
         self._on_change()
 
     def deleted(self, _: Identity) -> None:

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, Self
 
 import kopf
+from kopf._core.engines.peering import Identity
 from kopf._core.reactor.inventory import ResourceMemories, ResourceMemory
 from yarl import URL
 
@@ -43,7 +44,12 @@ async def follow(
 
     # `kopf.operator` is not used, because when it ends it cancels every task that was started after it.
     tasks = await kopf.spawn_tasks(
-        registry=registry, settings=_settings(), memories=_NoMemories(), standalone=True, clusterwide=True
+        registry=registry,
+        settings=_settings(),
+        memories=_NoMemories(),
+        standalone=True,
+        clusterwide=True,
+        identity=Identity("muster"),  # kopf would look up the user's name, and OpenShift's users may have none.
     )
     signals.reinstall()
     await run_until(tasks, until)

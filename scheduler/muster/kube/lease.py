@@ -154,7 +154,7 @@ class Lease:
         return True
 
     async def _send(self, method: str, path: str, body: Json | None = None) -> Reply:
-        return await self._api.send(method, path, body, timeout=self._timing.renew_deadline / 2)
+        return await self._api.send_once(method, path, body, timeout=self._timing.renew_deadline / 2)
 
     def _observe(self, record: Json) -> None:
         if record.get("spec") != self._record.get("spec"):

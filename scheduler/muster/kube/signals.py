@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import signal
+import sys
 
 _stop: contextvars.ContextVar[asyncio.Event | None] = contextvars.ContextVar("stop", default=None)
 
@@ -16,6 +17,8 @@ def termination() -> asyncio.Event:
 
 
 def reinstall() -> None:
+    if sys.platform == "win32":  # Its event loop has no signal handlers, so Ctrl-C interrupts the command instead.
+        return
     loop, stop = asyncio.get_running_loop(), _stop.get()
     for number in signal.SIGINT, signal.SIGTERM:
         if stop:

@@ -27,6 +27,7 @@ BY_KOPF = frozenset({"pods", "podgroups", "queues"})
 The others are read directly, because each would need a kopf operator of its own, and kopf would process every node
 heartbeat.
 """
+_IDLE_S = 0.5
 _QUIET_S = 0.15
 _BURST_READS = 32
 _BATCH_DELAY_S = 0.04
@@ -116,6 +117,7 @@ class WatchStream:
         try:
             async with await self._open(version, seconds) as response:
                 opened, rest = time.monotonic(), b""
+                self._last_read = opened
                 while data := await _read_some(response, opened + seconds + 30 - time.monotonic()):
                     lines, newline, rest = (rest + data).rpartition(b"\n")
                     self._expect(lines)
@@ -124,14 +126,23 @@ class WatchStream:
                     await self._delay_during_burst()
         except ApiError as error:
             self.stop(error)
-        except (aiohttp.ClientError, OSError, msgspec.DecodeError, _ExpiredError):
+        except (TimeoutError, msgspec.DecodeError, _ExpiredError):
             self.stop()
         else:
             if abs(time.monotonic() - opened - seconds) > 2 * SLOW_S:
-                self._mark_lagging()  # The server closes a stream early when its reader is too slow.
-                await asyncio.sleep(opened + _RECONNECT_GAP_S - time.monotonic())
+                await self._prepare_to_resume(opened)
         if self._stopped.done():
             await asyncio.Future()  # Hold kopf here until it is stopped: it would resume or relist unseen.
+
+    async def _prepare_to_resume(self, opened: float) -> None:
+        """Decides whether a stream that has ended early may have left events unread.
+
+        The server closes a busy stream when its reader is too slow. A load balancer cuts an idle one, which has
+        missed nothing, and must not pause scheduling each time.
+        """
+        if time.monotonic() - self._last_read < _IDLE_S:
+            self._mark_lagging()
+        await asyncio.sleep(opened + _RECONNECT_GAP_S - time.monotonic())
 
     async def _open(self, version: str, seconds: int) -> aiohttp.ClientResponse:
         query = {
@@ -205,8 +216,12 @@ class _ExpiredError(Exception):
 
 
 async def _read_some(response: aiohttp.ClientResponse, timeout: float) -> bytes:
-    async with asyncio.timeout(timeout):
-        return await response.content.read(2**18)
+    """Returns nothing once the stream has ended, even if that is because its connection was cut."""
+    try:
+        async with asyncio.timeout(timeout):
+            return await response.content.read(2**18)
+    except (aiohttp.ClientError, ConnectionError):
+        return b""
 
 
 def _version_of(event: Json) -> int:

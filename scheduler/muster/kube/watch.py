@@ -21,7 +21,7 @@ _SLICE_S = 0.02
 
 
 class Watch:
-    """Lists a collection and then watches it. A stream that ends normally is resumed, and a failure causes a relist.
+    """Lists a collection and then watches it. A stream that ends or is cut is resumed. Other failures cause a relist.
 
     An optional collection that the server does not have, or has never let us read, counts as empty.
     """

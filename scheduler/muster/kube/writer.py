@@ -33,7 +33,6 @@ _SERIAL_GAP_S = 0.03
 """While reports are sent one at a time, each waits at most this long for the reply to the one before it."""
 _BACKOFF_S = 0.1, 10.0
 _OUTAGE_PAUSE_S = 0.25
-_LONGEST_RETRY_AFTER_S = 60.0
 
 
 class Urgency(IntEnum):
@@ -311,7 +310,7 @@ class Writer:
             return None
         if not write.is_wanted(write):
             return WITHDRAWN
-        reply = await self._api.send(*write.call())
+        reply = await self._api.send_once(*write.call())
         self.replies[write.urgency, reply.status] += 1
         return reply
 
@@ -320,12 +319,11 @@ class Writer:
 
         A 429 delays only the write that got it, as in client-go, because the server throttles each flow by itself.
         """
-        asked = min(reply.retry_after, _LONGEST_RETRY_AFTER_S)
         if reply.status in (NO_REPLY, 401):
             self._paused_until = time.monotonic() + _OUTAGE_PAUSE_S
         write.failures += 1
         delay: float = min(_BACKOFF_S[0] * 2 ** min(write.failures, 16), _BACKOFF_S[1])
-        return max(asked, delay * random.uniform(0.5, 1))
+        return max(reply.retry_after, delay * random.uniform(0.5, 1))
 
     def _resume(self, pending: _Pending, write: Write) -> None:
         self._queues[write.urgency].backing_off -= 1

@@ -102,16 +102,16 @@ class Proposal:
         data = body["data"] if isinstance(body.get("data"), dict) else {}
         target, text = Target("ConfigMap", self._namespace_of(body), body["metadata"]["name"]), configuration_in(data)
         near = [key for key in data if difflib.get_close_matches(key[:100], CONFIGURATION_KEYS, cutoff=0.85)]
-        if isinstance(text, str):
+        if not near and not target.name.endswith("scheduler-configmap"):
+            self._skip("ConfigMap")
+        elif isinstance(text, str):
             yield from self._configure(target, text)
         elif text is not None:
             yield error_on(target, f"data: the configuration must be text: write `{CONFIGURATION_KEYS[0]}: |`")
-        elif near or target.name.endswith("scheduler-configmap"):
+        else:
             yield error_on(
                 target, f"data: has no key {CONFIGURATION_KEYS[0]}" + (f", but has {near[0]}" if near else "")
             )
-        else:
-            self._skip("ConfigMap")
 
     def _configure(self, target: Target, text: str) -> Iterator[Diagnostic]:
         found = check_configuration(target, text)
