@@ -189,8 +189,10 @@ async def test_a_deployment_with_a_minimum_is_a_gang(cluster, muster):
         return {pod["metadata"]["annotations"]["scheduling.k8s.io/group-name"] for pod in cluster.pods("web")}
 
     await eventually(lambda: named() == {group["metadata"]["name"]})
-    await cluster.create(node("spare", cpu=1))
-    await cluster.patch("Deployment", "web", {"spec": {"template": {"metadata": {"labels": {"version": "2"}}}}})
+    # No node has room to spare, so each new pod must take the room of an old one.
+    strategy = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 1}}
+    template = {"metadata": {"labels": {"version": "2"}}}
+    await cluster.patch("Deployment", "web", {"spec": {"strategy": strategy, "template": template}})
     await eventually(lambda: cluster.ever_bound("web") == 6 and len(named()) == 1)
     await cluster.patch("Deployment", "web", {"spec": {"replicas": 0}})
 

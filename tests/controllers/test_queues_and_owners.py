@@ -143,6 +143,32 @@ def test_a_replicaset_in_a_rolling_update_needs_only_the_pods_that_it_has():
     assert not world.said()
 
 
+@pytest.mark.parametrize(("with_surge", "minimums"), [("4", [3, 1, 2, 3]), ("6", [3, 3, 3, 3])])
+def test_old_pods_on_nodes_count_for_a_new_replicaset_unless_it_is_made_whole(with_surge, minimums):
+    marks = {MIN_MEMBER: "3", DESIRED: "3", "deployment.kubernetes.io/max-replicas": with_surge}
+    world, old = owned(marks, owner_spec={"replicas": 2})
+    world.create(manifest("apps/v1", "ReplicaSet", "new", {"namespace": "default", "annotations": marks}))
+    new = world.get("ReplicaSet", "new")
+    deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "d", "controller": True}
+    world.patch(old, {"metadata": {"ownerReferences": [deployment]}})
+    world.patch(new, {"metadata": {"ownerReferences": [deployment]}, "spec": {"replicas": 3}})
+    member = pod("new-0")
+    member["metadata"]["ownerReferences"] = [owner_reference(ref_of(new))]
+    world.create(member)
+
+    def minimum():
+        return world.settle().get("PodGroup", f"podgroup-{new['metadata']['uid']}")["spec"]["minMember"]
+
+    seen = [minimum()]
+    for name in "web-0", "web-1":
+        world.patch(world.get("Pod", name), {"spec": {"nodeName": "n"}})
+    seen.append(minimum())
+    for name in "web-0", "web-1":
+        world.delete(world.get("Pod", name))
+        seen.append(minimum())
+    assert seen == minimums
+
+
 @pytest.mark.parametrize(
     ("kind", "spec", "words"),
     [

@@ -31,6 +31,8 @@ class _Members:
     names: dict[str, str] = field(default_factory=dict)
     """The name of each pod, by its uid."""
     unannotated: dict[str, None] = field(default_factory=dict)
+    placed: set[str] = field(default_factory=set)
+    """The pods that are on nodes and have not failed."""
     newest: tuple[str, str] = ("", "")
     """The creation time and uid of the newest pod. The group is modelled on that pod, to follow a rolling update."""
 
@@ -43,6 +45,8 @@ class GroupController:
         self._groups: dict[str, Group] = {}
         self._owner_of: dict[str, str] = {}
         """Maps the uid of a pod, a group or an owner to the owner's key, by which the other tables are indexed."""
+        self._replica_sets: dict[str, dict[str, None]] = {}
+        """The keys of each Deployment's ReplicaSets that have a minimum, by `PodOwner.rolled_by`."""
         self._modelled_on: dict[str, object] = {}
         self._reported: dict[str, str] = {}
         for kind in Owner.KINDS:
@@ -65,12 +69,34 @@ class GroupController:
         owner = read_owner(body | {"apiVersion": kind[0], "kind": kind[1]})
         key = self._owner_of[meta["uid"]] = api.owner_key(meta["namespace"], meta["uid"])
         if owner != self._owners.get(key):
+            self._leave_deployment(key)
             self._owners[key] = owner
+            if owner.rolled_by and owner.min_member is not None:
+                self._replica_sets.setdefault(owner.rolled_by, {})[key] = None
             self._wake(key)
+            self._wake_siblings(key)
         return True
+
+    def _leave_deployment(self, key: str) -> None:
+        owner = self._owners.get(key)
+        if owner and key in self._replica_sets.get(owner.rolled_by, ()):
+            self._wake_siblings(key)
+            del self._replica_sets[owner.rolled_by][key]
+            if not self._replica_sets[owner.rolled_by]:
+                del self._replica_sets[owner.rolled_by]
+
+    def _siblings(self, key: str) -> list[str]:
+        """Returns the other ReplicaSets of the same Deployment that have pods."""
+        replica_sets = self._replica_sets.get(self._owners[key].rolled_by, ()) if key in self._owners else ()
+        return [each for each in replica_sets if each != key and each in self._members]
+
+    def _wake_siblings(self, key: str) -> None:
+        for each in self._siblings(key):
+            self._wake(each)
 
     def _forget_owner(self, uid: str) -> None:
         key = self._owner_of.pop(uid)
+        self._leave_deployment(key)
         for known in self._owners, self._modelled_on, self._reported:
             known.pop(key, None)
 
@@ -88,6 +114,10 @@ class GroupController:
             self._wake(owner)
         if keys.GROUP in (meta.get("annotations") or EMPTY):
             members.unannotated.pop(uid, None)
+        placed = bool(body["spec"].get("nodeName")) and (body.get("status") or EMPTY).get("phase") != "Failed"
+        if placed != (uid in members.placed):
+            members.placed ^= {uid}
+            self._wake_siblings(owner)
         return True
 
     def _owner_key(self, pod: Json) -> str | None:
@@ -107,6 +137,8 @@ class GroupController:
             members = self._members[owner]
             del members.names[uid]
             members.unannotated.pop(uid, None)
+            members.placed.discard(uid)
+            self._wake_siblings(owner)
             if not members.names:
                 del self._members[owner]
 
@@ -140,13 +172,13 @@ class GroupController:
             raise
 
     def _ensure_group(self, key: str, owner: PodOwner, members: _Members) -> Steps[None]:
-        model = owner, members.newest
-        if key in self._groups and self._modelled_on.get(key) == model:
-            return
         try:
-            min_member = owner.minimum()
+            min_member = owner.minimum(sum(len(self._members[each].placed) for each in self._siblings(key)))
         except InputError as error:
             raise BlockedError("InvalidAnnotation", str(error)) from None
+        model = owner, members.newest, min_member
+        if key in self._groups and self._modelled_on.get(key) == model:
+            return
         sample = members.newest[1] if members.newest[1] in members.names else next(reversed(members.names))
         pod = yield from self._cache.read(Ref(*POD, owner.ref.namespace, members.names[sample], sample))
         if pod is None:

@@ -6,13 +6,14 @@ from msgspec import Struct
 
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json
-from muster.controllers.api import ref_of
+from muster.controllers.api import controller_of, ref_of
 from muster.controllers.conversion import convert
 from muster.model.errors import InputError
 from muster.model.limits import GANG_MEMBERS
 from muster.model.objects import Ref
 
 _DEPLOYMENT_REPLICAS = "deployment.kubernetes.io/desired-replicas"
+_REPLICAS_WITH_SURGE = "deployment.kubernetes.io/max-replicas"
 
 
 class _Spec(Struct, rename="camel"):
@@ -32,6 +33,8 @@ class PodOwner:
     """How many pods it keeps at once. A DaemonSet does not say."""
     deployment_replicas: int | None
     """The replicas of the Deployment that this ReplicaSet belongs to."""
+    rolled_by: str
+    """The uid of that Deployment, unless its `maxSurge` lets it make all of its new pods at once."""
     in_order: bool
     """Whether it makes each pod only once the one before is ready."""
 
@@ -39,11 +42,12 @@ class PodOwner:
     def idle(self) -> bool:
         return self.deleting or (self.replicas == 0 and self.ref.kind != "Job")
 
-    def minimum(self) -> int:
+    def minimum(self, placed_elsewhere: int = 0) -> int:
         """Returns the `minMember` of its group.
 
         In a rolling update, a Deployment gives the new ReplicaSet more pods only once its first ones run. So a
-        ReplicaSet that has just a part of its Deployment's replicas needs no more members than that part.
+        ReplicaSet that has just a part of its Deployment's replicas needs no more members than that part. And since
+        the old pods give up their room only as new ones run, those on nodes, `placed_elsewhere`, count as members.
 
         An invalid value raises, which keeps the pods waiting, because guessing a smaller gang would start part of it.
         """
@@ -51,7 +55,7 @@ class PodOwner:
         if stated is None or stated > GANG_MEMBERS:
             raise InputError(f"{keys.MIN_MEMBER}: {self.min_member!r:.60} is not a whole number up to {GANG_MEMBERS}")
         if self.replicas and self.deployment_replicas and stated <= self.deployment_replicas:
-            return min(stated, self.replicas)
+            return min(stated, self.replicas, max(stated - placed_elsewhere, 1))
         return stated
 
     def warning(self) -> str:
@@ -69,6 +73,8 @@ class PodOwner:
 def read_owner(body: Json) -> PodOwner:
     ref, spec = ref_of(body), convert("spec", body.get("spec") or {}, _Spec)
     annotations = body["metadata"].get("annotations") or EMPTY
+    desired = _whole_number(annotations.get(_DEPLOYMENT_REPLICAS, ""))
+    gradual = desired and (_whole_number(annotations.get(_REPLICAS_WITH_SURGE, "")) or 0) < 2 * desired
     return PodOwner(
         ref,
         min_member=annotations.get(keys.MIN_MEMBER),
@@ -76,7 +82,8 @@ def read_owner(body: Json) -> PodOwner:
         annotations={key: value for key, value in annotations.items() if key.startswith("volcano.sh/")},
         deleting="deletionTimestamp" in body["metadata"],
         replicas=spec.parallelism if ref.kind == "Job" else spec.replicas,
-        deployment_replicas=_whole_number(annotations.get(_DEPLOYMENT_REPLICAS, "")),
+        deployment_replicas=desired,
+        rolled_by=(controller_of(body) or EMPTY).get("uid", "") if gradual else "",
         in_order=ref.kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
     )
 
