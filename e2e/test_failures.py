@@ -6,7 +6,7 @@ import pytest
 
 from e2e.proxy import Proxy, delay, lose_reply, refuse
 from muster.sandbox.cluster import SYSTEM
-from muster.sandbox.objects import gang, nodes, pod, priority_class
+from muster.sandbox.objects import gang, namespace, nodes, pod, priority_class
 from muster.sandbox.waiting import consistently, eventually
 from tests.world import configuration
 
@@ -102,6 +102,31 @@ async def test_a_held_node_is_kept_from_autoscalers_and_the_next_leader_undoes_t
     await cluster.delete("Pod", "urgent-0")
     await cluster.start_muster("--no-leader-elect")
     await eventually(is_unprotected)
+
+
+async def test_a_held_node_is_protected_although_its_kubelet_reports_just_before_the_patch(cluster, proxy):
+    async def report_first(_, forward):
+        await cluster.request("PATCH", "/api/v1/nodes/node-0/status", {"status": {"nodeInfo": {"bootID": "new"}}})
+        return await forward()
+
+    async def annotations():
+        return (await cluster.get("Node", "node-0"))["metadata"].get("annotations")
+
+    proxy.on("^PATCH /api/v1/nodes/", report_first, times=1)
+    await preempting(cluster, "--master", proxy.url)
+    assert (await eventually(annotations))["cluster-autoscaler.kubernetes.io/scale-down-disabled"] == "true"
+    assert len(proxy.seen("^PATCH /api/v1/nodes/")) == 2
+
+
+async def test_a_gang_is_bound_while_another_namespace_is_throttled(cluster, proxy):
+    proxy.on("^(POST|PATCH) .*/namespaces/noisy/", refuse(429, Retry_After="60"))
+    await cluster.start_muster("--master", proxy.url)
+    await cluster.create(namespace("noisy"), nodes(1, cpu=4))
+    await cluster.create(pod("flood", cpu=1, namespace="noisy"))
+    await eventually(lambda: proxy.seen("/noisy/.*binding"))
+    await cluster.create(gang("train", 2, cpu=1))
+    await eventually(lambda: cluster.bound("train") == 2)
+    assert len(proxy.seen("/noisy/.*binding")) == 1
 
 
 async def test_a_late_condition_does_not_land_on_a_pod_that_has_been_bound(cluster, proxy):

@@ -10,8 +10,9 @@ import yaml
 from muster import shipped
 from muster.sandbox.cluster import CONFIGMAP, SYSTEM, Cluster
 from muster.sandbox.control_plane import ControlPlane
-from muster.sandbox.objects import namespace
+from muster.sandbox.objects import namespace, nodes
 from muster.sandbox.processes import Workspace
+from muster.sandbox.waiting import eventually
 
 ROOT = Path(__file__).parents[1]
 CHART = ROOT / "chart"
@@ -105,6 +106,23 @@ async def test_without_a_cluster_the_chart_renders_a_configmap_only_if_it_is_giv
     assert not {"runAsUser", "runAsGroup"} & default["Deployment"]["spec"]["template"]["spec"]["securityContext"].keys()
     given = await rendered("--set", "configuration=actions: enqueue")
     assert list(given["ConfigMap"]["data"].values()) == ["actions: enqueue"]
+
+
+async def test_what_the_image_is_given_to_do_on_kind_works_in_the_sandbox(cluster, muster):
+    await cluster.create(nodes(2))
+    created = await succeeds(cluster, "kubectl", "create", "-f", ROOT / "e2e" / "kind-job.yaml", "-o", "name")
+    job = created.stdout.strip()
+
+    def running():
+        pods = [pod for pod in cluster.kubelets.pods.values() if pod["status"]["phase"] == "Running"]
+        assert len(pods) == 2
+        return pods
+
+    pods = await eventually(running)
+    hosts = (await cluster.get("ConfigMap", f"{job.partition('/')[2]}-svc"))["data"]["peer.host"]
+    assert set(hosts.split()) == {"{hostname}.{subdomain}".format(**pod["spec"]) for pod in pods}
+    assert "/etc/volcano" in [mount["mountPath"] for mount in pods[0]["spec"]["containers"][0]["volumeMounts"]]
+    await succeeds(cluster, "muster", "queues", "--kubeconfig", await cluster.kubeconfig_of("muster"))
 
 
 @pytest.mark.parametrize("script", ["kind.sh", "kind-image.sh"])

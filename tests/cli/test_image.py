@@ -14,6 +14,7 @@ from muster.cli.main import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 SNAPSHOT = ROOT / "tests" / "explain" / "snapshot-format-1.json"
+JOB = ROOT / "examples" / "job.yaml"
 QUEUE = "{apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue, metadata: {name: team}, spec: {weight: 1}}"
 
 
@@ -36,7 +37,7 @@ def python(tmp_path_factory):
     def run(code, *words, stdin=""):
         command = [sys.executable, "-P", "-c", f"import sys; sys.modules['rattler'] = None\n{code}", *map(str, words)]
         environment = os.environ | {"PYTHONPATH": str(installed), "KUBECONFIG": os.devnull}
-        return subprocess.run(command, env=environment, input=stdin, capture_output=True, text=True, timeout=120)
+        return subprocess.run(command, env=environment, input=stdin, capture_output=True, errors="replace", timeout=120)
 
     return run
 
@@ -57,6 +58,26 @@ def test_every_module_that_is_left_in_the_image_can_be_imported(python):
     modules = set(result.stdout.split())
     assert {"muster.daemon.process", "muster.ui.server", "muster_plugins.gang"} <= modules
     assert not {"muster.sandbox", "muster.sim.faults"} & modules
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--help"],
+        ["queues", "--snapshot", SNAPSHOT],
+        ["why", "train", "--snapshot", SNAPSHOT],
+        ["check", "--offline", "-f", JOB],
+    ],
+)
+def test_the_commands_need_no_module_that_windows_lacks_and_print_in_its_encoding(python, words):
+    result = python(
+        "sys.modules |= dict.fromkeys(['uvloop', 'fcntl', 'grp', 'pwd', 'resource', 'termios'])\n"
+        "sys.stdout.reconfigure(encoding='cp1252')\n"
+        "import muster.kube.client\n"
+        "from muster.cli.main import main; main()",
+        *words,
+    )
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_help_lists_every_command(muster):
