@@ -7,14 +7,17 @@ permissions:
 jobs:
   sandbox:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
-      matrix: {python: ["3.11", "3.13"]}
+      matrix:
+        include:
+          - {python: "3.11", targets: test test-lowest}
+          - {python: "3.13", targets: test}  # Some of the lowest versions have no wheels for it.
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with: {python-version: "${{ matrix.python }}"}
-      - run: .ci/run
+      - run: .ci/run ${{ matrix.targets }}
       - run: make demo
   kind:
     runs-on: ubuntu-latest
