@@ -111,9 +111,11 @@ async def test_a_job_keeps_its_nodes_through_a_restart_and_its_retries_through_a
     await cluster.create(gang("urgent", 2, cpu=4, priority="high"))
     await cluster.until_said("train", "urgent", "preempt")
     await cluster.until_said("train", "Insufficient cpu")
+    await eventually(lambda: cluster.running("urgent") == 2)
+    assert cluster.ever_bound("young") == 0
+    await cluster.delete("Pod", "young-0")  # It could take the first node that is freed, before the second one is.
     await cluster.finish("urgent")
     await until_status(cluster, "Running", running=2, retryCount=1)
-    assert cluster.ever_bound("young") == 0
 
 
 async def test_a_job_whose_pod_is_always_rejected_fails_with_the_cause(cluster, muster):
