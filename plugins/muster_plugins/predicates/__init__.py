@@ -32,6 +32,10 @@ class Predicates(Plugin):
             rules.affinity or rules.anti_affinity or view.index(inter_pod.AntiAffinityIndex).matching(pod, view)
         )
 
+    def only_excludes(self, pod: Pod) -> bool:
+        rules = pod.shape.rules
+        return not (pod.volumes or rules.disks or rules.spread or rules.affinity)
+
     def checks(self, pod: Pod, gang: Gang, view: View) -> Iterator[Check | Refusal]:
         rules = pod.shape.rules
         choice = rules.nodes if self._node_affinity else None

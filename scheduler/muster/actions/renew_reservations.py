@@ -1,21 +1,19 @@
 """Moves each reservation onto the room that has freed up, before anything else can take it.
 
-Only the reservations that a change can affect are looked at, and most of those are repaired where they changed.
+Only the reservations that a change can affect are looked at, and those are repaired where they changed. One that might
+do better on quite other nodes is planned again too, but at a limited rate, since it is sound as it is.
 """
 
 from collections.abc import Iterator
-from typing import cast
-
-import numpy as np
+from math import inf
 
 from muster.actions.reserve import DRIFT, amend_reservation, replan_reservation
 from muster.actions.session import Session
-from muster.framework.survey import Survey
-from muster.reservation.lifetimes import FinishingPods, hold_behind
+from muster.reservation.lifetimes import hold_behind
 from muster.reservation.rank import standings
-from muster.reservation.repair import Blockers, FreedRoom, may_displace, relocate
+from muster.reservation.repair import Blockers, ChangedNodes, move_to_freed_room, relocate_displaced
 from muster.reservation.turns import award_turn
-from muster.state.entries import Entry, State
+from muster.state.entries import State
 from muster.state.gangs import Gang, Hold
 
 
@@ -24,61 +22,63 @@ def renew_reservations(session: Session) -> Iterator[None]:
         session.postpone_reservation(claimant, session.now)
     if not session.holds:
         return
-    changed, freed = set(session.changed_nodes), FreedRoom(session.nodes.named(session.changed_nodes), session)
-    for gang in standings(session).ranks:
-        if not (gang.hold and gang.hold.state is State.RESERVED and session.is_live(gang)):
-            continue
-        held = gang.held_entries()
-        is_disturbed = any(entry.node in changed for entry in held)
-        could_gain = any(freed.copies(shape) is not None for shape in {entry.pod.shape for entry in held})
-        if is_disturbed or could_gain or gang.key in session.waitlist.ready:
-            with session.guard(gang):
-                if (
-                    gang.key in session.waitlist.ready
-                    or gang.hold.by_rule
-                    or not _repair(session, gang, gang.hold, freed)
-                ):
+    changed, ready = ChangedNodes(session.changed_nodes, session), session.waitlist.ready
+    is_affected = any(gang.key in ready or changed.affect(gang) for gang in session.holds)
+    for gang in standings(session).ranks if is_affected else ():
+        if _is_reserved(gang, session) and (gang.key in ready or changed.affect(gang) or _may_improve(gang, session)):
+            with session.guard(gang), changed.following_moves():
+                if gang.key in ready or not _repair(session, gang, changed) or _takes_replan(gang, session):
                     replan_reservation(session, gang)
-            changed.update(gang.held_nodes())
-            freed.take(gang)
             yield
+        changed.pass_over(gang)
+    yield from _improve(session)
 
 
-def _repair(session: Session, gang: Gang, before: Hold, freed: FreedRoom) -> bool:
-    """Returns False if the whole reservation should be planned again."""
+def _is_reserved(gang: Gang, session: Session) -> bool:
+    return gang.hold is not None and gang.hold.state is State.RESERVED and session.is_live(gang)
+
+
+def _may_improve(gang: Gang, session: Session) -> bool:
+    return gang.key in session.holds.improvable and session.holds.replans.next_at <= session.now
+
+
+def _takes_replan(gang: Gang, session: Session) -> bool:
+    return gang.key in session.holds.improvable and session.holds.replans.take(session.now)
+
+
+def _improve(session: Session) -> Iterator[None]:
+    holds = session.holds
+    while holds.improvable and holds.replans.take(session.now):
+        with session.guard(gang := holds.improvable.pop(next(iter(holds.improvable)))):
+            replan_reservation(session, gang)
+        yield
+    if holds.improvable:
+        session.waitlist.resume_at(holds.replans.next_at)
+
+
+def _repair(session: Session, gang: Gang, changed: ChangedNodes) -> bool:
+    """Returns False if the whole reservation must be planned again."""
+    if (before := gang.hold) is None or before.by_rule:
+        return False
     blockers = Blockers(gang, session)
-    yielding, usable = blockers.yielding if may_displace(gang) else [], session.nodes.usable
+    if move_to_freed_room(gang, [*blockers.lost, *blockers.blocked()], changed, session):
+        blockers = Blockers(gang, session)
     if blockers.lost:
-        if not relocate(gang, blockers.lost, FinishingPods(session, gang, usable, yielding), usable, session):
+        if not relocate_displaced(gang, blockers.lost, session):
             return False
-        blockers, before = Blockers(gang, session), Hold(State.RESERVED, terms=before.terms)
-    if _gain(session, gang, blockers.blocked(), yielding, freed):
         blockers = Blockers(gang, session)
     hold, table = hold_behind(blockers.rows, session), session.ledger.pods
-    is_later = before.start is not None and not hold.is_clear and (hold.start or np.inf) > before.start + DRIFT
     only_borrowers = not hold.is_clear and all(table.entry(row).pod.borrows for row in blockers.rows.tolist())
-    if blockers.lost or is_later or only_borrowers or hold.terms > before.terms:
+    if blockers.lost or only_borrowers or hold.terms > before.terms:
         return False
     amend_reservation(session, gang, hold)
     if hold.is_clear:
+        session.holds.improvable.pop(gang.key, None)
         session.waitlist.wake(gang)
+    elif _is_later(hold, before):
+        session.holds.improvable[gang.key] = gang
     return True
 
 
-def _gain(session: Session, gang: Gang, blocked: list[Entry], yielding: list[Gang], freed: FreedRoom) -> bool:
-    """Moves the members that have longest to wait onto freed room, and returns whether any moved."""
-    for shape in dict.fromkeys(entry.pod.shape for entry in blocked):
-        if (copies := freed.copies(shape)) is None:
-            continue
-        alike = [entry for entry in blocked if entry.pod.shape == shape]
-        survey = Survey(alike[0].pod, gang, copies > 0, session)
-        own = [cast(int, session.nodes.slot(entry.node)) for entry in gang.held_entries()]
-        copies = np.minimum(
-            np.maximum(copies - np.bincount(own, minlength=len(copies)), 0),
-            survey.capacity(session.nodes.free, survey.reachable),
-        )
-        if moving := alike[: int(copies.sum())]:
-            source = FinishingPods(session, gang, copies > 0, yielding, running=False)
-            if relocate(gang, moving, source, copies > 0, session):
-                return True
-    return False
+def _is_later(hold: Hold, before: Hold) -> bool:
+    return before.start is not None and (hold.start or inf) > before.start + DRIFT

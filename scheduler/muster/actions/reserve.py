@@ -14,10 +14,14 @@ from muster.placement.member_selection import MemberSelector
 from muster.reservation.planner import ReservationPlanner
 from muster.reservation.rank import order_in_queue, standings, yielding_to_reservation
 from muster.reservation.turns import award_turn
+from muster.state.entries import State
 from muster.state.gangs import Gang, Hold, HoldTerms
 
 DRIFT = 10.0
-"""The end of a pod that has not begun moves with the clock. If each move were news, sessions would never stop."""
+"""An estimated start must move by this many seconds to count as a change.
+
+The expected end of a pod that has not started moves with the clock, and would otherwise cause endless sessions.
+"""
 
 _FAILED_PLANS_PER_SESSION = 4
 _AFTER_A_FAILED_PLAN = 5.0, 300.0
@@ -71,8 +75,7 @@ def amend_reservation(session: Session, gang: Gang, hold: Hold) -> None:
 
 def _overdue(session: Session) -> list[list[Gang]]:
     """For each queue, in order, the overdue gangs that are ahead of its present holder."""
-    queues = standings(session)
-    holders = {gang.queue: gang for gang in queues.ranks}
+    holders = {gang.queue: gang for gang in session.holds if gang.hold and gang.hold.state is State.RESERVED}
     lines: defaultdict[str, list[Gang]] = defaultdict(list)
     refused = (gang for gang in session.refused() if gang.refusal and gang.refusal.kind.reservable)
     # Of gangs that are alike, the first in their line is the oldest, and speaks for them all.
@@ -83,8 +86,9 @@ def _overdue(session: Session) -> list[list[Gang]]:
                 lines[gang.queue].append(gang)
     for line in lines.values():
         line.sort(key=lambda gang: (-gang.priority, gang_rank(gang, session)))
+    rank = standings(session).rank
     return sorted(
-        lines.values(), key=lambda line: queues.rank(line[0], line[0].refusal.demand if line[0].refusal else NOTHING)
+        lines.values(), key=lambda line: rank(line[0], line[0].refusal.demand if line[0].refusal else NOTHING)
     )
 
 
@@ -134,7 +138,7 @@ def _apply_for_turn(session: Session, gang: Gang) -> None:
     if gang.hold and gang.hold.terms is not HoldTerms.FIRM:
         session.turns.withdraw(gang)
     elif gang.queue not in session.turns.applicants:
-        session.turns.apply(gang, requests_of([entry.pod for entry in gang.held_entries()]))
+        session.turns.apply(gang, session.holds.room_of(gang).amounts)
 
 
 def _steadied(hold: Hold, gang: Gang, session: Session) -> Hold:

@@ -60,8 +60,13 @@ class Session(SchedulerView):
                 yield gang
 
     def unable_to_start(self) -> list[Gang]:
-        """The gangs that were refused although no pod seemed to be in the way of their reservations."""
-        return [gang for gang in self.refused() if gang.hold and gang.hold.is_clear]
+        """The gangs with reservations that were refused for something other than the pods that they wait for."""
+        reserved = ((gang, gang.hold) for gang in self.refused() if gang.hold and gang.hold.state is State.RESERVED)
+        return [
+            gang
+            for gang, hold in reserved
+            if hold.is_clear or hold.by_rule or not (gang.refusal and gang.refusal.kind.reservable)
+        ]
 
     def attempt(self, gang: Gang) -> contextlib.AbstractContextManager[Attempt]:
         return attempt_for(gang, self)

@@ -21,10 +21,10 @@ NAMES = {name: name for name in ("enqueue", *PLACING, *POLICIES)} | {"gangpreemp
 def run_actions(session: Session) -> Iterator[str]:
     """Pauses between attempts, with the action that made the last one. That is the released metric label `action`."""
     evicting = [name for name in session.profile.actions if name in POLICIES]
-    session.wakeups.wake_stale()
     # Holds are renewed first, so that nothing is placed in the room that has freed up for them.
     yield from _labelled("renew_evictions", renew_evictions(session))
     yield from _labelled("renew_reservations", renew_reservations(session))
+    session.wakeups.wake_stale()
     yield from _labelled("enqueue", enqueue(session))
     for placing in filter(session.has_action, PLACING):
         for _ in PLACING[placing](session):

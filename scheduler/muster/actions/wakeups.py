@@ -5,7 +5,8 @@ somebody to evict. A line that passes none is still tried again in the end, at a
 true. A search for victims that has failed is repeated in that way too.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.resources import NOTHING
 from muster.quota.headroom import headroom
-from muster.reservation.rank import standings
+from muster.reservation.rank import order_in_queue, standings
 from muster.state.entries import ASSUMED, BOUND, State
 from muster.state.gangs import Gang, HoldTerms
 from muster.state.nodes import Amounts, Mask, Slots
@@ -21,7 +22,7 @@ from muster.state.nodes import Amounts, Mask, Slots
 _ALWAYS_REFRESHED = 8
 """If no more lines than this are stale, they are all tried at once."""
 _REFRESH_BATCH = 4
-_SECONDS_PER_REFRESH = 1.0
+_SECONDS_PER_REFRESH = 2.0
 _SEARCH_URGENCY = 10
 """A line that has somebody to evict is refreshed this many times as often as one that has not."""
 
@@ -75,14 +76,16 @@ class Wakeups:
         rows = np.flatnonzero(lines["live"] & (lines["due"] <= self._view.now))
         if not len(rows):
             return ()
-        priorities, created = np.full(len(queues), -inf), np.full(len(queues), inf)
+        serials = np.zeros(len(queues), np.int64)
         for name in holders.keys() & queues.keys():
-            priorities[queues[name]], created[queues[name]] = holders[name].priority, holders[name].created
-        queue, priority = lines["queue"][rows], lines["priority"][rows]
-        rows = rows[
-            (priority > priorities[queue])
-            | ((priority == priorities[queue]) & (lines["created"][rows] <= created[queue]))
-        ]
+            serials[queues[name]] = self._view.holds.room_of(holders[name]).serial
+        serials = serials[lines["queue"][rows]]
+        is_undecided = (serials > 0) & (serials != lines["behind"][rows])
+        for row, serial in zip(rows[is_undecided].tolist(), serials[is_undecided].tolist(), strict=True):
+            first = self._waitlist.first_at(row)
+            if first.queue in holders and order_in_queue(first) >= order_in_queue(holders[first.queue]):
+                lines["behind"][row] = serial
+        rows = rows[(serials == 0) | (serials != lines["behind"][rows])]
         return map(self._waitlist.first_at, rows[self._within_capability(rows)].tolist())
 
     def parked(self, rows: Slots, unseen_room: bool) -> None:
@@ -192,14 +195,18 @@ class Wakeups:
         has_victims = np.zeros(len(rows), np.bool_)
         if len(rows) and view.has_action("preempt"):
             # A member above its gang's minimum counts as half a step lower than its priority.
-            weakest = self._weakest_running()[lines["queue"][rows]]
+            weakest = self._of_usage("weakest", self._weakest_running)[lines["queue"][rows]]
             has_victims |= weakest < 2 * lines["priority"][rows] + lines["short"][rows]
         if len(rows) and view.has_action("reclaim"):
             scarce, names = lines["scarce"][rows], list(self._waitlist.resources)
             for code in np.flatnonzero(np.bincount(scarce)).tolist():
-                reclaimable = self._reclaimable(names[code])[lines["queue"][rows]]
+                reclaimable = self._of_usage(names[code], partial(self._reclaimable, names[code]))[lines["queue"][rows]]
                 has_victims |= (scarce == code) & (lines.amounts(names[code])[rows] <= reclaimable)
         return has_victims & lines["may_evict"][rows]  # type: ignore[no-any-return]
+
+    def _of_usage(self, name: str, compute: Callable[[], Amounts]) -> Amounts:
+        """A value for each queue, which is kept until a queue's use changes."""
+        return self._view.memo((Wakeups, name, self._view.ledger.usage_version, len(self._waitlist.queues)), compute)
 
     def _weakest_running(self) -> Amounts:
         """For each queue, twice the lowest priority that runs in it, and one more unless that gang has a surplus."""

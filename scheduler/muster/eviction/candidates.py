@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muster.framework.points import Scores
+from muster.framework.points import Cost, Scores
 from muster.framework.view import View
 from muster.model.resources import Resources
 from muster.state.entries import Entry
@@ -33,11 +33,15 @@ class Prices(NamedTuple):
     ranks: Scores
     work: Scores
 
+    def by_slot(self, within: Mask) -> dict[int, Cost]:
+        slots, ranks, work = (column[within[self.slots]].tolist() for column in self)
+        return dict(zip(slots, zip(zip(ranks), work, strict=True), strict=True))
+
 
 class Candidates:
     def __init__(self, view: View, rows: Slots, ranks: Scores, work: Scores) -> None:
         """`rows` are rows of the ledger's table of pods. A lower rank is cheaper, and then less work."""
-        self._table, self._nodes = view.ledger.pods, view.nodes
+        self._view, self._table, self._nodes = view, view.ledger.pods, view.nodes
         self.rows, self.ranks, self.work = rows, ranks, work
         self.slots: Slots = self._table["slot"][rows]
         self._room: dict[str, Amounts] = {}
@@ -52,6 +56,20 @@ class Candidates:
 
     def on(self, slot: int) -> list[Entry]:
         return [self._table.entry(row) for row in self.rows[self.slots == slot].tolist()]
+
+    def within(self, nodes: Mask) -> "Candidates":
+        chosen = np.flatnonzero(nodes[self.slots])
+        return Candidates(self._view, self.rows[chosen], self.ranks[chosen], self.work[chosen])
+
+    def by_price_on(self, slot: int) -> Iterator[tuple[float, float, Resources]]:
+        """The rank, the work and the requests of each candidate on that node, cheapest first."""
+        order, slots, _ = self._by_node
+        for each in order[slots.searchsorted(slot) : slots.searchsorted(slot, "right")].tolist():
+            yield (
+                self.ranks.item(each),
+                self.work.item(each),
+                self._table.entry(self.rows.item(each)).pod.shape.requests,
+            )
 
     def cheapest_first(self, among: Mask) -> Iterator[Entry]:
         """`among` has a value for each candidate."""

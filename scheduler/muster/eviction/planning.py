@@ -29,26 +29,31 @@ class Plan(NamedTuple):
     displaced: list[Entry]
     """The members of other gangs whose reserved room it takes."""
 
+    @classmethod
+    def of(cls, placement: list[Entry], in_the_way: Sequence[Entry]) -> "Plan":
+        return cls(
+            placement,
+            [entry for entry in in_the_way if ASSUMED <= entry.state <= BOUND],
+            [entry for entry in in_the_way if entry.state is LEAVING],
+            [entry for entry in in_the_way if entry.holds_room],
+        )
+
 
 def plan(
     view: SchedulerView, attempt: Attempt, members: Sequence[Pod], source: VictimSource, within: Mask
 ) -> Plan | Refusal:
     """The members must hold no room while they are planned."""
-    stuck = [entry.node for entry in view.ledger.leaving.values() if is_stuck(entry, view)]
     with view.ledger.transaction():
         search = VictimSearch(attempt.gang, source, view)
         start = search.checkpoint()
-        outcome = _Planner(attempt, members, source, search, within & ~view.nodes.named(stuck)).run()
+        outcome = _Planner(attempt, members, source, search, without_stuck_nodes(within, view)).run()
         taken = [entry for unit in search.taken for entry in unit.entries]
         search.undo(start)
-    if isinstance(outcome, Refusal):
-        return outcome
-    return Plan(
-        outcome,
-        [entry for entry in taken if ASSUMED <= entry.state <= BOUND],
-        [entry for entry in taken if entry.state is LEAVING],
-        [entry for entry in taken if entry.holds_room],
-    )
+    return outcome if isinstance(outcome, Refusal) else Plan.of(outcome, taken)
+
+
+def without_stuck_nodes(within: Mask, view: SchedulerView) -> Mask:
+    return within & ~view.nodes.named(entry.node for entry in view.ledger.leaving.values() if is_stuck(entry, view))
 
 
 def stops_at(entry: Entry, now: Time) -> Time:

@@ -97,9 +97,7 @@ class VictimSearch:
         return _total(self.taken) if self.taken else self._fitter.cost()
 
     def prices(self, pod: Pod, within: Mask) -> Mapping[int, Cost]:
-        prices = self._candidates.prices(pod.shape.requests)
-        slots, ranks, work = (column[within[prices.slots]].tolist() for column in prices)
-        return dict(zip(slots, zip(zip(ranks), work, strict=True), strict=True))
+        return self._candidates.prices(pod.shape.requests).by_slot(within)
 
     def checkpoint(self) -> Hashable:
         return self._ledger.checkpoint(), _Snapshot(list(self.taken))

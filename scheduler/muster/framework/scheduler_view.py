@@ -38,6 +38,11 @@ class SchedulerView(View):
                 return True
         return False
 
+    def only_excludes(self, pod: Pod, gang: Gang) -> bool:
+        """Whether all that the pod does to its siblings' choice of nodes is said by its checks that are `exclusive`."""
+        particulars = (plugin for plugin in self.profile.tiers.particulars if plugin.particular(pod, gang, self))
+        return all(hasattr(plugin, "only_excludes") and plugin.only_excludes(pod) for plugin in particulars)
+
     def has_action(self, name: str) -> bool:
         return name in self.profile.actions
 

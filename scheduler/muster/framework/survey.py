@@ -12,7 +12,7 @@ from muster.model.pods import Pod
 from muster.model.refusals import Change, Cure, Refusal
 from muster.model.resources import PODS
 from muster.state.gangs import Gang
-from muster.state.nodes import LARGEST, Amounts, Mask, copies_in
+from muster.state.nodes import LARGEST, Amounts, Mask, Slots, copies_in
 
 Room = Callable[[str], Amounts]
 
@@ -51,6 +51,15 @@ class Survey:
     @property
     def one_per_node(self) -> bool:
         return any(check.exclusive and check.domains is None for check in self.checks)
+
+    @cached_property
+    def is_one_to_a_node(self) -> bool:
+        """Whether placing this pod rules out its own node for its like, and changes nothing on any other."""
+        affected = [check for check in self.checks if check.exclusive or check.domains is not None]
+        return bool(affected) and all(
+            check.exclusive and (check.domains is None or _are_distinct(check.domains[self.allowed]))
+            for check in affected
+        )
 
     def capacity(self, room: Room, among: Mask) -> Amounts:
         """At most how many pods like this one each node could take."""
@@ -105,3 +114,7 @@ class Survey:
         for check in checks:
             passing = passing & check.passes
         return passing
+
+
+def _are_distinct(codes: Slots) -> bool:
+    return bool(codes.min(initial=0) >= 0 and np.bincount(codes).max(initial=0) <= 1)

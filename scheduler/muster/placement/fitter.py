@@ -20,6 +20,9 @@ Run = list[Pod]
 """Members that every rule treats alike."""
 
 
+_FEW = 4
+
+
 class Fitter(Assigner):
     """The placer that uses only the room that is free now."""
 
@@ -104,13 +107,17 @@ class Fitter(Assigner):
         # A sibling that was placed since the run was made may repel some of its labels, and not others.
         examples = {id(pod.labels): pod for pod in run}.values() if self._gang.placed else run[:1]
         particular = any(map(self.particular, examples))
-        for batch in ([pod] for pod in run) if particular else [run]:
+        spreads = particular and len(run) > _FEW and self._is_one_to_a_node(run[0], within)
+        for batch in ([pod] for pod in run) if particular and not spreads else [run]:
             survey = self.survey(batch[0], within)
             if np.count_nonzero(survey.feasible) < len(batch):
                 copies = survey.capacity(self._view.nodes.room, survey.feasible)
                 if copies.sum() < len(batch):
                     return Miss.of(survey, copies, self._view)
-            slots = Ranking(batch[0], self._gang, survey.feasible, self._view).best(len(batch))
+            slots = Ranking(batch[0], self._gang, survey.feasible, self._view).best(len(batch), one_each=spreads)
             for pod, slot in zip(batch, slots, strict=True):
                 self.assume(pod, slot, particular)
         return None
+
+    def _is_one_to_a_node(self, pod: Pod, within: Mask) -> bool:
+        return self._view.only_excludes(pod, self._gang) and self.survey(pod, within).is_one_to_a_node

@@ -23,7 +23,7 @@ class Ranking:
                 if before_packing or self._packer is None:
                     self._preferred = scores if self._preferred is None else self._preferred + scores
 
-    def best(self, count: int) -> list[int]:
+    def best(self, count: int, one_each: bool = False) -> list[int]:
         """The slots that `count` pods would take if each in turn took the best. They must all fit."""
         slots = self._slots
         if len(slots) == 1:
@@ -31,6 +31,8 @@ class Ranking:
         scores = self._scores(slots, 1)
         if count == 1:
             return [int(slots[scores.argmax()])]
+        if one_each:
+            return list(slots[np.argsort(-scores, kind="stable")[:count]].tolist())
         if len(slots) > count:
             # No other node is reached before all of these have been used.
             slots = slots[np.sort(np.argpartition(-scores, count - 1)[:count])]

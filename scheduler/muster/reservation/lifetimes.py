@@ -14,6 +14,7 @@ from muster.model.refusals import Refusal
 from muster.state.entries import ASSUMED, LEAVING, RESERVED, Entry, State
 from muster.state.gangs import Gang, Hold, HoldTerms
 from muster.state.nodes import Mask, Slots
+from muster.state.pod_table import FOREIGN
 
 _DOUBTFUL = 1e15
 _LOOKAHEAD = 2
@@ -84,20 +85,18 @@ class FinishingPods:
         table = self._table = view.ledger.pods
         rows = np.flatnonzero(within[table["slot"]] & table["live"])
         state = table["state"][rows]
-        chosen = (state == RESERVED) & table.in_gangs(yielding)[rows]
+        chosen = (state == RESERVED) & table.in_gangs(yielding, rows)
         if running:
-            others = table.ours[rows] & ~table.in_gangs([gang])[rows]
+            others = ~table.in_gangs([gang, FOREIGN], rows)
             chosen |= (state == LEAVING) | ((state >= ASSUMED) & others & ~table["always"][rows])
         rows = rows[chosen]
         self._candidates = Candidates(view, rows, outlook(rows, view).ranks, table.sizes(rows))
-        self._positions = np.zeros(len(table["live"]), np.intp)
-        self._positions[rows] = np.arange(len(rows))
 
     def candidates(self) -> Candidates:
         return self._candidates
 
     def cost(self, entry: Entry) -> Cost:
-        position = self._positions[self._table.row(entry)]
+        position = self._candidates.rows.searchsorted(self._table.row(entry))
         return (self._candidates.ranks.item(position),), self._candidates.work.item(position)
 
     def unit(self, entry: Entry, besides: Sequence[Entry]) -> VictimSet | None:

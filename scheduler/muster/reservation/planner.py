@@ -7,10 +7,15 @@ import numpy as np
 
 from muster.eviction.planning import Plan, plan
 from muster.model.pods import Pod
+from muster.model.refusals import Refusal
 from muster.placement.attempt import Attempt, requests_of
 from muster.reservation.lifetimes import FinishingPods, hold_behind, outlook
+from muster.reservation.soonest_room import plan_by_room, suits_plan_by_room
 from muster.state.gangs import Gang, Hold, HoldTerms
 from muster.state.nodes import Mask
+
+_MOST_TO_SEARCH_FOR = 512
+"""For a larger gang, the search would keep the scheduler from all other work for seconds."""
 
 
 class ReservationPlan(NamedTuple):
@@ -43,11 +48,20 @@ class ReservationPlanner:
         return other if present is None or (other and other.wait < present.wait) else present
 
     def _plan(self, mask: Mask, yielding: Sequence[Gang]) -> ReservationPlan | None:
-        view, attempt = self._view, self._attempt
-        found = plan(view, attempt, self._members, FinishingPods(view, attempt.gang, mask, yielding), mask)
-        if not isinstance(found, Plan):
+        """Counting sees only the nodes that the rules allow now. If that rules out good ones, the search is made."""
+        view, attempt, members = self._view, self._attempt, self._members
+        source = FinishingPods(view, attempt.gang, mask, yielding)
+        if suits_plan_by_room(attempt, members):
+            found = self._judge(plan_by_room(attempt, members, source, mask))
+            is_simple = len({pod.shape for pod in members}) == 1 and not self._is_barred_by_pods(mask)
+            if is_simple or (found and found.hold.terms is HoldTerms.FIRM) or len(members) > _MOST_TO_SEARCH_FOR:
+                return found
+        return self._judge(plan(view, attempt, members, source, mask))
+
+    def _judge(self, found: Plan | Refusal) -> ReservationPlan | None:
+        if isinstance(found, Refusal):
             return None
-        table = view.ledger.pods
+        view, table = self._view, self._view.ledger.pods
         rows = table.rows_of([*found.victims, *found.awaited])
         wait = float(outlook(rows, view).ranks.max(initial=0)), round(float(table.sizes(rows).sum()), 9)
         return ReservationPlan(wait, hold_behind(rows, view, self._is_kept_out_by_rule(found)), found)
@@ -56,7 +70,10 @@ class ReservationPlanner:
         nodes, planned = self._view.nodes, {entry.node for entry in found.placement}
         if any(entry.node not in planned for entry in (*found.victims, *found.awaited)):
             return True
-        fitter, within = self._attempt.fitter, nodes.named(planned)
+        return self._is_barred_by_pods(nodes.named(planned))
+
+    def _is_barred_by_pods(self, within: Mask) -> bool:
+        fitter = self._attempt.fitter
         examples = {(pod.shape, pod.volumes): pod for pod in self._members}.values()
         surveys = (fitter.survey(pod, within) for pod in examples if fitter.particular(pod))
         return any(not np.array_equal(survey.allowed, survey.eligible) for survey in surveys)

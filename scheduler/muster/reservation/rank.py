@@ -1,6 +1,6 @@
 """The order of reservations, and who may take the room that one holds."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from math import inf
 
@@ -29,7 +29,7 @@ def order_in_queue(gang: Gang) -> tuple[int, float, GangKey]:
 def standings(view: SchedulerView) -> "Standings":
     state = view.state
     return view.memo(
-        (Standings, state.ledger.version, state.holds.version, state.turns.claimant), lambda: Standings(view)
+        (Standings, state.ledger.usage_version, state.holds.version, state.turns.claimant), lambda: Standings(view)
     )
 
 
@@ -40,6 +40,7 @@ class Standings:
         self._view, self._tree = view, view.queues
         self._fullness: dict[str, float] = {}
         self._takers: dict[GangKey, Mask] = {}
+        self._paths: dict[str, list[tuple[str, int]]] = view.nodes.cached((Standings, view.queues, "paths"), dict)
         self.positions: dict[str, int] = view.nodes.cached(
             (Standings, view.queues), lambda: {branch.name: position for position, branch in enumerate(view.queues)}
         )
@@ -59,7 +60,7 @@ class Standings:
             gang,
             [
                 view.fullness(name, view.account(name).reserved.beyond(present).plus(asked))
-                for name in self._tree.lineage(gang.queue)[-2::-1]
+                for name, _ in self._path(gang.queue)
             ],
         )
 
@@ -82,15 +83,25 @@ class Standings:
 
     def _holder_rank(self, gang: Gang) -> ReservationRank:
         if gang.hold and gang.hold.terms is not HoldTerms.FIRM:
-            return self.rank(gang, requests_of([entry.pod for entry in gang.held_entries()]))
-        return self._rank(gang, [self.fullness(name) for name in self._tree.lineage(gang.queue)[-2::-1]])
+            return self.rank(gang, self._view.holds.room_of(gang).amounts)
+        return self._rank(gang, [self.fullness(name) for name, _ in self._path(gang.queue)])
 
     def _rank(self, gang: Gang, fullness: Sequence[float]) -> ReservationRank:
         """On each level of the tree, the queue's priority counts first, then the turn, then its use of its share."""
-        branch, has_turn = self._tree.get(gang.queue), gang is self._view.state.turns.claimant
-        priorities = [each.queue.priority for each in branch.lineage()][-2::-1] if branch else [0]
-        levels = ((-priority, -1 if has_turn else used) for priority, used in zip(priorities, fullness, strict=True))
-        return tuple(number for level in levels for number in level), gang.created, gang.key
+        has_turn, levels = gang is self._view.state.turns.claimant, list[float]()
+        for (_, priority), used in zip(self._path(gang.queue), fullness, strict=True):
+            levels += -priority, -1 if has_turn else used
+        return tuple(levels), gang.created, gang.key
+
+    def _path(self, queue: str) -> list[tuple[str, int]]:
+        """The queues from below the root down to this one, with their priorities."""
+        if queue not in self._paths:
+            branch = self._tree.get(queue)
+            lineage = (
+                [(each.name, each.queue.priority) for each in branch.lineage()][-2::-1] if branch else [(queue, 0)]
+            )
+            self._paths[queue] = lineage
+        return self._paths[queue]
 
     @cached_property
     def _below_share(self) -> Mask:
@@ -139,14 +150,19 @@ def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: SchedulerVi
     )
 
 
-def yielding_to_reservation(gang: Gang, members: Sequence[Pod], view: SchedulerView) -> list[Gang]:
+def yielding_to_reservation(
+    gang: Gang, members: Sequence[Pod], view: SchedulerView, among: Collection[Gang] | None = None
+) -> list[Gang]:
     """The reservations from which the gang's own may take room."""
+    if among is not None and not among:
+        return []
     queues = standings(view)
     rank = queues.ranks.get(gang) or queues.rank(gang, requests_of(members))
     return [
         holder
         for holder, theirs in queues.ranks.items()
         if holder is not gang
+        and (among is None or holder in among)
         and (
             theirs > rank
             or holder.queue == gang.queue

@@ -1,14 +1,34 @@
 """The room that is held for waiting gangs, after an eviction or by a reservation."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from muster.model.groups import HoldRecord
 from muster.model.objects import Time
+from muster.model.pods import Shape
 from muster.model.refusals import Change, Cure
-from muster.model.resources import Tally
+from muster.model.resources import NOTHING, Resources, Tally
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Account, Gang, Hold, HoldTerms
 from muster.state.ledger import Ledger
+from muster.state.rate_limit import RateLimit
+
+_REPLANS_AT_ONCE = 8
+_SECONDS_PER_REPLAN = 15.0
+
+
+class HeldRoom(NamedTuple):
+    """What one hold adds up to, wherever its members are."""
+
+    serial: int = 0
+    """No other hold has had this number."""
+    amounts: Resources = NOTHING
+    shapes: tuple[Shape, ...] = ()
+    counted_in: tuple[Account, ...] = ()
+    """The accounts in whose `reserved` it is."""
+
+
+_NO_ROOM = HeldRoom()
 
 
 class Holds:
@@ -20,14 +40,21 @@ class Holds:
     def __init__(self, ledger: Ledger, changes: set[Cure]) -> None:
         self._ledger, self._changes = ledger, changes
         self._gangs: dict[GangKey, Gang] = {}
-        self._reserved: dict[GangKey, tuple[tuple[Account, ...], Tally]] = {}
+        self._room: dict[GangKey, HeldRoom] = {}
         self.version = 0
+        """Grows when a hold is made or dropped, or its terms change."""
+        self.improvable: dict[GangKey, Gang] = {}
+        """The reservations that are sound, and that a new plan might let start sooner."""
+        self.replans = RateLimit(_REPLANS_AT_ONCE, _SECONDS_PER_REPLAN)
 
     def __iter__(self) -> Iterator[Gang]:
         return iter(self._gangs.values())
 
     def __bool__(self) -> bool:
         return bool(self._gangs)
+
+    def room_of(self, gang: Gang) -> HeldRoom:
+        return self._room.get(gang.key, _NO_ROOM)
 
     def on(self, slot: int) -> list[Gang]:
         """The gangs that hold room on that node."""
@@ -41,7 +68,9 @@ class Holds:
         unplanned = [entry.waiting() for entry in gang.held_entries() if entry.pod.uid not in planned]
         self._put([*unplanned, *(entry.moved_to(hold.state) for entry in placement)], gang)
         self._gangs[gang.key] = gang
+        self.improvable.pop(gang.key, None)
         self.amend(gang, hold)
+        self._recount(gang)
 
     def move(self, gang: Gang, placement: Sequence[Entry]) -> None:
         """Undoes the attempt in progress, and moves the room of some members. That of the others stays."""
@@ -53,7 +82,8 @@ class Holds:
         before, gang.hold = gang.hold, hold
         if before is None or hold.terms != before.terms or (hold.start or 0) > (before.start or 0):
             self._changes.add(Change.HOLDS)
-        self._count_reserved(gang)
+        if before and hold.terms != before.terms:
+            self._recount(gang)
 
     def drop(self, gang: Gang) -> None:
         """Gives the gang's held room back, for others to use."""
@@ -62,13 +92,15 @@ class Holds:
             self._changes.add(Change.ROOM)
             gang.hold = None
             del self._gangs[gang.key]
-            self._count_reserved(gang)
+            self.improvable.pop(gang.key, None)
+            self._recount(gang)
 
     def restore(self, gang: Gang, record: HoldRecord) -> None:
         """Takes over the last leader's record. The next session plans the hold again, and drops it if that fails."""
         if record.kind == "eviction" or record.nodes:
             gang.hold = Hold(State.HELD if record.kind == "eviction" else State.RESERVED, recorded=record.nodes)
             self._gangs[gang.key] = gang
+            self._recount(gang)
 
     def postpone(self, gang: Gang, until: Time) -> None:
         """The gang gets no reservation before that time."""
@@ -83,13 +115,19 @@ class Holds:
                     self._changes.add(Change.ROOM)
         self._ledger.commit()
 
-    def _count_reserved(self, gang: Gang) -> None:
+    def _recount(self, gang: Gang) -> None:
         self.version += 1
-        accounts, amounts = self._reserved.pop(gang.key, ((), Tally()))
-        for account in accounts:
-            account.reserved.add(amounts, -1)
-        if gang.hold and gang.hold.state is State.RESERVED and gang.hold.terms is HoldTerms.FIRM:
-            amounts = Tally.of(entry.pod.shape.requests for entry in gang.held_entries())
-            self._reserved[gang.key] = gang.accounts, amounts
-            for account in gang.accounts:
-                account.reserved.add(amounts)
+        before = self._room.pop(gang.key, _NO_ROOM)
+        for account in before.counted_in:
+            account.reserved.add(before.amounts, -1)
+        if gang.hold:
+            shapes = [entry.pod.shape for entry in gang.held_entries()]
+            is_firm = gang.hold.state is State.RESERVED and gang.hold.terms is HoldTerms.FIRM
+            room = self._room[gang.key] = HeldRoom(
+                self.version,
+                Tally.of(shape.requests for shape in shapes),
+                tuple(dict.fromkeys(shapes)),
+                gang.accounts if is_firm else (),
+            )
+            for account in room.counted_in:
+                account.reserved.add(room.amounts)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar, cast
 
 from muster.model.resources import Resources
-from muster.state.entries import FINISHED, LEAVING, WAITING, Entry, GangKey
+from muster.state.entries import ASSUMED, BOUND, FINISHED, LEAVING, RESERVED, WAITING, Entry, GangKey
 from muster.state.gangs import Account, Debtor, Gang
 from muster.state.indexes import Index
 from muster.state.nodes import Nodes
@@ -27,7 +27,9 @@ class Ledger:
         self.indexes: dict[object, Index] = {}
         self.pods = PodTable(nodes, self.gangs)
         self.version = 0
-        """Grows with every change that is committed."""
+        """Grows when a commit changes the room on a node."""
+        self.usage_version = 0
+        """Grows when a commit changes what a queue uses."""
         self.changed_nodes: set[str] = set()
         """The nodes whose entries have changed since holds were last checked against them."""
         self._journal: list[tuple[str, Entry | None]] | None = None
@@ -56,12 +58,16 @@ class Ledger:
         return before
 
     def _note_committed(self, uid: str, before: Entry | None, entry: Entry | None) -> None:
-        self.version += 1
         was, now = (each if each and WAITING < each.state < FINISHED else None for each in (before, entry))
-        if was or now:
-            self.pods.note(uid, now)
-            if was != now:
-                self.changed_nodes.update(each.node for each in (was, now) if each)
+        if not (was or now):
+            return
+        self.pods.note(uid, now)
+        if not (was and now and _footprint(was) == _footprint(now)):
+            self.version += 1
+            self.usage_version += any(each and each.state is not RESERVED for each in (was, now))
+            self.changed_nodes.update(each.node for each in (was, now) if each)
+        elif was.pod.started != now.pod.started and self.nodes.is_held(now.node):
+            self.changed_nodes.add(now.node)  # Its end has moved.
 
     def put_all(self, entries: Iterable[Entry]) -> None:
         for entry in list(entries):
@@ -116,6 +122,7 @@ class Ledger:
         accounts = tuple(self.accounts[name] for name in lineage)
         if (accounts, priority) == (gang.accounts, gang.priority):
             return
+        self.version, self.usage_version = self.version + 1, self.usage_version + 1
         self._count_gang(gang, -1)
         for account in gang.accounts:
             del account.gangs[gang.key]
@@ -188,3 +195,9 @@ class Ledger:
             for uid, before in dict(reversed(self._journal)).items():
                 self._note_committed(uid, before, self.entries.get(uid))
             self._journal.clear()
+
+
+def _footprint(entry: Entry) -> tuple[object, ...]:
+    """All that holds and waiting gangs can tell of a pod on a node, but for when it started."""
+    pod, state = entry.pod, BOUND if entry.state is ASSUMED else entry.state
+    return state, entry.node, entry.gang, pod.shape, pod.labels, pod.run_limit, pod.deletion_timestamp, pod.preemptable

@@ -68,6 +68,10 @@ class Nodes:
         """Those that take or hold room there."""
         return self._entries[slot].values()
 
+    def is_held(self, name: str) -> bool:
+        """Whether any gang holds room on that node."""
+        return bool(self._holds) and any(entry.holds_room for entry in self.entries(self._slots[name]))
+
     def lists(self, entry: Entry) -> bool:
         return entry.node in self._slots and self._entries[self._slots[entry.node]].get(entry.pod.uid) is entry
 
@@ -138,6 +142,12 @@ class Nodes:
             return 0
         held = max(self._held.item(row, slot) - self._leaving.item(row, slot), 0)
         return int(self._allocatable.item(row, slot) - self._used.item(row, slot) - held)
+
+    def spare_at(self, slot: int, resource: str) -> int:
+        """What is free on that node, less all that is held there."""
+        if (row := self._rows.get(resource)) is None:
+            return 0
+        return int(self._allocatable.item(row, slot) - self._used.item(row, slot) - self._held.item(row, slot))
 
     def total_room(self, resource: str, later: bool = False) -> int:
         """The room on all nodes in service: now, or once the pods that are leaving have gone."""

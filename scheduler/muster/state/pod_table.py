@@ -16,7 +16,7 @@ from muster.state.gangs import Gang
 from muster.state.nodes import Amounts, Mask, Nodes, Slots
 from muster.state.rows import Codes, Rows
 
-_FOREIGN = Gang(GangKey("", ""))
+FOREIGN = Gang(GangKey("", ""))
 """It stands in for the gang of other schedulers' pods."""
 
 
@@ -40,7 +40,7 @@ class PodTable:
         self._changed: dict[str, Entry | None] = {}
         self._changed_gangs: set[GangKey] = set()
         self._sizes: dict[GangKey, int] = {}
-        self._put_gang(_FOREIGN)
+        self._put_gang(FOREIGN)
 
     def note(self, uid: str, entry: Entry | None) -> None:
         """`entry` is None for a pod that is on no node any more."""
@@ -83,10 +83,10 @@ class PodTable:
         """A field of each pod's gang."""
         return self._gangs[field].take(self._pods["gang"][rows])
 
-    def in_gangs(self, gangs: Iterable[Gang]) -> Mask:
+    def in_gangs(self, gangs: Iterable[Gang], rows: Slots | slice = slice(None)) -> Mask:
         chosen = np.zeros(len(self._gangs["live"]), np.bool_)
         chosen[[self._gangs.row(gang.key) for gang in gangs if gang.key in self._gangs]] = True
-        return chosen.take(self._pods["gang"])
+        return chosen.take(self._pods["gang"][rows])
 
     def in_queues(self, names: Iterable[str]) -> Mask:
         chosen = np.zeros(len(self.queues), np.bool_)
@@ -95,7 +95,7 @@ class PodTable:
 
     @property
     def ours(self) -> Mask:
-        return self._pods["gang"] != self._gangs.row(_FOREIGN.key)  # type: ignore[no-any-return]
+        return self._pods["gang"] != self._gangs.row(FOREIGN.key)  # type: ignore[no-any-return]
 
     def amounts(self, resource: str) -> Amounts:
         return self._pods.amounts(resource)
@@ -115,7 +115,7 @@ class PodTable:
         return np.fromiter(map(self.row, entries), np.intp)
 
     def _put(self, entry: Entry) -> None:
-        pod, key = entry.pod, entry.gang or _FOREIGN.key
+        pod, key = entry.pod, entry.gang or FOREIGN.key
         if key not in self._gangs:
             self._put_gang(self._all_gangs[key])
         self._entries[pod.uid] = entry

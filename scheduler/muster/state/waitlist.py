@@ -73,9 +73,9 @@ class Waitlist:
         self.lines: Rows[Line] = Rows(
             cures=int, tried=float, due=float, queue=int, priority=int, created=float, short=bool, incomplete=bool,
             size=int, members=int, scarce=int, only_room=bool, length=float, may_be_endless=bool, may_evict=bool,
-            stale=bool, searched=bool, fitted=int, lent=int, gains=int,
+            stale=bool, searched=bool, fitted=int, lent=int, gains=int, behind=int,
         )  # fmt: skip
-        """What is known of each line and its need. `actions/wakeups.py` reads these, and writes the last five."""
+        """What is known of each line and its need. `actions/wakeups.py` reads these, and writes the last six."""
         self.refresh_from: Time = -inf
         """Stale lines that nothing seems to help are tried again at a limited rate, and the next of them then."""
         self.resumes: Time | None = None
@@ -151,7 +151,7 @@ class Waitlist:
             gang.incomplete,
         )
         return self.lines.put(
-            line, (cures, now, due, *place, *needs, False, False, 0, 0, 0), need.asked if need else NOTHING
+            line, (cures, now, due, *place, *needs, False, False, 0, 0, 0, 0), need.asked if need else NOTHING
         )
 
     def postpone(self, gang: Gang, until: Time) -> None:

@@ -47,7 +47,10 @@ def waiting_work(queue: str, enough: Resources, view: SchedulerView) -> Tally:
 
 
 def _has_hope(gang: Gang, view: SchedulerView) -> bool:
-    """A gang that has not had its turn yet is judged here, or a new leader would evict where the last did not."""
+    """Whether the gang could run if enough room were freed.
+
+    A gang that has not been tried yet is checked here, so that a new leader decides as the last one did.
+    """
     if gang.refusal:
         return not gang.refusal.kind.needs_other_nodes
 
