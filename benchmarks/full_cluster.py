@@ -117,7 +117,10 @@ def full_world(size: int, overdue: bool, seed: int) -> World:
 
 
 def milliseconds_an_end(world: World, ends: int, seed: int) -> float:
-    """All that the engine does while pods end, two each second: its sessions, binds, evictions and reports."""
+    """All that the engine does while pods end, two each second: its sessions, binds, evictions and reports.
+
+    The victims of those evictions end too, and are counted.
+    """
     running = [each for each in world.objects.values() if each["kind"] == "Pod" and "nodeName" in each["spec"]]
     world.intents.clear()
     world.engine.spent = 0.0
@@ -125,7 +128,7 @@ def milliseconds_an_end(world: World, ends: int, seed: int) -> float:
         if body["metadata"]["uid"] in world.objects:
             world.delete(body["metadata"]["name"])
         world.wait(SECONDS_BETWEEN_ENDS).reap()
-    return world.engine.spent / ends * 1000
+    return world.engine.spent / (ends + len(world.evicted())) * 1000
 
 
 @app.command()

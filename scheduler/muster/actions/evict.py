@@ -1,6 +1,8 @@
 """Preempt and reclaim: victims are chosen for the whole gang at once, and evicted only if it then fits."""
 
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -12,7 +14,7 @@ from muster.eviction.victims import Victims
 from muster.model.cluster import DisruptionBudget
 from muster.model.pods import Pod
 from muster.model.refusals import Change, Reason, Refusal, freeing
-from muster.placement.attempt import Attempt, requests_of
+from muster.placement.attempt import Attempt
 from muster.placement.member_selection import MemberSelector
 from muster.reservation.rank import yielding_to_eviction
 from muster.state.entries import Entry, State
@@ -21,16 +23,30 @@ from muster.state.gangs import Gang, Hold, HoldTerms
 _NAMED = 5
 
 
+class _Progress(Enum):
+    FREED = auto()
+    """All the room that is held for the gang is free."""
+    WAITING = auto()
+    """Pods that are leaving are in its way, and nothing else is."""
+    UNCERTAIN = auto()
+
+
 def renew_evictions(session: Session) -> Iterator[None]:
     """Freed room is held until the gang is bound, is deleted, or no longer fits its plan."""
-    evicting = any(map(session.has_action, POLICIES))
+    evicting, changed = any(map(session.has_action, POLICIES)), filter(session.nodes.get, session.changed_nodes)
+    disturbed = {gang for name in changed for gang in session.holds.on(cast(int, session.nodes.slot(name)))}
     for gang in list(session.holds):
         if not gang.hold or gang.hold.state is not State.HELD:
             continue
-        if not session.changed_nodes.isdisjoint(gang.held_nodes()) and not _is_still_waiting(session, gang):
+        if gang.key not in session.waitlist.ready:
+            if gang not in disturbed or (progress := _progress(session, gang)) is _Progress.WAITING:
+                continue
             session.waitlist.wake(gang)
+            if progress is _Progress.FREED and not _has_open_hold(gang):
+                session.retry(gang)  # If something else keeps it out, the next session plans it again.
+                continue
         # An open hold may count on pods that have not been evicted yet, so only a new search can renew it.
-        if gang.key in session.waitlist.ready and not (evicting and _has_open_hold(gang)):
+        if not (evicting and _has_open_hold(gang)):
             with session.guard(gang):
                 if not ((evicting or gang.replaces) and _renew(session, gang)):
                     session.drop_hold(gang)
@@ -57,17 +73,15 @@ def _has_open_hold(gang: Gang) -> bool:
     return gang.hold is not None and gang.hold.state is State.HELD and gang.hold.terms is HoldTerms.OPEN
 
 
-def _is_still_waiting(session: Session, gang: Gang) -> bool:
-    """Whether pods that are leaving are in its way, and nothing else is."""
-    nodes, held = session.nodes, gang.held_entries()
-    own = nodes.named(entry.node for entry in held)
-    lacking = {name: (nodes.held(name) - nodes.free(name))[own] for name in requests_of([each.pod for each in held])}
-    covered = all((amounts <= nodes.leaving(name)[own]).all() for name, amounts in lacking.items())
-    return (
-        covered
-        and any((amounts > 0).any() for amounts in lacking.values())
-        and all(len(session.holds.on(slot)) == 1 for slot in own.nonzero()[0].tolist())
-    )
+def _progress(session: Session, gang: Gang) -> _Progress:
+    nodes, asked = session.nodes, session.holds.room_of(gang).amounts
+    slots = {cast(int, nodes.slot(entry.node)) for entry in gang.held_entries()}
+    lacking = [(slot, name, -spare) for slot in slots for name in asked if (spare := nodes.spare_at(slot, name)) < 0]
+    if not lacking:
+        return _Progress.FREED
+    is_covered = all(amount <= nodes.leaving(name)[slot] for slot, name, amount in lacking)
+    is_alone = all(len(session.holds.on(slot)) == 1 for slot in slots)
+    return _Progress.WAITING if is_covered and is_alone else _Progress.UNCERTAIN
 
 
 def _renew(session: Session, gang: Gang) -> bool:

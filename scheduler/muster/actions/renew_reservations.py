@@ -26,7 +26,7 @@ def renew_reservations(session: Session) -> Iterator[None]:
     is_affected = any(gang.key in ready or changed.affect(gang) for gang in session.holds)
     for gang in standings(session).ranks if is_affected else ():
         if _is_reserved(gang, session) and (gang.key in ready or changed.affect(gang) or _may_improve(gang, session)):
-            with session.guard(gang), changed.following_moves():
+            with session.guard(gang), session.before_placing(), changed.following_moves():
                 if gang.key in ready or not _repair(session, gang, changed) or _takes_replan(gang, session):
                     replan_reservation(session, gang)
             yield

@@ -102,6 +102,14 @@ class Session(SchedulerView):
         except Exception as error:
             self.fail(gang, error)
 
+    @contextlib.contextmanager
+    def before_placing(self) -> Iterator[None]:
+        """What is changed here is seen by the actions that follow, and so needs no further session."""
+        earlier = set(self.changes)
+        yield
+        self.waitlist.note(self.changes - earlier)
+        self.changes &= earlier
+
     def fail(self, gang: Gang, error: Exception) -> None:
         self.log_error(f"scheduling {gang.key} failed", error)
         text = f"The scheduler failed on this gang, and will try again: {type(error).__name__}: {error}"

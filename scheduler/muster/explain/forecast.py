@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from muster.actions.gang_order import gang_rank
 from muster.engine.engine import Engine
 from muster.engine.events import Leading
-from muster.engine.status.blame import FOREIGN, NAMED, held_by
+from muster.engine.status.blame import FOREIGN, NAMED, User, key_of, usage_behind
+from muster.engine.status.podgroup_status import with_reservation
 from muster.engine.status.scale_up import limit_scale_up
 from muster.framework.intents import Intent
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.errors import MusterError
 from muster.model.groups import GroupPhase
 from muster.model.objects import Time
-from muster.model.pods import Pod
 from muster.model.refusals import Holder, Reason, Refusal, RefusalKind
 from muster.quota.pending import outermost_limit
 from muster.state.entries import GangKey, State
@@ -128,7 +128,7 @@ def gang_forecasts(view: SchedulerView, only: Container[GangKey] | None = None) 
         line = {gang.key: place for place, gang in enumerate(filter(_is_in_line, gangs))}
         for gang in gangs:
             if only is None or gang.key in only:
-                refusal = refusals.get(gang.key) or gang.refusal
+                refusal = refusals.get(gang.key) or (gang.refusal and with_reservation(gang.refusal, gang.hold))
                 found[gang.key] = _gang_forecast(gang, refusal, line, view)
     return found
 
@@ -207,23 +207,14 @@ def _gang_forecast(gang: Gang, refusal: Refusal | None, line: dict[GangKey, int]
     )
 
 
-def _key_of(holder: Gang | Pod | None) -> GangKey | None:
-    if isinstance(holder, Pod):
-        return GangKey(holder.namespace, holder.name, holder.uid)
-    return holder.key if holder else None
-
-
-def _usage(holder: Gang | Pod | None, amount: int) -> HolderUsage:
+def _usage(holder: User, amount: int) -> HolderUsage:
     if isinstance(holder, Gang):
         return HolderUsage(holder.key, holder.queue, amount, _is_hypothetical(holder))
-    return HolderUsage(_key_of(holder), "", amount, False, holder.scheduler if holder else "")
+    return HolderUsage(key_of(holder), "", amount, False, holder.scheduler if holder else "")
 
 
 def _holders(refusal: Refusal, gang: Gang, view: SchedulerView) -> tuple[HolderUsage, ...]:
-    scope, held = held_by(refusal, view)
-
-    def largest() -> list[HolderUsage]:
-        ranked = sorted(held.items(), key=lambda each: (-each[1], _key_of(each[0]) or ()))
-        return [_usage(holder, amount) for holder, amount in ranked[: NAMED + 1]]
-
-    return tuple(each for each in view.memo(("largest", scope), largest) if each.gang != gang.key)[:NAMED]
+    if (usage := usage_behind(refusal, view)) is None:
+        return ()
+    largest = view.memo((usage, "largest"), lambda: [_usage(*each) for each in usage.largest(NAMED + 1)])
+    return tuple(each for each in largest if each.gang != gang.key)[:NAMED]

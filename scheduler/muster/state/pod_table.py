@@ -28,12 +28,12 @@ class PodTable:
 
     def __init__(self, nodes: Nodes, gangs: Mapping[GangKey, Gang]) -> None:
         self._nodes, self._all_gangs = nodes, gangs
-        self.queues = Codes()
+        self.queues, self.namespaces = Codes(), Codes()
         self._pods: Rows[str] = Rows(
             slot=int, gang=int, state=int, started=float, limit=float, grace=float, due=float, always=bool, marked=bool
         )
-        self._gangs: Rows[GangKey] = Rows(
-            queue=int, priority=int, surplus=bool, broken=bool, estimate=float, marked=bool
+        self.gangs: Rows[GangKey] = Rows(
+            queue=int, namespace=int, priority=int, surplus=bool, broken=bool, estimate=float, marked=bool
         )
         self._entries: dict[str, Entry] = {}
         self._resources: frozenset[str] = frozenset()
@@ -50,7 +50,7 @@ class PodTable:
             self._changed.pop(uid, None)
 
     def note_gang(self, gang: Gang) -> None:
-        if gang.key in self._gangs:
+        if gang.key in self.gangs:
             self._changed_gangs.add(gang.key)
 
     def current(self) -> Self:
@@ -70,7 +70,7 @@ class PodTable:
                 self._put_gang(gang)
             elif not self._sizes[key]:
                 del self._sizes[key]
-                self._gangs.remove(key)
+                self.gangs.remove(key)
         self._changed.clear()
         self._changed_gangs.clear()
         return self
@@ -81,11 +81,11 @@ class PodTable:
 
     def of_gang(self, field: str, rows: Slots | slice = slice(None)) -> NDArray[Any]:
         """A field of each pod's gang."""
-        return self._gangs[field].take(self._pods["gang"][rows])
+        return self.gangs[field].take(self._pods["gang"][rows])
 
     def in_gangs(self, gangs: Iterable[Gang], rows: Slots | slice = slice(None)) -> Mask:
-        chosen = np.zeros(len(self._gangs["live"]), np.bool_)
-        chosen[[self._gangs.row(gang.key) for gang in gangs if gang.key in self._gangs]] = True
+        chosen = np.zeros(len(self.gangs["live"]), np.bool_)
+        chosen[[self.gangs.row(gang.key) for gang in gangs if gang.key in self.gangs]] = True
         return chosen.take(self._pods["gang"][rows])
 
     def in_queues(self, names: Iterable[str]) -> Mask:
@@ -95,10 +95,14 @@ class PodTable:
 
     @property
     def ours(self) -> Mask:
-        return self._pods["gang"] != self._gangs.row(FOREIGN.key)  # type: ignore[no-any-return]
+        return self._pods["gang"] != self.gangs.row(FOREIGN.key)  # type: ignore[no-any-return]
 
     def amounts(self, resource: str) -> Amounts:
         return self._pods.amounts(resource)
+
+    def sum_by_gang(self, amounts: Amounts) -> NDArray[np.float64]:
+        """Adds up a value of every pod, by the rows of `gangs`."""
+        return np.bincount(self._pods["gang"], amounts, len(self.gangs["live"])).astype(np.float64)
 
     def sizes(self, rows: Slots) -> NDArray[np.float64]:
         """The largest part of the cluster that each of these pods takes."""
@@ -116,13 +120,13 @@ class PodTable:
 
     def _put(self, entry: Entry) -> None:
         pod, key = entry.pod, entry.gang or FOREIGN.key
-        if key not in self._gangs:
+        if key not in self.gangs:
             self._put_gang(self._all_gangs[key])
         self._entries[pod.uid] = entry
         self._count(entry, 1)
         values = (
             self._nodes.slot(entry.node),
-            self._gangs.row(key),
+            self.gangs.row(key),
             entry.state,
             nan if pod.started is None else pod.started,
             inf if pod.run_limit is None else pod.run_limit,
@@ -144,5 +148,5 @@ class PodTable:
         surplus = len(gang.placed) + gang.succeeded > gang.min_member
         estimate = group.run_estimate if group and group.run_estimate is not None else inf
         marked = group is not None and not group.preemptable
-        values = self.queues[gang.queue], gang.priority, surplus, bool(gang.short()), estimate, marked
-        self._gangs.put(gang.key, values, NOTHING)
+        place = self.queues[gang.queue], self.namespaces[gang.key.namespace]
+        self.gangs.put(gang.key, (*place, gang.priority, surplus, bool(gang.short()), estimate, marked), NOTHING)

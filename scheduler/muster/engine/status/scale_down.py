@@ -24,15 +24,20 @@ class ScaleDownProtection:
         self._ends: dict[str, Time | None] = {}
         """The nodes to protect, and when that ends for those that are no longer held."""
         self._patched: dict[str, PatchStatus] = {}
+        self._unsure: set[str] = set()
+        """The nodes whose annotations may not be as they should."""
 
     def seen(self, node: Node) -> None:
         if node.name in self._ends or SCALE_DOWN_PROTECTION in node.annotations:
+            self._unsure.add(node.name)
             self._review_soon()
 
     def reset(self) -> None:
         """Forgets the holds, and has the next review look for what an earlier leader left on the nodes."""
         self._ends.clear()
         self._patched.clear()
+        nodes = self._context.state.catalog.all(Node)
+        self._unsure = {node.name for node in nodes if SCALE_DOWN_PROTECTION in node.annotations}
         self._review_soon()
 
     def run(self) -> None:
@@ -52,13 +57,16 @@ class ScaleDownProtection:
     def _follow_holds(self) -> None:
         now, held = self._context.now, set[str]()
         for gang in self._context.state.holds:
-            held.update((entry.node for entry in gang.held_entries()), gang.hold.recorded if gang.hold else ())
+            held.update([entry.node for entry in gang.waiting.values()], gang.hold.recorded if gang.hold else ())
+        held.discard("")
+        self._unsure |= held - self._ends.keys()
         for name in self._ends.keys() - held:
             end = self._ends[name]
             if end is None or (end <= now and self._awaits_bind(name)):
                 self._ends[name] = now + LINGER
             elif end <= now:
                 del self._ends[name]
+                self._unsure.add(name)
         self._ends |= dict.fromkeys(held)
 
     def _awaits_bind(self, name: str) -> bool:
@@ -70,11 +78,9 @@ class ScaleDownProtection:
     def _patch_nodes(self) -> None:
         context, sent = self._context, self._patched
         self._patched = {}
-        for node in context.state.catalog.all(Node):
-            protect = node.name in self._ends
-            if not protect and SCALE_DOWN_PROTECTION not in node.annotations:
-                continue
-            if body := protection_patch(node, protect, context.settings.scheduler_names):
+        for node in filter(None, (context.state.catalog.get(Node, name) for name in sorted(self._unsure))):
+            if body := protection_patch(node, node.name in self._ends, context.settings.scheduler_names):
                 patch = self._patched[node.name] = PatchStatus(node.ref, body)
                 if patch != sent.get(node.name):
                     context.emit(patch)
+        self._unsure = set(self._patched)
