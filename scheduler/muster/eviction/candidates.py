@@ -54,6 +54,11 @@ class Candidates:
             self._room[resource] = np.minimum(sums, LARGEST).astype(np.int64)
         return self._room[resource]
 
+    def room_without(self, resource: str) -> Amounts:
+        """At most how much room each node would have if they all went."""
+        most: Amounts = np.maximum(self._nodes.room(resource), self._nodes.spare(resource) + self.room(resource))
+        return most
+
     def on(self, slot: int) -> list[Entry]:
         return [self._table.entry(row) for row in self.rows[self.slots == slot].tolist()]
 
@@ -91,10 +96,10 @@ class Candidates:
     def prices(self, requests: Resources) -> Prices:
         """The cost of room for one more pod with these requests, as the nodes were when it was first asked for."""
         if requests not in self._prices:
-            room, width = self._nodes.room, self._nodes.width
-            wanted = copies_in(requests, room) + 1
+            spare, width = self._nodes.spare, self._nodes.width
+            wanted = copies_in(requests, self._nodes.room) + 1
             needed, enough = self.clearing(
-                {name: wanted * min(amount, LARGEST) - room(name) for name, amount in requests.items()}
+                {name: wanted * min(amount, LARGEST) - spare(name) for name, amount in requests.items()}
             )
             ranks = np.full(width, -np.inf)
             ranks[self.slots[needed]] = self.ranks[needed]  # The last of each node is its dearest.

@@ -156,7 +156,7 @@ class VictimSearch:
         return (units[0] for units in iter(offers.cheapest, None))
 
     def _capacity(self, survey: Survey, candidates: Candidates) -> Amounts:
-        return survey.capacity(lambda name: self._nodes.room(name) + candidates.room(name), survey.eligible)
+        return survey.capacity(candidates.room_without, survey.eligible)
 
     def _clear_cheapest_nodes(self, run: Run, within: Mask) -> bool:
         """Again and again, makes room for one more member on the node where that costs least."""
@@ -202,7 +202,9 @@ class VictimSearch:
         copies = max(min(room[name] // amount for name, amount in requests.items()), 0)
         if copies and any(check.exclusive for check in survey.checks):
             return []
-        lacking = Resources({name: amount * (copies + 1) for name, amount in requests.items()}).beyond(room)
+        # Other gangs' holds come first for the room of the pods that are leaving.
+        short = {name: amount * (copies + 1) for name, amount in requests.items() if amount * (copies + 1) > room[name]}
+        lacking = Resources({name: amount - self._nodes.spare_at(slot, name) for name, amount in short.items()})
         options = [self._gather(entries, slot, lacking)]
         if len(options[0]) > 1:
             enough = (entry for entry in entries if not lacking.beyond(entry.pod.shape.requests))

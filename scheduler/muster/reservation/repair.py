@@ -37,7 +37,7 @@ class Blockers:
         yielding = yielding_to_reservation(gang, members, view, neighbours)
         candidates = FinishingPods(view, gang, own, yielding).candidates()
         needed, enough = candidates.clearing(
-            {name: (nodes.held(name) - nodes.free(name)) * own for name in view.holds.room_of(gang).amounts}
+            {name: -nodes.spare(name) * own for name in view.holds.room_of(gang).amounts}
         )
         needed = needed[table["state"][candidates.rows[needed]] >= ASSUMED]
         self.rows = candidates.rows[needed]

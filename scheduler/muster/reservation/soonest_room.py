@@ -42,7 +42,7 @@ def plan_by_room(attempt: Attempt, members: Sequence[Pod], source: FinishingPods
             return refusal
         placement = [attempt.gang.placed[pod.uid] for pod in members]
         nodes, own = view.nodes, view.nodes.named(entry.node for entry in placement)
-        lacking = {name: (nodes.held(name) - nodes.free(name)) * own for name in requests_of(members)}
+        lacking = {name: -nodes.spare(name) * own for name in requests_of(members)}
     nearby = candidates.within(own)
     rows = nearby.rows[nearby.clearing(lacking).needed]
     return Plan.of(placement, [view.ledger.pods.entry(row) for row in rows.tolist()])
@@ -85,7 +85,7 @@ class _SoonestRoom:
         self._fitter.undo(mark)
 
     def _room_at_last(self, resource: str) -> Amounts:
-        return self._nodes.free(resource) - self._nodes.held(resource) + self._candidates.room(resource)
+        return self._nodes.spare(resource) + self._candidates.room(resource)
 
     def _place_run(self, run: Run, within: Mask) -> bool:
         survey = self._fitter.survey(run[0], within)

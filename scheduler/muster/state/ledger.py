@@ -52,12 +52,12 @@ class Ledger:
             self._count(entry, 1)
         elif before is not None:
             del self.entries[uid]
-        if before is None or entry is None or before.pod is not entry.pod or before.gang != entry.gang:
-            self._count_access(before, -1)
-            self._count_access(entry, 1)
         return before
 
     def _note_committed(self, uid: str, before: Entry | None, entry: Entry | None) -> None:
+        if before is None or entry is None or before.pod is not entry.pod or before.gang != entry.gang:
+            self._count_access(before, -1)
+            self._count_access(entry, 1)
         was, now = (each if each and WAITING < each.state < FINISHED else None for each in (before, entry))
         if not (was or now):
             return

@@ -143,8 +143,11 @@ class Nodes:
         held = max(self._held.item(row, slot) - self._leaving.item(row, slot), 0)
         return int(self._allocatable.item(row, slot) - self._used.item(row, slot) - held)
 
+    def spare(self, resource: str) -> Amounts:
+        """What is free, less all that is held. Each pod that goes adds to it, which is not so of `room`."""
+        return self.free(resource) - self.held(resource)
+
     def spare_at(self, slot: int, resource: str) -> int:
-        """What is free on that node, less all that is held there."""
         if (row := self._rows.get(resource)) is None:
             return 0
         return int(self._allocatable.item(row, slot) - self._used.item(row, slot) - self._held.item(row, slot))
