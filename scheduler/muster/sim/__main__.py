@@ -8,12 +8,15 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
-from muster.sim.faults import InvariantError, Simulation
+from muster.sim.faults import InvariantError, Simulation, Size
 
 
 def main(
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds to run.")] = 10_000,
     first: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
+    size: Annotated[
+        Size, typer.Option(help="A few nodes and jobs, or dozens of nodes and hundreds of jobs.")
+    ] = Size.SMALL,
     trace: Annotated[bool, typer.Option("--trace", help="Print everything that happens.")] = False,
 ) -> None:
     """Run the engine through simulated faults, and check its invariants. A seed replays a run exactly."""
@@ -22,7 +25,7 @@ def main(
     shown = console.is_terminal and not trace
     for done, seed in enumerate(track(range(first, first + seeds), "Seeds", console=console, disable=not shown), 1):
         try:
-            counts += Simulation(seed, print if trace else None).run()
+            counts += Simulation(seed, size, print if trace else None).run()
         except Exception as error:
             if trace and not isinstance(error, InvariantError):
                 raise
@@ -36,7 +39,7 @@ def main(
     print(f"{seeds - failed} of {seeds} seeds passed, in {time.process_time() - began:.0f} s of CPU.")
     print(", ".join(f"{name}: {count}" for name, count in sorted(counts.items())))
     if failed:
-        print("Replay one with: python -m muster.sim --seeds 1 --first SEED --trace")
+        print(f"Replay one with: python -m muster.sim --size {size} --seeds 1 --first SEED --trace")
         raise typer.Exit(1)
 
 

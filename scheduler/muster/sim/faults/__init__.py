@@ -2,5 +2,6 @@
 
 from muster.sim.faults.objects import InvariantError
 from muster.sim.faults.simulation import Simulation
+from muster.sim.faults.workloads import Size
 
-__all__ = ["InvariantError", "Simulation"]
+__all__ = ["InvariantError", "Simulation", "Size"]

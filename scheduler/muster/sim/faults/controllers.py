@@ -15,7 +15,7 @@ class Controllers:
         self._clock.note("submitted", job)
         self.jobs[job.name] = job
         if job.budget is not None:
-            self._server.create(Budget(name=job.name))
+            self._server.create(Budget(name=job.name, namespace=job.namespace))
         if job.awaits_admission:
             self._unadmitted.add(job.name)
         else:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from muster.codec.annotations import HOLD
+from muster.sim.faults.configuration import Configuration
 from muster.sim.faults.objects import Group, InvariantError, Job, Node, Pod, Queue, Stored
 from muster.sim.faults.server import ApiServer, WatchEvent
 from muster.sim.faults.store import requested_by
@@ -27,11 +28,13 @@ class JobHistory:
     was_evicted: bool = False
     lost_member_otherwise: bool = False
     """It has lost a member to something other than an eviction."""
+    had_reservation: bool = False
 
 
 class History:
-    def __init__(self, server: ApiServer) -> None:
+    def __init__(self, server: ApiServer, configuration: Configuration) -> None:
         self._server, self._clock = server, server.clock
+        self.configuration = configuration
         self.counts: Counter[str] = Counter()
         self.jobs: defaultdict[str, JobHistory] = defaultdict(JobHistory)
         self._capabilities: dict[str, float] = {}
@@ -39,10 +42,18 @@ class History:
         self._beneficiaries: list[tuple[Job, float]] = []
         server.watchers.append(self._on_change)
 
-    def job_of(self, name: str) -> Job | None:
-        """Finds a job by the name of its PodGroup, or of its only pod."""
-        record = self.jobs.get(name.partition("-")[0])
+    @property
+    def now(self) -> float:
+        return self._clock.now
+
+    def job_of(self, gang: str) -> Job | None:
+        """Finds a job by the namespace and the name of its PodGroup, or of its only pod."""
+        record = self.jobs.get(gang.partition("/")[2].partition("-")[0])
         return record.job if record else None
+
+    def is_beneficiary(self, job: Job) -> bool:
+        """Returns whether pods were evicted for the job in the last few minutes."""
+        return any(each is job for each, _ in self._beneficiaries)
 
     def evicted_for(self, job: Job) -> None:
         self._beneficiaries.append((job, self._clock.now))
@@ -69,6 +80,8 @@ class History:
         before, obj = change.before, change.after
         if isinstance(obj, Queue):
             self._capabilities[obj.name] = max(self._capabilities.get(obj.name, 0), obj.capability or float("inf"))
+        if isinstance(obj, Group | Pod) and "reservation" in obj.annotations.get(HOLD, ""):
+            self.jobs[obj.job.name].had_reservation = True
         if not isinstance(obj, Pod) or obj.job.other_scheduler:
             return
         record = self.jobs[obj.job.name]

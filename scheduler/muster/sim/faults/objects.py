@@ -1,7 +1,9 @@
 """The simulation's own objects and arithmetic. The engine gets only their JSON, through the real codec."""
 
+import operator
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from math import inf
 from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
@@ -11,10 +13,11 @@ from muster.codec.fields import Json, format_time
 from muster.model.groups import VOLCANO
 from muster.model.pods import QUEUE_GATE
 
-NAMESPACE = "default"
 HOSTNAME = "kubernetes.io/hostname"
 GRACE = 30
 PRIORITIES = {"low": 0, "medium": 10, "high": 20}
+
+_TAINT = {"key": "dedicated", "value": "some", "effect": "NoSchedule"}
 
 
 class InvariantError(Exception):
@@ -28,15 +31,24 @@ class Amounts(NamedTuple):
     cpu: int = 0
     gpu: int = 0
     pods: int = 0
+    memory: int = 0
+    """In GiB."""
 
     def within(self, limit: "Amounts") -> bool:
-        return self.cpu <= limit.cpu and self.gpu <= limit.gpu and self.pods <= limit.pods
+        return all(map(operator.le, self, limit))
 
     def less(self, other: "Amounts") -> "Amounts":
         return Amounts(*(max(mine - theirs, 0) for mine, theirs in zip(self, other, strict=True)))
 
+    def times(self, count: int) -> "Amounts":
+        return Amounts(*(each * count for each in self))
+
+    def copies_of(self, requests: "Amounts") -> int:
+        return min(mine // theirs for mine, theirs in zip(self, requests, strict=True) if theirs)
+
     def quantities(self) -> dict[str, str]:
-        return {name: str(n) for name, n in zip(("cpu", "nvidia.com/gpu", "pods"), self, strict=True) if n}
+        units = {"cpu": "", "nvidia.com/gpu": "", "pods": "", "memory": "Gi"}
+        return {name: f"{n}{unit}" for (name, unit), n in zip(units.items(), self, strict=True) if n}
 
 
 def total(amounts: Iterable[Amounts]) -> Amounts:
@@ -50,11 +62,12 @@ class Task(Struct, frozen=True):
     minimum: int = 0
 
 
-class Job(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
+class Job(Struct, frozen=True, eq=False, kw_only=True, repr_omit_defaults=True):
     """What a user submits. It is not an API object: its controller creates the PodGroup and the pods."""
 
     name: str
     tasks: tuple[Task, ...]
+    namespace: str = "default"
     minimum: int = 1
     grouped: bool = True
     other_scheduler: bool = False
@@ -69,6 +82,9 @@ class Job(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     exclusive: bool = False
     """Its pods share a node with no other exclusive pod."""
     zone: str = ""
+    tolerates: bool = False
+    within: str = ""
+    """A hard limit on its spread in the network: `rack` or `zone`."""
     preemptable: bool = True
     gated: bool = False
     budget: int | None = None
@@ -76,6 +92,14 @@ class Job(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     awaits_admission: bool = False
     on_loss: str = "nothing"
     """What its controller does when a pod is lost: `nothing`, `replace` the pod, or `restart` all pods."""
+
+    @property
+    def stated_length(self) -> float:
+        return min(self.deadline or inf, self.estimate or inf)
+
+    @property
+    def is_unprotected(self) -> bool:
+        return self.preemptable and self.budget is None
 
     def is_met_by(self, pods: Sequence["Pod"]) -> bool:
         per_task = Counter(pod.task.name for pod in pods)
@@ -109,17 +133,27 @@ class Node(Stored, frozen=True, kw_only=True):
 
     room: Amounts
     zone: str
+    rack: str
+    tainted: bool = False
     cordoned: bool = False
+
+    def admits(self, job: Job) -> bool:
+        return not self.cordoned and job.zone in ("", self.zone) and (job.tolerates or not self.tainted)
+
+    def domain(self, job: Job) -> str:
+        """Names the part of the network that all of the job must be in, if one of its members is here."""
+        return {"rack": self.rack, "zone": self.zone, "": ""}[job.within]
 
     def body(self) -> Json:
         return {
-            "metadata": self._metadata(labels={HOSTNAME: self.name, "zone": self.zone}),
-            "spec": {"unschedulable": self.cordoned},
+            "metadata": self._metadata(labels={HOSTNAME: self.name, "zone": self.zone, "rack": self.rack}),
+            "spec": {"unschedulable": self.cordoned, "taints": [_TAINT] * self.tainted},
             "status": {"allocatable": self.room.quantities()},
         }
 
     def __str__(self) -> str:
-        return f"node {self.name} {tuple(self.room)} zone {self.zone}{' cordoned' * self.cordoned}"
+        flags = " tainted" * self.tainted + " cordoned" * self.cordoned
+        return f"node {self.name} {tuple(self.room)} rack {self.rack}{flags}"
 
 
 class PriorityClass(Stored, frozen=True, kw_only=True):
@@ -138,11 +172,13 @@ class Queue(Stored, frozen=True, kw_only=True, repr_omit_defaults=True):
     """In cpu, as are `deserved` and `guarantee`. Zero means no limit."""
     deserved: int = 0
     guarantee: int = 0
+    reclaimable: bool = True
 
     def body(self) -> Json:
         spec = {
             "parent": self.parent,
             "weight": self.weight,
+            "reclaimable": self.reclaimable,
             "capability": Amounts(self.capability).quantities(),
             "deserved": Amounts(self.deserved).quantities(),
             "guarantee": {"resource": Amounts(self.guarantee).quantities()},
@@ -164,8 +200,9 @@ class Group(Stored, frozen=True, kw_only=True):
             "minResources": job.min_resources.quantities(),
             "queue": job.queue,
             "priorityClassName": job.priority,
+            "networkTopology": {"mode": "hard", "highestTierName": job.within} if job.within else None,
         }
-        return {"metadata": self._metadata(annotations, namespace=NAMESPACE), "spec": spec, "status": self.status}
+        return {"metadata": self._metadata(annotations, namespace=job.namespace), "spec": spec, "status": self.status}
 
     def __str__(self) -> str:
         said = [each["message"] for each in self.status.get("conditions", ())]
@@ -175,12 +212,13 @@ class Group(Stored, frozen=True, kw_only=True):
 class Budget(Stored, frozen=True, kw_only=True, repr_omit_defaults=True):
     KIND = "policy/v1", "PodDisruptionBudget"
 
+    namespace: str
     allowed: int = 0
     disrupted: tuple[str, ...] = ()
 
     def body(self) -> Json:
         return {
-            "metadata": self._metadata(namespace=NAMESPACE),
+            "metadata": self._metadata(namespace=self.namespace),
             "spec": {"selector": {"matchLabels": {"job": self.name}}},
             "status": {"disruptionsAllowed": self.allowed, "disruptedPods": self.disrupted},
         }
@@ -189,7 +227,7 @@ class Budget(Stored, frozen=True, kw_only=True, repr_omit_defaults=True):
 _ANTI_AFFINITY = {
     "podAntiAffinity": {
         "requiredDuringSchedulingIgnoredDuringExecution": [
-            {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"exclusive": "True"}}}
+            {"topologyKey": HOSTNAME, "namespaceSelector": {}, "labelSelector": {"matchLabels": {"exclusive": "True"}}}
         ]
     }
 }
@@ -238,7 +276,7 @@ class Pod(Stored, frozen=True, kw_only=True):
         }
         metadata = self._metadata(
             annotations,
-            namespace=NAMESPACE,
+            namespace=job.namespace,
             labels={"job": job.name, "exclusive": str(job.exclusive)},
             deletionTimestamp=self.deletion_timestamp and format_time(self.deletion_timestamp),
         )
@@ -257,6 +295,7 @@ class Pod(Stored, frozen=True, kw_only=True):
             "activeDeadlineSeconds": job.deadline,
             "terminationGracePeriodSeconds": GRACE,
             "nodeSelector": {"zone": job.zone} if job.zone else None,
+            "tolerations": [_TAINT] * job.tolerates,
             "affinity": _ANTI_AFFINITY if job.exclusive else None,
             "schedulingGates": [{"name": QUEUE_GATE}] if self.gated else None,
         }

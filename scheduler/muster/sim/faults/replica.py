@@ -18,10 +18,10 @@ from muster.framework.intents import (
     SetPodCondition,
     WakeAt,
 )
-from muster.framework.profile import Profile
 from muster.sim.faults.decision_checker import DecisionChecker
 from muster.sim.faults.history import History
 from muster.sim.faults.objects import KINDS, InvariantError, Stored
+from muster.sim.faults.replica_view import ReplicaView
 from muster.sim.faults.server import ApiServer, Response, WatchEvent
 
 MAX_IN_FLIGHT = 5.0
@@ -31,7 +31,7 @@ _IDLE_STEPS = 30
 
 
 class Replica:
-    def __init__(self, server: ApiServer, history: History, profile: Profile, inject_race: Callable[[], None]) -> None:
+    def __init__(self, server: ApiServer, history: History, inject_race: Callable[[], None]) -> None:
         self._server, self._clock, self._rng, self._faults = (
             server,
             server.clock,
@@ -40,7 +40,10 @@ class Replica:
         )
         self._history, self._inject_race = history, inject_race
         self._engine = Engine()
-        self._checker = DecisionChecker(history)
+        self._view = ReplicaView()
+        self._checker = DecisionChecker(self._view, history)
+        self._up_to_date = True
+        """No event has been applied since the present step began."""
         self._alive, self._busy = True, False
         self._term: object | None = None
         self._lost_lease_at = self._wake = self._ticked_at = 0.0
@@ -52,7 +55,7 @@ class Replica:
         # An audit costs as much as a step, and a miscount stays until one finds it.
         self._steps_per_audit = 1 if self._rng.chance(0.1) else 20
         server.watchers.append(self._watch)
-        self.apply(Configured(profile))
+        self.apply(Configured(history.configuration.profile()))
 
     def relist(self, outage: float, lead: bool = False) -> None:
         """Breaks the watches, losing their undelivered events. After the outage, each kind is listed again."""
@@ -69,7 +72,7 @@ class Replica:
     def stand_down(self, crash: bool) -> None:
         self._term, self._lost_lease_at = None, self._clock.now
         self._unsent.clear()
-        self._checker.reset()
+        self._view.stop_leading()
         self.apply(Leading(False))
         if crash:
             self._alive = False
@@ -83,6 +86,7 @@ class Replica:
     def apply(self, event: Event) -> None:
         if self._alive:
             self._engine.apply(event, self._clock.now)
+            self._up_to_date = False
             self._idle_steps = self._idle_steps if isinstance(event, Tick) else 0
             self._schedule_step()
 
@@ -90,7 +94,7 @@ class Replica:
         if listing is not self._listing:
             return
         self._watches[kind] = self._clock.now
-        for uid in dict.fromkeys(obj.uid for obj in (*self._server.all(kind), *self._checker.observed.all(kind))):
+        for uid in dict.fromkeys(obj.uid for obj in (*self._server.all(kind), *self._view.observed.all(kind))):
             self._deliver(listing, self._server.latest[uid])
         if len(self._watches) == len(KINDS):
             self._clock.note("in sync, and leading" if lead or self.leads else "in sync")
@@ -115,7 +119,7 @@ class Replica:
     def _deliver(self, listing: object, change: WatchEvent) -> None:
         if listing is self._listing and self._alive:
             self._clock.note("    told", "-" if change.gone else "+", change.after)
-            self._checker.observe(change)
+            self._view.observe(change)
             self.apply(change.event)
 
     def _schedule_step(self) -> None:
@@ -131,6 +135,7 @@ class Replica:
         self._idle_steps += 1
         if self._idle_steps > _IDLE_STEPS:
             raise InvariantError("no busy loop", f"{_IDLE_STEPS} steps in a row, with no event")
+        self._up_to_date = True
         self._resume(self._engine.step(self._clock.now))
 
     def _resume(self, step: Iterator[list[Intent]]) -> None:
@@ -154,7 +159,7 @@ class Replica:
             elif self._term:
                 self._send(intent)
         if self._term:
-            self._checker.check(intents)
+            self._checker.check(intents, self._up_to_date)
 
     def _wake_at(self, time: float) -> None:
         if time != self._wake:
@@ -223,5 +228,5 @@ class Replica:
         if found:
             self._deliver(self._listing, found)
         self._clock.note("  <", answer.status, answer.request)
-        self._checker.answered(answer)
+        self._view.answered(answer)
         self.apply(answer)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from muster.engine.events import Configured
 from muster.sim.faults.clock import START, Clock, Rng
+from muster.sim.faults.configuration import Configuration
 from muster.sim.faults.fault_profile import FaultProfile
 from muster.sim.faults.history import History
 from muster.sim.faults.kubelets import Kubelets
@@ -12,7 +13,7 @@ from muster.sim.faults.objects import InvariantError, Pod
 from muster.sim.faults.replica import MAX_IN_FLIGHT, Replica
 from muster.sim.faults.server import ApiServer
 from muster.sim.faults.steady_state import check_at_rest, check_when_idle, reserved_nodes
-from muster.sim.faults.workload import FAULT_PERIOD, Workload
+from muster.sim.faults.workloads import FAULT_PERIOD, Size, workload_of
 
 _IDLE_AFTER = 3.0
 _RECOVERY = 70.0
@@ -25,15 +26,18 @@ _RUN_LIMIT = 6 * 3600.0
 
 class Simulation:
     def __init__(
-        self, seed: int, trace: Callable[[str], None] | None = None, faults: FaultProfile | None = None
+        self,
+        seed: int,
+        size: Size = Size.SMALL,
+        trace: Callable[[str], None] | None = None,
+        faults: FaultProfile | None = None,
     ) -> None:
         self._clock, self._rng = Clock(trace), Rng(seed)
         self._faults = faults or FaultProfile.of(self._rng)
         self._server = ApiServer(self._clock, self._rng, self._faults)
-        self._history = History(self._server)
+        self._history = History(self._server, Configuration.of(self._rng))
         Kubelets(self._server)
-        self._workload = Workload(self._server)
-        self._profile = self._workload.profile()
+        self._workload = workload_of(size, self._server, self._history.configuration)
         self._leader = self._new_replica()
         self._standby: Replica | None = None
         self._idle_token = object()
@@ -56,7 +60,7 @@ class Simulation:
 
     def _begin(self) -> None:
         faults, rng = self._faults, self._rng
-        self._clock.note(faults)
+        self._clock.note(faults, self._history.configuration)
         self._workload.begin()
         self._leader.relist(0, lead=True)
         if (faults.failovers or faults.races) and rng.chance(0.5):
@@ -71,7 +75,7 @@ class Simulation:
             self._clock.after(rng.uniform(0, FAULT_PERIOD), fault)
 
     def _new_replica(self) -> Replica:
-        return Replica(self._server, self._history, self._profile, self._inject_race)
+        return Replica(self._server, self._history, self._inject_race)
 
     def _inject_race(self) -> None:
         self._rng.choice(
@@ -85,10 +89,10 @@ class Simulation:
             self._leader.relist(self._rng.choice((0, 5, 40)))
 
     def _reconfigure(self) -> None:
-        self._server.disturb("the configuration changes")
-        self._profile = self._workload.profile()
+        self._history.configuration = configuration = self._history.configuration.edited(self._rng)
+        self._server.disturb("the configuration changes to", configuration)
         for replica in filter(None, (self._leader, self._standby)):
-            replica.apply(Configured(self._profile))
+            replica.apply(Configured(configuration.profile()))
 
     def _fail_over(self) -> None:
         """The leader crashes or loses its lease. The next may be new, a warm standby, or the same one again."""
@@ -121,7 +125,7 @@ class Simulation:
     def _run_until_rest(self) -> None:
         while self._clock.now < self._server.written_at + _QUIET:
             if self._workload.starving and self._clock.now > START + _STARVATION_LIMIT:
-                raise InvariantError("a large gang starts", "small jobs are still going ahead of it")
+                raise InvariantError("every queue gets its share", "small jobs still go ahead of the large gang")
             if self._clock.now > START + _RUN_LIMIT:
                 raise InvariantError("a steady workload comes to rest", "it is still being written to")
             self._clock.run_until(self._server.written_at + _QUIET)

@@ -1,11 +1,12 @@
 """The invariants that must hold whenever the scheduler has had time to catch up."""
 
-import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from muster.codec.annotations import HOLD
 from muster.codec.fields import Json
+from muster.sim.faults.fairness import check_nothing_to_reclaim
+from muster.sim.faults.fit import Room, fits, next_steps
 from muster.sim.faults.history import History, JobHistory
 from muster.sim.faults.objects import Amounts, Group, InvariantError, Job, Node, Pod, Queue, Stored, total
 from muster.sim.faults.server import ApiServer
@@ -17,8 +18,15 @@ _RETRIED_WITHIN = 10.0
 def check_when_idle(server: ApiServer, history: History) -> None:
     """Checks what must hold once nothing has been written or in flight for a few seconds."""
     if not _holds(server, "eviction"):
-        for job, _ in _jobs(server, history):
-            _check_nothing_fits(server, job)
+        reserved = reserved_nodes(server)
+        free = {
+            node.name: server.free(node) for node in server.all(Node) if not (node.cordoned or node.name in reserved)
+        }
+        for job in filter(server.has_group_if_needed, server.waiting_jobs()):
+            _check_nothing_fits(server, job, free)
+        for group in server.all(Group):
+            if group.status.get("phase") == "Pending" and not history.jobs[group.name].bound_at:
+                _check_admitted_if_it_fits(server, group, free)
     for pod in server.all(Pod):
         if not (pod.node or pod.gated or pod.scheduled_condition):
             raise InvariantError("every wait has a reason", pod)
@@ -37,6 +45,7 @@ def check_at_rest(server: ApiServer, history: History) -> None:
         _check_whole(server, job, record)
     if _holds(server, "eviction") or any(map(_backs_off, (*server.all(Pod), *server.all(Group)))):
         raise InvariantError("never idle for no reason", "a hold or a back-off has outlived its cause")
+    check_nothing_to_reclaim(server, history)
 
 
 def reserved_nodes(server: ApiServer) -> set[str]:
@@ -51,7 +60,7 @@ def _holds(server: ApiServer, kind: str) -> list[Json]:
 
 def _jobs(server: ApiServer, history: History) -> Iterator[tuple[Job, JobHistory]]:
     for record in history.jobs.values():
-        if (job := record.job) and (not job.grouped or server.named(Group, job.name)):
+        if (job := record.job) and server.has_group_if_needed(job):
             yield job, record
 
 
@@ -88,29 +97,36 @@ def _check_group(server: ApiServer, group: Group) -> None:
         raise InvariantError("every wait has a reason", group)
 
 
-def _check_nothing_fits(server: ApiServer, job: Job) -> None:
+def _check_nothing_fits(server: ApiServer, job: Job, free: Room) -> None:
     members = server.members(job)
-    placed, waiting = [pod for pod in members if pod.counts], [pod for pod in members if not pod.node]
-    subjects = *waiting, *filter(None, [server.named(Group, job.name)])  # A gated pod has no condition of ours.
-    if not waiting or any(map(_backs_off, subjects)) or _may_wait_for_its_minimum_resources(server, job):
+    # A gated pod has no condition of ours, so the group's is read too.
+    if any(map(_backs_off, server.subjects(job))) or _may_wait_for_its_minimum_resources(server, job):
         return
-    if any(server.eviction_requested_at.get(pod.uid, 0) > server.clock.now - _RETRIED_WITHIN for pod in placed):
+    retried = server.clock.now - _RETRIED_WITHIN
+    if any(pod.counts and server.eviction_requested_at.get(pod.uid, 0) > retried for pod in members):
         return  # The scheduler does not count a victim towards the minimum while it retries the eviction.
-    if any(pod.gated for pod in waiting) and _capability_is_taken(server, job):
+    if any(pod.gated for pod in members) and _capability_is_taken(server, job):
         return
-    reserved = reserved_nodes(server)
-    nodes = [node for node in server.all(Node) if not node.cordoned and node.name not in reserved]
-    free = {node.name: node.room.less(requested_by(server.on_node(node.name))) for node in nodes}
-    allowed = _allowed_cpu(server, job, total(free.values()).cpu)
-    usable = {
-        node.name: free[node.name]
-        for node in nodes
-        if job.zone in ("", node.zone)
-        and not (job.exclusive and any(pod.job.exclusive for pod in server.on_node(node.name)))
-    }
-    for chosen in _next_steps(job, placed, waiting):
-        if requested_by(chosen).cpu <= allowed and _fit(chosen, usable):
-            raise InvariantError("never idle for no reason", f"{usable} would take", *chosen)
+    for chosen in next_steps(job, members):
+        if fits(server, chosen, free) and requested_by(chosen).cpu <= _allowed_cpu(
+            server, job, total(free.values()).cpu
+        ):
+            raise InvariantError("never idle for no reason", f"{free} would take", *chosen)
+
+
+def _check_admitted_if_it_fits(server: ApiServer, group: Group, free: Room) -> None:
+    """Checks that a group is admitted if there is room for it beside all that the admitted groups may yet ask for."""
+    job = group.job
+    admitted = (each.job for each in server.all(Group) if each.status.get("phase") not in ("Pending", "Completed"))
+    owed = sum(each.min_resources.less(_taken_by(server, each)).cpu for each in admitted)
+    pods = [Pod(name=job.name, job=job, task=task) for task in job.tasks for _ in range(task.replicas)]
+    asked = max(job.min_resources.cpu, requested_by(pods).cpu)
+    if fits(server, pods, free) and asked + owed <= _allowed_cpu(server, job, total(free.values()).cpu):
+        raise InvariantError("never idle for no reason", f"{free} would take the pods of", group)
+
+
+def _taken_by(server: ApiServer, job: Job) -> Amounts:
+    return requested_by(pod for pod in server.members(job) if pod.counts)
 
 
 def _may_wait_for_its_minimum_resources(server: ApiServer, job: Job) -> bool:
@@ -143,23 +159,3 @@ def _allowed_cpu(server: ApiServer, job: Job, free: int) -> int:
     others = (queue for queue in server.all(Queue) if queue not in own and queue.guarantee <= whole)
     kept = sum(max(queue.guarantee - used[queue.name], 0) for queue in others)
     return min([free, *(queue.capability - used[queue.name] for queue in own if queue.capability)]) - kept
-
-
-def _next_steps(job: Job, placed: list[Pod], waiting: list[Pod]) -> Iterator[Sequence[Pod]]:
-    """The smallest sets of waiting members that could be bound."""
-    for size in range(1, len(waiting) + 1):
-        if sets := [each for each in itertools.combinations(waiting, size) if job.is_met_by([*placed, *each])]:
-            yield from sets
-            return
-
-
-def _fit(pods: Sequence[Pod], free: dict[str, Amounts]) -> bool:
-    """Tries every arrangement."""
-    if not pods:
-        return True
-    requests, exclusive = pods[0].task.requests, pods[0].job.exclusive
-    return any(
-        _fit(pods[1:], free | {name: Amounts() if exclusive else room.less(requests)})
-        for name, room in free.items()
-        if requests.within(room)
-    )

@@ -1,93 +1,76 @@
-"""The cluster and the jobs of one seed, and what users do to them meanwhile."""
+"""What all workloads share: the making of nodes, queues and jobs, and what users do to them meanwhile."""
 
-import functools
 import itertools
+from abc import ABC, abstractmethod
 from typing import Any
 
-from muster.framework.profile import Profile
-from muster.profile import parse
+from muster.sim.faults.configuration import TREE, Configuration
 from muster.sim.faults.controllers import Controllers
 from muster.sim.faults.objects import PRIORITIES, Amounts, Job, Node, Pod, PriorityClass, Queue, Task, total
-from muster.sim.faults.server import ApiServer, WatchEvent
-from muster.sim.faults.store import requested_by
+from muster.sim.faults.server import ApiServer
 
 FAULT_PERIOD = 120.0
-"""Jobs are submitted, and faults happen, for this long."""
+"""Faults happen for this long."""
 
-_ACTIONS = ("", "preempt,", "reclaim,", "preempt, reclaim,", "preempt, reclaim,", "reclaim, preempt,")
-_SHARES = ("proportion", "proportion", "capacity", "capacity, enableHierarchy: true")
 _TO_PODS = ("delete", "delete", "fail")
 _TO_THE_REST = ("restart", "add", "remove", "cordon", "limits", "cancel", "intrude")
 
 
-@functools.cache
-def _profile(actions: str, shares: str) -> Profile:
-    if (actions, shares) == ("", "proportion"):
-        return parse("")
-    return parse(f"""
-actions: enqueue, allocate, {actions} backfill
-tiers:
-- plugins: [{{name: priority}}, {{name: gang}}, {{name: conformance}}]
-- plugins: [{{name: overcommit}}, {{name: drf}}, {{name: predicates}}, {{name: {shares}}}, {{name: nodeorder}}]
-""")
-
-
-class Workload:
-    def __init__(self, server: ApiServer) -> None:
+class Workload(ABC):
+    def __init__(self, server: ApiServer, configuration: Configuration) -> None:
         self._server, self._clock, self._rng = server, server.clock, server.rng
+        self._configuration = configuration
         self._controllers = Controllers(server)
         self._numbers = itertools.count()
-        self._shares = self._rng.choice(_SHARES)
-        self._has_gpus = self._rng.chance(0.3)
+        self._has_gpus, self._has_memory, self._has_taints = (self._rng.chance(0.3) for _ in range(3))
         self._leaves = ["default"]
         self.starving: Job | None = None
         """A large gang that a stream of small jobs could starve. It is None once the gang has started."""
 
-    def profile(self) -> Profile:
-        actions = self._rng.choice(_ACTIONS)
-        self._clock.note("configured:", actions, self._shares)
-        return _profile(actions, self._shares)
-
     def begin(self) -> None:
-        rng = self._rng
         for name in PRIORITIES:
             self._server.create(PriorityClass(name=name))
-        for _ in range(rng.choice((1, 2, 2, 3))):
-            self._add_node()
         self._server.create(Queue(name="default"))
-        if rng.chance(0.02):
-            self._begin_stream()
-            return
-        self._add_queues()
-        for _ in range(rng.randint(1, 3)):
-            self._clock.after(rng.choice((0, 10)) * rng.random(), self._controllers.submit, self._job(early=True))
-        for _ in range(rng.randint(1, 3)):
-            self._clock.after(rng.uniform(0, FAULT_PERIOD - 20), self._controllers.submit, self._job(early=False))
+        self._populate()
         for _ in range(self._server.faults.churn):
-            self._clock.after(rng.uniform(0, FAULT_PERIOD), self.make_user_change)
+            self._clock.after(self._rng.uniform(0, FAULT_PERIOD), self.make_user_change)
 
-    def _room(self) -> Amounts:
-        return total(node.room for node in self._server.all(Node))
+    @abstractmethod
+    def _populate(self) -> None:
+        """Makes the nodes and the other queues, and has the jobs submitted."""
 
     def _add_node(self) -> None:
         rng = self._rng
-        room = Amounts(rng.choice((2, 4, 4, 4, 6)), rng.choice((0, 2, 4)) * self._has_gpus, rng.choice((3, 110, 110)))
-        self._server.create(Node(name=f"n{next(self._numbers)}", room=room, zone=rng.choice("ab")))
+        room = Amounts(
+            cpu=rng.choice((2, 4, 4, 4, 6)),
+            gpu=rng.choice((0, 2, 4)) * self._has_gpus,
+            pods=rng.choice((3, 110, 110)),
+            memory=rng.choice((4, 8, 16)) * self._has_memory,
+        )
+        self._create_node(room, tainted=self._has_taints and rng.chance(0.25))
 
-    def _add_queues(self) -> None:
+    def _create_node(self, room: Amounts, tainted: bool = False) -> None:
+        zone, name = self._rng.choice("ab"), f"n{next(self._numbers)}"
+        self._server.create(Node(name=name, room=room, zone=zone, rack=zone + self._rng.choice("123"), tainted=tainted))
+
+    def _add_queues(self, names: list[str]) -> None:
         rng, parent = self._rng, "root"
-        if "Hierarchy" in self._shares:
+        if self._configuration.shares == TREE:
             parent = self._server.create(Queue(name="team", **self._limits())).name
-        for name in ("red", "blue")[: rng.choice((0, 0, 1, 2)) or parent != "root"]:
+        for name in names:
             self._leaves.append(name)
-            self._server.create(Queue(name=name, parent=parent, weight=rng.randint(1, 3), **self._limits()))
+            self._server.create(Queue(name=name, parent=parent, weight=rng.choice((1, 2, 3, 9)), **self._limits()))
+
+    def _cpu(self) -> int:
+        return max(total(node.room for node in self._server.all(Node)).cpu, 2)
 
     def _limits(self) -> dict[str, Any]:
-        rng, cpu = self._rng, max(self._room().cpu, 2)
+        rng, cpu = self._rng, self._cpu()
         return {
             "capability": rng.randint(2, cpu) * rng.chance(0.35),
             "deserved": rng.randint(1, cpu) * rng.chance(0.8),
             "guarantee": rng.choice((1, 2, cpu // 2, 10_000)) * rng.chance(0.25),
+            "reclaimable": rng.chance(0.8),
         }
 
     def _job(self, early: bool) -> Job:
@@ -113,6 +96,8 @@ class Workload:
             max_wait=rng.choice((None, 5, 30)),
             exclusive=rng.chance(0.15),
             zone=rng.choice("ab") if rng.chance(0.1) else "",
+            tolerates=self._has_taints and rng.chance(0.4),
+            within=rng.choice(("", "rack", "zone")) if grouped and self._configuration.topology else "",
             preemptable=rng.chance(0.9),
             gated=rng.chance(0.07),
             budget=rng.randint(0, size) if rng.chance(0.12) else None,
@@ -132,7 +117,12 @@ class Workload:
 
     def _requests(self) -> Amounts:
         rng = self._rng
-        return Amounts(rng.choice((0, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3)), rng.choice((0, 0, 1, 2)) * self._has_gpus, 1)
+        return Amounts(
+            cpu=rng.choice((0, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3)),
+            gpu=rng.choice((0, 0, 1, 2)) * self._has_gpus,
+            pods=1,
+            memory=rng.choice((0, 1, 2, 4)) * self._has_memory,
+        )
 
     def make_user_change(self) -> None:
         rng, server = self._rng, self._server
@@ -160,45 +150,7 @@ class Workload:
             server.remove(node)
         elif what == "cordon":
             server.update(node, cordoned=not node.cordoned)
-        elif task.requests.within(node.room.less(requested_by(server.on_node(node.name)))):
+        elif task.requests.within(server.free(node)):
             name, duration = f"x{next(self._numbers)}", self._rng.choice((None, 60))
             job = Job(name=name, tasks=(task,), grouped=False, other_scheduler=True, duration=duration)
             server.create(Pod(name=name, job=job, task=task, node=node.name))
-
-    def _begin_stream(self) -> None:
-        """Small jobs keep every node partly busy, and the gang needs all of each."""
-        rng, server = self._rng, self._server
-        server.create(Queue(name="red"))
-        for node in server.all(Node):
-            server.update(node, room=Amounts(2, 0, 110))
-        count = len(server.all(Node))
-        tasks, queue = (Task("w", count, Amounts(2, 0, 1)),), rng.choice(("default", "red"))
-        self.starving = Job(
-            name="large", tasks=tasks, minimum=count, queue=queue, duration=30, max_wait=30, on_loss="restart"
-        )
-        self._clock.after(10, self._controllers.submit, self.starving)
-        server.watchers.append(self._keep_streaming)
-        for _ in range(2 * count + 2):
-            self._add_small_job()
-
-    def _keep_streaming(self, change: WatchEvent) -> None:
-        if not (self.starving and isinstance(pod := change.after, Pod)) or change.gone:
-            return
-        if pod.job is self.starving:
-            if pod.job.is_met_by([each for each in self._server.members(pod.job) if each.started]):
-                self.starving = None
-        elif pod.outcome == "Succeeded":
-            self._clock.after(0, self._server.remove, pod)
-            self._add_small_job()
-
-    def _add_small_job(self) -> None:
-        duration = self._rng.randint(20, 90)
-        job = Job(
-            name=f"s{next(self._numbers)}",
-            tasks=(Task("w", 1, Amounts(1, 0, 1)),),
-            grouped=False,
-            duration=duration,
-            deadline=duration + 10 if self._rng.chance(0.7) else None,
-            on_loss="replace",
-        )
-        self._controllers.submit(job)

@@ -1,0 +1,72 @@
+"""A full cluster with a backlog: dozens of nodes, and hundreds of jobs from several queues and namespaces."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from muster.sim.faults.objects import PRIORITIES, Job, Task
+from muster.sim.faults.workloads.base import Workload
+
+_NAMESPACES = ("default", "speech", "vision")
+_ARRIVALS = 400.0
+"""Jobs keep coming after the faults have stopped, when the checks can ask for the most."""
+
+
+class LargeWorkload(Workload):
+    """Most jobs are copies of a few templates, as in a real backlog, so that many gangs differ only in their claim."""
+
+    def _populate(self) -> None:
+        rng = self._rng
+        for _ in range(rng.randint(24, 36)):
+            self._add_node()
+        self._add_queues(["red", "blue", "green"][: rng.randint(1, 3)])
+        templates = [self._template(size) for size in (1, 1, 1, 2, rng.randint(2, 4))]
+        for number in range(rng.randint(200, 240)):
+            early = number < 80
+            job = self._job(early) if rng.chance(0.12) else self._copy(rng.choice(templates), early)
+            self._submit(job, after=rng.uniform(0, 20 if early else _ARRIVALS))
+        for _ in range(rng.randint(1, 3)):
+            self._submit(self._copy(self._template(rng.randint(8, 16)), early=False), after=rng.uniform(0, _ARRIVALS))
+
+    def _submit(self, job: Job, after: float) -> None:
+        namespace = _NAMESPACES[(self._leaves.index(job.queue) + self._rng.chance(0.2)) % len(_NAMESPACES)]
+        self._clock.after(after, self._controllers.submit, replace(job, namespace=namespace))
+
+    def _limits(self) -> dict[str, Any]:
+        """Few queues have a capability or a guarantee, since the checks of fairness pass over most that do."""
+        rng, cpu = self._rng, self._cpu()
+        return {
+            "capability": rng.randint(cpu // 4, cpu) * rng.chance(0.15),
+            "deserved": rng.randint(cpu // 8, cpu // 2) * rng.chance(0.9),
+            "guarantee": cpu // 8 * rng.chance(0.08),
+            "reclaimable": rng.chance(0.75),
+        }
+
+    def _template(self, size: int) -> Job:
+        rng = self._rng
+        grouped = size > 1 or rng.chance(0.3)
+        return Job(
+            name="",
+            tasks=(Task("w", size, self._requests()._replace(cpu=rng.choice((1, 2, 2, 2, 4)))),),
+            minimum=size,
+            grouped=grouped,
+            duration=rng.choice((40, 150, 300)),
+            deadline=400 if rng.chance(0.5) else None,
+            max_wait=rng.choice((None, 30, 30)),
+            tolerates=self._has_taints and rng.chance(0.4),
+            within=rng.choice(("", "rack", "zone")) if grouped and self._configuration.topology else "",
+            on_loss=rng.choice(("nothing", "replace", "restart")),
+        )
+
+    def _copy(self, template: Job, early: bool) -> Job:
+        """The first queues fill the cluster, so that the last is below its share when its work arrives."""
+        rng = self._rng
+        duration = round((template.duration or 0) * rng.uniform(0.7, 1.3))
+        return replace(
+            template,
+            name=f"j{next(self._numbers)}",
+            queue=rng.choice(self._leaves[:-1] if early else self._leaves),
+            priority=rng.choices(list(PRIORITIES), (6, 2, 0) if early else (4, 2, 2))[0],
+            duration=duration,
+            deadline=template.deadline and round((template.duration or 0) * 1.3) + 10,
+        )
