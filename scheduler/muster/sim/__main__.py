@@ -15,7 +15,7 @@ def main(
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds to run.")] = 10_000,
     first: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
     size: Annotated[
-        Size, typer.Option(help="A few nodes and jobs, or dozens of nodes and hundreds of jobs.")
+        Size, typer.Option(help="Small has a few jobs, medium has dozens, and large has hundreds.")
     ] = Size.SMALL,
     trace: Annotated[bool, typer.Option("--trace", help="Print everything that happens.")] = False,
 ) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from muster.codec.annotations import BORROWS, EVICTED, STARTED
 from muster.framework.intents import Bind, Evict, Intent, Log
-from muster.sim.faults.fairness import check_turn
+from muster.sim.faults.fairness import check_borrower, check_turn
 from muster.sim.faults.fit import domains_used
 from muster.sim.faults.history import History
 from muster.sim.faults.objects import Group, InvariantError, Job, Node, Pod
@@ -35,8 +35,8 @@ class DecisionChecker:
                 borrowers |= {pod.job} if BORROWS in bind.annotations else set()
         for job, pods in bound.items():
             self._check_gang(job)
-            if up_to_date and job not in borrowers:
-                check_turn(view, self._history, pods)
+            if up_to_date:
+                (check_borrower if job in borrowers else check_turn)(view, self._history, pods)
         self._check_evictions(intents, up_to_date)
         view.before = Store()
 

@@ -1,13 +1,17 @@
 """Checks that room goes to whoever is owed it: by priority within a queue, and by share between queues."""
 
 from collections.abc import Iterator, Sequence
+from math import isfinite
 
 from muster.sim.faults.fit import Room, fits, next_steps, room_of
 from muster.sim.faults.history import History
-from muster.sim.faults.objects import PRIORITIES, InvariantError, Job, Node, Pod, Queue, total
+from muster.sim.faults.objects import GRACE, PRIORITIES, Budget, InvariantError, Job, Node, Pod, Queue, total
 from muster.sim.faults.replica_view import ReplicaView
 from muster.sim.faults.shares import Shares
 from muster.sim.faults.store import Store, requested_by
+
+_LONGEST_STEP = 10.0
+"""A step reads the clock once, and may then pause."""
 
 
 def check_turn(view: ReplicaView, history: History, bound: Sequence[Pod]) -> None:
@@ -37,6 +41,22 @@ def check_turn(view: ReplicaView, history: History, bound: Sequence[Pod]) -> Non
             raise InvariantError(
                 "every queue gets its share", f"{job.name} of {job.queue} takes room that would start", *members
             )
+
+
+def check_borrower(view: ReplicaView, history: History, bound: Sequence[Pod]) -> None:
+    """Checks work that is lent reserved room. No reservation can know of a start later than the last stated end."""
+    job, store, now = bound[0].job, view.assumed, history.now
+    if job.name in view.troubled:
+        return
+    history.counts["borrowers checked"] += 1
+    if not job.preemptable or store.named(Budget, job.name):
+        raise InvariantError("backfill delays no reservation", f"{job.name} borrows, and could not be evicted")
+    others = (pod for pod in store.all(Pod) if pod.takes_room and pod not in bound)
+    ends = ((pod.started or now) + pod.job.stated_length for pod in others)
+    latest = max([now + GRACE, *filter(isfinite, ends)])
+    if now + job.stated_length > latest + _LONGEST_STEP:
+        why = f"may run for {job.stated_length} s, and all other stated lengths end in {latest - now:.0f} s"
+        raise InvariantError("backfill delays no reservation", job.name, why)
 
 
 def check_nothing_to_reclaim(store: Store, history: History) -> None:

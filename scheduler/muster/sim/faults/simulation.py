@@ -31,11 +31,13 @@ class Simulation:
         size: Size = Size.SMALL,
         trace: Callable[[str], None] | None = None,
         faults: FaultProfile | None = None,
+        configuration: Configuration | None = None,
     ) -> None:
+        """The seed chooses the faults and the configuration, unless they are given."""
         self._clock, self._rng = Clock(trace), Rng(seed)
         self._faults = faults or FaultProfile.of(self._rng)
         self._server = ApiServer(self._clock, self._rng, self._faults)
-        self._history = History(self._server, Configuration.of(self._rng))
+        self._history = History(self._server, configuration or Configuration.of(self._rng))
         Kubelets(self._server)
         self._workload = workload_of(size, self._server, self._history.configuration)
         self._leader = self._new_replica()

@@ -108,9 +108,7 @@ def _check_nothing_fits(server: ApiServer, job: Job, free: Room) -> None:
     if any(pod.gated for pod in members) and _capability_is_taken(server, job):
         return
     for chosen in next_steps(job, members):
-        if fits(server, chosen, free) and requested_by(chosen).cpu <= _allowed_cpu(
-            server, job, total(free.values()).cpu
-        ):
+        if fits(server, chosen, free) and requested_by(chosen).cpu <= _allowed_cpu(server, job, free):
             raise InvariantError("never idle for no reason", f"{free} would take", *chosen)
 
 
@@ -121,7 +119,7 @@ def _check_admitted_if_it_fits(server: ApiServer, group: Group, free: Room) -> N
     owed = sum(each.min_resources.less(_taken_by(server, each)).cpu for each in admitted)
     pods = [Pod(name=job.name, job=job, task=task) for task in job.tasks for _ in range(task.replicas)]
     asked = max(job.min_resources.cpu, requested_by(pods).cpu)
-    if fits(server, pods, free) and asked + owed <= _allowed_cpu(server, job, total(free.values()).cpu):
+    if fits(server, pods, free) and asked + owed <= _allowed_cpu(server, job, free):
         raise InvariantError("never idle for no reason", f"{free} would take the pods of", group)
 
 
@@ -151,11 +149,12 @@ def _capability_is_taken(server: ApiServer, job: Job) -> bool:
     return any(server.is_below(other, queue) for queue in limited for other in through)
 
 
-def _allowed_cpu(server: ApiServer, job: Job, free: int) -> int:
+def _allowed_cpu(server: ApiServer, job: Job, free: Room) -> int:
     """Returns how much cpu the job can surely take without crossing a capability or another queue's guarantee."""
     own = list(server.lineage(job.queue))
     used = {queue.name: requested_by(server.in_queue(queue)).cpu for queue in server.all(Queue)}
     whole = total(node.room for node in server.all(Node)).cpu
     others = (queue for queue in server.all(Queue) if queue not in own and queue.guarantee <= whole)
     kept = sum(max(queue.guarantee - used[queue.name], 0) for queue in others)
-    return min([free, *(queue.capability - used[queue.name] for queue in own if queue.capability)]) - kept
+    usable = total(free[node.name] for node in server.all(Node) if node.name in free and node.admits(job)).cpu
+    return min([usable, *(queue.capability - used[queue.name] for queue in own if queue.capability)]) - kept

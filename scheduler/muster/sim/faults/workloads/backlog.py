@@ -1,10 +1,12 @@
-"""A full cluster with a backlog: dozens of nodes, and hundreds of jobs from several queues and namespaces."""
+"""A full cluster with a backlog, from several queues and namespaces."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from muster.sim.faults.configuration import Configuration
 from muster.sim.faults.objects import PRIORITIES, Job, Task
+from muster.sim.faults.server import ApiServer
 from muster.sim.faults.workloads.base import Workload
 
 _NAMESPACES = ("default", "speech", "vision")
@@ -12,21 +14,35 @@ _ARRIVALS = 400.0
 """Jobs keep coming after the faults have stopped, when the checks can ask for the most."""
 
 
-class LargeWorkload(Workload):
+class Scale(NamedTuple):
+    """Each field is the least and the most that a seed may choose."""
+
+    nodes: tuple[int, int]
+    jobs: tuple[int, int]
+    large_gang: tuple[int, int]
+
+
+class BacklogWorkload(Workload):
     """Most jobs are copies of a few templates, as in a real backlog, so that many gangs differ only in their claim."""
 
+    def __init__(self, server: ApiServer, configuration: Configuration, scale: Scale) -> None:
+        super().__init__(server, configuration)
+        self._scale = scale
+
     def _populate(self) -> None:
-        rng = self._rng
-        for _ in range(rng.randint(24, 36)):
+        rng, scale = self._rng, self._scale
+        for _ in range(rng.randint(*scale.nodes)):
             self._add_node()
         self._add_queues(["red", "blue", "green"][: rng.randint(1, 3)])
         templates = [self._template(size) for size in (1, 1, 1, 2, rng.randint(2, 4))]
-        for number in range(rng.randint(200, 240)):
-            early = number < 80
+        jobs = rng.randint(*scale.jobs)
+        for number in range(jobs):
+            early = number < jobs * 0.4
             job = self._job(early) if rng.chance(0.12) else self._copy(rng.choice(templates), early)
             self._submit(job, after=rng.uniform(0, 20 if early else _ARRIVALS))
-        for _ in range(rng.randint(1, 3)):
-            self._submit(self._copy(self._template(rng.randint(8, 16)), early=False), after=rng.uniform(0, _ARRIVALS))
+        for _ in range(rng.randint(1, 2)):
+            large = self._template(rng.randint(*scale.large_gang))
+            self._submit(self._copy(large, early=False), after=rng.uniform(0, _ARRIVALS))
 
     def _submit(self, job: Job, after: float) -> None:
         namespace = _NAMESPACES[(self._leaves.index(job.queue) + self._rng.chance(0.2)) % len(_NAMESPACES)]
@@ -37,7 +53,7 @@ class LargeWorkload(Workload):
         rng, cpu = self._rng, self._cpu()
         return {
             "capability": rng.randint(cpu // 4, cpu) * rng.chance(0.15),
-            "deserved": rng.randint(cpu // 8, cpu // 2) * rng.chance(0.9),
+            "deserved": rng.randint(cpu // 8 + 1, cpu // 2 + 1) * rng.chance(0.9),
             "guarantee": cpu // 8 * rng.chance(0.08),
             "reclaimable": rng.chance(0.75),
         }
