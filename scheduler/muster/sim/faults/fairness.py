@@ -27,7 +27,8 @@ def check_turn(view: ReplicaView, history: History, bound: Sequence[Pod]) -> Non
     for rival, members in _could_start_in(view, room_of(bound)):
         if rival.queue == job.queue:
             history.counts["turns compared by priority"] += 1
-            if PRIORITIES[rival.priority] > PRIORITIES[job.priority]:
+            is_stronger = PRIORITIES[rival.priority] > PRIORITIES[job.priority]
+            if is_stronger and not _may_lack_a_reservation(store, history.now, rival, ahead=job):
                 raise InvariantError("higher priority goes first", f"{job.name} takes room that would start", *members)
             continue
         shares = shares or Shares(store, history.configuration, view.victims)
@@ -89,6 +90,21 @@ def _could_start_in(view: ReplicaView, room: Room) -> Iterator[tuple[Job, list[P
             members = store.members(job)[: job.minimum]
             if job.name not in view.troubled and fits(store, members, room):
                 yield job, members
+
+
+def _may_lack_a_reservation(store: Store, now: float, rival: Job, ahead: Job) -> bool:
+    """Returns whether another queue's reservation could keep the rival out of the room, and not the gang that took it.
+
+    A reservation may win room from another. The rival takes over that of its queue only once it is overdue itself.
+    """
+
+    def may_be_overdue(job: Job) -> bool:
+        objects = *store.subjects(job), *store.members(job)
+        return now + 1 >= min(each.created for each in objects) + job.patience
+
+    is_overdue = now > max(each.created for each in store.subjects(rival)) + rival.patience + _LONGEST_STEP
+    others = (job for job in store.waiting_jobs() if job.queue != ahead.queue)
+    return not is_overdue and may_be_overdue(ahead) and any(map(may_be_overdue, others))
 
 
 def _capabilities_allow(store: Store, members: Sequence[Pod]) -> bool:

@@ -98,6 +98,11 @@ class Job(Struct, frozen=True, eq=False, kw_only=True, repr_omit_defaults=True):
         return min(self.deadline or inf, self.estimate or inf)
 
     @property
+    def patience(self) -> float:
+        """How long it waits before it may reserve room."""
+        return self.max_wait or 300
+
+    @property
     def is_unprotected(self) -> bool:
         return self.preemptable and self.budget is None
 

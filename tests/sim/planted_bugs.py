@@ -1,0 +1,151 @@
+"""The bugs that the simulation must catch. Each is planted in the real scheduler, for the length of one test."""
+
+from collections.abc import Callable
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from muster.actions.wakeups import Wakeups
+from muster.eviction.victim_gang import VictimGang
+
+from muster.actions import backfill, session
+from muster.engine.binding import Binder
+from muster.engine.release import Release
+from muster.eviction.policies.reclaim import ReclaimPolicy
+from muster.eviction.victim_search import VictimSearch
+from muster.eviction.victims import Victims
+from muster.framework.equivalence import gang_likeness
+from muster.reservation import rank
+from muster.sim.faults import Size
+from muster.sim.faults.configuration import Configuration
+from muster.sim.faults.fault_profile import FaultProfile
+from muster.state.entries import Entry, State
+from muster.state.tree import QueueTree
+from muster.state.waitlist import Waitlist
+from muster_plugins.gang import AllOrNothing
+
+DEFAULT, PREEMPT, RECLAIM = Configuration(), Configuration(("preempt",)), Configuration(("reclaim",))
+
+
+class PlantedBug(NamedTuple):
+    plant: Callable[[pytest.MonkeyPatch], None]
+    invariant: str
+    """The check that must name it."""
+    size: Size
+    configuration: Configuration
+    faults: dict[str, float]
+    """The runs have only the actions and the faults that the bug needs, so that an early seed shows it."""
+
+    def fault_profile(self):
+        return FaultProfile(**self.faults)
+
+
+PLANTED_BUGS: list[PlantedBug] = []
+
+
+def caught_by(invariant, size, configuration=DEFAULT, **faults):
+    def add(plant):
+        PLANTED_BUGS.append(PlantedBug(plant, invariant, size, configuration, faults))
+        return plant
+
+    return add
+
+
+@caught_by("no node is overfilled", Size.SMALL)
+def room_is_freed_when_a_bind_is_sent(patch):
+    send = Binder._bind
+
+    def send_and_forget(binder, commit, entries, dry_run):
+        send(binder, commit, entries, dry_run)
+        if not dry_run:
+            binder._ledger.put_all(Entry(each.pod, State.FINISHED, "", each.gang) for each in entries)
+
+    patch.setattr(Binder, "_bind", send_and_forget)
+
+
+@caught_by("all or nothing", Size.SMALL)
+def there_are_no_gangs(patch):
+    patch.setattr(AllOrNothing, "quorum", lambda _plugin, _gang, chosen, others, _view: chosen or list(others[:1]))
+
+
+@caught_by("no half-bound gang is left", Size.SMALL, rejections=0.3)
+def no_gang_is_released(patch):
+    patch.setattr(Release, "_limit", lambda *_: None)
+
+
+@caught_by("never idle for no reason", Size.SMALL)
+def no_change_wakes_a_line(patch):
+    patch.setattr(Waitlist, "note", lambda *_: None)
+
+
+@caught_by("higher priority goes first", Size.MEDIUM)
+def lines_ignore_priority(patch):
+    def likeness(gang, view):
+        if (key := gang_likeness(gang, view)) is gang.key:
+            return key
+        (namespace, queue, _priority, unadmitted), needs, options, *members = key
+        return namespace, queue, unadmitted, needs, options and options[:-1], *members
+
+    patch.setattr(session, "gang_likeness", likeness)
+
+
+@caught_by("every queue gets its share", Size.MEDIUM)
+def weights_are_ignored(patch):
+    _edit_queues(patch, weight=1)
+
+
+@caught_by("every queue gets its share", Size.SMALL)
+def no_room_is_reserved(patch):
+    patch.setattr(session.Session, "may_reserve_at", lambda *_: inf)
+
+
+@caught_by("backfill delays no reservation", Size.MEDIUM)
+def backfill_ignores_the_start(patch):
+    def lends(gang, members, _holder, view):
+        entries = (Entry(pod, State.BOUND, gang=gang.key) for pod in members)
+        return all(rank._can_be_evicted(entry, view) for entry in entries)
+
+    patch.setattr(Wakeups, "_may_take", lambda _self, rows, holders, _: np.ones((len(holders), len(rows)), np.bool_))
+    patch.setattr(backfill, "ends_in_time", lends)
+
+
+@caught_by("only rightful victims", Size.MEDIUM, RECLAIM)
+def reclaimable_is_ignored(patch):
+    _edit_queues(patch, reclaimable=True)
+
+
+@caught_by("only rightful victims", Size.MEDIUM, RECLAIM)
+def reclaim_ignores_the_share_of_the_victim(patch):
+    patch.setattr(ReclaimPolicy, "_excess", lambda *_: 1 << 40)
+
+
+@caught_by("no gang is left broken by an eviction", Size.SMALL, PREEMPT)
+def members_are_evicted_one_by_one(patch):
+    patch.setattr(VictimGang, "_is_surplus", lambda *_: True)
+
+
+@caught_by("no needless victim", Size.MEDIUM, PREEMPT)
+def no_victim_is_put_back(patch):
+    patch.setattr(VictimSearch, "restore_unneeded", lambda *_: None)
+
+
+@caught_by("no dearer victim", Size.MEDIUM, PREEMPT)
+def victims_of_higher_priority_go_first(patch):
+    unit_of = Victims._unit
+
+    def reversed_unit(victims, entry, besides):
+        unit = unit_of(victims, entry, besides)
+        return unit and unit._replace(cost=((unit.cost[0][0], *(-each for each in unit.cost[0][1:])), unit.cost[1]))
+
+    patch.setattr(Victims, "_unit", reversed_unit)
+
+
+def _edit_queues(patch, **fields):
+    build = QueueTree.__init__
+
+    def build_from_edited(tree, queues=(), *rest):
+        build(tree, [replace(queue, **fields) for queue in queues], *rest)
+
+    patch.setattr(QueueTree, "__init__", build_from_edited)
