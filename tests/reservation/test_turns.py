@@ -56,3 +56,11 @@ def test_an_idle_queue_goes_before_an_older_backlog_whatever_its_priority(priori
     world.add(gang("backlog", 2, queue="a", cpu=1, priority=priority)).wait(HOUR)
     world.add(gang("late", 2, queue="b", cpu=1)).wait(OVERDUE)
     assert world.finish("old0").finish("old1").bound("backlog", "late") == (0, 2)
+
+
+def test_a_claim_to_a_turn_does_not_let_the_queue_s_other_work_pass_its_share():
+    world = World(nodes(1), priority_class("high", 9), queue("a"), queue("b"), singles("old", 4, queue="b"))
+    world.add(gang("large", 4, queue="a", cpu=1), singles("new", 2, queue="b")).wait(OVERDUE)
+    for index in range(3):
+        world.finish(f"old{index}").add(gang(f"urgent{index}", 1, queue="a", cpu=1, priority="high"))
+    assert world.bound("urgent0", "urgent1", "urgent2", "new0") == (1, 1, 0, 1)
