@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from muster.actions.wakeups import Wakeups
-from muster.eviction.victim_gang import VictimGang
 
 from muster.actions import backfill, session
+from muster.actions.wakeups import Wakeups
 from muster.engine.binding import Binder
 from muster.engine.release import Release
 from muster.eviction.policies.reclaim import ReclaimPolicy
+from muster.eviction.victim_gang import VictimGang
 from muster.eviction.victim_search import VictimSearch
 from muster.eviction.victims import Victims
 from muster.framework.equivalence import gang_likeness

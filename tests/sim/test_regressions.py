@@ -285,3 +285,12 @@ def test_a_gate_is_removed_once_the_gang_ahead_no_longer_fits_in_the_capability(
     world = World(node("n"), queue("q", capability={"cpu": "2"}), gang("stuck", 2, queue="q", cpu=1, gpu=1)).wait()
     assert world.add(gang("gated", 1, queue="q", cpu=1, spec=GATED)).wait(10).bound("gated") == 0
     assert world.add(gang("small", 1, queue="q", cpu=1)).wait(10).bound("small", "gated") == (1, 1)
+
+
+def test_two_reservations_do_not_trade_nodes_for_ever():
+    running = [gang(f"old{index}", 1, queue="b", cpu=2, node=f"node-{index}") for index in range(3)]
+    world = World(node("node-0", cpu=2), node("node-1"), node("node-2"), queue("a"), queue("b"), *running)
+    world.add(gang("large", 4, queue="a", cpu=2)).wait(301).add(gang("small", 1, queue="b", cpu=2)).wait(301)
+    world.add(pod("brief")).finish("brief").wait()
+    assert all("being reserved" in world.message(name) for name in ("large", "small"))
+    assert world.finish("old0").finish("old1").bound("large", "small") == (4, 0)
