@@ -24,7 +24,6 @@ from muster.sim.faults.fault_profile import FaultProfile
 from muster.state.entries import Entry, State
 from muster.state.tree import QueueTree
 from muster.state.waitlist import Waitlist
-from muster_plugins.gang import AllOrNothing
 
 DEFAULT, PREEMPT, RECLAIM = Configuration(), Configuration(("preempt",)), Configuration(("reclaim",))
 
@@ -67,7 +66,9 @@ def room_is_freed_when_a_bind_is_sent(patch):
 
 @caught_by("all or nothing", Size.SMALL)
 def there_are_no_gangs(patch):
-    patch.setattr(AllOrNothing, "quorum", lambda _plugin, _gang, chosen, others, _view: chosen or list(others[:1]))
+    tiers = DEFAULT.profile().tiers
+    patch.setattr(tiers, "quorums", [])
+    patch.setattr(tiers, "all_or_nothing", False)
 
 
 @caught_by("no half-bound gang is left", Size.SMALL, rejections=0.3)
@@ -127,7 +128,12 @@ def members_are_evicted_one_by_one(patch):
 
 
 @caught_by("no needless victim", Size.MEDIUM, PREEMPT)
-def no_victim_is_put_back(patch):
+def a_node_is_cleared_of_all_candidates(patch):
+    def offer_all(search, _survey, slot):
+        left = [entry for entry in search._candidates.on(slot) if entry.pod.uid in search._ledger.entries]
+        return search._gather(left, slot, None)
+
+    patch.setattr(VictimSearch, "_offer", offer_all)
     patch.setattr(VictimSearch, "restore_unneeded", lambda *_: None)
 
 

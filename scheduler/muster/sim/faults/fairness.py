@@ -5,7 +5,7 @@ from math import isfinite
 
 from muster.sim.faults.fit import Room, fits, next_steps, room_of
 from muster.sim.faults.history import History
-from muster.sim.faults.objects import GRACE, PRIORITIES, Budget, InvariantError, Job, Node, Pod, Queue, total
+from muster.sim.faults.objects import GRACE, Budget, InvariantError, Job, Node, Pod, Queue, total
 from muster.sim.faults.replica_view import ReplicaView
 from muster.sim.faults.shares import Shares
 from muster.sim.faults.store import Store, requested_by
@@ -27,8 +27,7 @@ def check_turn(view: ReplicaView, history: History, bound: Sequence[Pod]) -> Non
     for rival, members in _could_start_in(view, room_of(bound)):
         if rival.queue == job.queue:
             history.counts["turns compared by priority"] += 1
-            is_stronger = PRIORITIES[rival.priority] > PRIORITIES[job.priority]
-            if is_stronger and not _may_lack_a_reservation(store, history.now, rival, ahead=job):
+            if rival.outranks(job) and not _may_lack_a_reservation(store, history.now, rival, ahead=job):
                 raise InvariantError("higher priority goes first", f"{job.name} takes room that would start", *members)
             continue
         shares = shares or Shares(store, history.configuration, view.victims)

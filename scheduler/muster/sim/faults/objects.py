@@ -106,6 +106,10 @@ class Job(Struct, frozen=True, eq=False, kw_only=True, repr_omit_defaults=True):
     def is_unprotected(self) -> bool:
         return self.preemptable and self.budget is None
 
+    def outranks(self, other: "Job") -> bool:
+        """Priority counts only within a queue."""
+        return self.queue == other.queue and PRIORITIES[self.priority] > PRIORITIES[other.priority]
+
     def is_met_by(self, pods: Sequence["Pod"]) -> bool:
         per_task = Counter(pod.task.name for pod in pods)
         return len(pods) >= self.minimum and all(per_task[task.name] >= task.minimum for task in self.tasks)

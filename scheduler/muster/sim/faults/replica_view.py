@@ -9,7 +9,7 @@ from muster.codec.annotations import HOLD
 from muster.codec.fields import Json
 from muster.engine.events import Answer
 from muster.framework.intents import Bind, Intent, Patch, PatchStatus, Read
-from muster.sim.faults.objects import Amounts, Group, Job, Pod, Stored
+from muster.sim.faults.objects import Amounts, Job, Pod, Stored
 from muster.sim.faults.server import WatchEvent
 from muster.sim.faults.store import Store, requested_by
 
@@ -82,9 +82,15 @@ class ReplicaView:
         holders = (job for job in store.waiting_jobs() if job.queue == queue and job is not besides and self.holds(job))
         return requested_by(pod for job in holders for pod in store.members(job) if not pod.node)
 
-    def held_nodes(self) -> set[str]:
-        subjects = *self.observed.all(Group), *(pod for pod in self.observed.all(Pod) if not pod.node)
-        return {name for each in subjects for hold in self._holds_on(each) for name in hold.get("nodes", ())}
+    def held_against(self, job: Job) -> set[str]:
+        """Returns the nodes on which room may be held that the job cannot take."""
+        return {
+            name
+            for other in self.observed.waiting_jobs()
+            for hold in self.holds(other)
+            if other is not job and not (hold["kind"] == "reservation" and job.outranks(other))
+            for name in hold.get("nodes", ())
+        }
 
     def _holds_on(self, subject: Stored) -> list[Json]:
         return [json.loads(text) for text in (subject.annotations.get(HOLD), self._holds_sent.get(subject.uid)) if text]

@@ -28,7 +28,7 @@ def check_cheapest(view: ReplicaView, history: History, job: Job, victims: Victi
     limited = any(queue.guarantee for queue in store.all(Queue)) or any(q.capability for q in store.lineage(job.queue))
     if limited or not store.is_ordinary(job) or any(_has_overrun(history, pods) for pods in victims.values()):
         return
-    members, contested = store.members(job)[: job.minimum], _contested_nodes(view)
+    members, contested = store.members(job)[: job.minimum], _contested_nodes(view, job)
 
     def would_serve(pods: Sequence[Pod]) -> bool:
         room: Room = room_of(pod for pod in pods if pod.node not in contested)
@@ -38,7 +38,7 @@ def check_cheapest(view: ReplicaView, history: History, job: Job, victims: Victi
     for victim, pods in victims.items():
         if would_serve([pod for other, theirs in victims.items() if other is not victim for pod in theirs]):
             raise InvariantError("no needless victim", f"{job.name} fits without the eviction of {victim.name}")
-        for other in _cheaper(view, history, victim, pods, by_work=len(victims) == 1 == job.minimum):
+        for other in _cheaper(view, history, job, victim, pods, by_work=len(victims) == 1 == job.minimum):
             if other not in victims and would_serve([pod for pod in store.members(other) if pod.is_live]):
                 raise InvariantError("no dearer victim", f"{job.name} evicts {victim.name}, and {other.name} would do")
 
@@ -79,10 +79,10 @@ def _has_overrun(history: History, pods: Sequence[Pod]) -> bool:
     )
 
 
-def _contested_nodes(view: ReplicaView) -> set[str]:
+def _contested_nodes(view: ReplicaView, job: Job) -> set[str]:
     """Returns the nodes on which the room of a victim might go to another gang, or not be enough."""
     store = view.assumed
-    return view.held_nodes() | {
+    return view.held_against(job) | {
         node.name
         for node in store.all(Node)
         if any(not pod.is_live or pod.uid in view.victims for pod in store.on_node(node.name))
@@ -90,23 +90,27 @@ def _contested_nodes(view: ReplicaView) -> set[str]:
     }
 
 
-def _cheaper(view: ReplicaView, history: History, victim: Job, pods: Sequence[Pod], by_work: bool) -> Iterator[Job]:
-    """Yields the gangs of the victim's queue that are no larger, as free to go, and cheaper by the stated order."""
+def _cheaper(
+    view: ReplicaView, history: History, job: Job, victim: Job, pods: Sequence[Pod], by_work: bool
+) -> Iterator[Job]:
+    """Yields the gangs of the victim's queue that are as free to go, and cheaper by the stated order."""
     store = view.assumed
     if not _is_exactly_its_minimum(store, victim, pods):
         return  # The rest of a broken gang, and members above a minimum, are the cheapest victims.
     for other in {pod.job: None for pod in store.in_queue(next(store.lineage(victim.queue)))}:
         theirs = [pod for pod in store.members(other) if pod.takes_room]
-        if not (other.is_unprotected and requested_by(theirs).within(requested_by(pods))):
-            continue
-        if history.jobs[other.name].had_reservation or not _is_exactly_its_minimum(store, other, theirs):
+        is_no_larger = requested_by(theirs).within(requested_by(pods))
+        if not (other.is_unprotected and (is_no_larger or other.queue == job.queue)):
+            continue  # A larger victim might take its queue too far below its share.
+        may_have_a_turn = other.queue != job.queue and history.jobs[other.name].had_reservation
+        if may_have_a_turn or not _is_exactly_its_minimum(store, other, theirs):
             continue
         if any(pod.uid in view.victims or not pod.started or not pod.is_live for pod in theirs):
             continue
         lead = PRIORITIES[victim.priority] - PRIORITIES[other.priority]
         oldest = max(history.now - (pod.started or 0) for pod in theirs)
         much_older = all(pod.started and history.now - pod.started > 2 * oldest + _MUCH_OLDER for pod in pods)
-        if lead > 0 or (lead == 0 and by_work and much_older):
+        if lead > 0 or (lead == 0 and by_work and is_no_larger and much_older):
             yield other
 
 
