@@ -229,3 +229,9 @@ def test_waiting_work_does_not_start_in_free_room_that_a_preemptor_needs():
     world = World(CLASSES, nodes(2), pod("low", cpu=4), pod("peer", cpu=4, priority="high"), config=PREEMPT)
     world.add(urgent(2, cpu=4), pod("backlog", cpu=4)).finish("peer").wait()
     assert (world.evicted(), world.reap().bound("urgent", "backlog")) == (["low"], (2, 0))
+
+
+def test_a_cheap_victim_is_spared_if_a_dearer_one_that_must_go_frees_enough():
+    cheap, dear = pod("cheap", cpu=2, node="small"), gang("dear", 2, cpu=2, priority="mid", node="large")
+    world = World(CLASSES, node("small", cpu=2), node("large"), cheap, dear, config=PREEMPT)
+    assert world.add(urgent(2, cpu=2)).evicted() == ["dear-0", "dear-1"]

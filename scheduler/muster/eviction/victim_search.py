@@ -160,7 +160,7 @@ class VictimSearch:
 
     def _clear_cheapest_nodes(self, run: Run, within: Mask) -> bool:
         """Again and again, makes room for one more member on the node where that costs least."""
-        survey = self._fitter.survey(run[0], within)
+        survey, earlier = self._fitter.survey(run[0], within), len(self.taken)
         offers = _Offers(lambda slot: self._offer(survey, slot), self._nodes_by_price(survey), self._source.lookahead)
         while survey.most(self._nodes.room, survey.reachable) < len(run):
             if (units := offers.cheapest()) is None:
@@ -172,7 +172,24 @@ class VictimSearch:
             for slot in sorted({cast(int, self._nodes.slot(entry.node)) for unit in units for entry in unit.entries}):
                 if survey.eligible[slot]:
                     offers.add(slot)
+        self._restore_surplus(survey, len(run), within, self.taken[earlier:])
         return self._fitter.place(run, within) is None
+
+    def _restore_surplus(self, survey: Survey, count: int, within: Mask, units: Sequence[VictimSet]) -> None:
+        """A gang that goes whole may free more than was asked of it, and so make earlier victims needless.
+
+        This comes before the members are placed, since they might otherwise take the room of those very victims.
+        """
+
+        def places(survey: Survey) -> int:
+            return survey.most(self._nodes.room, survey.reachable)
+
+        def still_fits(_: VictimSet) -> bool:
+            """Room is counted first, since it is dearer to ask whether a rule bars a node again."""
+            return places(survey) >= count and places(self._fitter.survey(survey.pod, within)) >= count
+
+        if len(units) > 1 and places(survey) > count:
+            self.restore_unneeded(units, still_fits)
 
     def _nodes_by_price(self, survey: Survey) -> Iterator[int]:
         """The nodes that could take a member, by their estimates. Those that only a rule keeps it off come first.
