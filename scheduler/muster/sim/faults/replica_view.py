@@ -79,7 +79,10 @@ class ReplicaView:
     def held(self, queue: str, besides: Job | None = None) -> Amounts:
         """Returns the most that may be held for the queue's gangs. That counts as the queue's use."""
         store = self.assumed
-        holders = (job for job in store.waiting_jobs() if job.queue == queue and job is not besides and self.holds(job))
+        # A hold is recorded a moment after it is granted, and any gang may get one on room that is being freed.
+        freeing = any(pod.takes_room and (not pod.is_live or pod.uid in self.victims) for pod in store.all(Pod))
+        waiting = (job for job in store.waiting_jobs() if job.queue == queue and job is not besides)
+        holders = (job for job in waiting if freeing or self.holds(job))
         return requested_by(pod for job in holders for pod in store.members(job) if not pod.node)
 
     def held_against(self, job: Job) -> set[str]:
