@@ -64,3 +64,10 @@ def test_a_claim_to_a_turn_does_not_let_the_queue_s_other_work_pass_its_share():
     for index in range(3):
         world.finish(f"old{index}").add(gang(f"urgent{index}", 1, queue="a", cpu=1, priority="high"))
     assert world.bound("urgent0", "urgent1", "urgent2", "new0") == (1, 1, 0, 1)
+
+
+def test_a_queue_with_a_claim_stops_at_its_share_when_much_room_frees_up_at_once():
+    world = World(nodes(1), priority_class("high", 9), queue("a"), queue("b"), gang("old", 1, queue="b", cpu=4))
+    world.add(gang("large", 4, queue="a", cpu=1), singles("new", 12, queue="b")).wait(OVERDUE)
+    world.add(singles("urgent", 4, queue="a", priority="high")).finish("old")
+    assert sum(world.bound(*(f"urgent{index}" for index in range(4)))) == 2

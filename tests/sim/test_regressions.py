@@ -294,3 +294,15 @@ def test_two_reservations_do_not_trade_nodes_for_ever():
     world.add(pod("brief")).finish("brief").wait()
     assert all("being reserved" in world.message(name) for name in ("large", "small"))
     assert world.finish("old0").finish("old1").bound("large", "small") == (4, 0)
+
+
+def test_room_reserved_beyond_a_share_goes_to_the_gang_of_highest_priority_that_may_evict():
+    backlog = [gang(f"older{cpu}", 1, queue="a", cpu=f"{cpu}m", priority="mid") for cpu in range(3000, 3020)]
+    running = gang("first", 1, queue="b", cpu=4, node="node-0"), gang("second", 1, queue="a", cpu=4, node="node-1")
+    for body in running[0][1], running[1][1]:
+        body["metadata"].setdefault("annotations", {})["volcano.sh/preemptable"] = "false"
+    config = configuration("preempt", "capacity")
+    world = World(HIGH, nodes(2), queue("a", deserved={"cpu": "8"}), queue("b"), *running, config=config)
+    world.add(gang("reserves", 1, queue="b", cpu=4)).wait(301)
+    world.add(priority_class("mid", 50), *backlog).wait().add(gang("urgent", 1, queue="a", cpu=4, priority="high"))
+    assert world.finish("first").bound("urgent") == 1

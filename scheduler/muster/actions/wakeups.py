@@ -93,10 +93,10 @@ class Wakeups:
         lines = self._lines
         rows = rows[lines["members"][rows] > 0]
         if len(rows):
+            lines["searched"][rows] = self._has_victims(rows)
             lines["fitted"][rows] = -1 if unseen_room else self._fitting(rows, borrowing=False)
             lines["lent"][rows] = -1 if unseen_room else self._fitting(rows, borrowing=True)
             lines["gains"][rows] = self._counts.sizes["gains"][lines["size"][rows]]
-            lines["searched"][rows] = self._has_victims(rows)
 
     def finish(self) -> None:
         """A session that was cut short leaves promising lines. One of them is woken, which causes another session."""
@@ -146,7 +146,7 @@ class Wakeups:
         return fitting
 
     def _may_take(self, rows: Slots, holders: list[Gang], borrowing: bool) -> Mask:
-        """For each holder and each line, whether `outranks` or `ends_in_time` could say yes."""
+        """For each holder and each line, whether `outranks`, `ends_in_time` or `yielding_to_eviction` could agree."""
         view, lines, codes = self._view, self._lines, self._waitlist.queues
         queues, holds = standings(view), [holder.hold for holder in holders if holder.hold]
         positions = np.array([queues.positions.get(name, 0) for name in codes])
@@ -158,7 +158,9 @@ class Wakeups:
         takers = np.stack([queues.takers(holder) for holder in holders])[:, positions] | self._has_guarantee_left()
         is_same_queue = queue == column(codes.get(holder.queue, -1) for holder in holders)
         is_stronger = lines["priority"][rows] > column(holder.priority for holder in holders)
-        allowed = np.where(is_same_queue, is_stronger, takers[:, queue]) | lines["incomplete"][rows]
+        is_stronger &= np.array([[queues.yields_in_queue(holder)] for holder in holders])
+        by_eviction = column(map(queues.is_beyond_share, holders)) & lines["searched"][rows]
+        allowed = np.where(is_same_queue, is_stronger, takers[:, queue] | by_eviction) | lines["incomplete"][rows]
         allowed |= column(hold.terms is HoldTerms.DISTANT for hold in holds) & lines["may_be_endless"][rows]
         if borrowing:
             allowed |= view.now + length <= column(hold.start or 0 for hold in holds)

@@ -81,6 +81,15 @@ class Standings:
             self._takers[holder.key] = takers
         return self._takers[holder.key]
 
+    def yields_in_queue(self, holder: Gang) -> bool:
+        """Whether its queue's more urgent work may take its room. A turn gets that work no more than the share."""
+        return holder is not self._view.state.turns.claimant or not has_its_share(holder.queue, self._view)
+
+    def is_beyond_share(self, holder: Gang) -> bool:
+        """Whether other queues' gangs that evict may take its room."""
+        has_no_claim = self.fullness(holder.queue) > 1 or not self._view.shares.get(holder.queue)
+        return has_no_claim and holder is not self._view.state.turns.claimant
+
     def _holder_rank(self, gang: Gang) -> ReservationRank:
         if gang.hold and gang.hold.terms is not HoldTerms.FIRM:
             return self.rank(gang, self._view.holds.room_of(gang).amounts)
@@ -132,9 +141,9 @@ def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: SchedulerVi
         return True
     if hold.terms is HoldTerms.DISTANT and run_length(gang, members) == inf:
         return True
-    if gang.queue == holder.queue:
-        return gang.priority > holder.priority
     queues = standings(view)
+    if gang.queue == holder.queue:
+        return gang.priority > holder.priority and queues.yields_in_queue(holder)
     if _within_guarantee(gang, members, view):
         return True
     if own and own.state is State.RESERVED and queues.ranks[gang] < queues.ranks[holder]:
@@ -174,13 +183,12 @@ def yielding_to_reservation(
 def yielding_to_eviction(gang: Gang, members: Sequence[Pod], view: SchedulerView) -> list[Gang]:
     """The reservations whose room a gang may take if it evicts: those that it outranks, and those beyond a share."""
     queues = standings(view)
-
-    def is_beyond_share(holder: Gang) -> bool:
-        has_no_claim = queues.fullness(holder.queue) > 1 or not view.shares.get(holder.queue)
-        return has_no_claim and holder.queue != gang.queue and holder is not view.state.turns.claimant
-
-    others = (holder for holder in queues.ranks if holder is not gang)
-    return [holder for holder in others if is_beyond_share(holder) or outranks(gang, members, holder, view)]
+    return [
+        holder
+        for holder in queues.ranks
+        if holder is not gang
+        and ((holder.queue != gang.queue and queues.is_beyond_share(holder)) or outranks(gang, members, holder, view))
+    ]
 
 
 def ends_in_time(gang: Gang, members: Sequence[Pod], holder: Gang, view: SchedulerView) -> bool:
@@ -195,6 +203,11 @@ def run_length(gang: Gang, members: Sequence[Pod]) -> float:
     """How long the last of these members will run. It is infinite if that is unknown."""
     limits = (gang.run_limit(pod) for pod in members)
     return max((inf if limit is None else limit for limit in limits), default=inf)
+
+
+def has_its_share(queue: str, view: SchedulerView) -> bool:
+    """Whether it has, even without the room that it has reserved."""
+    return bool(view.account(queue).used) and view.fullness(queue, NOTHING) >= 1
 
 
 def is_larger_than_share(queue: str, asked: Resources, view: SchedulerView) -> bool:

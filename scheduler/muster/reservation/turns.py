@@ -7,7 +7,7 @@ from muster.model.pods import Pod
 from muster.model.refusals import Change
 from muster.model.resources import NOTHING, Resources
 from muster.placement.attempt import requests_of
-from muster.reservation.rank import is_larger_than_share
+from muster.reservation.rank import has_its_share, is_larger_than_share
 from muster.state.entries import State
 from muster.state.gangs import Gang, HoldTerms
 
@@ -17,7 +17,7 @@ def award_turn(view: SchedulerView) -> Gang | None:
     turns = view.state.turns
     if (claimant := turns.claimant) and claimant.hold and claimant.hold.terms is not HoldTerms.FIRM:
         turns.withdraw(claimant)
-    elif claimant and _has_its_share(claimant.queue, view):
+    elif claimant and has_its_share(claimant.queue, view):
         # Work of a higher priority in its queue may take its room, and must not get more than the share in that way.
         turns.claimant = None
         view.state.changes.add(Change.HOLDS)
@@ -53,11 +53,7 @@ def begin_turn(gang: Gang, members: Sequence[Pod], view: SchedulerView) -> bool:
 def _deserves_turn(gang: Gang, asked: Resources, view: SchedulerView) -> bool:
     """A gang that fits its share only once the rest of its queue has ended gets a turn too, after a long wait."""
     queue, now = gang.queue, view.now
-    if now < view.state.turns.repaid_at(queue) or _has_its_share(queue, view):
+    if now < view.state.turns.repaid_at(queue) or has_its_share(queue, view):
         return False
     has_waited = now >= gang.waiting_since + view.settings.reservation_horizon
     return is_larger_than_share(queue, asked, view) or (has_waited and view.fullness(queue, asked) >= 1)
-
-
-def _has_its_share(queue: str, view: SchedulerView) -> bool:
-    return bool(view.account(queue).used) and view.fullness(queue, NOTHING) >= 1
