@@ -8,7 +8,7 @@ from muster.engine.events import Answer
 from muster.engine.evictions import RETRY
 from muster.framework.intents import Bind, Evict
 from muster.model.pods import QUEUE_GATE
-from muster.sandbox.objects import gang, node, nodes, pod, pod_group, pods, priority_class, queue
+from muster.sandbox.objects import HOSTNAME, gang, node, nodes, pod, pod_group, pods, priority_class, queue
 from tests.world import World, configuration
 
 PREEMPT, RECLAIM = configuration("preempt"), configuration("reclaim")
@@ -306,3 +306,14 @@ def test_room_reserved_beyond_a_share_goes_to_the_gang_of_highest_priority_that_
     world.add(gang("reserves", 1, queue="b", cpu=4)).wait(301)
     world.add(priority_class("mid", 50), *backlog).wait().add(gang("urgent", 1, queue="a", cpu=4, priority="high"))
     assert world.finish("first").bound("urgent") == 1
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("node-0", "node-1"), ("node-1", "node-0")])
+def test_a_gang_that_evicts_a_reservation_starts_there_and_not_in_another(ours, theirs):
+    spared = {"cpu": 4, "annotations": {"volcano.sh/preemptable": "false"}}
+    running = gang("old0", 1, queue="a", node=ours, **spared), gang("old1", 1, queue="b", node=theirs, **spared)
+    cluster = nodes(2, cpu=6), queue("a", deserved={"cpu": "6"}), queue("b")
+    world = World(HIGH, priority_class("mid", 50), *cluster, *running, config=configuration("preempt", "capacity"))
+    world.add(gang("urgent", 1, queue="a", cpu=4, priority="high", spec={"nodeSelector": {HOSTNAME: ours}}))
+    world.add(gang("shareless", 1, queue="b", cpu=4, spec={"nodeSelector": {HOSTNAME: theirs}})).wait(301)
+    assert list(world.add(gang("small", 1, queue="a", cpu=2, priority="mid")).nodes_of("small")) == [theirs]

@@ -19,11 +19,12 @@ _NODES_FOR_ONE_POD = 32
 
 def place_now(attempt: Attempt, members: Sequence[Pod], may_take: Callable[[Gang], bool]) -> Refusal | None:
     """Places the members in room that is free now. Another gang's held room is a last resort, if `may_take` allows."""
-    asked = requests_of(members)
-    attempt.lift(attempt.gang.held_entries() if attempt.gang.hold else ())
+    asked, own = requests_of(members), attempt.gang.held_entries() if attempt.gang.hold else []
+    attempt.lift(own)
     refusal = attempt.limit(asked) or attempt.fit(members)
     if refusal and refusal.kind.reservable and attempt.view.holds:
-        refusal = _HeldRoom(attempt, members, refusal).place(may_take)
+        freed = [entry.node for entry in own if entry.state is State.HELD]
+        refusal = _HeldRoom(attempt, members, refusal).place(may_take, freed)
     return refusal and replace(refusal, demand=asked)
 
 
@@ -42,12 +43,14 @@ class _HeldRoom:
             alone and refusal.kind is RefusalKind.NO_ROOM and not attempt.fitter.particular(members[0])
         )
 
-    def place(self, may_take: Callable[[Gang], bool]) -> Refusal | None:
+    def place(self, may_take: Callable[[Gang], bool], freed: Sequence[str]) -> Refusal | None:
+        """`freed` are the nodes on which an eviction has made room for the gang. Those are tried first."""
         if not self._useful.any():
             return self._refusal
         ledger = self._view.ledger
         holders = [gang for gang in self._holders() if gang is not self._gang]
-        if lifted := self._fit_without([gang for gang in holders if may_take(gang)]):
+        yielding = [gang for gang in holders if may_take(gang)]
+        if lifted := self._fit_on(freed, yielding) or self._fit_without(yielding):
             ledger.put_all(lifted)
             return None
         if lifted := self._fit_without(holders):
@@ -61,6 +64,17 @@ class _HeldRoom:
             return holds
         slots = np.flatnonzero(self._useful & (nodes.held(PODS) > 0)).tolist()
         return dict.fromkeys(gang for slot in slots for gang in holds.on(slot))
+
+    def _fit_on(self, names: Sequence[str], holders: list[Gang]) -> list[Entry]:
+        """Like `_fit_without`, but it lifts holds only on these nodes, and puts them back if that fails."""
+        wanted, ledger = set(names), self._view.ledger
+        lifted = [entry for gang in holders if wanted for entry in gang.held_entries() if entry.node in wanted]
+        mark = ledger.checkpoint()
+        self._attempt.lift(lifted)
+        if lifted and self._attempt.fit(self._members) is None:
+            return lifted
+        ledger.undo(mark)
+        return []
 
     def _fit_without(self, holders: list[Gang]) -> list[Entry]:
         """Lifts these gangs' holds and places the members. It returns the lifted entries, or none if that failed.
