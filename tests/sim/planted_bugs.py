@@ -20,7 +20,6 @@ from muster.framework.equivalence import gang_likeness
 from muster.reservation import rank
 from muster.sim.faults import Size
 from muster.sim.faults.configuration import Configuration
-from muster.sim.faults.fault_profile import FaultProfile
 from muster.state.entries import Entry, State
 from muster.state.tree import QueueTree
 from muster.state.waitlist import Waitlist
@@ -36,9 +35,6 @@ class PlantedBug(NamedTuple):
     configuration: Configuration
     faults: dict[str, float]
     """The runs have only the actions and the faults that the bug needs, so that an early seed shows it."""
-
-    def fault_profile(self):
-        return FaultProfile(**self.faults)
 
 
 PLANTED_BUGS: list[PlantedBug] = []

@@ -7,23 +7,30 @@ from collections import Counter
 
 import pytest
 
-from muster.engine.binding import Binder
-from muster.engine.release import Release
-from muster.eviction.victims import Victims
-from muster.sim.faults import InvariantError, Simulation
+from muster.sim.faults import InvariantError, Simulation, Size
 from muster.sim.faults.fault_profile import FaultProfile
-from muster.state.entries import Entry, State
-from muster.state.waitlist import Waitlist
+from tests.sim.planted_bugs import PLANTED_BUGS
+
+
+def run_seeds(count, size):
+    counts = Counter()
+    for seed in range(count):
+        try:
+            counts += Simulation(seed, size).run()
+        except InvariantError as broken:
+            pytest.fail(f"{broken}\nReplay it: python -m muster.sim --size {size} --seeds 1 --first {seed} --trace")
+    return counts
 
 
 def test_every_invariant_holds_through_faults():
-    counts = Counter()
-    for seed in range(80):
-        try:
-            counts += Simulation(seed).run()
-        except InvariantError as broken:
-            pytest.fail(f"{broken}\nReplay it: python -m muster.sim --seeds 1 --first {seed} --trace")
+    counts = run_seeds(80, Size.SMALL)
     assert all(counts[each] for each in ("Read", "failovers", "relists", "evictions that started their gang"))
+
+
+@pytest.mark.parametrize(("size", "seeds"), [(Size.MEDIUM, 6), (Size.LARGE, 1)])
+def test_every_invariant_holds_on_a_full_cluster(size, seeds):
+    counts = run_seeds(seeds, size)
+    assert all(counts[each] for each in ("Bind", "lulls", "turns compared by priority"))
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -44,44 +51,13 @@ def test_a_seed_replays_exactly_in_any_process():
     assert first == trace("2")
 
 
-def bind_without_a_reservation(patch):
-    send = Binder._bind
-
-    def send_and_forget(binder, commit, entries, dry_run):
-        send(binder, commit, entries, dry_run)
-        if not dry_run:
-            binder._ledger.put_all(Entry(each.pod, State.FINISHED, "", each.gang) for each in entries)
-
-    patch.setattr(Binder, "_bind", send_and_forget)
-
-
-def never_release(patch):
-    patch.setattr(Release, "_limit", lambda *_: None)
-
-
-def evict_members_one_by_one(patch):
-    patch.setattr(Victims, "_is_surplus", lambda *_: True)
-
-
-def wake_nobody(patch):
-    patch.setattr(Waitlist, "wake_on", lambda *_: None)
-
-
-@pytest.mark.parametrize(
-    ("inject_bug", "invariant"),
-    [
-        (bind_without_a_reservation, "no node is overfilled"),
-        (never_release, "no half-bound gang is left"),
-        (evict_members_one_by_one, "no gang is left broken by an eviction"),
-        (wake_nobody, "never idle for no reason"),
-    ],
-)
-def test_an_injected_bug_is_caught(inject_bug, invariant, monkeypatch):
+@pytest.mark.parametrize("bug", PLANTED_BUGS, ids=lambda bug: bug.plant.__name__)
+def test_a_planted_bug_is_caught(bug, monkeypatch):
     def broken_by(seed):
         try:
-            Simulation(seed).run()
+            Simulation(seed, bug.size, faults=FaultProfile(**bug.faults), configuration=bug.configuration).run()
         except InvariantError as broken:
             return broken.args[0]
 
-    inject_bug(monkeypatch)
-    assert invariant in map(broken_by, range(300))
+    bug.plant(monkeypatch)
+    assert bug.invariant in map(broken_by, range(300 if bug.size is Size.SMALL else 40))
