@@ -25,6 +25,7 @@ _REFRESH_BATCH = 4
 _SECONDS_PER_REFRESH = 2.0
 _SEARCH_URGENCY = 10
 """A line that has somebody to evict is refreshed this many times as often as one that has not."""
+_PASSED_OVER = {False: "no_use", True: "no_use_borrowing"}
 
 
 class Wakeups:
@@ -58,9 +59,11 @@ class Wakeups:
         """
         version = self._view.ledger.version, self._view.holds.version
         known, rows = self._promising.get(borrowing, (None, None))
-        rows = np.flatnonzero(self._lines["stale"]) if rows is None else rows[self._lines["stale"][rows]]
+        rows = self._unscreened(borrowing) if rows is None else rows[self._lines["stale"][rows]]
         if len(rows) and known != version:
+            self._lines[_PASSED_OVER[borrowing]][rows] = True
             rows = self._screen(rows, borrowing)
+            self._lines[_PASSED_OVER[borrowing]][rows] = False
         self._promising[borrowing] = version, rows
         return rows
 
@@ -106,6 +109,16 @@ class Wakeups:
     def _wake(self, rows: Slots) -> None:
         for row in rows.tolist():
             self.take(row)
+
+    def _unscreened(self, borrowing: bool) -> Slots:
+        """The stale lines, but for those that an earlier session has passed over with everything as it is now."""
+        view, lines = self._view, self._lines
+        if not self._waitlist.has_stale:
+            return np.zeros(0, np.intp)
+        versions = view.ledger.version, view.holds.version, view.nodes.version
+        if (basis := (*versions, view.state.turns.claimant, view.shares)) != self._waitlist.screened_on:
+            self._waitlist.screen_again(basis)
+        return np.flatnonzero(lines["stale"] & ~lines[_PASSED_OVER[borrowing]])
 
     def _screen(self, rows: Slots, borrowing: bool) -> Slots:
         self._counts.update()

@@ -103,6 +103,9 @@ def run(
     min_reservation_wait: Annotated[
         str, _option("No gang gets a reservation sooner, whatever it asks for.", metavar="DURATION")
     ] = "0",
+    reservation_horizon: Annotated[
+        str, _option("A reservation that starts later than this holds less room.", metavar="DURATION")
+    ] = "12h",
     shadow: Annotated[bool, Option("--shadow", help="Write nothing; log what would have been done.")] = False,
     controllers: Annotated[bool, _option("Run the controllers for Jobs, Commands and PodGroups.")] = True,
     command_namespace: Annotated[
@@ -164,6 +167,7 @@ def run(
             node_selector=tuple(map(_label, split_commas(node_selector))),
             evict=evict,
             patience_floor=_duration("--min-reservation-wait", min_reservation_wait),
+            reservation_horizon=_duration("--reservation-horizon", reservation_horizon),
         ),
         addresses=tuple(dict.fromkeys(map(_address, filter(None, [listen_address, healthz_address])))),
         qps=kube_api_qps,

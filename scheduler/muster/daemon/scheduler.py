@@ -127,8 +127,10 @@ class Scheduler:
         count, until = 0, time.monotonic() + _SLICE_S
         for intents in work:
             count += len(intents)
+            was_idle = not self._writer.backlog(Urgency.SCHEDULING)
             self._dispatch(intents)
-            if time.monotonic() > until:
+            # The first binds after a lull go out at once, and do not wait for the rest of the slice.
+            if time.monotonic() > until or (was_idle and self._writer.backlog(Urgency.SCHEDULING)):
                 await self._yield_to_loop(pause=_YIELD_S)
                 until = time.monotonic() + _SLICE_S
         return count

@@ -31,6 +31,8 @@ _DEFER_REPORTS_S = 0.06
 _SERIAL_REPORTS_S = 2.0
 _SERIAL_GAP_S = 0.03
 """While reports are sent one at a time, each waits at most this long for the reply to the one before it."""
+_EVENT_GAP_S = 0.01
+"""Events are then also this far apart, unless so many wait that some might be dropped."""
 _BACKOFF_S = 0.1, 10.0
 _OUTAGE_PAUSE_S = 0.25
 
@@ -279,8 +281,10 @@ class Writer:
         return None if first and first.deferrable and self._is_deferred(first, now) else first
 
     def _is_deferred(self, queue: _SendQueue, now: float) -> bool:
-        serial_reports = queue.in_flight > 0 and now < min(self._serial_reports_until, queue.last_sent + _SERIAL_GAP_S)
-        return serial_reports or now < max(queue.not_before, self._deferred_until)
+        is_spaced = queue is self._queues[Urgency.EVENTS] and queue.queued < BACKLOG // 2
+        gap = _SERIAL_GAP_S if queue.in_flight else _EVENT_GAP_S if is_spaced else 0.0
+        serial_until = min(self._serial_reports_until, queue.last_sent + gap)
+        return now < max(queue.not_before, self._deferred_until, serial_until)
 
     async def _send(self, pending: _Pending, write: Write, queue: _SendQueue) -> None:
         began = time.monotonic()

@@ -102,6 +102,11 @@ class _Parser:
             self._warnings.append(
                 f"{where}: enableHierarchy is implemented only for capacity and nodegroup, and has no effect here."
             )
+        self._warnings += (
+            f"{where}: {switch}: {str(value).lower()} does not do what it does in Volcano. {difference}"
+            for switch, value in switches.items()
+            if (difference := words.DIFFERENT_SWITCHES.get((name, switch, value)))
+        )
         return ConfiguredPlugin(name, self._plugin(where, installed()[name], arguments), switches)
 
     def _plugin(self, where: str, point: EntryPoint, values: object) -> Plugin:

@@ -26,3 +26,18 @@ CONSEQUENCES_OF_ABSENCE = {
     "gang": "pods are placed one at a time, whatever their group's minimum",
     "predicates": "node selectors, taints, cordons, affinities and volumes are not checked",
 }
+
+_WHOLE_GANGS = "A gang at its minimum can be evicted, as a whole. Protect it with volcano.sh/preemptable."
+_BY_PRIORITY = "Within a queue, victims always have a lower priority, or are above their gang's minimum."
+_BY_SHARE = "The shares always decide what reclaim takes. To stop it, remove that action, or set reclaimable: false."
+_ONLY_TIES = "drf allows and forbids no eviction. It only breaks ties between victims."
+DIFFERENT_SWITCHES = {
+    ("gang", "enablePreemptable", True): _WHOLE_GANGS,
+    ("gang", "enableReclaimable", True): _WHOLE_GANGS,
+    ("drf", "enablePreemptable", True): _ONLY_TIES,
+    ("drf", "enableReclaimable", True): _ONLY_TIES,
+    ("priority", "enablePreemptable", False): _BY_PRIORITY,
+    ("proportion", "enableReclaimable", False): _BY_SHARE,
+    ("capacity", "enableReclaimable", False): _BY_SHARE,
+}
+"""A plugin, a switch and a value that Volcano would act on, with what muster does instead."""

@@ -74,10 +74,13 @@ class Waitlist:
             cures=int, tried=float, due=float, queue=int, priority=int, created=float, short=bool, incomplete=bool,
             size=int, members=int, scarce=int, only_room=bool, length=float, may_be_endless=bool, may_evict=bool,
             stale=bool, searched=bool, fitted=int, lent=int, gains=int, behind=int,
+            no_use=bool, no_use_borrowing=bool,
         )  # fmt: skip
-        """What is known of each line and its need. `actions/wakeups.py` reads these, and writes the last six."""
+        """What is known of each line and its need. `actions/wakeups.py` reads these, and writes the last eight."""
         self.refresh_from: Time = -inf
         """Stale lines that nothing seems to help are tried again at a limited rate, and the next of them then."""
+        self.screened_on: object = None
+        """The state of the cluster in which it was found of no use to try the lines that are marked so."""
         self.resumes: Time | None = None
         """When a session is to take up work that the last one put off."""
         self._lines: dict[Hashable, Line] = {}
@@ -90,6 +93,10 @@ class Waitlist:
     def resume_at(self, time: Time) -> None:
         self.resumes = min(time, self.resumes or time)
 
+    def screen_again(self, basis: object = None) -> None:
+        self.screened_on = basis
+        self.lines["no_use"][:] = self.lines["no_use_borrowing"][:] = False
+
     def awaits(self, changes: Collection[Cure]) -> bool:
         return bool(changes) and (any(self._waiting_on[change] for change in changes) or self.has_stale)
 
@@ -101,6 +108,8 @@ class Waitlist:
                     self.wake(line.first())
             elif self._waiting_on[change]:
                 self.lines["stale"][self.lines["cures"] & _BITS[change] > 0] = True
+                if change is not Change.DEMAND:
+                    self.screened_on = None
 
     @property
     def has_stale(self) -> bool:
@@ -151,7 +160,9 @@ class Waitlist:
             gang.incomplete,
         )
         return self.lines.put(
-            line, (cures, now, due, *place, *needs, False, False, 0, 0, 0, 0), need.asked if need else NOTHING
+            line,
+            (cures, now, due, *place, *needs, False, False, 0, 0, 0, 0, False, False),
+            need.asked if need else NOTHING,
         )
 
     def postpone(self, gang: Gang, until: Time) -> None:

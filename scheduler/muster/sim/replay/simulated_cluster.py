@@ -9,7 +9,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from muster.codec.annotations import BORROWS
+from muster.codec.annotations import BORROWS, HAS_TURN
 from muster.engine.engine import Engine
 from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Synced
 from muster.framework.intents import Bind, Evict, Intent, Log, Patch, Read, WakeAt
@@ -148,7 +148,14 @@ class SimulatedCluster:
                 running = replace(pod, node=node, phase=PodPhase.RUNNING, started=self.now)
                 self._put(
                     job_run,
-                    replace(running, ready=True, has_run=True, bound_by_us=True, borrows=BORROWS in annotations),
+                    replace(
+                        running,
+                        ready=True,
+                        has_run=True,
+                        bound_by_us=True,
+                        borrows=BORROWS in annotations,
+                        has_turn=HAS_TURN in annotations,
+                    ),
                 )
                 self._count_bound(job_run, running)
             case Evict() if pod.deletion_timestamp is None:
@@ -221,5 +228,7 @@ class SimulatedCluster:
             fresh = replace(pod, uid=f"again/{next(self._numbers)}", created=self.now, node="", started=None)
             self._put(
                 job_run,
-                replace(fresh, phase=PodPhase.PENDING, ready=False, has_run=False, borrows=False, hold=None),
+                replace(
+                    fresh, phase=PodPhase.PENDING, ready=False, has_run=False, borrows=False, has_turn=False, hold=None
+                ),
             )
