@@ -317,3 +317,15 @@ def test_a_gang_that_evicts_a_reservation_starts_there_and_not_in_another(ours, 
     world.add(gang("urgent", 1, queue="a", cpu=4, priority="high", spec={"nodeSelector": {HOSTNAME: ours}}))
     world.add(gang("shareless", 1, queue="b", cpu=4, spec={"nodeSelector": {HOSTNAME: theirs}})).wait(301)
     assert list(world.add(gang("small", 1, queue="a", cpu=2, priority="mid")).nodes_of("small")) == [theirs]
+
+
+def test_room_that_a_reserving_gang_leaves_behind_goes_to_the_highest_priority():
+    near = {"weight": 100, "preference": {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": ["x"]}]}}
+    prefers_x = {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [near]}}}
+    old = pod("old-0", group="old", cpu=2, node="x"), pod("old-1", group="old", cpu=3, node="y")
+    old[1]["spec"]["activeDeadlineSeconds"] = 1000
+    world = World(HIGH, node("x", cpu=2), node("y", cpu=3), queue("a", priority=1), queue("b"), pod_group("old"), *old)
+    world.add(gang("reserves", 1, queue="a", cpu=2, spec=prefers_x)).wait(301)
+    world.add(*(gang(f"other{cpu}", 1, queue="b", cpu=f"{cpu}m") for cpu in range(2980, 3000))).wait()
+    world.add(gang("urgent", 1, queue="b", cpu=3, priority="high")).finish("old")
+    assert (list(world.nodes_of("reserves")), world.bound("urgent")) == (["x"], 1)

@@ -32,7 +32,7 @@ class Wakeups:
     def __init__(self, view: SchedulerView) -> None:
         self._view, self._waitlist = view, view.state.waitlist
         self._lines, self._counts = self._waitlist.lines, self._waitlist.counts
-        self._promising: dict[bool, tuple[object, Slots]] = {}
+        self._promising: dict[bool, tuple[tuple[int, int], Slots]] = {}
 
     def wake_stale(self) -> None:
         """Wakes the stale lines whose need is unknown, and those whose refresh is due."""
@@ -55,11 +55,14 @@ class Wakeups:
     def promising(self, borrowing: bool = False) -> Slots:
         """The rows of the stale lines that might start, or evict, as things stand now.
 
-        Placing a gang only ever shrinks this set. Whatever makes it grow also causes another session.
+        Placing a gang shrinks this set, unless the gang leaves room that was held for it. Whatever else makes it grow
+        also causes another session.
         """
         version = self._view.ledger.version, self._view.holds.version
         known, rows = self._promising.get(borrowing, (None, None))
-        rows = self._unscreened(borrowing) if rows is None else rows[self._lines["stale"][rows]]
+        if rows is None or known is None or known[1] != version[1]:
+            rows = self._unscreened(borrowing)
+        rows = rows[self._lines["stale"][rows]]
         if len(rows) and known != version:
             self._lines[_PASSED_OVER[borrowing]][rows] = True
             rows = self._screen(rows, borrowing)
