@@ -18,13 +18,14 @@ def check_turn(view: ReplicaView, history: History, bound: Sequence[Pod]) -> Non
     """Checks that no gang with a better claim could have started in the very room that these pods were given."""
     job, store, taken = bound[0].job, view.assumed, requested_by(bound)
     others = [pod for pod in store.members(job) if pod.counts and pod not in bound]
-    holds = {hold["kind"] for hold in view.holds(job)}
     if (others and not job.is_met_by(others)) or job.name in view.troubled or not taken.cpu:
         return  # A gang that is partly bound goes before all others. A retried bind was decided a while ago.
-    if "eviction" in holds or history.is_beneficiary(job) or any(queue.guarantee for queue in store.all(Queue)):
+    if _has_freed_room(view, history, job) or any(queue.guarantee for queue in store.all(Queue)):
         return
     shares: Shares | None = None
     for rival, members in _could_start_in(view, room_of(bound)):
+        if _has_freed_room(view, history, rival):
+            continue
         if rival.queue == job.queue:
             history.counts["turns compared by priority"] += 1
             if rival.outranks(job) and not _may_lack_a_reservation(store, history.now, rival, ahead=job):
@@ -35,7 +36,7 @@ def check_turn(view: ReplicaView, history: History, bound: Sequence[Pod]) -> Non
             continue
         history.counts["turns compared by share"] += 1
         # A gang that is larger than its queue's share still gets a turn, by a reservation.
-        has_a_turn = holds and not shares.could_hold(job.queue, taken)
+        has_a_turn = view.holds(job) and not shares.could_hold(job.queue, taken)
         asked = total([requested_by(members), view.held(rival.queue, besides=rival)])
         if not has_a_turn and shares.stays_within(rival.queue, asked) and _capabilities_allow(store, members):
             raise InvariantError(
@@ -80,6 +81,11 @@ def check_nothing_to_reclaim(store: Store, history: History) -> None:
                 and shares.stays_within(job.queue, requested_by(members))
             ):
                 raise InvariantError("every queue gets its share", f"{victim.name} is not reclaimed for", *members)
+
+
+def _has_freed_room(view: ReplicaView, history: History, job: Job) -> bool:
+    """Returns whether an eviction has made room for the job, which then competes for no other."""
+    return history.is_beneficiary(job) or any(hold["kind"] == "eviction" for hold in view.holds(job))
 
 
 def _could_start_in(view: ReplicaView, room: Room) -> Iterator[tuple[Job, list[Pod]]]:
