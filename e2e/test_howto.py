@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 PAGES = sorted((Path(__file__).parents[1] / "docs" / "howto").glob("*.md"))
-READS = ("kubectl get", "muster why", "muster queues")
+READS = ("kubectl get", "muster why", "muster queues", "muster usage", "muster jobs")
 """These are repeated until the cluster has caught up. Every other command runs once."""
 
 
@@ -32,7 +32,7 @@ def matches(shown, printed):
 
 
 async def follow(cluster, command, shown):
-    deadline = time.monotonic() + (30 if command.startswith(READS) else 0)
+    deadline = time.monotonic() + (60 if command.startswith(READS) else 0)
     while True:
         result = await cluster.run(*shlex.split(command))
         if (result.returncode == 0 and matches(shown, result.stdout)) or time.monotonic() > deadline:

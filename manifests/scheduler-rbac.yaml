@@ -58,6 +58,18 @@ rules:
     resources: [configmaps]
     resourceNames: [volcano-scheduler-configmap-last-good]
     verbs: [patch]
+  # Recorded use: the current record, and the ring of archives.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [
+      muster-usage,
+      muster-usage-0, muster-usage-1, muster-usage-2, muster-usage-3, muster-usage-4, muster-usage-5,
+      muster-usage-6, muster-usage-7, muster-usage-8, muster-usage-9, muster-usage-10, muster-usage-11,
+      muster-usage-12, muster-usage-13, muster-usage-14, muster-usage-15, muster-usage-16, muster-usage-17,
+      muster-usage-18, muster-usage-19, muster-usage-20, muster-usage-21, muster-usage-22, muster-usage-23,
+      muster-usage-24, muster-usage-25,
+    ]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -19,6 +19,10 @@ ConfigMap = Annotated[
     str,
     typer.Option("--configmap", metavar="[NAMESPACE/]NAME", help="The ConfigMap that holds the configuration."),
 ]
+UsageConfigMap = Annotated[
+    str,
+    typer.Option("--usage-configmap", metavar="NAME", help="Where use is stored, in the namespace of --configmap."),
+]
 SchedulerNames = Annotated[
     list[str] | None,
     typer.Option(

@@ -15,11 +15,13 @@ from muster.cli.options import (
     Context,
     Kubeconfig,
     SchedulerNames,
+    UsageConfigMap,
     split_commas,
     split_configmap,
 )
 from muster.model.durations import parse_duration
 from muster.model.errors import InputError
+from muster.model.usage import USAGE_CONFIGMAP
 
 _SWITCHES = {"leader-elect", "controllers", "evict"}
 _IGNORED_SWITCHES = {
@@ -98,6 +100,7 @@ def run(
         list[str] | None, _option("Use only nodes with one of these labels. Repeatable.", metavar="KEY:VALUE")
     ] = None,
     configmap: ConfigMap = CONFIGMAP,
+    usage_configmap: UsageConfigMap = USAGE_CONFIGMAP,
     scheduler_conf: Annotated[Path | None, _option("Read the configuration from this file instead.")] = None,
     evict: Annotated[bool, _option("With --no-evict, what would be evicted is only reported.")] = True,
     min_reservation_wait: Annotated[
@@ -174,6 +177,7 @@ def run(
         burst=kube_api_burst,
         configmap=name,
         namespace=namespace,
+        usage_configmap=usage_configmap,
         configuration_file=scheduler_conf,
         election=timing if leader_elect else None,
         lease_namespace=leader_elect_resource_namespace or namespace,

@@ -15,6 +15,7 @@ from muster.kube.client import ApiClient
 from muster.kube.informers import SharedInformers
 from muster.kube.lease import Lease
 from muster.kube.notifier import ChangeNotifier
+from muster.kube.usage_store import UsageStore
 from muster.kube.watch import Watch
 from muster.kube.writer import Urgency, Writer
 
@@ -54,6 +55,7 @@ class Daemon:
             self.writer,
             notifier,
             self._identity,
+            UsageStore(api, options.namespace, options.usage_configmap),
         )
         self._controllers = None
         if options.controllers and not options.shadow:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from muster.daemon.series import counter, gauge
 from muster.daemon.server import LoopMonitor, Response
 from muster.kube.throttled_log import exception_counts
 from muster.kube.writer import Urgency
+from muster.model.usage import in_whole_units
 
 URGENCY_LABELS = {
     Urgency.SCHEDULING: "scheduling",
@@ -55,7 +57,7 @@ class Metrics:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_LOCK_TIMEOUT_S), scheduler.engine_lock:
                 self._engine_metrics = await engine_metrics(scheduler.engine)
-        return [*self._state(), *self._traffic(), *self._engine_metrics]
+        return [*self._state(), *self._traffic(), *self._usage(), *self._engine_metrics]
 
     def _state(self) -> Iterator[Metric]:
         daemon, scheduler = self._daemon, self._daemon.scheduler
@@ -88,3 +90,12 @@ class Metrics:
         backlog = {URGENCY_LABELS[urgency]: writer.backlog(urgency) for urgency in Urgency}
         yield gauge("muster_requests_pending", "Requests waiting or in flight.", backlog, "urgency")
         yield counter("muster_events_dropped", "Events dropped from a full backlog.", writer.dropped_events)
+
+    def _usage(self) -> Iterator[Metric]:
+        """Only the leader reports use, so that a sum over the replicas counts nothing twice."""
+        scheduler = self._daemon.scheduler
+        table = scheduler.engine.usage.since_restored(time.time()) if scheduler.term else {}
+        used = {(*key, name): in_whole_units(name, each) for key, row in table.items() for name, each in row.items()}
+        labels = "queue_name", "job_namespace", "resource"
+        yield counter("muster_usage_seconds", "Cores, bytes or devices in use, times seconds.", used, *labels)
+        yield counter("muster_usage_store_errors", "Failures to read or store use.", scheduler.usage_recorder.errors)

@@ -18,6 +18,7 @@ class Options:
     configmap: str
     namespace: str
     """The namespace of the ConfigMap and of its saved copy."""
+    usage_configmap: str
     configuration_file: Path | None
     election: Timing | None
     lease_namespace: str

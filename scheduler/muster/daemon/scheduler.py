@@ -15,6 +15,7 @@ from muster.daemon.dispatcher import IntentDispatcher, ShadowDispatcher, expect_
 from muster.daemon.leadership import Leadership
 from muster.daemon.options import Options
 from muster.daemon.timings import Timings
+from muster.daemon.usage_recorder import UsageRecorder
 from muster.engine.engine import Engine
 from muster.engine.events import Configured, Event, Gone, Leading, Seen, Serving, Synced, Tick
 from muster.framework.intents import Intent, Log, RecordEvent, WakeAt
@@ -25,6 +26,7 @@ from muster.kube.lease import Term
 from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
 from muster.kube.throttled_log import log_exception, warn_throttled
+from muster.kube.usage_store import UsageStore
 from muster.kube.watch import Watch
 from muster.kube.writer import BACKLOG, Call, Urgency, Write, Writer
 from muster.model.errors import InputError
@@ -53,12 +55,14 @@ class Scheduler:
         writer: Writer,
         notifier: ChangeNotifier,
         identity: str,
+        usage_store: UsageStore,
     ) -> None:
         self.engine = Engine(options.settings)
         self.watch_set = WatchSet([*also_watched, *configuration.watches, *informers.subscribe(self, KINDS)])
         self.dispatcher = (ShadowDispatcher if options.shadow else IntentDispatcher)(
             writer, identity, self._apply, self._observe_read_object, self.engine.wants
         )
+        self.usage_recorder = UsageRecorder(usage_store, self.engine, writer, self._apply)
         self.term: Term | None = None
         """The term in which the engine knows that it leads."""
         self.audits = self.audit_differences = 0
@@ -96,8 +100,17 @@ class Scheduler:
     async def follow_leadership(self) -> None:
         written = [self.watch_set.find(kind) for kind in KINDS if kind.written]
         async for term in self._leadership.terms(self.watch_set, self._writer, written):
+            await self.usage_recorder.restore()
             self._begin(term)
-            await self._notifier.wait_for(lambda: not self.term)
+            recording = asyncio.create_task(self._record_usage(term))
+            try:
+                await self._notifier.wait_for(lambda: not self.term)
+            finally:
+                recording.cancel()
+
+    async def _record_usage(self, term: Term) -> None:
+        if not self._options.shadow:
+            await self.usage_recorder.run(term, lambda warning: self._dispatch([warning]))
 
     async def run_sessions(self) -> None:
         asyncio.get_running_loop().call_later(AUDIT_S, self._ask_for_audit)

@@ -9,7 +9,7 @@ from muster.actions.table import run_actions
 from muster.engine.binding import Binder
 from muster.engine.context import UNCONFIGURED, Context
 from muster.engine.event_handlers import EventHandlers
-from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Serving, Synced
+from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Serving, Synced, UsageRestored
 from muster.engine.evictions import Evictions
 from muster.engine.lifecycle import Lifecycle
 from muster.engine.status.queue_status import QueueStatusUpdater, findings
@@ -40,7 +40,7 @@ class Engine:
     def __init__(self, settings: Settings | None = None) -> None:
         self._context = context = Context(SchedulerState(settings or Settings()), self._forget)
         self.ledger, self.catalog, self.waitlist = context.state.ledger, context.state.catalog, context.state.waitlist
-        self.stats = context.stats
+        self.stats, self.usage = context.stats, context.state.usage
         self.changes = 0
         """Grows with every event about an object."""
         self._evictions = Evictions(context)
@@ -107,6 +107,8 @@ class Engine:
                     self._stand_by()
             case Serving(names):
                 self._handlers.serve(names)
+            case UsageRestored(record):
+                self.usage.restore(record, now)
 
     def wants(self, request: Request) -> bool:
         """Whether a request that has waited, or failed, should still be sent. It may be asked at each pause."""
@@ -291,6 +293,7 @@ class Engine:
         state.holds.drop(gang)
         state.turns.withdraw(gang)
         state.turns.end(gang, self._context.now)
+        state.usage.follow(gang, self._context.now)
         for part in self._binder, self._lifecycle.release, self.status:
             part.forget(gang.key)
 

@@ -5,6 +5,7 @@ from msgspec import Struct
 from muster.framework.intents import Request
 from muster.framework.profile import Profile
 from muster.model.objects import Object, Ref
+from muster.model.usage import UsageRecord
 
 
 class Seen(Struct, frozen=True, gc=False):
@@ -55,8 +56,14 @@ class Serving(Struct, frozen=True):
     names: frozenset[str]
 
 
+class UsageRestored(Struct, frozen=True):
+    """What the cluster stores of past use. It replaces what the engine has measured so far."""
+
+    record: UsageRecord
+
+
 class Tick(Struct, frozen=True):
     """Time has passed."""
 
 
-Event = Seen | Gone | Answer | Configured | Synced | Leading | Serving | Tick
+Event = Seen | Gone | Answer | Configured | Synced | Leading | Serving | UsageRestored | Tick

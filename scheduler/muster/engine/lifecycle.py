@@ -27,6 +27,7 @@ class Lifecycle:
         if not gang.run.status_restored:
             self._restore(gang)
         self._update_run(gang)
+        context.state.usage.follow(gang, context.now)
         self._binder.end_backoff(gang)
         self._membership.review_owner(gang)
         self.release.review(gang)

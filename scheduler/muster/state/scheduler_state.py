@@ -10,6 +10,7 @@ from muster.state.run_lengths import RunLengths
 from muster.state.settings import Settings
 from muster.state.tree import QueueTree
 from muster.state.turns import Turns
+from muster.state.usage import UsageHistory
 from muster.state.waitlist import Waitlist
 
 
@@ -25,6 +26,7 @@ class SchedulerState:
         self.holds = Holds(self.ledger, self.changes)
         self.turns = Turns()
         self.run_lengths = RunLengths()
+        self.usage = UsageHistory()
         self.eviction_backoff_until: dict[str, Time] = {}
         """By uid, the pods whose eviction was refused for too long, and when they may be chosen again."""
         self.throttled_namespaces: frozenset[str] = frozenset()

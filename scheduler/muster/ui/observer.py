@@ -25,6 +25,7 @@ from muster.model.objects import Ref
 from muster.model.queues import Queue
 from muster.state.settings import Settings
 from muster.ui.page_data import page_data
+from muster.ui.usage_chart import UsageChart
 
 _PAUSE_S = 0.5
 _REFRESH_S = 15.0
@@ -34,7 +35,7 @@ _REFRESH_S = 15.0
 class Observer:
     """Watches the cluster. The engine runs in a worker thread, so a large cluster stalls neither watches nor pages."""
 
-    def __init__(self, api: ApiClient, settings: Settings, namespace: str, configmap: str) -> None:
+    def __init__(self, api: ApiClient, settings: Settings, namespace: str, configmap: str, usage: UsageChart) -> None:
         self._engine, self._server, self._source = Engine(settings), api.server, f"{namespace}/{configmap}"
         self._informers = SharedInformers(api, ChangeNotifier())
         self._maps = ConfigurationMaps(namespace, configmap)
@@ -45,6 +46,7 @@ class Observer:
         self._pending_events: dict[str, Event] = {default.uid: Seen(default), "synced": Synced(True)}
         self._configured: list[str | None] = []
         self._notes: list[str] = []
+        self._usage = usage
         self._message, self._sent, self._viewers = b"", ChangeNotifier(), 0
 
     def observe(self, kind: Kind, body: Json) -> None:
@@ -88,6 +90,7 @@ class Observer:
                 self._send({"error": error})
                 due = 0.0
             elif events or began >= due:
+                await self._usage.refresh()
                 self._send(await asyncio.to_thread(self._page_data))
                 due = began + _REFRESH_S
             # However large the cluster, this takes at most half of a core.
@@ -113,7 +116,8 @@ class Observer:
 
     def _page_data(self) -> Json:
         try:
-            return page_data(LoadedEngine(self._engine, self._notes, []), time.time())
+            now = time.time()
+            return page_data(LoadedEngine(self._engine, self._notes, []), now) | {"usage": self._usage.data}
         except Exception as error:
             log_exception("drawing the cluster", error)
             return {"error": "the engine failed on this cluster; see the output of muster ui"}

@@ -16,9 +16,11 @@ from muster.codec.paths import path_of
 from muster.explain.reading import gather_in_order
 from muster.kube import signals
 from muster.kube.client import ApiClient
+from muster.kube.usage_store import UsageStore
 from muster.model.errors import MusterError
 from muster.state.settings import Settings
 from muster.ui.observer import Observer
+from muster.ui.usage_chart import UsageChart
 
 _ADDRESS = "127.0.0.1"
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]+)?", re.IGNORECASE)
@@ -36,12 +38,15 @@ _HEADERS = {
 }
 
 
-async def serve(api: ApiClient, settings: Settings, namespace: str, configmap: str, port: int) -> None:
+async def serve(
+    api: ApiClient, settings: Settings, namespace: str, configmap: str, usage_configmap: str, port: int
+) -> None:
     """Serves the page until SIGINT or SIGTERM."""
     # A watch would retry for ever. At the start, a missing permission should end the command instead.
     needed = (path_of(kind.api_version, kind.plural) for kind in KINDS if not kind.optional)
     await gather_in_order(api.call("GET", f"{path}?limit=1") for path in needed)
-    stop, observer = signals.termination(), Observer(api, settings, namespace, configmap)
+    usage = UsageChart(UsageStore(api, namespace, usage_configmap))
+    stop, observer = signals.termination(), Observer(api, settings, namespace, configmap, usage)
     async with listening(application(observer.messages), port) as url, asyncio.TaskGroup() as group:
         print(f"Showing {api.server} at {url}", flush=True)
         observing = group.create_task(observer.run())

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import msgspec
 from rich.console import Console, Group, RenderableType
@@ -55,6 +55,16 @@ def grid(*rows: Iterable[RenderableType], indent: int = 0, gap: int = 2) -> Rend
     for row in cells:
         table.add_row(*row)
     return Padding(table, (0, 0, 0, indent), expand=False)
+
+
+def columns(headers: Iterable[str], rows: Iterable[Iterable[str]], right: Container[str] = ()) -> RenderableType:
+    """Lays out a table as kubectl does. The columns whose headers are in `right` are aligned to the right."""
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for header in headers:
+        table.add_column(header, justify="right" if header in right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    return table
 
 
 def notes(texts: list[str]) -> list[RenderableType]:

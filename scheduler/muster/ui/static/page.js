@@ -4,6 +4,7 @@ import { byId, count, fill, make, span, styled } from "./dom.js";
 import { drawMap } from "./map.js";
 import { colours, drawQueues } from "./queues.js";
 import { drawReservations } from "./reservations.js";
+import { drawUsage } from "./usage.js";
 
 const ROWS = 100;
 let latest;
@@ -19,6 +20,7 @@ function draw() {
   drawTotals(latest);
   drawQueues(latest.queues, byId("resource").value, colourOf);
   drawReservations(latest, colourOf);
+  drawUsage(latest.usage, byId("resource").value, colourOf);
   drawGangs(latest, matches, colourOf);
   drawMap(latest, matches, colourOf);
 }
