@@ -1,36 +1,29 @@
 """Restricts each queue to its node groups, and enforces the queue's limits on each group."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from typing import Self
+from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
+from msgspec.structs import replace
 
 from muster.framework import (
-    Account,
-    Amounts,
     Arguments,
     Check,
-    Entry,
     Gang,
-    Index,
     Mask,
     Nodes,
-    PerNode,
     Plugin,
     Preference,
-    State,
     View,
     masks,
 )
+from muster.model.charges import Dimension
 from muster.model.limits import QUEUE_DEPTH
 from muster.model.nodes import Node
 from muster.model.pods import Pod
 from muster.model.queues import NodeGroups, Queue
-from muster.model.refusals import Change, Cure, Reason, Refusal
+from muster.model.refusals import NODE_GROUP_LIMIT, Cure, Refusal
 from muster.model.resources import Resources, format_quantity
 from muster.model.selectors import Operator, Requirement
-from muster_plugins.shared.counts import bump_in
+from muster.quota.headroom import limit_refusal
 
 GROUP = "volcano.sh/nodegroup-name"
 _NONE = NodeGroups()
@@ -41,8 +34,20 @@ class NodeGroup(Plugin):
     def __init__(self, arguments: Arguments) -> None:
         self._strict = arguments.flag("strict", default=True)
 
-    def particular(self, pod: Pod, gang: Gang, view: View) -> bool:
-        return any(queue.node_group_limits for queue in self._lineage(gang, view))
+    def dimensions(self, queues: Sequence[Queue]) -> Iterable[Dimension]:
+        return {_by_group(name) for queue in queues for _, limits in queue.node_group_limits for name in limits}
+
+    def limit(self, gang: Gang, asked: Resources, view: View) -> Refusal | None:
+        for queue in self._lineage(gang, view):
+            for group, limits in queue.node_group_limits:
+                for resource, limit in limits.items():
+                    name = _by_group(resource).name(group)
+                    free = max(limit - view.account(queue.name).against_capability(name), 0)
+                    if asked[name] > free:
+                        stated = f"a limit of {format_quantity(resource, limit)} {resource} in node group {group}"
+                        refusal = limit_refusal(queue.name, stated, limit, name, asked[name], free)
+                        return replace(refusal, rule=NODE_GROUP_LIMIT)
+        return None
 
     def checks(self, pod: Pod, gang: Gang, view: View) -> Iterator[Check | Refusal]:
         affinity, anti_affinity = self._affinity(gang, view)
@@ -55,9 +60,6 @@ class NodeGroup(Plugin):
         else:
             allowed = ungrouped
         yield Check(f"node(s) were in no node group of queue {gang.queue}", allowed | ungrouped, _CURES)
-        for queue in self._lineage(gang, view):
-            if queue.node_group_limits:
-                yield _within_limits(queue, pod.shape.requests, allowed, view)
 
     def preferences(self, pod: Pod, gang: Gang, feasible: Mask, view: View) -> Iterator[Preference]:
         affinity, anti_affinity = self._affinity(gang, view)
@@ -87,63 +89,5 @@ def _in(nodes: Nodes, groups: frozenset[str]) -> Mask:
     return nodes.cached(requirement, lambda: masks.meeting(nodes, requirement))
 
 
-def _within_limits(queue: Queue, requests: Resources, allowed: Mask, view: View) -> Check | Refusal:
-    """Rules out the node groups where the pod would take the queue over a limit.
-
-    If that leaves no allowed node, it returns a refusal instead, so that the message blames the queue.
-    """
-    usage = view.index(QueueUsageIndex).of(queue.name, view.account(queue.name))
-    passes, reached, cures = masks.everywhere(view.nodes), [], _CURES | {Change.ROOM}
-    for group, limits in queue.node_group_limits:
-        members = _in(view.nodes, frozenset((group,)))
-        for resource in sorted(limits.keys() & requests.keys()):
-            used: Amounts = usage.by_resource[resource].vector(view.nodes.width)[members]
-            if int(used.sum()) + requests[resource] > limits[resource] and (members & allowed).any():
-                passes &= ~members
-                reached.append(f"{format_quantity(resource, limits[resource])} {resource} in node group {group}")
-    if reached and not np.any(passes & allowed):
-        text = f"Queue {queue.name} would go over its limit of {', and of '.join(reached)}."
-        return Refusal(rule="node-group-limit", reason=Reason.QUEUE, text=text, cured_by=cures, queue=queue.name)
-    cause = f"node(s) were in a node group where queue {queue.name} is at its limit"
-    return Check(cause, passes, cures, domains=view.nodes.label(GROUP).codes)
-
-
-class _QueueUsage:
-    def __init__(self) -> None:
-        self.gangs: set[Hashable] = set()
-        self.by_resource: defaultdict[str, PerNode] = defaultdict(PerNode)
-
-    def add(self, slot: int, requests: Resources, times: int) -> None:
-        for resource, amount in requests.items():
-            self.by_resource[resource].add(slot, times * min(amount, 2**50))
-
-
-class QueueUsageIndex(Index):
-    """Counts what each queue with node group limits uses on each node.
-
-    A ledger entry names its gang but not its queue, and a gang can move to another queue. So usage is counted by gang,
-    and `of` brings a queue's total up to date with the gangs that it has now.
-    """
-
-    def __init__(self) -> None:
-        self._by_gang: dict[Hashable, dict[tuple[int, Resources], int]] = {}
-        self._by_queue: dict[str, _QueueUsage] = {}
-
-    def count(self, entry: Entry, slot: int, sign: int) -> None:
-        if entry.gang and entry.state is not State.RESERVED:
-            bump_in(self._by_gang, entry.gang, (slot, entry.pod.shape.requests), sign)
-            for usage in self._by_queue.values():
-                if entry.gang in usage.gangs:
-                    usage.add(slot, entry.pod.shape.requests, sign)
-
-    def agrees_with(self, recount: Self) -> bool:
-        return self._by_gang == recount._by_gang
-
-    def of(self, queue: str, account: Account) -> _QueueUsage:
-        usage = self._by_queue.setdefault(queue, _QueueUsage())
-        gangs: set[Hashable] = set(account.gangs)
-        for gang in gangs ^ usage.gangs:
-            for (slot, requests), count in self._by_gang.get(gang, {}).items():
-                usage.add(slot, requests, count if gang in gangs else -count)
-        usage.gangs = gangs
-        return usage
+def _by_group(resource: str) -> Dimension:
+    return Dimension(resource, GROUP, "nodegroup/")

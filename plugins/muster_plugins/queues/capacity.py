@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from muster.framework import Branch, View
-from muster.model.resources import Resources, Tally
+from muster.model.charges import is_model
+from muster.model.resources import GPU, Resources, Tally
 from muster.quota.demand import demand
 from muster_plugins.queues.limits import QueueLimits
 from muster_plugins.queues.water_filling import fill, share_bounds
@@ -41,9 +42,11 @@ def _read_tree(root: Branch) -> tuple[dict[str, Resources], list[_Split]]:
 
 
 def _sum_up(branch: Branch, shares: dict[str, Resources]) -> Resources:
-    """A queue that states no share of a resource has those of the queues below it."""
+    """A queue that states no share of a resource has those of the queues below it. Its GPUs include its models."""
     queue = branch.queue
     stated = Tally.of(_sum_up(child, shares) for child in branch.children) | queue.deserved
+    if of_models := sum(amount for name, amount in stated.items() if is_model(name)):
+        stated[GPU] = queue.deserved.get(GPU, max(stated.get(GPU, 0), of_models))
     shares[branch.name] = share = Tally()
     for resource in (*stated, *(name for name in branch.guarantee if name not in stated)):
         amount = stated.get(resource, 0)

@@ -1,6 +1,11 @@
 """What `proportion` and `capacity` have in common: capabilities and others' guarantees are never crossed."""
 
-from muster.framework import Gang, Plugin, Rank, View
+from collections.abc import Iterable, Sequence
+
+from muster.framework import Arguments, Gang, Plugin, Rank, View
+from muster.model.charges import Dimension, models_by
+from muster.model.errors import InputError
+from muster.model.queues import Queue
 from muster.model.refusals import Blame, Refusal
 from muster.model.resources import Resources
 from muster.quota.headroom import capability_refusal, capped, headroom
@@ -8,6 +13,14 @@ from muster_plugins.queues.guarantees import beyond_guarantees
 
 
 class QueueLimits(Plugin):
+    def __init__(self, arguments: Arguments) -> None:
+        self._model_labels = arguments.names("model-label")
+        if len(self._model_labels) > 1:
+            raise InputError("model-label: must be one label key")
+
+    def dimensions(self, queues: Sequence[Queue]) -> Iterable[Dimension]:
+        return map(models_by, self._model_labels)
+
     def queue_rank(self, queue: str, view: View) -> Rank:
         """Two queues are told apart by their branches below the ancestor that they share."""
         path = view.queues.cached(("path", queue), lambda: list(view.queues[queue].lineage())[-2::-1])

@@ -1,9 +1,10 @@
-"""Shares by weight: each resource is split among the queues that want it."""
+"""Shares by weight: each resource is split among the queues that want it. With `model-label`, so is each model."""
 
 from collections.abc import Mapping
 
 from muster.framework import View
-from muster.model.resources import Resources
+from muster.model.charges import is_model
+from muster.model.resources import GPU, Resources
 from muster.quota.access import schedulable_total
 from muster.quota.demand import demand
 from muster_plugins.queues.limits import QueueLimits
@@ -17,7 +18,8 @@ class Proportion(QueueLimits):
         everyone = view.account(view.queues.root.name)
         asked = everyone.used, everyone.held, everyone.waiting, everyone.unadmitted, *everyone.owed.values()
         in_demand = view.queues.guaranteed_resources.union(*asked)
-        for resource in filter(in_demand.__contains__, view.nodes.total):
+        models = filter(is_model, view.queues.total) if self._model_labels and GPU in in_demand else ()
+        for resource in (*filter(in_demand.__contains__, view.nodes.total), *models):
             bounds = [share_bounds(each, resource, demand(each, resource, view)) for each in queues]
             for share, amount in zip(shares, fill(schedulable_total(resource, view), bounds), strict=True):
                 if amount:

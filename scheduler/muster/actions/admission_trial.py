@@ -89,7 +89,9 @@ class _Trial:
         """The resources of which a capability leaves too little. A group that waits for nodes keeps none of it."""
         gang, session = self._gang, self._session
         beyond = []
-        for branch, resource in capped(gang.queue, self._asked, session) if session.profile.tiers.limits else ():
+        for branch, resource in (
+            capped(gang.queue, self._asked, session) if session.profile.tiers.enforces_capabilities else ()
+        ):
             debts = session.account(branch.name).owed.items()
             owed = sum(amounts[resource] for debtor, amounts in debts if _keeps_capability(debtor))
             extra = owed - self._outranked(resource) - evictable(branch.name, resource)

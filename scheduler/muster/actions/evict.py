@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from muster.actions.session import Session
 from muster.codec.fields import format_time
 from muster.eviction.planning import SLOW_TO_STOP, TERMINATION_SLACK, Plan, is_slow, plan, stops_at
-from muster.eviction.policies.selection import POLICIES, select_policies
+from muster.eviction.policies.selection import POLICIES, Search, select_policies
 from muster.eviction.victims import Victims
 from muster.model.cluster import DisruptionBudget
 from muster.model.pods import Pod
@@ -106,8 +106,9 @@ def _make_room(session: Session, gang: Gang, members: Sequence[Pod], refusal: Re
         attempt.lift(gang.held_entries())
         searches, obstacle = select_policies(attempt, members, refusal)
         victims = None
-        for policies in searches or ([[]] if _has_open_hold(gang) else []):
-            victims = Victims(session, policies, yielding_to_eviction(gang, members, session))
+        for search in searches or ([Search([])] if _has_open_hold(gang) else []):
+            attempt.model = search.model
+            victims = Victims(session, search.policies, yielding_to_eviction(gang, members, session))
             found = plan(session, attempt, members, victims, session.nodes.usable)
             if isinstance(found, Plan) and (found.victims or found.awaited or found.displaced):
                 if not session.settings.evict:

@@ -10,7 +10,7 @@ from muster.model.pods import Pod
 from muster.model.queues import Queue
 from muster.model.refusals import Change, Reason, Refusal, RefusalKind
 from muster.model.resources import Resources, Tally
-from muster.placement.attempt import Attempt, requests_of
+from muster.placement.attempt import Attempt
 from muster.quota.pending import PendingDemand, outermost_limit
 from muster.reservation.rank import order_in_queue
 from muster.state.gangs import Gang
@@ -24,7 +24,7 @@ def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod])
     Earlier gangs whose gates are gone, and that still wait for nodes, count against the capability. Otherwise an
     autoscaler would buy nodes for more work than the queue may run.
     """
-    gang, asked = attempt.gang, requests_of(members)
+    gang, asked = attempt.gang, session.demand_of(members)
     if refusal := attempt.limit(asked) or _beyond_pending_demand(session, gang, asked):
         return refusal
     for pod in members:

@@ -9,7 +9,6 @@ from muster.actions.session import Session
 from muster.eviction.policies import overrun
 from muster.model.refusals import Refusal, RefusalKind
 from muster.model.resources import NOTHING
-from muster.placement.attempt import requests_of
 from muster.placement.member_selection import MemberSelector
 from muster.reservation.planner import ReservationPlanner
 from muster.reservation.rank import order_in_queue, standings, yielding_to_reservation
@@ -103,7 +102,7 @@ def _grant(session: Session, gang: Gang) -> None:
         return
     applicant = session.turns.applicants.get(gang.queue)
     if applicant is None or order_in_queue(gang) < order_in_queue(applicant[0]):
-        session.turns.apply(gang, requests_of(members))
+        session.turns.apply(gang, session.demand_of(members))
         award_turn(session)
     yielding = yielding_to_reservation(gang, members, session)
     with session.planning(gang) as attempt:

@@ -6,13 +6,14 @@ true. A search for victims that has failed is repeated in that way too.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from functools import partial, reduce
 from math import inf
 
 import numpy as np
 
 from muster.framework.scheduler_view import SchedulerView
-from muster.model.resources import NOTHING
+from muster.model.charges import unscoped
+from muster.model.resources import GPU, NOTHING
 from muster.quota.headroom import headroom
 from muster.reservation.rank import order_in_queue, standings
 from muster.state.entries import ASSUMED, BOUND, State
@@ -198,7 +199,7 @@ class Wakeups:
         view, lines, names = self._view, self._lines, list(self._waitlist.queues)
         within, queue = np.ones(len(rows), np.bool_), lines["queue"][rows]
         left: dict[str, Amounts] = {}
-        for code in np.flatnonzero(np.bincount(queue)).tolist() if view.profile.tiers.limits else ():
+        for code in np.flatnonzero(np.bincount(queue)).tolist() if view.profile.tiers.enforces_capabilities else ():
             for branch in view.queues.limited(names[code]) if view.queues.get(names[code]) else ():
                 for resource in branch.queue.capability:
                     if resource not in left:
@@ -218,8 +219,9 @@ class Wakeups:
         if len(rows) and view.has_action("reclaim"):
             scarce, names = lines["scarce"][rows], list(self._waitlist.resources)
             for code in np.flatnonzero(np.bincount(scarce)).tolist():
-                reclaimable = self._of_usage(names[code], partial(self._reclaimable, names[code]))[lines["queue"][rows]]
-                has_victims |= (scarce == code) & (lines.amounts(names[code])[rows] <= reclaimable)
+                resource = unscoped(names[code])
+                reclaimable = self._of_usage(resource, partial(self._reclaimable_of_any_model, resource))
+                has_victims |= (scarce == code) & (lines.amounts(resource)[rows] <= reclaimable[lines["queue"][rows]])
         return has_victims & lines["may_evict"][rows]  # type: ignore[no-any-return]
 
     def _of_usage(self, name: str, compute: Callable[[], Amounts]) -> Amounts:
@@ -234,6 +236,12 @@ class Wakeups:
         levels = 2 * table.of_gang("priority", rows) + ~table.of_gang("surplus", rows)
         np.minimum.at(weakest, table.of_gang("queue", rows), levels)
         return weakest[[table.queues.get(name, -1) for name in self._waitlist.queues]]
+
+    def _reclaimable_of_any_model(self, resource: str) -> Amounts:
+        view = self._view
+        models = view.ledger.charges.models() if resource == GPU else ()
+        shared = (name for name in models if any(name in share for share in view.shares.values()))
+        return reduce(np.maximum, map(self._reclaimable, shared), self._reclaimable(resource))
 
     def _reclaimable(self, resource: str) -> Amounts:
         """For each queue, the most that one of its gangs may ask for and still reclaim. It is -1 if none may."""

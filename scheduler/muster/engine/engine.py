@@ -258,8 +258,12 @@ class Engine:
             return
         self._handlers.queues_changed = False
         state, before = self._context.state, self._context.state.queues
-        nodes, nested = self.ledger.nodes, self._context.profile.tiers.nested
-        state.queues = QueueTree(state.catalog.all(Queue), nodes.total, nodes.total_in_service, nested)
+        queues, tiers = list(state.catalog.all(Queue)), self._context.profile.tiers
+        nodes, charges = self.ledger.nodes, self.ledger.charges
+        self.ledger.charge_by(tiers.dimensions(queues))
+        total = nodes.total.plus(charges.totals(nodes.usable))
+        in_service = nodes.total_in_service.plus(charges.totals(nodes.in_service))
+        state.queues = QueueTree(queues, total, in_service, tiers.nested)
         for name in dict.fromkeys(each.name for tree in (before, state.queues) for each in tree):
             if before.lineage(name) != state.queues.lineage(name):
                 self._handlers.stale_queues.update(before.lineage(name), state.queues.lineage(name))

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 
@@ -177,6 +177,7 @@ class EventHandlers:
     def _node(self, node: Node, before: Object | None) -> None:
         current = self._catalog.get(Node, node.name)
         self._ledger.nodes.put(node.name, current)
+        self._ledger.recharge(self._ledger.nodes.entries(cast(int, self._ledger.nodes.slot(node.name))))
         self._ledger.nodes.vacate(node.name)
         if before is None or current is not node or _matters(before, node, "images"):
             self._changes.add(Node)
@@ -188,7 +189,8 @@ class EventHandlers:
     def _regroup(self, owner_uid: str) -> None:
         for uid in self.membership.pods_of(owner_uid):
             before = self._ledger.entries[uid]
-            if (entry := self._entry(before.pod, before)) != before:
+            entry = self._entry(before.pod, before)
+            if entry is None or self._ledger.charges.applied_to(entry) != before:
                 self._put(uid, before, entry)
             elif before.gang:
                 self._context.change(self._ledger.gangs[before.gang])

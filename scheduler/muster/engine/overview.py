@@ -49,7 +49,7 @@ def queues(engine: Engine, now: Time) -> Iterator[QueueOverview]:
             waiting=account.waiting.plus(account.held),
             share=view.shares.get(branch.name, NOTHING),
             guarantee=Resources(branch.guarantee),
-            reach=Resources({name: most_usable(branch, name, view) for name in view.nodes.total}),
+            reach=Resources({name: most_usable(branch, name, view) for name in view.queues.total}),
             fullness=view.fullness(branch.name, reserved=NOTHING) if account.used else 0.0,
             groups=engine.queue_status.counts(branch.name),
             problems=tuple(filter(None, (branch.problem, *branch.warnings))),

@@ -8,7 +8,8 @@ from muster.framework.scheduler_view import SchedulerView
 from muster.model.objects import Time
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
-from muster.placement.attempt import Attempt, requests_of
+from muster.model.resources import NOTHING, Resources, Tally
+from muster.placement.attempt import Attempt
 from muster.state.entries import ASSUMED, BOUND, LEAVING, Entry
 from muster.state.nodes import Mask
 
@@ -78,11 +79,11 @@ class _Planner:
     ) -> None:
         self._attempt, self._members, self._within = attempt, members, within
         self._source, self._search = source, search
-        self._asked = requests_of(members)
+        self._asked: Resources = NOTHING
         self._placement: list[Entry] = []
 
     def run(self) -> list[Entry] | Refusal:
-        if refusal := self._attempt.arrange(self._members, self._search, self._within):
+        if refusal := self._attempt.arrange(self._members, self._search, self._within, may_exceed=True):
             return refusal
         self._note_placement()
         for_nodes = len(self._search.taken)
@@ -121,4 +122,5 @@ class _Planner:
     def _note_placement(self) -> None:
         """The members are lifted again, since the queue is asked about them as newcomers."""
         self._placement = [self._attempt.gang.placed[pod.uid] for pod in self._members]
+        self._asked = Tally.of(entry.charge for entry in self._placement)
         self._attempt.lift(self._placement)

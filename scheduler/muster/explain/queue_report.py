@@ -10,6 +10,7 @@ from muster.engine import overview
 from muster.engine.engine import Engine
 from muster.engine.lifecycle import is_complete
 from muster.explain.loading import LoadedEngine
+from muster.model.charges import is_model
 from muster.model.objects import Time
 from muster.model.queues import OPEN, ROOT
 from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, format_quantity
@@ -54,22 +55,28 @@ def queue_report(loaded: LoadedEngine, now: Time) -> QueueReport:
             yield from below(child.queue.name)
 
     ordered = list(below(""))
-    total = engine.ledger.nodes.total
+    total = engine.view(now).queues.total
     names = {CPU, MEMORY, *(name for name in total if "/" in name and total[name])}
     for each in ordered:
-        names.update(each.queue.capability, each.queue.guarantee, {*each.used, *each.waiting} - {PODS})
+        names.update(
+            each.queue.capability, each.queue.guarantee, each.queue.deserved, {*each.used, *each.waiting} - {PODS}
+        )
+    # With one model, and no Queue that names it, its row would only repeat that of all GPUs.
+    stated = {name for each in ordered for name in (*each.queue.capability, *each.queue.guarantee, *each.share)}
+    if sum(map(is_model, total)) == 1:
+        names -= set(filter(is_model, names)) - stated
     shown = sorted(names, key=lambda name: (name not in (CPU, MEMORY), name))
     cluster = {name: format_quantity(name, total[name]) for name in shown}
-    return QueueReport(format_time(now), cluster, [_row(each, shown, engine) for each in ordered], loaded.notes)
+    return QueueReport(format_time(now), cluster, [_row(each, shown, total, engine) for each in ordered], loaded.notes)
 
 
-def _row(each: overview.QueueOverview, names: list[str], engine: Engine) -> QueueRow:
+def _row(each: overview.QueueOverview, names: list[str], total: Resources, engine: Engine) -> QueueRow:
     queue = each.queue
     gangs = engine.ledger.accounts[queue.name].gangs.values()
     # A group that is not admitted has no pods yet, and is waiting work all the same.
     podless = [gang for gang in gangs if not gang.size and not is_complete(gang)]
     waiting = each.waiting.plus(Tally.of(gang.min_resources for gang in podless))
-    share = engine.ledger.nodes.total if queue.name == ROOT else each.share
+    share = total if queue.name == ROOT else each.share
     return QueueRow(
         name=queue.name,
         parent=each.parent or None,

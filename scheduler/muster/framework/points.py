@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from muster.framework.checks import Check
 from muster.framework.intents import Patch
 from muster.framework.view import View
+from muster.model.charges import Dimension
 from muster.model.objects import Ref
 from muster.model.pods import Pod, Shape
+from muster.model.queues import Queue
 from muster.model.refusals import Refusal, Veto
 from muster.model.resources import Resources
 from muster.state.entries import Entry
@@ -68,6 +70,12 @@ class Quorum(Protocol):
 
         `others` are the waiting members that could be placed, in order; the chosen may be among them.
         """
+
+
+@runtime_checkable
+class Charger(Protocol):
+    def dimensions(self, queues: Sequence[Queue]) -> Iterable[Dimension]:
+        """The resources that are also to be charged by a label of their node, so that limits can name its values."""
 
 
 @runtime_checkable

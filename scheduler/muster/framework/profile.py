@@ -6,6 +6,8 @@ from typing import Any
 
 from muster.framework import points
 from muster.framework.plugin import Plugin
+from muster.model.charges import MODEL_LABEL, Dimension, models_by
+from muster.model.queues import Queue
 
 PREEMPTABLE = "enablePreemptable"
 RECLAIMABLE = "enableReclaimable"
@@ -39,6 +41,8 @@ class Tiers:
         self.all_or_nothing = any(each.name == "gang" and each.plugin in list[object](self.quorums) for each in plugins)
         self.patiences: list[points.Patience] = _at(plugins, points.Patience)
         self.limits: list[points.Limit] = _at(plugins, points.Limit, "enabledAllocatable")
+        self.enforces_capabilities = any(isinstance(each, points.Sharer) for each in self.limits)
+        self._chargers: list[points.Charger] = _at(plugins, points.Charger)
         self.keepers: list[points.Keeper] = _at(plugins, points.Keeper, "enabledAllocatable")
         self.filters: list[points.Filter] = _at(plugins, points.Filter, "enablePredicate")
         self.arrangers: list[points.Arranger] = _at(predicates_last, points.Arranger, "enablePredicate")
@@ -60,6 +64,12 @@ class Tiers:
         self.victim_tie_breaks: dict[str, list[points.VictimTieBreak]] = {
             switch: _at(plugins, points.VictimTieBreak, switch) for switch in (PREEMPTABLE, RECLAIMABLE)
         }
+
+    def dimensions(self, queues: Sequence[Queue]) -> tuple[Dimension, ...]:
+        """That of GPU models comes first. It is the only one without a prefix, and the first plugin decides it."""
+        named = [each for plugin in self._chargers for each in plugin.dimensions(queues)]
+        models = next((each for each in named if not each.prefix), models_by(MODEL_LABEL))
+        return models, *sorted({each for each in named if each.prefix})
 
     def has(self, name: str) -> bool:
         return any(each.name == name for each in self.plugins)

@@ -1,6 +1,7 @@
 """The cluster as the scheduler's own code sees it: what plugins see, with the configuration and the whole state."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from muster.framework.checks import Check
@@ -10,7 +11,7 @@ from muster.framework.view import View
 from muster.model.objects import Time
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal, Veto
-from muster.model.resources import Resources
+from muster.model.resources import Resources, Tally
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
 from muster.state.scheduler_state import SchedulerState
@@ -42,6 +43,16 @@ class SchedulerView(View):
         """Whether all that the pod does to its siblings' choice of nodes is said by its checks that are `exclusive`."""
         particulars = (plugin for plugin in self.profile.tiers.particulars if plugin.particular(pod, gang, self))
         return all(hasattr(plugin, "only_excludes") and plugin.only_excludes(pod) for plugin in particulars)
+
+    def demand_of(self, members: Sequence[Pod]) -> Resources:
+        """What their queue will be charged for these members, whichever nodes they get."""
+        demand = self.ledger.charges.demand
+        if len(members) == 1:
+            return demand(members[0].shape)
+        total = Tally()
+        for shape, count in Counter(pod.shape for pod in members).items():
+            total.add(demand(shape), count)
+        return total
 
     def has_action(self, name: str) -> bool:
         return name in self.profile.actions

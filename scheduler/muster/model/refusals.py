@@ -65,7 +65,8 @@ class RefusalKind(StrEnum):
         return self in (RefusalKind.TOO_LARGE, RefusalKind.NO_NODE)
 
 
-_KIND_OF_RULE = {kind.value: kind for kind in RefusalKind}
+NODE_GROUP_LIMIT = "node-group-limit"
+_KIND_OF_RULE = {kind.value: kind for kind in RefusalKind} | {NODE_GROUP_LIMIT: RefusalKind.CAPABILITY}
 
 
 class Change(Enum):

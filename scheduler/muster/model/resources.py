@@ -63,12 +63,13 @@ NOTHING = Resources()
 
 
 def counts_bytes(resource: str) -> bool:
+    resource = resource.partition("@")[0]
     return resource in (MEMORY, "ephemeral-storage", "storage") or resource.startswith("hugepages-")
 
 
 def format_quantity(resource: str, amount: int) -> str:
     """An amount as people write it: `7`, `500m`, `16Gi`. It is exact."""
-    if resource == CPU:
+    if resource.partition("@")[0] == CPU:
         if amount % 1000 == 0:
             return str(amount // 1000)
         return f"{amount}m" if abs(amount) < 10_000 else str(Decimal(amount) / 1000)

@@ -9,7 +9,7 @@ from muster.model.nodes import Node
 from muster.model.pods import Pod
 from muster.model.refusals import Change, Reason, Refusal, RefusalKind
 from muster.model.resources import PODS
-from muster.placement.attempt import Attempt, requests_of
+from muster.placement.attempt import Attempt
 from muster.state.entries import Entry, State
 from muster.state.gangs import Gang
 from muster.state.nodes import LARGEST, Mask
@@ -19,7 +19,7 @@ _NODES_FOR_ONE_POD = 32
 
 def place_now(attempt: Attempt, members: Sequence[Pod], may_take: Callable[[Gang], bool]) -> Refusal | None:
     """Places the members in room that is free now. Another gang's held room is a last resort, if `may_take` allows."""
-    asked, own = requests_of(members), attempt.gang.held_entries() if attempt.gang.hold else []
+    asked, own = attempt.view.demand_of(members), attempt.gang.held_entries() if attempt.gang.hold else []
     attempt.lift(own)
     refusal = attempt.limit(asked) or attempt.fit(members)
     if refusal and refusal.kind.reservable and attempt.view.holds:

@@ -36,7 +36,7 @@ def need_of(gang: Gang, pods: Sequence[Pod], refusal: Refusal, view: SchedulerVi
         size, members = _size(survey), forced[survey.pod.shape]
         asked: Resources = Tally()
         for shape, count in forced.items():
-            asked = asked.plus({name: amount * count for name, amount in shape.requests.items()})
+            asked = asked.plus({name: amount * count for name, amount in view.ledger.charges.demand(shape).items()})
         by_rule = survey.refusal is not None or not np.array_equal(survey.allowed, survey.eligible)
     else:
         asked = _smallest([shape.requests for shape in counts])

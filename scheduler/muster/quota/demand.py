@@ -1,8 +1,12 @@
 """How much each queue's work could use, which is the most that its share can be."""
 
 from muster.framework.view import View
+from muster.model.charges import SCOPE_MARK, is_model
 from muster.model.queues import OPEN
+from muster.model.resources import GPU
 from muster.state.tree import Branch
+
+_A_MODEL = GPU + SCOPE_MARK
 
 
 def demand(branch: Branch, resource: str, view: View) -> int:
@@ -18,6 +22,10 @@ def demand(branch: Branch, resource: str, view: View) -> int:
     if branch.problem or branch.queue.state not in ("", OPEN):
         return taken
     waiting = account.waiting.get(resource, 0)
+    if resource.startswith(_A_MODEL):
+        # Work that names no model could use any.
+        named = sum(amount for name, amount in account.waiting.items() if is_model(name))
+        return taken + waiting + demand(branch, GPU, view) - account.against_share(GPU) - named
     if account.owed:
         waiting = max(waiting, account.owes(resource))
     return taken + waiting + account.unadmitted.get(resource, 0)

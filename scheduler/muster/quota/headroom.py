@@ -29,25 +29,39 @@ def capability_refusal(
 ) -> Refusal:
     """`beside` ends the sentence that says how much is left."""
     limit = branch.queue.capability[resource]
+    stated = f"a capability of {format_quantity(resource, limit)} {resource}"
+    return limit_refusal(branch.name, stated, limit, resource, asked, free, blame, beside)
+
+
+def limit_refusal(
+    queue: str,
+    stated: str,
+    limit: int,
+    resource: str,
+    asked: int,
+    free: int,
+    blame: Blame = Blame.USERS,
+    beside: str = "",
+) -> Refusal:
+    """`stated` says in words which limit the queue has."""
     too_large = asked > limit
     left = "which is more than all of it" if too_large else f"and {format_quantity(resource, free)} is left{beside}"
     return Refusal(
         rule=RefusalKind.CAPABILITY,
         reason=Reason.QUEUE,
-        text=f"Queue {branch.name} has a capability of {format_quantity(resource, limit)} {resource}. "
-        f"This asks for {format_quantity(resource, asked)}, {left}.",
+        text=f"Queue {queue} has {stated}. This asks for {format_quantity(resource, asked)}, {left}.",
         cured_by=frozenset({Queue} if too_large else {Queue, Change.ROOM, Change.DEBTS}),
         resource=resource,
         asked=asked,
         free=free,
-        queue=branch.name,
+        queue=queue,
         blame=Blame.NOBODY if too_large else blame,
     )
 
 
 def most_usable(branch: Branch, resource: str, view: View) -> int:
     """The most that a queue could ever use: the cluster less others' guarantees, within every capability above it."""
-    total, guaranteed = view.nodes.total_in_service[resource], view.queues.root.guaranteed(resource)
+    total, guaranteed = view.queues.in_service[resource], view.queues.root.guaranteed(resource)
     own = max((each.guaranteed(resource) for each in branch.lineage() if each.parent), default=guaranteed)
     capabilities = (each.queue.capability.get(resource, total) for each in view.queues.limited(branch.name))
     return min([total - (guaranteed - own), *capabilities])

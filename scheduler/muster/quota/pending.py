@@ -11,7 +11,7 @@ from muster.state.tree import Branch
 
 
 def outermost_limit(queue: str, view: SchedulerView) -> Branch | None:
-    limited = view.queues.limited(queue) if view.profile.tiers.limits and view.queues.get(queue) else []
+    limited = view.queues.limited(queue) if view.profile.tiers.enforces_capabilities and view.queues.get(queue) else []
     return limited[-1] if limited else None
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from muster.eviction.planning import Plan, plan
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
-from muster.placement.attempt import Attempt, requests_of
+from muster.placement.attempt import Attempt
 from muster.reservation.lifetimes import FinishingPods, hold_behind, outlook
 from muster.reservation.soonest_room import plan_by_room, suits_plan_by_room
 from muster.state.gangs import Gang, Hold, HoldTerms
@@ -32,7 +32,7 @@ class ReservationPlanner:
 
     def within(self, mask: Mask) -> ReservationPlan | None:
         """A reservation that would not be firm takes no room from another, since it could not keep that room."""
-        if self._attempt.limit(requests_of(self._members)):
+        if self._attempt.limit(self._view.demand_of(self._members)):
             return None
         found = self._plan(mask, self._yielding)
         if found and found.plan.displaced and found.hold.terms is not HoldTerms.FIRM:

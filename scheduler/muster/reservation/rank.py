@@ -13,7 +13,6 @@ from muster.framework.profile import PREEMPTABLE
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.pods import Pod
 from muster.model.resources import NOTHING, PODS, Resources
-from muster.placement.attempt import requests_of
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang, HoldTerms
 from muster.state.nodes import Mask
@@ -151,7 +150,7 @@ def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: SchedulerVi
     if not queues.takers(holder)[queues.positions[gang.queue]]:
         return False
     # A gang that would itself take its queue far above its share has to win the room with a reservation.
-    asked = requests_of(members)
+    asked = view.demand_of(members)
     return (
         hold.terms is HoldTerms.DISTANT
         or not is_larger_than_share(gang.queue, asked, view)
@@ -166,7 +165,7 @@ def yielding_to_reservation(
     if among is not None and not among:
         return []
     queues = standings(view)
-    rank = queues.ranks.get(gang) or queues.rank(gang, requests_of(members))
+    rank = queues.ranks.get(gang) or queues.rank(gang, view.demand_of(members))
     return [
         holder
         for holder, theirs in queues.ranks.items()
@@ -227,7 +226,7 @@ def _can_be_evicted(entry: Entry, view: SchedulerView) -> bool:
 def _within_guarantee(gang: Gang, members: Sequence[Pod], view: SchedulerView) -> bool:
     if not view.queues.guaranteed_resources:
         return False
-    asked = requests_of(members)
+    asked = view.demand_of(members)
     for branch in view.queues[gang.queue].lineage():
         account = view.account(branch.name)
         named = [name for name in asked if name in branch.guarantee and name != PODS]

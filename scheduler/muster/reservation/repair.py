@@ -14,6 +14,7 @@ from muster.framework.survey import Survey
 from muster.model.pods import Shape
 from muster.model.resources import Resources, Tally
 from muster.placement.attempt import attempt_for
+from muster.placement.scoped_limits import has_scoped_limits
 from muster.reservation.lifetimes import FinishingPods
 from muster.reservation.rank import yielding_to_reservation
 from muster.reservation.soonest_room import plan_by_room, suits_plan_by_room
@@ -152,8 +153,9 @@ def relocate_displaced(gang: Gang, lost: Sequence[Entry], view: SchedulerView) -
 def _relocate(gang: Gang, moving: Sequence[Entry], source: FinishingPods, within: Mask, view: SchedulerView) -> bool:
     """Moves the reserved room of some members, and leaves the others where they are. It returns whether it could."""
     with attempt_for(gang, view) as attempt:
+        attempt.mixes_models = not _is_on_one_of_several_models(gang, view)
         attempt.lift(moving)
-        if _members_stay_together(gang):
+        if not attempt.mixes_models or _members_stay_together(gang, view):
             # Those rules look only at members that are placed.
             view.ledger.put_all(entry.moved_to(ASSUMED) for entry in gang.held_entries())
         members = [entry.pod for entry in moving]
@@ -172,7 +174,15 @@ def _displaceable(gang: Gang, view: SchedulerView, among: Collection[Gang] | Non
     return yielding_to_reservation(gang, [entry.pod for entry in gang.held_entries()], view, among)
 
 
-def _members_stay_together(gang: Gang) -> bool:
+def _is_on_one_of_several_models(gang: Gang, view: SchedulerView) -> bool:
+    models, held = view.ledger.charges.models(), view.nodes.named(gang.held_nodes())
+    return len(models) > 1 and sum(bool((nodes & held).any()) for nodes in models.values()) == 1
+
+
+def _members_stay_together(gang: Gang, view: SchedulerView) -> bool:
+    """Whether a member's place depends on where the others are, or on what the queue is charged for them."""
+    if has_scoped_limits(gang.queue, view):
+        return True
     if gang.group and (gang.group.topology or gang.group.subgroups):
         return True
     pods = (entry.pod for entry in gang.waiting.values())

@@ -14,9 +14,10 @@ from muster.eviction.candidates import Candidates
 from muster.eviction.planning import Plan, without_stuck_nodes
 from muster.framework.points import Cost
 from muster.framework.survey import Survey
+from muster.model.charges import unscoped
 from muster.model.pods import Pod
 from muster.model.refusals import Reason, Refusal, RefusalKind
-from muster.model.resources import Tally
+from muster.model.resources import Resources, Tally
 from muster.placement.attempt import Attempt, requests_of
 from muster.placement.fitter import Run
 from muster.reservation.lifetimes import FinishingPods
@@ -29,10 +30,11 @@ _Price = tuple[float, float]
 
 def suits_plan_by_room(attempt: Attempt, members: Sequence[Pod]) -> bool:
     """Whether nothing but room on nodes is in the members' way, as far as can be told before they are placed."""
-    view, asked = attempt.view, requests_of(members)
+    view, asked = attempt.view, attempt.view.demand_of(members)
     examples = {(pod.shape, pod.volumes): pod for pod in members}.values()
     is_plain = all(view.only_excludes(pod, attempt.gang) for pod in examples)
-    return is_plain and not (attempt.limit(asked) or attempt.keep(asked))
+    possible = {name: amount for name in view.queues.guaranteed_resources if (amount := asked[unscoped(name)])}
+    return is_plain and not (attempt.limit(asked) or attempt.keep(Resources(asked | possible)))
 
 
 def plan_by_room(attempt: Attempt, members: Sequence[Pod], source: FinishingPods, within: Mask) -> Plan | Refusal:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from muster.framework.scheduler_view import SchedulerView
+from muster.model.charges import is_scoped
 from muster.model.pods import Pod
 from muster.model.refusals import Change
-from muster.model.resources import NOTHING, Resources
-from muster.placement.attempt import requests_of
+from muster.model.resources import NOTHING, Resources, Tally
 from muster.reservation.rank import has_its_share, is_larger_than_share
 from muster.state.entries import State
 from muster.state.gangs import Gang, HoldTerms
@@ -35,13 +35,18 @@ def begin_turn(gang: Gang, members: Sequence[Pod], view: SchedulerView) -> bool:
 
     A gang that is alone in its queue has one even if it is within the share now, since shares move with the demand.
     """
-    turns, account, asked = view.state.turns, view.account(gang.queue), requests_of(members)
+    turns, account, asked = (
+        view.state.turns,
+        view.account(gang.queue),
+        Tally.of(gang.placed[pod.uid].charge for pod in members),
+    )
     if not gang.hold or gang.hold.state is not State.RESERVED:
         return False
     is_alone = account.used == gang.used
     was_below_share = is_alone or all(
         account.against_share(name) - asked[name] < amount
         for name, amount in view.shares.get(gang.queue, NOTHING).items()
+        if asked[name] or not is_scoped(name)
     )
     if turns.claimant is gang or (was_below_share and is_larger_than_share(gang.queue, asked, view)):
         turns.begin(gang, view.now, view.size(asked), max(view.fullness(gang.queue, NOTHING), 1))

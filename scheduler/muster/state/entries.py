@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from muster.model.pods import Pod
+from muster.model.resources import Resources
 
 
 class State(IntEnum):
@@ -45,6 +46,13 @@ class Entry(Struct, frozen=True, gc=False):
     """None for another scheduler's pod."""
     grants: tuple[Hashable, ...] = ()
     """What plugins chose for the pod along with its node, such as volumes."""
+    charged: Resources | None = None
+    """Set by the ledger, where the charge is not simply the pod's requests."""
+
+    @property
+    def charge(self) -> Resources:
+        """What its queue is charged for it. What it takes on its node is its shape's requests."""
+        return self.charged or self.pod.shape.requests
 
     @property
     def takes_room(self) -> bool:

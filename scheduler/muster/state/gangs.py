@@ -49,11 +49,11 @@ class Account:
     """How many of the pods that have not finished have each access to nodes."""
 
     def count(self, entry: Entry, sign: int) -> None:
-        requests, state = entry.pod.shape.requests, entry.state
+        charge, state = entry.charged or entry.pod.shape.requests, entry.state
         if state <= HELD:
-            (self.held if state is HELD else self.waiting).add(requests, sign)
+            (self.held if state is HELD else self.waiting).add(charge, sign)
         elif state <= LEAVING:
-            (self.leaving if state is LEAVING else self.used).add(requests, sign)
+            (self.leaving if state is LEAVING else self.used).add(charge, sign)
 
     def count_access(self, pod: Pod, sign: int) -> None:
         if not pod.finished:
@@ -149,7 +149,7 @@ class Gang:
                 self.hard_topology_members += sign
         elif state <= BOUND:
             members = self.placed
-            self.used.add(pod.shape.requests, sign)
+            self.used.add(entry.charge, sign)
         else:
             members = self.ended
             self.succeeded += sign * (pod.phase is PodPhase.SUCCEEDED)

@@ -109,7 +109,7 @@ class Holds:
     def _put(self, entries: Sequence[Entry], gang: Gang) -> None:
         for entry in entries:
             before = gang.waiting[entry.pod.uid]
-            if entry != before:
+            if self._ledger.charges.applied_to(entry) != before:
                 self._ledger.put(entry.pod.uid, entry)
                 if before.holds_room and before.node != entry.node:
                     self._changes.add(Change.ROOM)
@@ -121,12 +121,12 @@ class Holds:
         for account in before.counted_in:
             account.reserved.add(before.amounts, -1)
         if gang.hold:
-            shapes = [entry.pod.shape for entry in gang.held_entries()]
+            held = gang.held_entries()
             is_firm = gang.hold.state is State.RESERVED and gang.hold.terms is HoldTerms.FIRM
             room = self._room[gang.key] = HeldRoom(
                 self.version,
-                Tally.of(shape.requests for shape in shapes),
-                tuple(dict.fromkeys(shapes)),
+                Tally.of(entry.charge for entry in held),
+                tuple(dict.fromkeys(entry.pod.shape for entry in held)),
                 gang.accounts if is_firm else (),
             )
             for account in room.counted_in:

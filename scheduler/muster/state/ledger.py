@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TypeVar, cast
 
+from muster.model.charges import Dimension
 from muster.model.resources import Resources
+from muster.state.charges import Charges
 from muster.state.entries import ASSUMED, BOUND, FINISHED, LEAVING, RESERVED, WAITING, Entry, GangKey
 from muster.state.gangs import Account, Debtor, Gang
 from muster.state.indexes import Index
@@ -26,6 +28,7 @@ class Ledger:
         self.leaving: dict[str, Entry] = {}
         self.indexes: dict[object, Index] = {}
         self.pods = PodTable(nodes, self.gangs)
+        self.charges = Charges(nodes)
         self.version = 0
         """Grows when a commit changes the room on a node."""
         self.usage_version = 0
@@ -36,6 +39,7 @@ class Ledger:
 
     def put(self, uid: str, entry: Entry | None) -> Entry | None:
         """Replaces or removes a pod's entry, and returns the one before. Nothing else changes a total."""
+        entry = entry and self.charges.applied_to(entry)
         before = self._replace(uid, entry)
         if self._journal is None:
             self._note_committed(uid, before, entry)
@@ -72,6 +76,15 @@ class Ledger:
     def put_all(self, entries: Iterable[Entry]) -> None:
         for entry in list(entries):
             self.put(entry.pod.uid, entry)
+
+    def recharge(self, entries: Iterable[Entry]) -> None:
+        """Brings the charges of these entries up to date, after a change to something that they depend on."""
+        self.put_all([entry for entry in entries if self.charges.applied_to(entry) is not entry])
+
+    def charge_by(self, dimensions: tuple[Dimension, ...]) -> None:
+        if dimensions != self.nodes.dimensions:
+            self.nodes.set_dimensions(dimensions)
+            self.recharge(self.entries.values())
 
     def _count(self, entry: Entry, sign: int) -> None:
         if entry.gang is None:
@@ -200,4 +213,14 @@ class Ledger:
 def _footprint(entry: Entry) -> tuple[object, ...]:
     """All that holds and waiting gangs can tell of a pod on a node, but for when it started."""
     pod, state = entry.pod, BOUND if entry.state is ASSUMED else entry.state
-    return state, entry.node, entry.gang, pod.shape, pod.labels, pod.run_limit, pod.deletion_timestamp, pod.preemptable
+    return (
+        state,
+        entry.node,
+        entry.gang,
+        entry.charge,
+        pod.shape,
+        pod.labels,
+        pod.run_limit,
+        pod.deletion_timestamp,
+        pod.preemptable,
+    )

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from muster.model.charges import MODEL_LABEL, Dimension, is_scoped, models_by, unscoped
 from muster.model.nodes import Node
-from muster.model.resources import Resources, Tally
+from muster.model.resources import GPU, Resources, Tally
 from muster.state.entries import LEAVING, Entry
 
 Mask = NDArray[np.bool_]
@@ -38,6 +39,9 @@ class Nodes:
         self.in_service: Mask = np.zeros(0, np.bool_)
         """The usable nodes that are ready and are not cordoned."""
         self.total_in_service = Tally()
+        self.dimensions: tuple[Dimension, ...] = (models_by(MODEL_LABEL),)
+        """Their scopes can be read like resources. The first is that of GPU models."""
+        self.scoped_resources = frozenset({GPU})
         self._selector = tuple(selector)
         self._slots: dict[str, int] = {}
         self._vacant: list[int] = []
@@ -102,6 +106,23 @@ class Nodes:
             return LabelColumn(np.array(codes, np.intp), values)
 
         return self.cached((LabelColumn, key), compute)
+
+    def in_scope(self, name: str) -> Mask:
+        """The nodes on which a resource is also charged under that name."""
+
+        def compute() -> Mask:
+            for dimension in self.dimensions:
+                column, value = self.label(dimension.label), dimension.value_in(name)
+                if value in column.values:
+                    return np.equal(column.codes, column.values[value])
+            return np.zeros(self.width, np.bool_)
+
+        return self.cached((Dimension, name), compute)
+
+    def set_dimensions(self, dimensions: tuple[Dimension, ...]) -> None:
+        """Only the ledger calls this."""
+        self.dimensions, self.scoped_resources = dimensions, frozenset(each.resource for each in dimensions)
+        self._changed()
 
     def cached(self, key: Hashable, compute: Callable[[], _T]) -> _T:
         """A value that depends only on the Node objects, kept until one changes. Don't modify it."""
@@ -220,7 +241,11 @@ class Nodes:
 
     def _row(self, table: Amounts, resource: str) -> Amounts:
         row = self._rows.get(resource)
-        return np.zeros(self.width, np.int64) if row is None else table[row]
+        if row is not None:
+            return table[row]  # type: ignore[no-any-return]
+        if is_scoped(resource):
+            return self._row(table, unscoped(resource)) * self.in_scope(resource)
+        return np.zeros(self.width, np.int64)
 
     def _selects(self, node: Node) -> bool:
         return not self._selector or any(node.labels.get(key) == value for key, value in self._selector)

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from muster.model.charges import is_scoped, unscoped
 from muster.model.resources import NOTHING, PODS
 from muster.state.entries import Entry, GangKey
 from muster.state.gangs import Gang
@@ -98,6 +99,8 @@ class PodTable:
         return self._pods["gang"] != self.gangs.row(FOREIGN.key)  # type: ignore[no-any-return]
 
     def amounts(self, resource: str) -> Amounts:
+        if is_scoped(resource) and self._nodes.width:
+            return self.amounts(unscoped(resource)) * self._nodes.in_scope(resource).take(self["slot"])
         return self._pods.amounts(resource)
 
     def sum_by_gang(self, amounts: Amounts) -> NDArray[np.float64]:

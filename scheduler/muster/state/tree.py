@@ -4,11 +4,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
+from muster.model.charges import is_model, is_scoped
 from muster.model.limits import QUEUE_DEPTH
 from muster.model.queues import ROOT, Queue
-from muster.model.resources import NOTHING, SATURATED, Resources, Tally, format_quantity
+from muster.model.resources import GPU, NOTHING, SATURATED, Resources, Tally, format_quantity
 
 _T = TypeVar("_T")
+_MODELS_NAMED = 8
 
 
 @dataclass(eq=False, slots=True)
@@ -50,7 +52,8 @@ class QueueTree:
     ) -> None:
         """A guarantee beyond the cluster's `total` is a mistake. One beyond what is `in_service` is only cut."""
         self.nested = nested
-        self._total, self._in_service = total, in_service
+        self.total, self.in_service = total, in_service
+        """What there is for queues, under every name by which they are charged."""
         self._cache: dict[Hashable, Any] = {}
         self._branches = {queue.name: Branch(queue) for queue in sorted(queues, key=lambda q: (q.created, q.name))}
         self.root = self._branches.setdefault(ROOT, Branch(Queue(name=ROOT, parent="")))
@@ -90,6 +93,7 @@ class QueueTree:
     def _attach(self, branch: Branch) -> None:
         queue = branch.queue
         branch.warnings += (f"{name} is not implemented, and has no effect." for name in queue.ignored)
+        branch.warnings += self._unknown_models(queue)
         branch.problem = self._problem(queue)
         if branch is self.root:
             return
@@ -99,6 +103,15 @@ class QueueTree:
             branch.warnings.append(
                 f"Its parent {queue.parent} has no effect: that needs the capacity plugin, with enableHierarchy."
             )
+
+    def _unknown_models(self, queue: Queue) -> Iterator[str]:
+        models = sorted(filter(is_model, self.total))
+        known = f"The nodes have {', '.join(models[:_MODELS_NAMED])}." if models else "No node has a model's label."
+        for name in dict.fromkeys(filter(is_scoped, (*queue.capability, *queue.deserved))):
+            if not is_model(name):
+                yield f"{name} has no effect: only {GPU} has models."
+            elif self.total and name not in models:
+                yield f"No node has {name}. {known}"
 
     def _problem(self, queue: Queue) -> str:
         path = [queue.name]
@@ -127,7 +140,7 @@ class QueueTree:
                 why = "what the guarantees of older queues leave"
                 if honoured == branch.queue.capability.get(resource):
                     why = "its own capability"
-                elif honoured == self._in_service[resource]:
+                elif honoured == self.in_service[resource]:
                     why = "all that the nodes have that are ready and not cordoned"
                 branch.warnings.append(f"{stated} is cut to {format_quantity(resource, honoured)}, which is {why}.")
             self._grant_guarantee(branch, resource, honoured)
@@ -135,7 +148,7 @@ class QueueTree:
     def _whole(self, branch: Branch, resource: str) -> tuple[int, str]:
         """The tightest limit above a queue, and whose it is."""
         above = [(self._limit(each, resource), f"queue {each.name}") for each in branch.lineage() if each is not branch]
-        return min([(self._total[resource], "the cluster"), *above], key=lambda limit: limit[0])
+        return min([(self.total[resource], "the cluster"), *above], key=lambda limit: limit[0])
 
     def _limit(self, branch: Branch, resource: str) -> int:
         unlimited = branch is self.root and not self.nested
@@ -144,7 +157,7 @@ class QueueTree:
     def _headroom(self, branch: Branch, resource: str) -> int:
         """The most that can be promised to a branch, beside what is promised to others."""
         if branch.parent is None:
-            return min(self._in_service[resource], self._limit(branch, resource))
+            return min(self.in_service[resource], self._limit(branch, resource))
         to_siblings = branch.parent.guaranteed_below[resource] - branch.guaranteed(resource)
         return min(self._limit(branch, resource), self._headroom(branch.parent, resource) - to_siblings)
 

@@ -8,10 +8,10 @@ from muster.codec.queues import encode_status
 from muster.engine.context import Context
 from muster.framework.intents import Log, PatchStatus, RecordEvent
 from muster.framework.points import Finding
+from muster.model.charges import without_node_groups
 from muster.model.groups import VOLCANO, GroupPhase
 from muster.model.objects import Ref, Time
 from muster.model.queues import Queue, QueueStatus
-from muster.model.resources import Resources
 from muster.state.entries import GangKey
 
 INTERVAL = 1.0
@@ -84,7 +84,9 @@ class QueueStatusUpdater:
 
     def _publish(self, queue: Queue) -> None:
         account, counts = self._context.state.ledger.accounts[queue.name], self.counts(queue.name)
-        status = QueueStatus(Resources(account.used.plus(account.leaving)), *(counts[phase] for phase in _COUNTED))
+        status = QueueStatus(
+            without_node_groups(account.used.plus(account.leaving)), *(counts[phase] for phase in _COUNTED)
+        )
         if (status != queue.status or not queue.state) and self._sent.get(queue.name) != (queue.version, status):
             self._sent[queue.name] = queue.version, status
             self._context.emit(

@@ -6,12 +6,12 @@ import numpy as np
 
 from muster.codec.fields import format_time
 from muster.eviction.policies.base import EvictionPolicy
-from muster.eviction.policies.shortfall import lacking_resources, waiting_work
+from muster.eviction.policies.shortfall import Request, lacking_resources, waiting_work
 from muster.framework.profile import RECLAIMABLE
-from muster.model.pods import Pod
+from muster.model.charges import is_model
 from muster.model.refusals import Change, Reason, Refusal
-from muster.model.resources import NOTHING, Resources, Tally, format_quantity
-from muster.placement.attempt import Attempt, requests_of
+from muster.model.resources import GPU, NOTHING, Resources, Tally, format_quantity
+from muster.placement.attempt import Attempt
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
 from muster.state.nodes import Mask
@@ -23,13 +23,13 @@ class ReclaimPolicy(EvictionPolicy):
     # A pod that starts anywhere may take its queue above its share, or give its gang a member to spare.
     cures = frozenset({Change.DEMAND, Change.PODS})
 
-    def __init__(self, attempt: Attempt, members: Sequence[Pod], refusal: Refusal, preemptable: Resources) -> None:
+    def __init__(self, attempt: Attempt, request: Request, refusal: Refusal, preemptable: Resources) -> None:
         """`preemptable` is what the gang could free in its own queue, which makes room in that queue's share."""
         super().__init__(attempt)
         view, queue = self._view, self._gang.queue
-        self._asked, self._own = requests_of(members), list(view.queues[queue].lineage())[:-1]
+        self._asked, self._own = request.asked, list(view.queues[queue].lineage())[:-1]
         self._share = share = view.shares.get(queue, NOTHING)
-        lacking, self._free = lacking_resources(attempt, members, refusal)
+        lacking, self._free = lacking_resources(attempt, request, refusal)
         self._lacking = [name for name in lacking if name in share]
         used = view.account(queue).against_share
         beyond = {name: max(used(name) + self._asked[name] - share[name], 0) for name in self._lacking}
@@ -87,7 +87,7 @@ class ReclaimPolicy(EvictionPolicy):
             return ""
         if self._beyond_share([each for each in self._own if each not in lineage]):
             return "the queue above this one has had its share"
-        going = Tally.of(entry.pod.shape.requests for entry in entries)
+        going = Tally.of(entry.charge for entry in entries)
         objections = (self._unfairness(each.name, going, besides) for each in theirs)
         return next(filter(None, objections), "") or self._turn_objection(victim)
 
@@ -112,10 +112,15 @@ class ReclaimPolicy(EvictionPolicy):
 
     def _unfairness(self, queue: str, going: Resources, besides: Sequence[Entry]) -> str:
         gangs = self._view.account(queue).gangs
-        gone = Tally.of(entry.pod.shape.requests for entry in besides if entry.gang in gangs)
+        gone = Tally.of(entry.charge for entry in besides if entry.gang in gangs)
         excess = {name: self._excess(queue, name) - gone[name] for name in self._lacking}
         if not any(amount > 0 for amount in excess.values()) and queue not in self._may_go_below:
             return f"queue {queue} is then within its share"
+        # What a queue borrows of one model must not cost it its share of another.
+        share = self._view.shares.get(queue, NOTHING)
+        for name in filter(is_model, going) if GPU in self._lacking else ():
+            if name in share and self._excess(queue, name) <= gone[name]:
+                return f"queue {queue} is within its share of {name}"
         for name in self._lacking:
             if going[name] and (below := going[name] - excess[name]) > self._shortfall[name]:
                 why = f"that would leave queue {queue} {format_quantity(name, below)} {name} below its share"

@@ -1,23 +1,35 @@
 """What a gang lacks, and how much more its queue could use. Reclaim judges by these."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from muster.framework.scheduler_view import SchedulerView
+from muster.model.charges import is_model, unscoped
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
-from muster.model.resources import PODS, Resources, Tally
-from muster.placement.attempt import Attempt, requests_of
+from muster.model.resources import GPU, PODS, Resources, Tally
+from muster.placement.attempt import Attempt
 from muster.placement.diagnosis import might_fit_empty_nodes
 from muster.placement.member_selection import MemberSelector
 from muster.state.gangs import Gang
 from muster.state.nodes import LARGEST
 
 
-def lacking_resources(attempt: Attempt, members: Sequence[Pod], refusal: Refusal) -> tuple[list[str], Resources]:
+class Request(NamedTuple):
+    """The members for which a gang would reclaim, and what its queue would be charged for them."""
+
+    members: Sequence[Pod]
+    asked: Resources
+    model: str | None = None
+    """The GPU model that they would take. Queues are then compared on that model, and not on all their GPUs."""
+
+
+def lacking_resources(attempt: Attempt, request: Request, refusal: Refusal) -> tuple[list[str], Resources]:
     """The resources that would refuse the members even if nothing else did, and what is free on their nodes."""
-    nodes, asked = attempt.view.nodes, requests_of(members)
+    nodes, (members, asked, model) = attempt.view.nodes, request
+    judged = {GPU: model} if model else {}
     runs = [
         (attempt.fitter.survey(run[0], nodes.usable), len(run)) for run in attempt.fitter.runs(members, nodes.usable)
     ]
@@ -27,12 +39,11 @@ def lacking_resources(attempt: Attempt, members: Sequence[Pod], refusal: Refusal
     lacking = {
         name: None
         for survey, count in runs
-        for name, amount in survey.pod.shape.requests.items()
+        for name, amount in ((judged.get(name, name), each) for name, each in survey.pod.shape.requests.items())
         if totals[name] < asked[name] or (free[name] // min(amount, LARGEST)) @ survey.eligible < count
     }
-    return list(lacking) or (
-        [refusal.resource] if refusal.resource else [name for name in asked if name != PODS]
-    ), totals
+    suspects = [unscoped(refusal.resource)] if refusal.resource else [name for name in asked if name != PODS]
+    return list(lacking or dict.fromkeys(judged.get(name, name) for name in suspects)), totals
 
 
 def waiting_work(queue: str, enough: Resources, view: SchedulerView) -> Tally:
@@ -40,10 +51,17 @@ def waiting_work(queue: str, enough: Resources, view: SchedulerView) -> Tally:
     work = Tally()
     for gang in view.account(queue).gangs.values():
         if gang.waiting and _has_hope(gang, view):
-            work.add(Tally.of(entry.pod.shape.requests for entry in gang.waiting.values()))
+            for entry in gang.waiting.values():
+                work.add(_could_use(entry.charge, enough))
             if not enough.beyond(work):
                 break
     return work
+
+
+def _could_use(charge: Resources, names: Iterable[str]) -> Resources:
+    """A pod that names no model could use any."""
+    names_model = any(map(is_model, charge))
+    return Resources({name: charge[name if names_model else unscoped(name)] for name in names})
 
 
 def _has_hope(gang: Gang, view: SchedulerView) -> bool:

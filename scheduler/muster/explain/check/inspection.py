@@ -6,12 +6,13 @@ from muster.engine.engine import Engine
 from muster.explain.check.report import Diagnostic, Target, error_on, warning_on
 from muster.explain.explanation import name_hint
 from muster.framework.plugin import suggestion
+from muster.model.charges import unscoped
 from muster.model.cluster import PriorityClass
 from muster.model.objects import Ref, Time
 from muster.model.pods import Pod
 from muster.model.refusals import Reason, Refusal, RefusalKind
 from muster.model.resources import CPU, GPU, MEMORY, PODS, Resources, format_quantity
-from muster.placement.attempt import attempt_for, requests_of
+from muster.placement.attempt import attempt_for
 from muster.placement.member_selection import MemberSelector
 from muster.quota.eligibility import gang_refusal, member_refusal
 from muster.state.gangs import Gang
@@ -61,7 +62,7 @@ class Inspector:
         yield from self._resource_names(target, {*queue.capability, *queue.deserved, *queue.guarantee})
 
     def _resource_names(self, target: Target, names: Iterable[str]) -> Iterator[Diagnostic]:
-        for name in sorted(set(names).difference(self._resources)):
+        for name in sorted(set(map(unscoped, names)).difference(self._resources)):
             hint = suggestion(name, self._resources) or (f" Did you mean {GPU}?" if name.lower() == "gpu" else "")
             if not self._offline:
                 yield warning_on(target, f"No node has the resource {name}.{hint}")
@@ -88,7 +89,7 @@ class Inspector:
         if isinstance(members, Refusal):
             yield from [warning_on(target, members.text)] if is_new else ()
             members = []
-        asked = requests_of(members) if members else Resources()
+        asked = self._view.demand_of(members) if members else Resources()
         if text := self._beyond_capability(gang, asked) or self._beyond_capability(gang, gang.min_resources):
             yield error_on(target, text)
         elif not self._offline and (text := self._beyond_nodes(gang, members)):
@@ -110,7 +111,7 @@ class Inspector:
                 yield level(target, f"PriorityClass {name} does not exist.{suggestion(name, known)}")
 
     def _beyond_capability(self, gang: Gang, asked: Resources) -> str:
-        for branch in self._view.queues.limited(gang.queue) if self._view.profile.tiers.limits else ():
+        for branch in self._view.queues.limited(gang.queue) if self._view.profile.tiers.enforces_capabilities else ():
             for name, limit in branch.queue.capability.items():
                 if asked[name] > limit:
                     return (
