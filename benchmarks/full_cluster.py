@@ -10,6 +10,7 @@ from muster.codec.fields import Json, format_time
 from muster.daemon.gc_tuning import tune_garbage_collector
 from muster.engine.engine import Engine
 from muster.framework.intents import Bind, Evict
+from muster.model.charges import MODEL_LABEL
 from muster.sandbox.objects import gang, nodes, one_to_a_node, pod, priority_class, queue
 from tests.plugins.topology.builders import hard, hypernode, matching, named
 from tests.world import START, World, configuration
@@ -57,17 +58,19 @@ class TimedWorld(World):
     engine_type = TimedEngine
 
 
-def infrastructure(size: int) -> Iterator[Json]:
-    """The teams deserve equal parts of the GPUs, and together all of them."""
+def infrastructure(size: int, models: int) -> Iterator[Json]:
+    """The teams deserve equal parts of each model, and together all of them. Each rack has one model."""
     yield from (priority_class("low", 1), priority_class("high", 2), queue("root"))
-    each = size * GPUS // (DEPARTMENTS * TEAMS_IN_A_DEPARTMENT)
+    names = [f"nvidia.com/gpu@M{model}" for model in range(models)] if models > 1 else ["nvidia.com/gpu"]
+    each = size * GPUS // (DEPARTMENTS * TEAMS_IN_A_DEPARTMENT * models)
     for department in range(DEPARTMENTS):
-        yield queue(f"d{department}", parent="root", deserved={"nvidia.com/gpu": each * TEAMS_IN_A_DEPARTMENT})
+        yield queue(f"d{department}", parent="root", deserved=dict.fromkeys(names, each * TEAMS_IN_A_DEPARTMENT))
         for team in range(TEAMS_IN_A_DEPARTMENT):
-            yield queue(f"d{department}-t{team}", parent=f"d{department}", deserved={"nvidia.com/gpu": each})
+            yield queue(f"d{department}-t{team}", parent=f"d{department}", deserved=dict.fromkeys(names, each))
     racks = range(size // NODES_IN_A_RACK)
     for rack in racks:
-        yield from nodes(NODES_IN_A_RACK, f"rack{rack}", cpu=128, memory="1Ti", gpu=GPUS)
+        labels = {MODEL_LABEL: f"M{rack % models}"}
+        yield from nodes(NODES_IN_A_RACK, f"rack{rack}", labels=labels, cpu=128, memory="1Ti", gpu=GPUS)
         yield hypernode(f"rack{rack}", 1, matching(f"^rack{rack}-[0-9]+$"))
     for first in racks[::RACKS_IN_A_SPINE]:
         yield hypernode(f"spine{first}", 2, *(named(f"rack{rack}") for rack in racks[first:][:RACKS_IN_A_SPINE]))
@@ -106,10 +109,10 @@ def backlog(count: int, chance: random.Random) -> Iterator[Json]:
         yield from job(f"waits-{index}", pods, gpus, chance, **([{}, one_to_a_node(), switch][index % 3 * (pods > 1)]))
 
 
-def full_world(size: int, overdue: bool, seed: int) -> World:
+def full_world(size: int, overdue: bool, seed: int, models: int = 1) -> World:
     """The evictions that the backlog can make at once are over. Unless it is `overdue`, nothing is reserved."""
     chance = random.Random(seed)
-    world = TimedWorld(list(infrastructure(size)), list(running_work(size, chance)), config=CONFIGURATION)
+    world = TimedWorld(list(infrastructure(size, models)), list(running_work(size, chance)), config=CONFIGURATION)
     world.add(list(backlog(size * 3 // 2, chance)))
     for _ in range(12):
         world.reap().wait(30 if overdue else 5)
@@ -132,7 +135,7 @@ def milliseconds_an_end(world: World, ends: int, seed: int) -> float:
 
 
 @app.command()
-def ends(small: int = 200, large: int = 2000, ends: int = 100, seed: int = 1) -> None:
+def ends(small: int = 200, large: int = 2000, ends: int = 100, models: int = 1, seed: int = 1) -> None:
     """Fails if an end costs over 10 ms on the large cluster, or over twice what it costs on the small one."""
     tune_garbage_collector()
     print("| Nodes | Waiting | Holds | Binds | Evictions | ms for a pod that ends | Longest pause, ms |")
@@ -141,7 +144,7 @@ def ends(small: int = 200, large: int = 2000, ends: int = 100, seed: int = 1) ->
     for overdue in False, True:
         costs = []
         for size in small, large:
-            world = full_world(size, overdue, seed)
+            world = full_world(size, overdue, seed, models)
             waiting = [each for each in world.engine.ledger.gangs.values() if each.waiting]
             costs.append(milliseconds_an_end(world, ends, seed))
             binds = sum(isinstance(each, Bind) and not each.dry_run for each in world.intents)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from muster.engine.engine import Engine
 from muster.engine.status.podgroup_status import phase_of
+from muster.model.charges import without_node_groups
 from muster.model.groups import GroupPhase
 from muster.model.objects import Time
 from muster.model.queues import Queue
@@ -45,11 +46,11 @@ def queues(engine: Engine, now: Time) -> Iterator[QueueOverview]:
         yield QueueOverview(
             queue=branch.queue,
             parent=branch.parent.name if branch.parent else "",
-            used=account.used.plus(account.leaving),
-            waiting=account.waiting.plus(account.held),
+            used=without_node_groups(account.used.plus(account.leaving)),
+            waiting=without_node_groups(account.waiting.plus(account.held)),
             share=view.shares.get(branch.name, NOTHING),
             guarantee=Resources(branch.guarantee),
-            reach=Resources({name: most_usable(branch, name, view) for name in view.queues.total}),
+            reach=Resources({name: most_usable(branch, name, view) for name in without_node_groups(view.queues.total)}),
             fullness=view.fullness(branch.name, reserved=NOTHING) if account.used else 0.0,
             groups=engine.queue_status.counts(branch.name),
             problems=tuple(filter(None, (branch.problem, *branch.warnings))),
@@ -63,4 +64,5 @@ def gangs(engine: Engine) -> Iterator[GangOverview]:
 
 def broken(engine: Engine) -> Resources:
     """What is taken by gangs that have members on nodes, but fewer than their minimum."""
-    return Tally.of(gang.used for gang in engine.ledger.gangs.values() if gang.placed and gang.short())
+    gangs = engine.ledger.gangs.values()
+    return without_node_groups(Tally.of(gang.used for gang in gangs if gang.placed and gang.short()))

@@ -13,11 +13,12 @@ from msgspec.structs import replace
 from muster.actions.gang_order import gang_rank
 from muster.framework.scheduler_view import SchedulerView
 from muster.framework.survey import Survey
+from muster.model.charges import unscoped
 from muster.model.groups import PodGroup
 from muster.model.nodes import Node
 from muster.model.objects import Labels, Object
 from muster.model.queues import Queue
-from muster.model.refusals import Change, Refusal, RefusalKind
+from muster.model.refusals import NODE_GROUP_LIMIT, Change, Refusal, RefusalKind
 from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, format_quantity
 from muster.model.topology import HyperNode, Member
 from muster.state.catalog import Catalog
@@ -132,6 +133,8 @@ class LowerMinimum(Adjustment):
 
 def more_room(gang: Gang, refusal: Refusal, view: SchedulerView) -> Adjustment | None:
     """Returns the adjustment that could overcome this refusal, or None if more nodes or capability cannot."""
+    if refusal.rule == NODE_GROUP_LIMIT:
+        return None
     if refusal.kind is RefusalKind.CAPABILITY:
         return MoreCapability(view.queues[refusal.queue].queue, refusal, view)
     return _more_nodes(gang, refusal, view) if Node in refusal.cured_by else None
@@ -160,7 +163,7 @@ def _more_nodes(gang: Gang, refusal: Refusal, view: SchedulerView) -> Adjustment
         return None
     pods = (entry.pod for entry in view.nodes.entries(slot) if entry.takes_room)
     daemons = Tally.of(pod.shape.requests for pod in pods if pod.owner and pod.owner.kind == "DaemonSet")
-    room, resource = like.allocatable.beyond(daemons), refusal.resource or PODS
+    room, resource = like.allocatable.beyond(daemons), unscoped(refusal.resource) or PODS
     each, root = max(room[resource], 1), view.account(view.queues.root.name)
     alone = -(-(refusal.asked - refusal.free) // each)
     if member and refusal.causes:
