@@ -241,6 +241,10 @@ class World:
                 self._terminate(body)
             case Read():
                 self._announce(body)
+            case Patch(body={"metadata": {"resourceVersion": version}}) if (
+                version != body["metadata"]["resourceVersion"]
+            ):
+                return 409, "the object has been modified"
             case Patch(body=patch):
                 self._write(body, patch)
         return 200, ""

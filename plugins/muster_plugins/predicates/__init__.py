@@ -1,14 +1,14 @@
 """Filters nodes by kube-scheduler's rules. The checks run in its order and use its messages."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from muster.framework import Arguments, Check, Entry, Gang, Mask, Patch, Placer, Plugin, View
+from muster.framework import Arguments, Check, Gang, Mask, Placer, Plugin, View
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
 from muster_plugins.predicates import inter_pod, self_affinity
 from muster_plugins.predicates.host_conflicts import conflict_check
 from muster_plugins.predicates.nodes import node_checks
-from muster_plugins.volumes import VolumeRules, binding, selection
+from muster_plugins.volumes import VolumeAllocator, VolumeRules
 
 
 class Predicates(Plugin):
@@ -22,6 +22,7 @@ class Predicates(Plugin):
         self._spread = enabled("PodTopologySpread")
         self._pod_affinity = enabled("PodAffinity")
         self._volumes = VolumeRules(enabled("VolumeBinding"), enabled("VolumeZone"), enabled("NodeVolumeLimits"))
+        self.allocators = [VolumeAllocator()] if self._volumes.binding else []
         enabled("Cache")  # Read only to avoid a warning: results are always cached where they can be.
 
     def particular(self, pod: Pod, gang: Gang, view: View) -> bool:
@@ -59,14 +60,3 @@ class Predicates(Plugin):
         if self._pod_affinity and len(members) > 1:
             return self_affinity.arrange(members, within, placer, view)
         return placer.place(members, within)
-
-    def grant(self, pod: Pod, slot: int, view: View) -> Hashable | None:
-        if pod.volumes and self._volumes.binding:
-            return selection.choose(pod, slot, view) or None
-        return None
-
-    def prepare(self, entry: Entry, view: View) -> Iterable[Patch]:
-        return binding.requests(entry, view) if entry.grants else ()
-
-    def unready(self, entry: Entry, view: View) -> Refusal | None:
-        return binding.awaited(entry, view) if entry.pod.volumes and self._volumes.binding else None

@@ -1,17 +1,30 @@
 """Filters nodes by a pod's volumes, and binds the claims that wait for their first pod."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
-from muster.framework import Check, View, masks
+from muster.framework import Allocator, Check, Entry, Patch, View, masks
 from muster.model.nodes import Node
 from muster.model.pods import Pod
 from muster.model.refusals import Cure, Refusal
 from muster.model.storage import PersistentVolumeClaim, Volume
-from muster_plugins.volumes import accessibility, attachments, selection
+from muster_plugins.volumes import accessibility, attachments, binding, selection
 from muster_plugins.volumes.claims import claims_of, claims_refusal, volume_of
 
 _CURES: frozenset[Cure] = frozenset({Node, PersistentVolumeClaim, Volume})
+
+
+class VolumeAllocator(Allocator):
+    """Nothing is rolled back: a volume that has been bound or provisioned belongs to its claim."""
+
+    def grant(self, pod: Pod, slot: int, view: View) -> Hashable | None:
+        return (selection.choose(pod, slot, view) or None) if pod.volumes else None
+
+    def prepare(self, entry: Entry, view: View) -> Iterable[Patch]:
+        return binding.requests(entry, view)
+
+    def unready(self, entry: Entry, view: View) -> Refusal | None:
+        return binding.awaited(entry, view) if entry.pod.volumes else None
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import time
 from muster.codec.events import EventBuilder
 from muster.codec.fields import format_time
 from muster.codec.kinds import BY_NAME
-from muster.framework.intents import Bind, Evict, Patch, PatchStatus, Read, RecordEvent, SetPodCondition
+from muster.framework.intents import Bind, Create, Evict, Patch, PatchStatus, Read, RecordEvent, SetPodCondition
 from muster.kube.client import MERGE_PATCH, STRATEGIC_PATCH
 from muster.kube.writer import Call
 from muster.model.objects import Ref
@@ -44,13 +44,18 @@ def read(intent: Read) -> Call:
     return Call("GET", _path(intent.target))
 
 
+def create(intent: Create) -> Call:
+    target = intent.target
+    return Call("POST", BY_NAME[target.api_version, target.kind].path(target.namespace), intent.body)
+
+
 def patch(intent: Patch | PatchStatus) -> Call:
     """Builds a merge patch. It includes the uid, so that it cannot change a newer object of the same name.
 
     The `status` of a custom resource ignores the uid. The watch then shows the wrong status, and it is written again.
     """
     target, body = intent.target, intent.body
-    suffix = "/status" if isinstance(intent, PatchStatus) and intent.subresource else ""
+    suffix = "/status" if intent.subresource else ""
     if target.uid:
         body = body | {"metadata": {"uid": target.uid} | body.get("metadata", {})}
     return Call("PATCH", _path(target) + suffix, body, MERGE_PATCH)

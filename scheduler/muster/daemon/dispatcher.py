@@ -11,6 +11,7 @@ from muster.engine.events import Answer
 from muster.framework.intents import (
     METRIC_LABELS,
     Bind,
+    Create,
     Evict,
     Patch,
     PatchStatus,
@@ -86,11 +87,11 @@ class IntentDispatcher:
                 )
             case Read(target):
                 return self._request(intent, target, term, partial(calls.read, intent), self._on_read_reply)
-            case Patch(target) if target.kind == Pod.KIND:
+            case Patch(target) if target.kind == Pod.KIND and not intent.subresource:
                 # The engine asks again for a gate to be removed, for as long as the queue has room.
                 return self._request(intent, target, term, partial(calls.patch, intent), self._on_reply, retry_briefly)
-            case Patch(target):
-                call = partial(calls.patch, intent)
+            case Patch(target) | Create(target):
+                call = partial(calls.patch, intent) if isinstance(intent, Patch) else partial(calls.create, intent)
                 return self._request(intent, target, term, call, self._on_reply, _retry_unless_webhook_stays_down)
 
     def _request(
@@ -158,7 +159,7 @@ class ShadowDispatcher(IntentDispatcher):
                 log.info("would evict", pod=f"{pod.namespace}/{pod.name}")
             case SetPodCondition(pod):
                 log.info("would wait", pod=f"{pod.namespace}/{pod.name}", reason=intent.reason, why=intent.message)
-            case Patch(target) | PatchStatus(target):
+            case Patch(target) | PatchStatus(target) | Create(target):
                 log.debug("would patch", object=str(target), patch=intent.body)
             case RecordEvent(target):
                 log.debug("would report", object=str(target), reason=intent.reason, note=intent.message)

@@ -10,7 +10,8 @@ from muster.codec.annotations import BORROWS, HAS_TURN, SUPERSEDES
 from muster.codec.fields import format_time
 from muster.engine.context import Context
 from muster.engine.events import Answer
-from muster.framework.intents import BOUND_BY_MUSTER, Bind, Log, Patch, Read, RecordEvent
+from muster.engine.preparation import Preparation, Rollback, end_if_refused
+from muster.framework.intents import BOUND_BY_MUSTER, Bind, Create, Log, Patch, Read, RecordEvent
 from muster.model.objects import Labels, Ref, Time
 from muster.model.refusals import Change, Reason, Refusal
 from muster.state.entries import Entry, GangKey, State
@@ -35,13 +36,11 @@ class _Commit:
     annotations: dict[str, str]
     deadline: Time
     is_minimum: bool
+    preparation: Preparation
     awaited: Refusal | None = None
     nodes: list[object] = field(default_factory=list)
     """What the rules read of each member's node, when the wait began."""
     dry_run_pending: set[str] | None = None
-    patched: dict[str, Patch] = field(default_factory=dict)
-    conflicted: set[str] = field(default_factory=set)
-    """Objects that changed under a patch, which is made again from their next version."""
 
 
 class Binder:
@@ -51,6 +50,7 @@ class Binder:
         self._failures: dict[GangKey, int] = {}
         self._refused: set[GangKey] = set()
         self._in_doubt: dict[str, str] = {}
+        self.rollback = Rollback(context)
 
     def start(self, placed: Placed) -> None:
         gang, context = placed.gang, self._context
@@ -62,9 +62,9 @@ class Binder:
         if is_minimum and len(context.stats.waits) < _RECENT_WAITS:
             context.stats.waits.append(context.now - gang.created)
         marks = {key: "true" for key, is_set in ((BORROWS, placed.borrows), (HAS_TURN, placed.has_turn)) if is_set}
-        commit = _Commit(gang, placed.members, marks, context.now + PREPARE_LIMIT, is_minimum)
+        commit = _Commit(gang, placed.members, marks, context.now + PREPARE_LIMIT, is_minimum, Preparation(context))
         self._commits.setdefault(gang.key, []).append(commit)
-        self._advance(commit, prepare=True)
+        self._advance(commit, is_new=True)
 
     def review(self, key: GangKey) -> None:
         for commit in list(self._commits.get(key, ())):
@@ -82,9 +82,10 @@ class Binder:
         """Whether a bind that has failed is still worth trying: its node may have gone, or been filled by others."""
         return any(self._is_intact(entry) for entry in self._assumed([bind.pod.uid]))
 
-    def wants_patch(self, patch: Patch) -> bool:
-        """Whether a placement still waits for this patch of a volume or a claim."""
-        return any(patch.target.uid in each.patched for commits in self._commits.values() for each in commits)
+    def wants_write(self, target: Ref) -> bool:
+        """Whether a placement still waits for a write to this volume or claim, or one is being taken back."""
+        commits = (each for commits in self._commits.values() for each in commits)
+        return target in self.rollback or any(target in each.preparation for each in commits)
 
     def answer(self, answer: Answer) -> None:
         match answer.request:
@@ -94,7 +95,7 @@ class Binder:
                 self._bound(bind, answer)
             case Read(target) if target.uid in self._in_doubt:
                 self._read(target.uid, self._in_doubt.pop(target.uid))
-            case Patch(target) if not answer.ok and not answer.withdrawn:
+            case Patch(target) | Create(target) if not answer.ok and not answer.withdrawn:
                 self._unprepared(target, answer)
 
     def end_backoff(self, gang: Gang) -> None:
@@ -106,7 +107,8 @@ class Binder:
                 self._context.timers.set(gang.key, until)
 
     def forget(self, key: GangKey) -> None:
-        self._commits.pop(key, None)
+        for commit in self._commits.pop(key, ()):
+            commit.preparation.abandon()
         self._failures.pop(key, None)
         self._refused.discard(key)
 
@@ -119,16 +121,19 @@ class Binder:
         self._ledger.put_all(entry.waiting() for entry in ours if entry.state is State.ASSUMED)
         for records in self._commits, self._failures, self._refused, self._in_doubt:
             records.clear()
+        self._context.state.pending_writes.clear()
+        self.rollback.reset()
         for gang in self._ledger.gangs.values():
             gang.bind_wait = None
 
-    def _advance(self, commit: _Commit, prepare: bool = False) -> None:
+    def _advance(self, commit: _Commit, is_new: bool = False) -> None:
         context, entries = self._context, self._assumed(commit.members)
-        if len(entries) < len(commit.members) or (not prepare and not self._still_stands(commit, entries)):
+        if len(entries) < len(commit.members) or (not is_new and not self._still_stands(commit, entries)):
             self._abandon(commit, None)
             return
         try:
-            commit.awaited = self._unready(commit, entries, prepare)
+            commit.awaited = commit.preparation.advance(entries)
+            annotations = [] if commit.awaited else self._annotations(commit, entries)
         except Exception as error:
             context.emit(Log("error", f"preparing {commit.gang.key} failed", {"exception": repr(error)}))
             commit.awaited = Refusal(rule="error", reason=Reason.ERROR, text=f"Preparing it failed: {error!r}")
@@ -138,35 +143,20 @@ class Binder:
             self._wait(commit, commit.awaited)
         elif commit.gang.key not in self._refused or commit.dry_run_pending == set():
             self._close(commit)
-            self._bind(commit, entries, dry_run=False)
+            self._bind(commit, entries, annotations, dry_run=False)
         elif commit.dry_run_pending is None:
             commit.dry_run_pending = set(commit.members)
             self._wait(commit, _AWAITING_DRY_RUN)
-            self._bind(commit, entries, dry_run=True)
-
-    def _unready(self, commit: _Commit, entries: list[Entry], prepare: bool) -> Refusal | None:
-        granted = [entry for entry in entries if entry.grants]
-        if not granted:
-            return None
-        view, preparers = self._context.view(), self._context.profile.tiers.preparers
-        waits = [wait for entry in granted for each in preparers if (wait := each.unready(entry, view))]
-        if (prepare or commit.conflicted) and all(wait.cured_by for wait in waits):
-            for patch in (patch for entry in granted for each in preparers for patch in each.prepare(entry, view)):
-                uid = patch.target.uid
-                if (prepare or uid in commit.conflicted) and commit.patched.get(uid) != patch:
-                    commit.patched[uid] = patch
-                    commit.conflicted.discard(uid)
-                    self._context.emit(patch)
-        return min(waits, key=lambda wait: bool(wait.cured_by), default=None)
+            self._bind(commit, entries, annotations, dry_run=True)
 
     def _unprepared(self, target: Ref, answer: Answer) -> None:
-        for commit in [each for commits in self._commits.values() for each in commits if target.uid in each.patched]:
-            if answer.status == 409:
-                commit.conflicted.add(target.uid)
-                self._context.change(commit.gang)
+        end_if_refused(target, answer, self._context)
+        self.rollback.failed(target, answer)
+        for commit in [each for commits in self._commits.values() for each in commits if target in each.preparation]:
+            if refusal := commit.preparation.failed(target, answer):
+                self._abandon(commit, refusal)
             else:
-                text = f"{target.kind} {target.name} could not be prepared: {answer.message}"
-                self._abandon(commit, Refusal(rule="prepare", reason=Reason.VOLUME, text=text))
+                self._context.change(commit.gang)
 
     def _still_stands(self, commit: _Commit, entries: list[Entry]) -> bool:
         """Whether the placement is still good. Members may have been lost since, or a node cordoned or relabelled."""
@@ -196,9 +186,22 @@ class Binder:
         self._context.timers.set(gang.key, commit.deadline)
         self._context.stale[gang.key] = gang
 
-    def _bind(self, commit: _Commit, entries: list[Entry], dry_run: bool) -> None:
-        annotations = _bind_annotations(commit)
-        self._context.outbox += (Bind(entry.pod.ref, entry.node, dry_run, annotations) for entry in entries)
+    def _annotations(self, commit: _Commit, entries: list[Entry]) -> list[Labels]:
+        """Returns the annotations of each member's bind: those of the whole gang, and those of its own grants."""
+        common = _bind_annotations(commit)
+        if not any(entry.grants for entry in entries):
+            return [common] * len(entries)
+        view, allocators = self._context.view(), self._context.profile.tiers.allocators
+        return [
+            Labels(common | {k: v for each in allocators for k, v in each.bind_annotations(entry, view).items()})
+            if entry.grants
+            else common
+            for entry in entries
+        ]
+
+    def _bind(self, commit: _Commit, entries: list[Entry], annotations: list[Labels], dry_run: bool) -> None:
+        for entry, own in zip(entries, annotations, strict=True):
+            self._context.emit(Bind(entry.pod.ref, entry.node, dry_run, own))
         if not dry_run:
             self._failures.pop(commit.gang.key, None)
             self._refused.discard(commit.gang.key)
@@ -215,6 +218,7 @@ class Binder:
     def _abandon(self, commit: _Commit, why: Refusal | None) -> None:
         """Gives up a placement of which nothing has been bound, and frees all of its room."""
         self._close(commit)
+        commit.preparation.abandon()
         self._give_back(commit.gang, self._assumed(commit.members), why)
 
     def _give_back(self, gang: Gang, entries: list[Entry], why: Refusal | None) -> None:

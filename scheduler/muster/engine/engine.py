@@ -15,13 +15,13 @@ from muster.engine.lifecycle import Lifecycle
 from muster.engine.status.queue_status import QueueStatusUpdater, findings
 from muster.engine.status.scale_down import ScaleDownProtection
 from muster.engine.status.status_updater import StatusUpdater
-from muster.framework.intents import Bind, Evict, Intent, Log, Patch, Read, Request, WakeAt
+from muster.framework.intents import Bind, Create, Evict, Intent, Log, Patch, Read, Request, WakeAt
 from muster.framework.points import Finding
 from muster.framework.profile import Profile
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.groups import PodGroup
 from muster.model.nodes import Node
-from muster.model.objects import Time
+from muster.model.objects import Ref, Time
 from muster.model.pods import Pod
 from muster.model.queues import Queue
 from muster.model.refusals import Change
@@ -93,6 +93,7 @@ class Engine:
             case Configured(profile):
                 self._context.profile = profile
                 self._handlers.queues_changed = self._handlers.cluster_changed = True
+                self._handlers.observe_grants()
                 self._start_over()
             case Synced(value) if value != self._synced:
                 self._synced = value
@@ -119,8 +120,10 @@ class Engine:
                 return self._binder.wants_bind(request)
             case Patch(target) if target.kind == PodGroup.KIND:
                 return self._evictions.wants(target.uid)
-            case Patch(target) if target.kind != Pod.KIND:
-                return self._binder.wants_patch(request)
+            case Patch(Ref(kind=Pod.KIND), subresource=False):
+                return True
+            case Patch(target) | Create(target):
+                return self._binder.wants_write(target)
         return True
 
     def pending(self, now: Time) -> bool:
@@ -176,6 +179,7 @@ class Engine:
         if waitlist.ready or is_due:
             waitlist.resumes = None
             yield from self._session()
+        self._binder.rollback.run()
         if context.settings.report:
             yield from self._report()
         else:
@@ -306,6 +310,7 @@ class Engine:
             self._context.timers.next(),
             self._context.state.waitlist.resumes,
             self._evictions.timers.next(),
+            self._binder.rollback.due,
             self.status.timers.next(),
             self.queue_status.due,
             self._scale_down.due,

@@ -1,7 +1,7 @@
 """Brings what the watches see into the ledger and the catalog, and notes what each change could cure."""
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from muster.engine.context import Context
 from muster.engine.gang_membership import GangMembership
 from muster.engine.vacancies import Vacancies
+from muster.framework.intents import Log
 from muster.model.cluster import Namespace, Owner, PriorityClass
 from muster.model.groups import PodGroup
 from muster.model.jobs import Job
@@ -58,6 +59,7 @@ class EventHandlers:
             matters = before is None or _matters(before, obj)
             self._catalog.put(obj, changed=matters)
             self._object(obj, before, matters)
+            self._settle_write(obj.uid)
 
     def gone(self, ref: Ref) -> None:
         self._add_tombstone(ref.uid)
@@ -65,6 +67,7 @@ class EventHandlers:
             self._put(ref.uid, entry, None)
         elif (obj := self._catalog.remove(ref)) is not None:
             self._object(obj, obj, matters=True)
+            self._settle_write(ref.uid)
         self._regroup(ref.uid)
 
     def serve(self, names: frozenset[str]) -> None:
@@ -74,6 +77,30 @@ class EventHandlers:
             self.cluster_changed = True
             for pod in [entry.pod for entry in self._ledger.entries.values() if entry.pod.scheduler in changed]:
                 self._pod(pod)
+
+    def observe_grants(self) -> None:
+        """Has the allocators of a new configuration say what the pods on nodes were granted."""
+        for entry in [each for each in self._ledger.entries.values() if BOUND <= each.state <= LEAVING]:
+            if (grants := self._observed(entry.pod)) != entry.grants:
+                self._ledger.put(entry.pod.uid, replace(entry, grants=grants))
+
+    def _observed(self, pod: Pod) -> tuple[Hashable, ...]:
+        grants: tuple[Hashable, ...] = ()
+        for allocator in self._context.profile.tiers.observers:
+            try:
+                if (grant := allocator.observed(pod, self._catalog)) is not None:
+                    grants += (grant,)
+            except Exception as error:
+                self._context.emit(Log("error", f"reading the grants of {pod.ref} failed", {"exception": repr(error)}))
+        return grants
+
+    def _settle_write(self, uid: str) -> None:
+        """Any new version ends the wait for a write, even one that changes nothing that we read."""
+        pending = self._context.state.pending_writes
+        if pending.is_settled(uid):
+            self.cluster_changed = True
+            if pending.end(uid):
+                self._changes.add(Change.ROOM)
 
     def _add_tombstone(self, uid: str) -> None:
         """Remembers a deleted object, so that a late event for it does not bring it back."""
@@ -96,7 +123,7 @@ class EventHandlers:
             return Entry(pod, FINISHED, pod.node, gang if pod.deletion_timestamp is None else None)
         if pod.node:
             leaving = pod.deletion_timestamp is not None or self._is_chosen(pod.uid)
-            return Entry(pod, LEAVING if leaving else BOUND, pod.node, gang)
+            return Entry(pod, LEAVING if leaving else BOUND, pod.node, gang, self._observed(pod))
         if before is not None and before.state is ASSUMED and before.gang:
             # This may be an echo from before the bind. Only its definite failure frees the room.
             return Entry(pod, ASSUMED, before.node, before.gang, before.grants)

@@ -82,7 +82,8 @@ class VictimSearch:
         if not all(self._clear_cheapest_nodes(run, within) for run in runs):
             self.undo(start)
             surveys = [self._fitter.survey(run[0], within) for run in runs]
-            by_rule = any(not check.fixed for survey in surveys for check in survey.checks if not check.passes.all())
+            checks = (check for survey in surveys for check in survey.checks if not check.fixed)
+            by_rule = any(check.copies is not None or not check.passes.all() for check in checks)
             if not ((by_rule or len(runs) > 1) and self._clear_widely(members, within, by_rule)):
                 self.undo(start)
                 return refusal
@@ -219,6 +220,8 @@ class VictimSearch:
         copies = max(min(room[name] // amount for name, amount in requests.items()), 0)
         if copies and any(check.exclusive for check in survey.checks):
             return []
+        if survey.copies_at(slot) <= copies:
+            return self._gather([entry for entry in entries if entry.grants], slot, None)
         # Other gangs' holds come first for the room of the pods that are leaving.
         short = {name: amount * (copies + 1) for name, amount in requests.items() if amount * (copies + 1) > room[name]}
         lacking = Resources({name: amount - self._nodes.spare_at(slot, name) for name, amount in short.items()})
@@ -281,11 +284,16 @@ class VictimSearch:
         return all(self._nodes.room_at(slot, name) >= 0 for name in pod.shape.requests)
 
     def _may_stay(self, pod: Pod) -> bool:
+        """Whether the rules still allow the member on its node. If so, its grants are chosen again."""
         entry, mark = self._gang.placed[pod.uid], self._ledger.checkpoint()
+        slot = cast(int, self._nodes.slot(entry.node))
         self._ledger.put(pod.uid, entry.waiting())
-        allowed = self._fitter.survey(pod, self._nodes.usable).allowed[self._nodes.slot(entry.node)]
-        self._ledger.undo(mark)
-        return bool(allowed)
+        allowed = bool(self._fitter.survey(pod, self._nodes.usable).allowed[slot])
+        if allowed and entry.grants:
+            self._fitter.assume(pod, slot, particular=True)
+        else:
+            self._ledger.undo(mark)
+        return allowed
 
 
 class _Snapshot:

@@ -1,9 +1,10 @@
 """The API for plugin authors. What this module exports, and `muster.model`, is all that a plugin may import."""
 
 from muster.framework import masks
+from muster.framework.allocator import Allocator
 from muster.framework.checks import Check
 from muster.framework.equivalence import likeness
-from muster.framework.intents import Patch
+from muster.framework.intents import Create, Patch
 from muster.framework.plugin import Arguments, Plugin, suggestion
 from muster.framework.points import (
     Admission,
@@ -37,6 +38,7 @@ from muster.framework.points import (
 from muster.framework.survey import Survey
 from muster.framework.view import View
 from muster.model.refusals import Veto
+from muster.state.catalog import Catalog
 from muster.state.entries import Entry, State
 from muster.state.gangs import Account, Gang
 from muster.state.indexes import Index, PerNode
@@ -44,9 +46,10 @@ from muster.state.nodes import Amounts, LabelColumn, Mask, Nodes, Slots
 from muster.state.tree import Branch
 
 __all__ = [
-    "Account", "Admission", "Amounts", "Arguments", "Arranger", "Branch", "Check", "Cost", "Entry", "Filter",
-    "Finding", "Gang", "GangOrder", "Index", "Inspector", "Keeper", "LabelColumn", "Limit", "Load", "LoadScorer",
-    "Mask", "MemberOrder", "Nodes", "Packer", "Particular", "Patch", "Patience", "PerNode", "Placer", "Plugin",
-    "Preference", "Preparer", "Protector", "QueueOrder", "Quorum", "Rank", "Scorer", "Scores", "Sharer", "Slots",
-    "State", "Survey", "Veto", "VictimOrder", "View", "Vote", "likeness", "masks", "suggestion",
+    "Account", "Admission", "Allocator", "Amounts", "Arguments", "Arranger", "Branch", "Catalog", "Check", "Cost",
+    "Create", "Entry", "Filter", "Finding", "Gang", "GangOrder", "Index", "Inspector", "Keeper", "LabelColumn",
+    "Limit", "Load", "LoadScorer", "Mask", "MemberOrder", "Nodes", "Packer", "Particular", "Patch", "Patience",
+    "PerNode", "Placer", "Plugin", "Preference", "Preparer", "Protector", "QueueOrder", "Quorum", "Rank", "Scorer",
+    "Scores", "Sharer", "Slots", "State", "Survey", "Veto", "VictimOrder", "View", "Vote", "likeness", "masks",
+    "suggestion",
 ]  # fmt: skip

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from muster.model.nodes import Node
 from muster.model.refusals import Change, Cure
-from muster.state.nodes import Mask, Slots
+from muster.state.nodes import Amounts, Mask, Slots
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,8 @@ class Check:
     """Set when placing this pod changes the verdict for its siblings: nodes of one code are affected alike."""
     exclusive: bool = False
     """Each domain, or each node if there are none, takes at most one pod like this. Code -1 takes any number."""
+    copies: Amounts | None = None
+    """At most how many pods like this one each node can take: now, or however pods come and go if it is `fixed`."""
 
     @property
     def fixed(self) -> bool:

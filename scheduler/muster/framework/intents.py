@@ -40,6 +40,15 @@ class Patch(Struct, frozen=True):
 
     target: Ref
     body: dict[str, Any]
+    subresource: bool = False
+    """Whether it goes to the object's `status` subresource."""
+
+
+class Create(Struct, frozen=True):
+    """Creates an object that scheduling waits for. The target has no uid yet."""
+
+    target: Ref
+    body: dict[str, Any]
 
 
 class SetPodCondition(Struct, frozen=True, gc=False):
@@ -84,7 +93,7 @@ class WakeAt(Struct, frozen=True, gc=False):
     time: Time
 
 
-Request = Bind | Evict | Read | Patch
+Request = Bind | Evict | Read | Patch | Create
 Report = SetPodCondition | PatchStatus
 Intent = Request | Report | RecordEvent | Log | WakeAt
 
@@ -93,6 +102,7 @@ METRIC_LABELS: dict[type, str] = {
     Evict: "Evict",
     Read: "Read",
     Patch: "Patch",
+    Create: "Create",
     SetPodCondition: "Explain",
     PatchStatus: "Publish",
     RecordEvent: "Notify",

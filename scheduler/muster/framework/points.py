@@ -195,7 +195,7 @@ class Arranger(Protocol):
 
 @runtime_checkable
 class Preparer(Protocol):
-    """Provides what a pod needs besides a node, such as volumes. No member is bound until every member is ready."""
+    """Provides what a pod needs besides a node, in one round of patches. An `Allocator` can do more."""
 
     def grant(self, pod: Pod, slot: int, view: View) -> Hashable | None:
         """Chooses it, for a particular pod that is being placed. The choice joins the entry's `grants`."""

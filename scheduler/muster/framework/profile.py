@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from muster.framework import points
+from muster.framework.allocator import Allocator, allocators_of
 from muster.framework.plugin import Plugin
 from muster.model.charges import MODEL_LABEL, Dimension, models_by
 from muster.model.queues import Queue
@@ -49,7 +50,8 @@ class Tiers:
         self.topology_enabled = any(
             each.name == "network-topology-aware" and each.plugin in list[object](self.arrangers) for each in plugins
         )
-        self.preparers: list[points.Preparer] = _at(plugins, points.Preparer, "enablePredicate")
+        self.allocators = [each for plugin in _at(plugins, object, "enablePredicate") for each in allocators_of(plugin)]
+        self.observers = [each for each in self.allocators if type(each).observed is not Allocator.observed]
         self.particulars: list[points.Particular] = _at(plugins, points.Particular)
         self.scorers: list[points.Scorer] = _at(plugins, points.Scorer, "enableNodeOrder")
         self.load_scorers: list[points.LoadScorer] = _at(plugins, points.LoadScorer, "enableNodeOrder")

@@ -48,6 +48,17 @@ class Survey:
         """The nodes that it may use now, or could once its siblings are placed."""
         return self._passing(check for check in self.checks if Change.PODS not in check.cured_by)
 
+    @cached_property
+    def is_limited_by_rule(self) -> bool:
+        """Whether other pods keep it off some node, or limit its copies there, by more than the room that they take."""
+        counts = any(check.copies is not None and not check.fixed for check in self.checks)
+        return counts or not np.array_equal(self.allowed, self.eligible)
+
+    def copies_at(self, slot: int) -> int:
+        """At most how many pods like this one the rules let that node take now, whatever its room."""
+        counts = (check.copies.item(slot) for check in self.checks if check.copies is not None)
+        return min(counts, default=LARGEST) if self.reachable[slot] else 0
+
     @property
     def one_per_node(self) -> bool:
         return any(check.exclusive and check.domains is None for check in self.checks)
@@ -62,9 +73,14 @@ class Survey:
         )
 
     def capacity(self, room: Room, among: Mask) -> Amounts:
-        """At most how many pods like this one each node could take."""
+        """At most how many pods like this one each node could take.
+
+        A check that counts what is free now has no say about any other `room` than the present one.
+        """
         copies = copies_in(self.pod.shape.requests, room) * among
         for check in self.checks:
+            if check.copies is not None and (check.fixed or room == self._nodes.room):
+                copies = np.minimum(copies, check.copies)
             if check.exclusive:
                 limited = True if check.domains is None else check.domains >= 0
                 copies = np.where(limited, np.minimum(copies, 1), copies)
@@ -84,7 +100,7 @@ class Survey:
         return (
             self.pod.shape,
             self.refusal is None,
-            *((c.cause, c.exclusive, c.passes.tobytes()) for c in self.checks),
+            *((c.cause, c.exclusive, c.passes.tobytes(), c.copies is None or c.copies.tobytes()) for c in self.checks),
         )
 
     def cures(self, empty_nodes_suffice: bool) -> frozenset[Cure]:

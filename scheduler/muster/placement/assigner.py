@@ -32,6 +32,6 @@ class Assigner:
     def assume(self, pod: Pod, slot: int, particular: bool) -> None:
         grants: tuple[Hashable, ...] = ()
         if particular:
-            chosen = (plugin.grant(pod, slot, self._view) for plugin in self._view.profile.tiers.preparers)
+            chosen = (plugin.grant(pod, slot, self._view) for plugin in self._view.profile.tiers.allocators)
             grants = tuple(grant for grant in chosen if grant is not None)
         self._ledger.put(pod.uid, Entry(pod, State.ASSUMED, self._view.nodes.name(slot), self._gang.key, grants))

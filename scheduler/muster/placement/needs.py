@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from math import inf
 
-import numpy as np
-
 from muster.framework.scheduler_view import SchedulerView
 from muster.framework.survey import Survey
 from muster.model.pods import Pod
@@ -37,7 +35,7 @@ def need_of(gang: Gang, pods: Sequence[Pod], refusal: Refusal, view: SchedulerVi
         asked: Resources = Tally()
         for shape, count in forced.items():
             asked = asked.plus({name: amount * count for name, amount in view.ledger.charges.demand(shape).items()})
-        by_rule = survey.refusal is not None or not np.array_equal(survey.allowed, survey.eligible)
+        by_rule = survey.refusal is not None or survey.is_limited_by_rule
     else:
         asked = _smallest([shape.requests for shape in counts])
         size, members, by_rule = PodSize(asked, view.nodes.usable.tobytes(), _ANY_NUMBER), together, True

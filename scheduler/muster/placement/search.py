@@ -105,8 +105,9 @@ def _traits(surveys: Sequence[Survey], width: int) -> Slots:
     for survey in surveys:
         for check in survey.checks:
             own = np.arange(width) if check.exclusive and check.domains is None else check.domains
-            for column in (check.passes,) if own is None else (check.passes, own):
-                columns.setdefault(column.tobytes(), column.astype(np.intp))
+            for column in (check.passes, own, check.copies):
+                if column is not None:
+                    columns.setdefault(column.tobytes(), column.astype(np.intp))
     if not columns:
         return np.zeros(width, np.intp)
     return np.unique(np.stack(list(columns.values()), axis=1), axis=0, return_inverse=True)[1].reshape(width)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from muster.eviction.planning import Plan, plan
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
@@ -76,4 +74,4 @@ class ReservationPlanner:
         fitter = self._attempt.fitter
         examples = {(pod.shape, pod.volumes): pod for pod in self._members}.values()
         surveys = (fitter.survey(pod, within) for pod in examples if fitter.particular(pod))
-        return any(not np.array_equal(survey.allowed, survey.eligible) for survey in surveys)
+        return any(survey.is_limited_by_rule for survey in surveys)

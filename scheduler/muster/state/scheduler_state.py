@@ -6,6 +6,7 @@ from muster.state.catalog import Catalog
 from muster.state.holds import Holds
 from muster.state.ledger import Ledger
 from muster.state.nodes import Nodes
+from muster.state.pending_writes import PendingWrites
 from muster.state.run_lengths import RunLengths
 from muster.state.settings import Settings
 from muster.state.tree import QueueTree
@@ -19,6 +20,7 @@ class SchedulerState:
         self.settings = settings
         self.ledger = Ledger(Nodes(settings.node_selector))
         self.catalog = Catalog()
+        self.pending_writes = PendingWrites(self.catalog)
         self.queues = QueueTree()
         self.waitlist = Waitlist(self.ledger.nodes)
         self.changes: set[Cure] = set()

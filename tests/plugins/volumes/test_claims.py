@@ -132,3 +132,30 @@ def test_a_volumes_reach_can_be_switched_off(switch, reach, zone):
     assert world.bound("p") == 0
     world.configure(only("predicates", {f"predicate.{switch}Enable": False}))
     assert world.bound("p") == 1
+
+
+def patches(world):
+    return [each.target.name for each in world.intents if isinstance(each, Patch)]
+
+
+def test_a_refused_write_gives_the_whole_placement_up_until_a_back_off_ends():
+    world = World(node("n", cpu=2), PROVISIONED)
+    world.refuse = lambda intent: (
+        (403, "not allowed") if isinstance(intent, Patch) and intent.target.name == "b" else None
+    )
+    world.add(members("a", "b"))
+    assert (world.reason("g-a"), patches(world)) == ("WaitingForVolume", ["a", "b"])
+    assert "PersistentVolumeClaim b could not be prepared: not allowed" in world.message("g-a")
+    assert world.add(pod("other", cpu=2)).bound("other") == 1
+    world.refuse = lambda intent: None
+    assert selected(world.finish("other").wait(60), "b") == "n"
+
+
+def test_a_write_that_conflicts_is_not_repeated_until_its_object_has_changed():
+    world = World(node("n"), PROVISIONED)
+    world.refuse = lambda intent: (409, "modified") if isinstance(intent, Patch) else None
+    assert patches(world.add(members("a")).wait(60)) == ["a"]
+    world.refuse = lambda intent: None
+    world.patch("PersistentVolumeClaim", "a", {"metadata": {"labels": {"edited": "yes"}}})
+    assert selected(world.wait(60), "a") == "n"
+    assert bind(world.add(volume("made", kept_for="a")), "a", "made").bound("g") == 1

@@ -7,6 +7,7 @@ from muster.engine.engine import Engine
 from muster.engine.events import Answer, Configured, Event, Leading, Synced, Tick
 from muster.framework.intents import (
     Bind,
+    Create,
     Evict,
     Intent,
     Log,
@@ -221,6 +222,8 @@ class Replica:
                 return self._server.evict(request)
             case Read(target):
                 return (200, "") if self._server.find(target) else (404, "not found")
+            case Create(target):
+                return 405, f"the simulated API server cannot create a {target.kind}"
             case _:
                 return self._server.patch(request)
 
