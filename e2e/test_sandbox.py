@@ -97,9 +97,19 @@ async def test_no_process_or_file_outlives_its_parent(number):
 
 
 async def test_another_platform_is_pointed_to_kind(monkeypatch):
+    monkeypatch.delenv(programs.ASSETS, raising=False)
     monkeypatch.setattr(programs, "PLATFORM", "elsewhere")
     with pytest.raises(MusterError, match="kind create cluster"):
         await programs.program("etcd")
+
+
+async def test_a_folder_of_programs_serves_any_platform_and_is_not_mixed_with_another_version(monkeypatch, tmp_path):
+    (tmp_path / "etcd").touch(0o755)
+    monkeypatch.setenv(programs.ASSETS, str(tmp_path))
+    monkeypatch.setattr(programs, "PLATFORM", "elsewhere")
+    assert await programs.program("etcd") == tmp_path / "etcd"
+    with pytest.raises(MusterError, match="has no program kube-scheduler"):
+        await programs.program("kube-scheduler")
 
 
 @pytest.fixture

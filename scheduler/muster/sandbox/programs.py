@@ -1,7 +1,12 @@
-"""The real Kubernetes programs, fetched once from conda-forge and checked against pinned digests."""
+"""Finds the real Kubernetes programs.
+
+They are in the folder `$KUBEBUILDER_ASSETS`, as for envtest. If that is not set, they are fetched once from
+conda-forge, and checked against pinned digests.
+"""
 
 import contextlib
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -14,6 +19,8 @@ from muster.model.errors import MusterError
 
 CHANNEL = "conda-forge"
 PLATFORM = "linux-64"
+ASSETS = "KUBEBUILDER_ASSETS"
+_CONTROL_PLANE = {"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"}
 
 
 class Package(NamedTuple):
@@ -51,6 +58,10 @@ class UnsupportedPlatformError(MusterError):
 
 async def program(name: str) -> Path:
     """Where the program is, after fetching it if this is its first use."""
+    if name in _CONTROL_PLANE and (assets := os.environ.get(ASSETS)):
+        if found := shutil.which(Path(assets).absolute() / name):
+            return Path(found)
+        raise MusterError(f"{ASSETS} is {assets}, and that folder has no program {name}")
     if (here := str(rattler.Subdir.current())) != PLATFORM:
         raise UnsupportedPlatformError(
             f"the sandbox needs conda-forge's {name} for {PLATFORM}, and this machine is {here}. Use kind"
