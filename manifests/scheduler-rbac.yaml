@@ -16,6 +16,10 @@ rules:
   - apiGroups: [""]
     resources: [pods, pods/status]
     verbs: [patch]
+  # To stop a pod whose disruption budget refuses an eviction that its queue's policy allows.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
   # To annotate the nodes that are held for a gang, so that no autoscaler removes them.
   - apiGroups: [""]
     resources: [nodes]

@@ -202,8 +202,8 @@ class World:
     def _announce(self, body):
         self.engine.apply(Seen(BY_NAME[body["apiVersion"], body["kind"]].decode(body)), self.now)
 
-    def _terminate(self, pod):
-        grace = pod["spec"].get("terminationGracePeriodSeconds", 30)
+    def _terminate(self, pod, grace=None):
+        grace = grace or pod["spec"].get("terminationGracePeriodSeconds", 30)
         self._write(pod, {"metadata": {"deletionTimestamp": format_time(self.now + grace)}})
 
     def _remove(self, body):
@@ -237,8 +237,8 @@ class World:
                 self._write(
                     body, {"metadata": {"annotations": marks}, "spec": {"nodeName": node}, "status": self._running()}
                 )
-            case Evict():
-                self._terminate(body)
+            case Evict(grace=grace):
+                self._terminate(body, grace)
             case Read():
                 self._announce(body)
             case Patch(body={"metadata": {"resourceVersion": version}}) if (

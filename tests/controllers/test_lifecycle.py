@@ -334,3 +334,11 @@ def test_a_restart_that_volcano_began_is_finished_with_its_old_group():
     assert (replaced(world.settle(), before), list(world.all("PodGroup"))) == ({W0}, ["train"])
     assert (world.phase(), world.status()["retryCount"]) == ("Running", 1)
     assert world.get("Pod", W0)["metadata"]["annotations"]["scheduling.k8s.io/group-name"] == "train"
+
+
+def test_a_job_that_reaches_its_time_limit_fails_whatever_its_policies():
+    world = running(job(task(replicas=2), policies=on("PodEvicted", "RestartJob")))
+    (group,) = world.all("PodGroup").values()
+    world.patch(group, {"metadata": {"annotations": {"muster/time-limit-reached": "its time is up"}}})
+    world.delete(world.get("Pod", W0))
+    assert (world.settle().phase(), world.status()["state"]["reason"], world.uids()) == ("Failed", "TimeLimit", {})

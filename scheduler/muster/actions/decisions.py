@@ -21,6 +21,8 @@ class EvictionDecision(NamedTuple):
     victims: list[Entry]
     because: Callable[[Gang], str]
     beneficiary: Gang
+    unprotected: frozenset[str] = frozenset()
+    """The uids of the victims that go even if a disruption budget refuses."""
 
 
 Decision = Placed | EvictionDecision | Patch | Log

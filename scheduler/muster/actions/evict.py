@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from muster.actions.session import Session
 from muster.codec.fields import format_time
-from muster.eviction.planning import SLOW_TO_STOP, TERMINATION_SLACK, Plan, is_slow, plan, stops_at
+from muster.eviction.planning import SLOW_TO_STOP, TERMINATION_SLACK, Plan, is_slow, outstays_policy, plan, stops_at
 from muster.eviction.policies.selection import POLICIES, Search, select_policies
 from muster.eviction.victims import Victims
 from muster.model.cluster import DisruptionBudget
@@ -106,7 +106,7 @@ def _make_room(session: Session, gang: Gang, members: Sequence[Pod], refusal: Re
         attempt.lift(gang.held_entries())
         searches, obstacle = select_policies(attempt, members, refusal)
         victims = None
-        for search in searches or ([Search([])] if _has_open_hold(gang) else []):
+        for search in searches or ([Search([])] if _has_open_hold(gang) or _any_outstays_policy(session) else []):
             attempt.model = search.model
             victims = Victims(session, search.policies, yielding_to_eviction(gang, members, session))
             found = plan(session, attempt, members, victims, session.nodes.usable)
@@ -118,6 +118,11 @@ def _make_room(session: Session, gang: Gang, members: Sequence[Pod], refusal: Re
             cures, retry_at = refusal.cured_by | {DisruptionBudget}, victims.vetoes_end or refusal.retry_at
             refusal = _noting(replace(refusal, cured_by=cures, retry_at=retry_at), spared)
         return _noting(refusal, obstacle)
+
+
+def _any_outstays_policy(session: Session) -> bool:
+    leaving = session.ledger.leaving.values()
+    return session.memo(outstays_policy, lambda: any(outstays_policy(entry, session) for entry in leaving))
 
 
 def _carry_out(session: Session, attempt: Attempt, found: Plan, victims: Victims, refusal: Refusal) -> Refusal:
@@ -133,22 +138,24 @@ def _carry_out(session: Session, attempt: Attempt, found: Plan, victims: Victims
     refusal = freeing(refusal, hold.review)
     if not slow:
         return refusal
-    due = format_time(max(stops_at(entry, session.now) for entry in slow))
+    due = format_time(max(stops_at(entry, session) for entry in slow))
     return _noting(refusal, f"One of them may take until {due} to stop, and other work may use the room meanwhile.")
 
 
 def _slow(session: Session, found: Plan) -> list[Entry]:
-    return [entry for entry in (*found.victims, *found.awaited) if is_slow(entry, session.now)]
+    return [entry for entry in (*found.victims, *found.awaited) if is_slow(entry, session)]
 
 
 def _hold(session: Session, attempt: Attempt, found: Plan) -> Hold:
-    ends = [stops_at(entry, session.now) for entry in (*found.victims, *found.awaited)]
+    ends = [stops_at(entry, session) for entry in (*found.victims, *found.awaited)]
     if _slow(session, found):
         hold = Hold(State.HELD, terms=HoldTerms.OPEN, review=max(ends) - SLOW_TO_STOP)
     else:
         hold = Hold(State.HELD, review=min(ends) + TERMINATION_SLACK if ends else None)
     session.hold(attempt.gang, found.placement, hold)
     session.turns.withdraw(attempt.gang)
+    if session.settings.evict and (late := [entry for entry in found.awaited if outstays_policy(entry, session)]):
+        session.evict(late, attempt.gang, lambda _: "needs the room, and this pod's queue limits its time to stop")
     return hold
 
 

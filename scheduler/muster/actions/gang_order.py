@@ -1,5 +1,6 @@
 """The order in which gangs are served. Incomplete gangs go first, and then the queue that ranks first has a turn."""
 
+import contextlib
 import heapq
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,7 +11,8 @@ import numpy as np
 from muster.actions.session import Session
 from muster.framework.points import Rank
 from muster.framework.scheduler_view import SchedulerView
-from muster.model.refusals import RefusalKind
+from muster.model.refusals import Refusal, RefusalKind
+from muster.placement.member_selection import MemberSelector
 from muster.reservation.rank import run_length
 from muster.state.entries import GangKey
 from muster.state.gangs import Gang
@@ -47,8 +49,16 @@ class GangQueue:
     def add(self, gang: Gang) -> None:
         """Lists the gang for a turn, unless it is listed already."""
         if gang.key not in self._listed and (rank := self._rank(gang)):
-            heapq.heappush(self._line(_INCOMPLETE if gang.incomplete else gang.queue), rank)
+            heapq.heappush(self._line(_INCOMPLETE if self._goes_first(gang) else gang.queue), rank)
             self._listed[gang.key] = gang
+
+    def _goes_first(self, gang: Gang) -> bool:
+        """An incomplete gang does, unless it would grow. A plugin that fails here fails again in the gang's turn."""
+        if gang.incomplete:
+            with contextlib.suppress(Exception):
+                members = MemberSelector(gang, self._session).next()
+                return isinstance(members, Refusal) or not gang.has_grown_with(members)
+        return False
 
     def _add_if_wanted(self, gang: Gang) -> None:
         if self._wanted(gang):

@@ -86,9 +86,10 @@ class Session(SchedulerView):
 
     def evict(self, victims: list[Entry], beneficiary: Gang, because: Callable[[Gang], str]) -> None:
         """Counts the victims as leaving from now on, and has the engine evict them."""
+        unprotected = frozenset(entry.pod.uid for entry in victims if self.overrides_budget(entry))
         self.ledger.put_all(entry.moved_to(State.LEAVING) for entry in victims)
         self.ledger.commit()
-        self.decide(EvictionDecision(victims, because, beneficiary))
+        self.decide(EvictionDecision(victims, because, beneficiary, unprotected))
 
     def hold(self, gang: Gang, placement: Sequence[Entry], hold: Hold) -> None:
         self.holds.keep(gang, placement, hold)

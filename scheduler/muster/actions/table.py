@@ -6,6 +6,7 @@ from muster.actions.allocate import allocate
 from muster.actions.backfill import backfill
 from muster.actions.enqueue import enqueue
 from muster.actions.evict import evict, renew_evictions
+from muster.actions.recorded_holds import check_recorded_holds
 from muster.actions.renew_reservations import renew_reservations
 from muster.actions.reserve import reserve
 from muster.actions.session import Action, Session
@@ -22,6 +23,7 @@ def run_actions(session: Session) -> Iterator[str]:
     """Pauses between attempts, with the action that made the last one. That is the released metric label `action`."""
     evicting = [name for name in session.profile.actions if name in POLICIES]
     # Holds are renewed first, so that nothing is placed in the room that has freed up for them.
+    yield from _labelled("renew_evictions", check_recorded_holds(session))
     yield from _labelled("renew_evictions", renew_evictions(session))
     yield from _labelled("renew_reservations", renew_reservations(session))
     session.wakeups.wake_stale()

@@ -229,9 +229,10 @@ class Wakeups:
         return self._view.memo((Wakeups, name, self._view.ledger.usage_version, len(self._waitlist.queues)), compute)
 
     def _weakest_running(self) -> Amounts:
-        """For each queue, twice the lowest priority that runs in it, and one more unless that gang has a surplus."""
+        """For each queue, twice the lowest priority that it may evict, and one more unless that gang has a surplus."""
         table = self._view.ledger.pods.current()
-        rows = np.flatnonzero((table["state"] >= ASSUMED) & (table["state"] <= BOUND) & table.ours)
+        running = (table["state"] >= ASSUMED) & (table["state"] <= BOUND) & table.ours
+        rows = np.flatnonzero(running & (table.of_gang("spared_until") <= self._view.now))
         weakest = np.full(len(table.queues) + 1, np.iinfo(np.int64).max)
         levels = 2 * table.of_gang("priority", rows) + ~table.of_gang("surplus", rows)
         np.minimum.at(weakest, table.of_gang("queue", rows), levels)

@@ -25,8 +25,16 @@ RUN_ESTIMATE = "muster/running-estimate"
 SHORT_LIMIT = "muster/short-of-members-limit"
 REPLACES = "muster/replaces-pods"
 
+PROTECT = "muster/protect"
+MAX_GRACE_PERIOD = "muster/max-grace-period"
+MAX_PRIORITY = "muster/max-priority"
+MIN_RUN_TIME = "muster/min-run-time"
+MAX_RUN_TIME = "muster/max-run-time"
+
 BOUND_BY = "muster/bound-by"
 BORROWS = "muster/borrows-reserved-room"
+LENT_FOR = "muster/lent-for"
+PLACED_IN = "muster/placed-in-queue"
 HAS_TURN = "muster/has-turn"
 SUPERSEDES = "muster/supersedes-start"
 ADMITTED = "muster/admitted"
@@ -35,10 +43,16 @@ SCHEDULED_MINIMUM = "muster/scheduled-minimum"
 HOLD = "muster/hold"
 ESTIMATED_START = "muster/estimated-start"
 EVICTED = "muster/evicted"
+TIME_LIMIT_REACHED = "muster/time-limit-reached"
 PREEMPTED_BECAUSE = "muster/preempted-because"
 RELEASED_BECAUSE = "muster/released-because"
 SCALE_DOWN_PROTECTION = "muster/scale-down-protection"
 
+SCHEDULER_RECORDS = frozenset(
+    {BOUND_BY, PLACED_IN, BORROWS, LENT_FOR, HAS_TURN, SUPERSEDES, HOLD}
+    | {ADMITTED, STARTED, SCHEDULED_MINIMUM, ESTIMATED_START, EVICTED, TIME_LIMIT_REACHED}
+)
+"""What only the scheduler writes on pods and PodGroups. The controllers never copy these from a tenant's Job."""
 READ_ON_NODES = (DO_NOT_DISRUPT, SCALE_DOWN_DISABLED, SCALE_DOWN_PROTECTION)
 READ_ON_PODS = frozenset({*SLA_WAITING_TIME, COOLDOWN, TASK_PRIORITY, TOPOLOGY_MODE, TOPOLOGY_TIER, HOLD})
 """The pod annotations that need parsing. Few pods have any, so the decoder checks for them all at once."""

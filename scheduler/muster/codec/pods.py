@@ -1,5 +1,6 @@
 """Decodes pods."""
 
+import contextlib
 import sys
 from typing import Any
 
@@ -39,6 +40,8 @@ def decode_pod(body: Json) -> Pod:
             fields |= _annotation_fields(merged, labels)
     except InputError as error:
         fields["validation_error"] = str(error)
+    if spec.get("nodeName"):
+        fields |= decode_bind_records(annotations)
     fields["namespace"] = sys.intern(fields["namespace"])
     return Pod(
         **fields,
@@ -60,10 +63,6 @@ def decode_pod(body: Json) -> Pod:
         preemptable=flag(merged, keys.PREEMPTABLE, default=True),
         run_limit=None if deadline is None else clamp_seconds(deadline),
         restarts_always=spec.get("restartPolicy", "Always") == "Always",
-        bound_by_us=keys.BOUND_BY in annotations,
-        borrows=keys.BORROWS in annotations,
-        has_turn=keys.HAS_TURN in annotations,
-        supersedes=recorded_time(annotations, keys.SUPERSEDES) if keys.SUPERSEDES in annotations else None,
         grace=30 if grace is None else clamp_seconds(grace),
         deletion_timestamp=parse_time(meta.get("deletionTimestamp")),
     )
@@ -109,6 +108,21 @@ POD = Kind(
     written=True,
     snapshot_fields={"spec": POD_SPEC_FIELDS, "status": _STATUS_FIELDS},
 )
+
+
+def decode_bind_records(annotations: Json) -> Json:
+    """Decodes what a bind writes on a pod. A damaged annotation counts as absent."""
+    fields: Json = {
+        "bound_by_us": keys.BOUND_BY in annotations,
+        "placed_in": sys.intern(annotations.get(keys.PLACED_IN, "")),
+        "borrows": keys.BORROWS in annotations,
+        "has_turn": keys.HAS_TURN in annotations,
+        "supersedes": recorded_time(annotations, keys.SUPERSEDES) if keys.SUPERSEDES in annotations else None,
+    }
+    if keys.LENT_FOR in annotations:
+        with contextlib.suppress(InputError):
+            fields["lent_for"] = duration(annotations, keys.LENT_FOR)
+    return fields
 
 
 def _status(status: Json) -> Json:

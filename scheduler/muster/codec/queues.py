@@ -9,6 +9,7 @@ import msgspec
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, duration, identity, whole_number
 from muster.codec.kind import Kind
+from muster.codec.policy import decode_policy
 from muster.codec.quantities import parse_resources
 from muster.codec.snapshot_fields import integers, strings, subtrees
 from muster.model.errors import InputError
@@ -24,8 +25,9 @@ def decode_queue(body: Json) -> Queue:
     spec, status = body.get("spec") or EMPTY, body.get("status") or EMPTY
     annotations = body["metadata"].get("annotations") or EMPTY
     fields = identity(body)
+    fields["policy"], fields["policy_errors"] = decode_policy(annotations)
     try:
-        fields |= _policy(spec, annotations)
+        fields |= _settings(spec, annotations)
     except InputError as error:
         fields["validation_error"] = str(error)
     ignored = [f"spec.{name}" for name in ("extendClusters", "type") if spec.get(name) not in (None, [], "", "kube")]
@@ -62,7 +64,7 @@ QUEUE = Kind(
 KUBE_BATCH_QUEUE = replace(QUEUE, api_version=KUBE_BATCH[0], optional=True)
 
 
-def _policy(spec: Json, annotations: Json) -> Json:
+def _settings(spec: Json, annotations: Json) -> Json:
     affinity, allowed = spec.get("affinity") or EMPTY, annotations.get(keys.ALLOWED_NAMESPACES)
     capability = parse_resources("spec.capability", spec.get("capability"))
     return {

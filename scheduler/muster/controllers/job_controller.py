@@ -115,6 +115,7 @@ class JobController:
             record.group and record.group.phase,
             record.commands[0] if record.commands else None,
             record.waiting_since,
+            record.group.time_limit if record.group else "",
         )
 
     def _decide(self, record: Record, job: Job, status: Status) -> Decision:

@@ -23,6 +23,7 @@ from muster.model.objects import Ref, Time
 
 FOLLOWED_ANNOTATIONS = (keys.RUN_ESTIMATE, keys.REPLACES, keys.PREEMPTABLE, *keys.SLA_WAITING_TIME)
 """These annotations of a PodGroup are updated whenever they change on its owner."""
+_QUOTED = 400
 
 
 class Group(NamedTuple):
@@ -32,6 +33,8 @@ class Group(NamedTuple):
     annotations: dict[str, str]
     wait_reason: str
     wait_message: str
+    time_limit: str
+    """What the scheduler has said, if it has stopped the gang at its queue's time limit."""
 
 
 @dataclass(eq=False)
@@ -196,4 +199,5 @@ def read_group(body: Json) -> Group:
         select_keys(meta.get("annotations"), FOLLOWED_ANNOTATIONS),
         wait.get("reason", ""),
         wait.get("message", ""),
+        (meta.get("annotations") or EMPTY).get(keys.TIME_LIMIT_REACHED, "")[:_QUOTED],
     )

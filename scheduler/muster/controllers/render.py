@@ -21,9 +21,9 @@ INHERITED_ANNOTATIONS = (
     "volcano.sh/jdb-min-available",
     "volcano.sh/jdb-max-unavailable",
 )
-_NOT_INHERITED = (names.OUT_OF_SYNC, names.FREE_RESTARTS, keys.PREEMPTED_BECAUSE)
-"""With one of these annotations in its template, a pod could be deleted and created again for ever."""
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_NOT_INHERITED = keys.SCHEDULER_RECORDS | {names.OUT_OF_SYNC, names.FREE_RESTARTS, keys.PREEMPTED_BECAUSE}
+"""With one of these annotations in its template, a pod could forge a record, or be made again for ever."""
+_NOT_ON_GROUP = keys.SCHEDULER_RECORDS | {"kubectl.kubernetes.io/last-applied-configuration"}
 
 
 def render(job: Job, priorities: Mapping[str, int] = EMPTY) -> tuple[Json, list[Json]]:
@@ -46,7 +46,7 @@ def group_name(job: Job) -> str:
 
 
 def pod_group(job: Job, priorities: Mapping[str, int]) -> Json:
-    annotations = {key: value for key, value in job.annotations.items() if key != _LAST_APPLIED}
+    annotations = {key: value for key, value in job.annotations.items() if key not in _NOT_ON_GROUP}
     if job.spec.running_estimate:
         annotations[keys.RUN_ESTIMATE] = job.spec.running_estimate
     annotations[keys.REPLACES] = Replaces.FAILED.value if replaces_failed_pods(job) else Replaces.DELETED.value

@@ -45,6 +45,8 @@ class JobObservation(Struct, frozen=True):
     command: Trigger | None = None
     waiting_since: Mapping[str, Time] = {}
     """The `waiting_since` of the previous decision."""
+    time_limit: str = ""
+    """What the scheduler has said, if it has stopped the Job's gang at its queue's time limit."""
 
 
 class Decision(NamedTuple):
@@ -62,6 +64,8 @@ def decide(observed: JobObservation, now: Time) -> Decision:
     status = replace(status.with_counts(observed.pods), min_available=job.spec.min_available)
     if status.phase is Phase.NEW:
         status = status.enter(Phase.PENDING, now)
+    if observed.time_limit and (status.phase in ACTIVE or status.phase is Phase.RESTARTING):
+        return Decision(_stop(job, status, Phase.FAILED, now, "TimeLimit", observed.time_limit))
     if observed.command and allows(status.phase, observed.command.action):
         return Decision(_act(observed, status, [observed.command], now), observed.command)
     if status.phase not in ACTIVE:

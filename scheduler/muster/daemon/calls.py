@@ -31,11 +31,14 @@ def bind(intent: Bind, seconds: int = BIND_TIMEOUT_S) -> Call:
 
 def evict(intent: Evict) -> Call:
     pod = intent.pod
+    options = {"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": intent.grace}
+    if intent.overrides_budget:
+        return Call("DELETE", _path(pod), options)
     body = {
         "apiVersion": "policy/v1",
         "kind": "Eviction",
         "metadata": {"name": pod.name, "namespace": pod.namespace},
-        "deleteOptions": {"preconditions": {"uid": pod.uid}},
+        "deleteOptions": options,
     }
     return Call("POST", f"{_path(pod)}/eviction", body)
 

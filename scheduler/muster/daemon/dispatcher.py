@@ -8,6 +8,7 @@ import structlog
 
 from muster.daemon import calls
 from muster.engine.events import Answer
+from muster.eviction.disruption_budgets import is_budget_refusal
 from muster.framework.intents import (
     METRIC_LABELS,
     Bind,
@@ -193,12 +194,8 @@ def _retry_unless_webhook_stays_down(write: Write, reply: Reply) -> bool:
 
 
 def _should_retry_eviction(write: Write, reply: Reply) -> bool:
-    """Retries only briefly, because the engine may choose another victim.
-
-    A disruption budget refuses with 429, and two with 500. Only their words tell them from load.
-    """
-    by_budget = b"disruptionbudget" in reply.content.lower().replace(b" ", b"")
-    return retry_briefly(write, reply) and not by_budget
+    """Retries only briefly, because the engine may choose another victim."""
+    return retry_briefly(write, reply) and not is_budget_refusal(reply.content.decode(errors="replace"))
 
 
 def _on_report_reply(write: Write, reply: Reply) -> None:

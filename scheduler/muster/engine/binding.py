@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from muster.actions.decisions import Placed
-from muster.codec.annotations import BORROWS, HAS_TURN, SUPERSEDES
+from muster.codec.annotations import BORROWS, HAS_TURN, LENT_FOR, PLACED_IN, SUPERSEDES
 from muster.codec.fields import format_time
 from muster.engine.context import Context
 from muster.engine.events import Answer
 from muster.engine.preparation import Preparation, Rollback, end_if_refused
 from muster.framework.intents import BOUND_BY_MUSTER, Bind, Create, Log, Patch, Read, RecordEvent
+from muster.model.durations import format_duration
 from muster.model.objects import Labels, Ref, Time
 from muster.model.refusals import Change, Reason, Refusal
+from muster.reservation.rank import run_length
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang
 
@@ -58,10 +60,16 @@ class Binder:
         context.state.changes.add(Change.PODS)
         if not gang.has_bound_member:
             gang.run.restart()  # This is a new run, though pods of the last one may still be terminating.
+            gang.run.forget_size()
         is_minimum = not gang.can_spare(self._assumed(placed.members))
         if is_minimum and len(context.stats.waits) < _RECENT_WAITS:
             context.stats.waits.append(context.now - gang.created)
-        marks = {key: "true" for key, is_set in ((BORROWS, placed.borrows), (HAS_TURN, placed.has_turn)) if is_set}
+        gang.run.note_size(gang.used)
+        gang.is_charged = True
+        marks = {PLACED_IN: gang.queue, HAS_TURN: "true"} if placed.has_turn else {PLACED_IN: gang.queue}
+        if placed.borrows:
+            length = run_length(gang, [entry.pod for entry in self._assumed(placed.members)])
+            marks |= {BORROWS: "true", LENT_FOR: format_duration(length)}
         commit = _Commit(gang, placed.members, marks, context.now + PREPARE_LIMIT, is_minimum, Preparation(context))
         self._commits.setdefault(gang.key, []).append(commit)
         self._advance(commit, is_new=True)
@@ -287,7 +295,7 @@ def _bind_annotations(commit: _Commit) -> Labels:
     gang, annotations = commit.gang, dict(commit.annotations)
     if gang.run.last_start and not gang.run.started:
         annotations[SUPERSEDES] = format_time(gang.run.last_start)
-    return Labels(BOUND_BY_MUSTER | annotations) if annotations else BOUND_BY_MUSTER
+    return Labels(BOUND_BY_MUSTER | annotations)
 
 
 def _refusal(bind: Bind, answer: Answer) -> Refusal:

@@ -50,7 +50,7 @@ class Engine:
         self.queue_status = QueueStatusUpdater(context)
         self.status = StatusUpdater(context, self._binder, self.queue_status)
         self._scale_down = ScaleDownProtection(context)
-        self._synced = self._leading = False
+        self._synced = self._leading = self._is_taking_over = False
         self._epoch = 0
         self._wake_at: Time | None = None
 
@@ -100,7 +100,7 @@ class Engine:
                 self._epoch += 1
                 self._lifecycle.release.reset()
             case Leading(value) if value != self._leading:
-                self._leading = value
+                self._leading = self._is_taking_over = value
                 self._handlers.vacancies.lead(value)
                 self._scale_down.reset()
                 self._start_over()
@@ -163,6 +163,10 @@ class Engine:
 
     def _work(self) -> Generator[None, None, None]:
         context, state = self._context, self._context.state
+        if self._is_taking_over:
+            self._is_taking_over = False
+            for gang in self.ledger.gangs.values():
+                gang.run.inherit()
         self._evictions.tick()
         for key in context.timers.due(context.now):
             context.change(self.ledger.gangs[key])
@@ -273,6 +277,8 @@ class Engine:
                 self._handlers.stale_queues.update(before.lineage(name), state.queues.lineage(name))
                 for gang in list(self.ledger.accounts[name].gangs.values()):
                     self._handlers.membership.resolve_queue(gang)
+            if before.policy(name) != state.queues.policy(name):
+                self._context.changed |= self.ledger.accounts[name].gangs
 
     def _start_over(self) -> None:
         self._epoch += 1
@@ -302,7 +308,7 @@ class Engine:
         state.turns.withdraw(gang)
         state.turns.end(gang, self._context.now)
         state.usage.follow(gang, self._context.now)
-        for part in self._binder, self._lifecycle.release, self.status:
+        for part in self._binder, self._lifecycle.release, self._lifecycle.run_times, self.status:
             part.forget(gang.key)
 
     def _deadline(self) -> Time | None:

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from operator import attrgetter
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -32,6 +33,11 @@ _IGNORED_FIELDS: dict[type[Object], tuple[str, ...]] = {
     HyperNode: ("version", "node_count"),
 }
 """A change to these fields is no reason to try anything again. It is usually our own write coming back."""
+_MEMBERSHIP = "group", "task"
+_BIND_RECORDS = "bound_by_us", "placed_in", "borrows", "lent_for", "has_turn", "supersedes"
+_SETTLED = {False: _MEMBERSHIP, True: _MEMBERSHIP + _BIND_RECORDS}
+"""The fields of a placed pod to which an edit does nothing, before and after it has been seen on its node."""
+_READ_SETTLED = {is_bound: attrgetter(*names) for is_bound, names in _SETTLED.items()}
 
 
 class EventHandlers:
@@ -113,6 +119,8 @@ class EventHandlers:
         before = self._ledger.entries.get(pod.uid)
         if before is not None and before.pod.version > pod.version:
             return
+        if before is not None and before.gang and before.takes_room:
+            pod = _as_placed(pod, before.pod, before.gang)
         self._put(pod.uid, before, self._entry(pod, before))
 
     def _entry(self, pod: Pod, before: Entry | None) -> Entry | None:
@@ -221,6 +229,15 @@ class EventHandlers:
                 self._put(uid, before, entry)
             elif before.gang:
                 self._context.change(self._ledger.gangs[before.gang])
+
+
+def _as_placed(pod: Pod, before: Pod, gang: GangKey) -> Pod:
+    """Undoes a tenant's edits to what its placement has settled. A controller may yet name the group that it is in."""
+    is_bound = bool(before.node)
+    if _READ_SETTLED[is_bound](pod) == _READ_SETTLED[is_bound](before):
+        return pod
+    kept: dict[str, Any] = {name: getattr(before, name) for name in _SETTLED[is_bound]}
+    return replace(pod, **kept | ({"group": pod.group} if GangKey(pod.namespace, pod.group) == gang else {}))
 
 
 def _matters(before: Object, after: Object, *also: str) -> bool:

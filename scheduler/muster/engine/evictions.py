@@ -1,17 +1,20 @@
 """Carries evictions through: tells each victim why, retries refusals, and leaves no gang half evicted."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from muster.actions.decisions import EvictionDecision
-from muster.codec.annotations import EVICTED, PREEMPTED_BECAUSE
+from muster.codec.annotations import EVICTED, PREEMPTED_BECAUSE, TIME_LIMIT_REACHED
 from muster.codec.fields import format_time
 from muster.engine.context import Context
 from muster.engine.events import Answer
-from muster.eviction.disruption_budgets import DisruptionBudgets
+from muster.eviction.disruption_budgets import DisruptionBudgets, is_budget_refusal
 from muster.eviction.planning import TERMINATION_SLACK
 from muster.framework.intents import Evict, Log, Patch, RecordEvent
 from muster.model.objects import Ref, Time
+from muster.model.pods import Pod
 from muster.model.refusals import Change
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang
@@ -32,6 +35,8 @@ class _Order:
     whole: bool
     deadline: Time
     pods: set[str] = field(default_factory=set)
+    unprotected: Collection[str] = ()
+    """The pods that are deleted if a disruption budget refuses their eviction."""
     marks_pending: int = 0
     refused: set[str] = field(default_factory=set)
     begun: bool = False
@@ -47,6 +52,11 @@ class _Order:
         """Whether a gang still waits for the room, or stopping now would leave this one half evicted."""
         awaited = self.beneficiary and self.beneficiary.hold and self.beneficiary.waiting
         return bool(awaited) or (self.begun and (self.whole or self.beneficiary is None))
+
+    def request(self, pod: Pod) -> Evict:
+        """A grace period of 0 would remove the pod before its containers have stopped, so it gets a second."""
+        grace = max(int(self.gang.grace(pod)), 1)
+        return Evict(pod.ref, grace if grace < pod.grace or pod.deletion_timestamp else None)
 
 
 class Evictions:
@@ -75,12 +85,19 @@ class Evictions:
                 by_gang.setdefault(entry.gang, []).append(entry)
         for key, entries in by_gang.items():
             why = f"{beneficiary.name_for(key.namespace)} {decision.because(self._ledger.gangs[key])}"
-            self._begin(self._ledger.gangs[key], entries, why, beneficiary)
+            self._begin(self._ledger.gangs[key], entries, why, beneficiary, decision.unprotected)
 
     def release(self, gang: Gang, victims: Sequence[Entry], why: str) -> None:
-        self._ledger.put_all(entry.moved_to(State.LEAVING) for entry in victims)
-        self._context.state.changes.add(Change.ROOM)
-        self._begin(gang, victims, why, None)
+        view = self._context.view()
+        unprotected = {entry.pod.uid for entry in victims if view.overrides_budget(entry)}
+        self._count_as_leaving(victims)
+        self._begin(gang, victims, why, None, unprotected)
+
+    def stop(self, gang: Gang, victims: Sequence[Entry], why: str) -> None:
+        """Evicts a gang whose time is up, whatever protects it. Its Job reads the mark on the PodGroup, and fails."""
+        self._count_as_leaving(victims)
+        marks = {TIME_LIMIT_REACHED: why} if gang.group and gang.group.job else {}
+        self._begin(gang, victims, why, None, {entry.pod.uid for entry in victims}, marks)
 
     def resume(self, gang: Gang, marked: Time) -> None:
         """Finishes the eviction of a marked group that a leader left half done, or clears the mark."""
@@ -91,7 +108,7 @@ class Evictions:
             return  # Replacements are being bound, and may yet make it whole.
         if not (gang.short() and context.settings.evict and any(entry.pod.created <= marked for entry in left)):
             self._unmarking.add(gang.group.uid)
-            context.emit(_annotate(gang.group.ref, EVICTED, None))
+            context.emit(_annotate(gang.group.ref, {EVICTED: None}))
         elif DisruptionBudgets(context.view()).objection(
             left
         ) or not context.state.eviction_backoff_until.keys().isdisjoint(gang.placed):
@@ -108,13 +125,21 @@ class Evictions:
                 if not order.marks_pending:
                     self._send(order)
         elif isinstance(request, Evict) and (order := self._orders.get(request.pod.uid)):
+            if (
+                not request.overrides_budget
+                and request.pod.uid in order.unprotected
+                and is_budget_refusal(answer.message)
+            ):
+                self._context.emit(replace(request, overrides_budget=True))
+                return
             if answer.ok:
-                self._context.stats.counts["evictions"] += 1
-                self._context.emit(
-                    RecordEvent(
-                        request.pod, "Evicted", f"Evicted through the Eviction API, because {order.why}.", warning=True
-                    )
+                how = (
+                    "Deleted in spite of its disruption budget"
+                    if request.overrides_budget
+                    else "Evicted through the Eviction API"
                 )
+                self._context.stats.counts["evictions"] += 1
+                self._context.emit(RecordEvent(request.pod, "Evicted", f"{how}, because {order.why}.", warning=True))
             if answer.ok or answer.status in (404, 409):
                 order.begun = order.begun or answer.ok
             else:
@@ -145,13 +170,25 @@ class Evictions:
         self._marking.clear()
         self._unmarking.clear()
 
-    def _begin(self, gang: Gang, victims: Sequence[Entry], why: str, beneficiary: Gang | None) -> None:
+    def _count_as_leaving(self, victims: Sequence[Entry]) -> None:
+        self._ledger.put_all(entry.moved_to(State.LEAVING) for entry in victims)
+        self._context.state.changes.add(Change.ROOM)
+
+    def _begin(
+        self,
+        gang: Gang,
+        victims: Sequence[Entry],
+        why: str,
+        beneficiary: Gang | None,
+        unprotected: Collection[str],
+        group_marks: Mapping[str, str] = {},
+    ) -> None:
         context = self._context
-        deadline = context.now + max(entry.pod.grace for entry in victims) + TERMINATION_SLACK
+        deadline = context.now + max(gang.grace(entry.pod) for entry in victims) + TERMINATION_SLACK
         order = _Order(
             gang, why, beneficiary, len(victims) > 1 and not gang.placed, deadline, {e.pod.uid for e in victims}
         )
-        order.begun = beneficiary is None
+        order.begun, order.unprotected = beneficiary is None, unprotected
         self._orders |= dict.fromkeys(order.pods, order)
         context.change(gang)
         fields = {"gang": str(gang.key), "pods": len(victims), "because": why}
@@ -163,9 +200,11 @@ class Evictions:
                 )
             )
         # The marks go first. That on the group lets a new leader tell a half-evicted gang from one that lost a pod.
-        marks = [_annotate(entry.pod.ref, PREEMPTED_BECAUSE, why) for entry in victims if order.marks_pods]
-        if order.whole and gang.group:
-            marks.append(_annotate(gang.group.ref, EVICTED, format_time(context.now)))
+        marks = [_annotate(entry.pod.ref, {PREEMPTED_BECAUSE: why}) for entry in victims if order.marks_pods]
+        if order.whole:
+            group_marks = {**group_marks, EVICTED: format_time(context.now)}
+        if group_marks and gang.group:
+            marks.append(_annotate(gang.group.ref, group_marks))
         for mark in marks:
             if self._marking.setdefault(mark.target.uid, order) is order:
                 order.marks_pending += 1
@@ -174,9 +213,10 @@ class Evictions:
             self._send(order)
 
     def _send(self, order: _Order) -> None:
-        for uid in sorted(order.pods):
+        # The pods that need their budget's consent go first, while it has evictions left.
+        for uid in sorted(order.pods, key=lambda uid: (uid in order.unprotected, uid)):
             if (entry := self._ledger.entries.get(uid)) and order.is_wanted:
-                self._context.emit(Evict(entry.pod.ref))
+                self._context.emit(order.request(entry.pod))
             else:
                 order.refused.add(uid)
                 self.timers.set(uid, self._context.now)
@@ -200,12 +240,12 @@ class Evictions:
         # A pod that cannot be evicted counts for its gang again, which may then be made whole instead.
         if not overdue and order.is_wanted:
             order.refused.discard(uid)
-            context.emit(Evict(entry.pod.ref))
+            context.emit(order.request(entry.pod))
         else:
             self._cancel(uid)
             self.timers.set(uid, context.now + EVICTION_BACKOFF)
             if order.marks_pods:
-                context.emit(_annotate(entry.pod.ref, PREEMPTED_BECAUSE, None))
+                context.emit(_annotate(entry.pod.ref, {PREEMPTED_BECAUSE: None}))
 
     def _cancel(self, uid: str) -> None:
         order, entry = self._orders.pop(uid), self._ledger.entries.get(uid)
@@ -215,5 +255,5 @@ class Evictions:
             self._context.change(self._ledger.gangs[entry.gang] if entry.gang else order.gang)
 
 
-def _annotate(ref: Ref, key: str, value: str | None) -> Patch:
-    return Patch(ref, {"metadata": {"uid": ref.uid, "annotations": {key: value}}})
+def _annotate(ref: Ref, annotations: Mapping[str, str | None]) -> Patch:
+    return Patch(ref, {"metadata": {"uid": ref.uid, "annotations": dict(annotations)}})

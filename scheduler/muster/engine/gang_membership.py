@@ -1,6 +1,7 @@
 """Which gang a pod belongs to, and which queue and priority a gang has."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from itertools import chain
 
 from muster.engine.context import Context
 from muster.framework.intents import Read
@@ -8,7 +9,7 @@ from muster.model.cluster import Namespace, Owner, PriorityClass
 from muster.model.groups import PodGroup
 from muster.model.jobs import Job
 from muster.model.objects import Ref
-from muster.model.pods import Pod
+from muster.model.pods import SYSTEM_CLASSES, Pod
 from muster.model.refusals import Change, Reason, Refusal
 from muster.state.entries import HELD, Entry, GangKey
 from muster.state.gangs import Gang
@@ -24,12 +25,17 @@ class GangMembership:
     def key_of(self, pod: Pod) -> GangKey | None:
         if pod.scheduler not in self._context.settings.scheduler_names:
             return None
-        if pod.group:
-            return GangKey(pod.namespace, pod.group)
-        owner = self._catalog.by_uid(pod.owner.uid) if pod.owner else None
-        if isinstance(owner, Owner) and owner.wants_group:
-            return GangKey(pod.namespace, f"podgroup-{owner.uid}")
+        name = pod.group
+        if not name and pod.owner and isinstance(owner := self._catalog.by_uid(pod.owner.uid), Owner):
+            name = f"podgroup-{owner.uid}" if owner.wants_group else ""
+        if name and self._may_join(pod, key := GangKey(pod.namespace, name)):
+            return key
         return GangKey(pod.namespace, pod.name, pod.uid)
+
+    def _may_join(self, pod: Pod, key: GangKey) -> bool:
+        """A pod that we have bound stays a gang of its own rather than join one that runs in another queue."""
+        gang = self._ledger.gangs.get(key) if pod.placed_in else None
+        return gang is None or pod.uid in gang.placed or _placed_in(gang) in ("", pod.placed_in)
 
     def pods_of(self, owner_uid: str) -> list[str]:
         """The pods whose gang depends on that owner."""
@@ -82,17 +88,30 @@ class GangMembership:
                 if before != (gang.queue, gang.priority):
                     self._context.change(gang)
 
+    def charge(self, gang: Gang) -> None:
+        """Resolves the gang's queue, and keeps it for as long as the gang has members on nodes."""
+        self.resolve_queue(gang)
+        gang.is_charged = gang.is_charged or bool(gang.placed and (gang.group or gang.key.pod_uid))
+
     def resolve_queue(self, gang: Gang) -> None:
+        gang.is_charged = gang.is_charged and any(_on_nodes(gang))
         subject = gang.group or gang.only_pod
         gang.created = subject.created if subject else gang.created
         queue = self._queue(gang)
         if gang.accounts and queue != gang.queue:
             if not gang.placed:
                 gang.run.revoke_admission()
+            self._context.state.holds.drop(gang)
+            self._context.state.turns.withdraw(gang)
             self._context.state.changes.update((Change.ROOM, Change.DEBTS, Change.DEMAND))
             self._context.changed_queues.add(gang.queue)
-        gang.queue = queue
-        self._ledger.assign_queue(gang, self._context.state.queues.lineage(queue), self._priority(gang))
+        gang.queue, queues = queue, self._context.state.queues
+        if (policy := queues.policy(queue)) != gang.policy:
+            gang.policy = policy
+            if gang.placed:
+                self._ledger.note_policy(gang)
+                self._context.state.changes.update((Change.PODS, Change.HOLDS))
+        self._ledger.assign_queue(gang, queues.lineage(queue), min(self._priority(gang), policy.max_priority))
 
     def review_owner(self, gang: Gang) -> None:
         gang.owner_wait = None if gang.bind_wait else self._owner_refusal(gang)
@@ -121,7 +140,7 @@ class GangMembership:
     def reset(self) -> None:
         self._asked_for.clear()
         for gang in self._ledger.gangs.values():
-            gang.owner_wait = None
+            gang.owner_wait, gang.is_charged = None, False
 
     def _disown(self, owner_uid: str, pod_uid: str) -> None:
         pods = self._owned.get(owner_uid, set())
@@ -147,7 +166,19 @@ class GangMembership:
         context.on_forget(gang)
 
     def _queue(self, gang: Gang) -> str:
-        named = self._named_queue(gang)
+        if gang.is_charged:
+            return gang.queue
+        queue = _placed_in(gang) or self._or_default(self._named_queue(gang), gang)
+        return self._or_default("", gang) if self._is_intruder(gang, queue) else queue
+
+    def _is_intruder(self, gang: Gang, queue: str) -> bool:
+        """Whether its pods were put on nodes without us, and name a queue that does not allow their namespace."""
+        if not gang.placed or (gang.run.inherited and all(e.pod.bound_by_us for e in gang.placed.values())):
+            return False
+        branch = self._context.state.queues.get(queue)
+        return branch is not None and not all(each.queue.allows(gang.key.namespace) for each in branch.lineage())
+
+    def _or_default(self, named: str, gang: Gang) -> str:
         if named and named != "default":
             return named
         namespace = self._catalog.get(Namespace, gang.key.namespace)
@@ -165,7 +196,8 @@ class GangMembership:
 
     def _priority(self, gang: Gang) -> int:
         """The priority of the group's class, or else of its highest member or template, or else the default class."""
-        if gang.group and (named := self._catalog.get(PriorityClass, gang.group.priority_class)):
+        named = self._catalog.get(PriorityClass, gang.group.priority_class) if gang.group else None
+        if named and not claims_system_class(gang):
             return named.value
         if gang.size:
             return max(entry.pod.priority for entry in gang.members())
@@ -173,3 +205,18 @@ class GangMembership:
         if values := [each.value for each in classes if each]:
             return max(values)
         return next((each.value for each in self._catalog.all(PriorityClass) if each.is_default), 0)
+
+
+def claims_system_class(gang: Gang) -> bool:
+    """Whether its PodGroup names a system class. A ResourceQuota can keep only pods from those, so only pods count."""
+    return gang.group is not None and gang.group.priority_class in SYSTEM_CLASSES
+
+
+def _on_nodes(gang: Gang) -> Iterator[Entry]:
+    return (entry for entry in chain(gang.placed.values(), gang.ended.values()) if entry.takes_room)
+
+
+def _placed_in(gang: Gang) -> str:
+    """The queue in which the gang's members on nodes were placed, if that is known."""
+    recorded = (entry.pod.placed_in for entry in _on_nodes(gang) if entry.pod.placed_in)
+    return gang.queue if gang.is_charged else next(recorded, "")

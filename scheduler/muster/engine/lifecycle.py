@@ -7,12 +7,13 @@ from muster.engine.context import Context
 from muster.engine.evictions import Evictions
 from muster.engine.gang_membership import GangMembership
 from muster.engine.release import Release
+from muster.engine.run_times import RunTimes
 from muster.model.groups import GroupPhase
 from muster.model.pods import PodPhase
 from muster.model.refusals import Change
 from muster.quota.debts import count_unadmitted, lapses_at, settle
 from muster.state.entries import State
-from muster.state.gangs import Gang
+from muster.state.gangs import Gang, HoldSource
 
 
 class Lifecycle:
@@ -20,16 +21,18 @@ class Lifecycle:
         self._context, self._membership, self._binder = context, membership, binder
         self._ledger, self._waitlist = context.state.ledger, context.state.waitlist
         self.release = Release(context, evictions)
+        self.run_times = RunTimes(context, evictions)
 
     def review(self, gang: Gang) -> None:
         context = self._context
-        self._membership.resolve_queue(gang)
+        self._membership.charge(gang)
         if not gang.run.status_restored:
             self._restore(gang)
         self._update_run(gang)
         context.state.usage.follow(gang, context.now)
         self._binder.end_backoff(gang)
         self._membership.review_owner(gang)
+        self.run_times.review(gang)
         self.release.review(gang)
         if not gang.waiting:
             context.state.holds.drop(gang)
@@ -58,16 +61,23 @@ class Lifecycle:
             self._context.timers.set(gang.key, due)
 
     def _restore(self, gang: Gang) -> None:
-        """Takes over what the last leader, or another scheduler, recorded."""
+        """Takes over what the last leader, or another scheduler, recorded.
+
+        Records on an object that was made while we lead are a tenant's. Only a Volcano beside us may set its phase.
+        """
+        context = self._context
+        is_trusted = gang.run.inherited or not context.settings.owns_queues
         superseded = max((entry.pod.supersedes or 0.0 for entry in gang.placed.values()), default=0.0)
-        gang.run.restore(gang.group, superseded)
+        gang.run.restore(gang.group if is_trusted else None, superseded, context.now)
         gang.run.note_activity(max((entry.pod.created for entry in gang.members()), default=0.0))
+        if not gang.run.inherited:
+            return
         subject = gang.group or gang.only_pod
         if subject and subject.hold and gang.waiting and not gang.hold:
-            self._context.state.holds.restore(gang, subject.hold)
-        began = [entry.pod.started or self._context.now for entry in gang.placed.values() if entry.pod.has_turn]
-        if began and not self._context.state.turns.of(gang):
-            self._context.state.turns.begin(gang, min(began))
+            context.state.holds.restore(gang, subject.hold, HoldSource.RECORD)
+        began = [entry.pod.started or context.now for entry in gang.placed.values() if entry.pod.has_turn]
+        if began and not context.state.turns.of(gang):
+            context.state.turns.begin(gang, min(began))
 
     def _update_run(self, gang: Gang) -> None:
         run, now = gang.run, self._context.now
@@ -79,6 +89,7 @@ class Lifecycle:
                 run.start(now)
             if not gang.short():
                 run.note_scheduled(gang.group)
+                run.note_size(gang.used)
         elif not any(entry.state is State.LEAVING for entry in gang.ended.values()):
             run.end()
             if gang.ended and is_complete(gang):

@@ -15,7 +15,7 @@ from muster.model.groups import HoldRecord, Replaces
 from muster.model.objects import Time
 from muster.model.pods import PodPhase
 from muster.state.entries import LEAVING, Entry, GangKey
-from muster.state.gangs import Gang
+from muster.state.gangs import Gang, HoldSource
 
 REPLACEMENT_LIMIT = 15.0
 """The room is given up once no member has gone or been made for this many seconds, and none is still due to go."""
@@ -95,14 +95,16 @@ class Vacancies:
     def _hold(self, gang: Gang, vacancies: list[Entry]) -> None:
         """Has the next session plan this gang before any other: on its old nodes if they will do, or else on any.
 
-        A gang that still has members on nodes goes first anyway.
+        A gang that still has members on nodes goes first anyway. One that has had the room for as long as its queue's
+        time limit waits its turn, or it could keep the room for ever by restarting.
         """
-        if gang.placed or gang.hold:
+        now = self._context.now
+        if gang.placed or gang.hold or (gang.run.first_began or now) + gang.policy.max_run_time <= now:
             return
         nodes = self._ledger.nodes
         names = tuple(sorted({entry.node for entry in vacancies}))
         will_do = len(vacancies) >= gang.short() and all((node := nodes.get(n)) and not node.cordoned for n in names)
-        self._context.state.holds.restore(gang, HoldRecord("eviction", names if will_do else ()))
+        self._context.state.holds.restore(gang, HoldRecord("eviction", names if will_do else ()), HoldSource.VACANCY)
 
 
 def _will_be_replaced(gang: Gang | None, entry: Entry | None) -> bool:

@@ -11,7 +11,7 @@ from muster.state.entries import Entry
 
 class DisruptionBudgets:
     def __init__(self, view: SchedulerView) -> None:
-        self._catalog = view.catalog
+        self._view, self._catalog = view, view.catalog
         self._matches: dict[str, list[DisruptionBudget]] = {}
         self._spent: Counter[str] = Counter()
         for entry in view.ledger.leaving.values():
@@ -24,7 +24,14 @@ class DisruptionBudgets:
                 self._spent[budget.uid] += sign
 
     def objection(self, victims: Sequence[Entry]) -> str:
-        """Why these could not all be evicted, besides those spent already. It is empty if they could."""
+        """Why these could not all be evicted, besides those spent already. It is empty if they could.
+
+        A budget cannot object for a pod that its queue's policy leaves unprotected.
+        """
+        return self.violation([entry for entry in victims if not self._view.overrides_budget(entry)])
+
+    def violation(self, victims: Sequence[Entry]) -> str:
+        """Like `objection`, but it counts the unprotected pods too."""
         asked: Counter[str] = Counter()
         for entry in victims:
             budgets = self._of(entry.pod)
@@ -46,7 +53,6 @@ class DisruptionBudgets:
         return self._matches[pod.uid]
 
 
-def has_budget(pod: Pod, view: SchedulerView) -> bool:
-    """Whether a disruption budget could refuse the pod's eviction once it runs."""
-    budgets = view.catalog.all(DisruptionBudget, pod.namespace)
-    return any(each.selector is not None and each.selector.matches(pod.labels) for each in budgets)
+def is_budget_refusal(reply: str) -> bool:
+    """A disruption budget refuses an eviction with 429, and two with 500. Only their words tell them from load."""
+    return "disruptionbudget" in reply.lower().replace(" ", "")

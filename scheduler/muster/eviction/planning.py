@@ -1,6 +1,7 @@
 """Plans where a gang will run once some pods have gone. It changes nothing."""
 
 from collections.abc import Sequence
+from math import inf
 from typing import NamedTuple
 
 from muster.eviction.victim_search import VictimSearch, VictimSource
@@ -19,6 +20,7 @@ SLOW_TO_STOP = 300.0
 """A pod that needs longer than this to stop is waited for only if nothing else would serve."""
 
 _FEW_ENOUGH_TO_REPLAN = 32
+_CLOCK_SKEW = 5.0
 
 
 class Plan(NamedTuple):
@@ -57,13 +59,19 @@ def without_stuck_nodes(within: Mask, view: SchedulerView) -> Mask:
     return within & ~view.nodes.named(entry.node for entry in view.ledger.leaving.values() if is_stuck(entry, view))
 
 
-def stops_at(entry: Entry, now: Time) -> Time:
-    """The end of its grace period, if it began to stop now at the latest."""
-    return entry.pod.deletion_timestamp or now + entry.pod.grace
+def stops_at(entry: Entry, view: SchedulerView) -> Time:
+    """The end of its grace period, if it is evicted now at the latest."""
+    pod, gang = entry.pod, view.gang_of(entry)
+    return min(pod.deletion_timestamp or view.now + pod.grace, view.now + gang.policy.max_grace_period if gang else inf)
 
 
-def is_slow(entry: Entry, now: Time) -> bool:
-    return stops_at(entry, now) > now + SLOW_TO_STOP
+def is_slow(entry: Entry, view: SchedulerView) -> bool:
+    return stops_at(entry, view) > view.now + SLOW_TO_STOP
+
+
+def outstays_policy(entry: Entry, view: SchedulerView) -> bool:
+    """Whether someone else has deleted the pod, with a longer grace period than an eviction would leave it."""
+    return (entry.pod.deletion_timestamp or 0.0) > stops_at(entry, view) + _CLOCK_SKEW
 
 
 def is_stuck(entry: Entry, view: SchedulerView) -> bool:

@@ -9,7 +9,6 @@ from muster.framework.scheduler_view import SchedulerView
 from muster.model.objects import Time
 from muster.model.refusals import Veto
 from muster.model.topology import SubGroupKey, subgroup_of
-from muster.placement.member_selection import member_order
 from muster.state.entries import Entry, State
 from muster.state.gangs import Gang
 
@@ -33,6 +32,7 @@ class VictimGang:
         self.plugin_ranks = [plugin.victim_rank(gang, view) for plugin in view.profile.tiers.victim_orders[switch]]
         self.veto: Veto | None = None
         self.veto_ends: Time | None = None
+        self.unprotected = view.unprotected(gang.queue)
         self._unbound = gang.unbound()
         self._tasks: Counter[str] | None = None
         self._subgroups: dict[SubGroupKey | None, list[Entry]] | None = None
@@ -40,14 +40,16 @@ class VictimGang:
         """Of the members that may be evicted."""
         members = list(gang.placed.values())
         if len(members) > gang.min_member:
-            members.sort(key=lambda entry: member_order(entry.pod, view))
+            members.sort(key=lambda entry: view.member_order(entry.pod))
         self._early = {entry.pod.uid for entry in members[: gang.min_member]}
-        self._slow = {entry.pod.uid for entry in members if is_slow(entry, view.now)}
+        self._slow = {entry.pod.uid for entry in members if is_slow(entry, view)}
         ties = sum(plugin.victim_tie_rank(gang, view) for plugin in view.profile.tiers.victim_tie_breaks[switch])
         for entry in members:
             if self._is_eligible(entry, switch):
                 pod, age = entry.pod, max(view.now - (entry.pod.started or view.now), 0)
-                self._work[pod.uid] = lost_work(view.size(pod.shape.requests), age, pod.grace) * (1 + _TIE_BREAK * ties)
+                self._work[pod.uid] = lost_work(view.size(pod.shape.requests), age, gang.grace(pod)) * (
+                    1 + _TIE_BREAK * ties
+                )
         # The member that is placed last goes first, so one that is placed before it must never look cheaper.
         self._work_alone, dearest = {}, 0.0
         for entry in reversed(members):

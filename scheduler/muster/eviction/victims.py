@@ -38,10 +38,12 @@ class Loss(IntEnum):
     EARLY_MEMBER = 4
     """Its gang can spare it, but would place it among the first, as it does a driver or rank 0."""
     WHOLE_GANG = 5
-    LAST_RESORT = 6
+    AGAINST_BUDGET = 6
+    """A disruption budget refuses, and is only a preference because the pod is beyond its queue's share."""
+    LAST_RESORT = 7
     """Its policy allows it only if the others do not suffice."""
-    LEAVING_SLOWLY = 7
-    SLOW_TO_STOP = 8
+    LEAVING_SLOWLY = 8
+    SLOW_TO_STOP = 9
 
 
 class Victims:
@@ -63,6 +65,7 @@ class Victims:
         rows = np.flatnonzero(self._free | self._likely())
         state, surplus, gangs = table["state"][rows], table.of_gang("surplus", rows), table["gang"][rows]
         stopping = np.where(np.isnan(table["due"][rows]), table["grace"][rows], table["due"][rows] - now)
+        stopping = np.minimum(stopping, table.of_gang("max_grace", rows))
         running, slow = (state >= ASSUMED) & (state <= BOUND), stopping > SLOW_TO_STOP
         loss = np.select(
             [state < ASSUMED, slow & running, slow, ~running, table.of_gang("broken", rows), surplus],
@@ -99,9 +102,11 @@ class Victims:
             self._spared.setdefault(victim.gang.key, why)
             return None
         (loss, *rest), work = unit.cost
+        if loss < Loss.AGAINST_BUDGET and victim.unprotected and self._budgets.violation([*others, *unit.entries]):
+            loss, rest = Loss.AGAINST_BUDGET, [loss, *rest]
         if loss < Loss.LAST_RESORT and policy.is_last_resort(victim.gang, others):
             return unit._replace(cost=((Loss.LAST_RESORT, loss, *rest), work))
-        return unit
+        return unit._replace(cost=((loss, *rest), work))
 
     def count(self, unit: VictimSet, sign: int) -> None:
         if _is_running(unit.entries[0]):
@@ -131,21 +136,31 @@ class Victims:
     def vetoes_end(self) -> Time | None:
         """When the first of the protections that the search met will end."""
         ends = [each.veto_ends for each in self._gangs.values()] + [policy.objection_ends for policy in self._policies]
-        return min(filter(None, ends), default=None)
+        spared_until = self._table.of_gang("spared_until")[self._any([policy.candidates for policy in self._policies])]
+        ends.append(float(spared_until.min(initial=inf, where=spared_until > self._view.now)))
+        return min((end for end in ends if end and end < inf), default=None)
 
     def _likely(self) -> Mask:
-        marked = self._table["marked"] | self._table.of_gang("marked")
-        return self._any([policy.likely() for policy in self._policies]) & ~marked  # type: ignore[no-any-return]
+        return self._any([policy.likely() for policy in self._policies]) & ~self._protected
+
+    @cached_property
+    def _protected(self) -> Mask:
+        """The candidates that a mark, or their queue's minimum run time, protects."""
+        table, queues = self._table, list(self._table.queues)
+        marked: Mask = (table["marked"] | table.of_gang("marked")) & self._any([p.candidates for p in self._policies])
+        for code in np.unique(table.of_gang("queue", np.flatnonzero(marked))).tolist():
+            marked[table.rows_of(self._view.unprotected(queues[code]).values())] = False
+        return marked | (table.of_gang("spared_until") > self._view.now)
 
     def _any(self, masks: Sequence[Mask]) -> Mask:
         return np.logical_or.reduce([np.zeros_like(self._free), *masks])  # type: ignore[no-any-return]
 
     def _unit(self, entry: Entry, besides: Sequence[Entry]) -> VictimSet | None:
-        now = self._view.now
+        view = self._view
         if entry.holds_room:
             return VictimSet(((Loss.RESERVATION,), 0.0), (entry,))
         if entry.state is LEAVING:
-            loss = (Loss.LEAVING_SLOWLY, stops_at(entry, now)) if is_slow(entry, now) else (Loss.LEAVING,)
+            loss = (Loss.LEAVING_SLOWLY, stops_at(entry, view)) if is_slow(entry, view) else (Loss.LEAVING,)
             return VictimSet((loss, 0.0), (entry,))
         victim = self._gang_of(entry)
         going, whole = victim.going_with(

@@ -27,6 +27,10 @@ class Evict(Struct, frozen=True, gc=False):
     """Through the Eviction API. A failure is answered after a few tries at most, and the engine decides again."""
 
     pod: Ref
+    grace: int | None = None
+    """The seconds that the pod gets to stop, if that is less than it asks for."""
+    overrides_budget: bool = False
+    """Whether the pod is deleted instead, because a disruption budget that does not protect it has refused."""
 
 
 class Read(Struct, frozen=True, gc=False):

@@ -1,5 +1,6 @@
 """The cluster as the scheduler's own code sees it: what plugins see, with the configuration and the whole state."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -7,7 +8,9 @@ from functools import cached_property
 from muster.framework.checks import Check
 from muster.framework.plugin import Plugin
 from muster.framework.profile import Profile
+from muster.framework.protection import beyond_share, is_marked
 from muster.framework.view import View
+from muster.model.durations import format_duration
 from muster.model.objects import Time
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal, Veto
@@ -15,6 +18,8 @@ from muster.model.resources import Resources, Tally
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
 from muster.state.scheduler_state import SchedulerState
+
+_INDEX = re.compile(r"[0-9]{1,9}$")
 
 
 class SchedulerView(View):
@@ -25,10 +30,38 @@ class SchedulerView(View):
 
     def veto(self, victim: Entry, switch: str) -> Veto | None:
         gang = self.gang_of(victim)
-        if not victim.pod.preemptable or (gang and gang.group and not gang.group.preemptable):
+        if is_marked(victim.pod, gang) and self.may_protect(victim):
             return Veto("it is marked as not preemptable")
+        if gang and victim.node and self.now < gang.spared_until:
+            least = gang.policy.min_run_time
+            why = f"it has not had its queue's minimum run time of {format_duration(least)}"
+            return Veto(why, min(gang.spared_until, self.now + least))
         vetoes = (plugin.protect(victim, self) for plugin in self.profile.tiers.protectors[switch])
         return next(filter(None, vetoes), None)
+
+    def may_protect(self, victim: Entry) -> bool:
+        pod, gang = victim.pod, self.gang_of(victim)
+        if pod.lent_for is not None and pod.started is not None and pod.started + pod.lent_for <= self.now:
+            return False  # It was lent reserved room only because nothing protected it.
+        return not (gang and gang.policy.protects_within_share and pod.uid in self.unprotected(gang.queue))
+
+    def overrides_budget(self, victim: Entry) -> bool:
+        """Whether the pod may go though a disruption budget refuses. That takes a policy, whatever the pod has done."""
+        gang = self.gang_of(victim)
+        return gang is not None and gang.policy.protects_within_share and not self.may_protect(victim)
+
+    def unprotected(self, queue: str) -> Mapping[str, Entry]:
+        """The queue's pods whose protections lie beyond its share. Ask before a search takes any of its pods away."""
+        if not (self.queues.policy(queue).protects_within_share and self.profile.tiers.sharers):
+            return {}
+        key = beyond_share, queue, self.ledger.usage_version
+        return self.memo(key, lambda: beyond_share(queue, self, self.member_order))
+
+    def member_order(self, pod: Pod) -> tuple[object, ...]:
+        """The order in which a gang's members are placed. In the end, `worker-2` comes before `worker-10`."""
+        index = _INDEX.search(pod.name)
+        ranks = [plugin.member_rank(pod) for plugin in self.profile.tiers.member_orders]
+        return ranks, int(index[0]) if index else -1, pod.created, pod.name
 
     def checks(self, pod: Pod, gang: Gang) -> Iterable[Check | Refusal]:
         return [verdict for plugin in self.profile.tiers.filters for verdict in plugin.checks(pod, gang, self)]

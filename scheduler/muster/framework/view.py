@@ -60,6 +60,10 @@ class View(ABC):
         """Why a pod must not be evicted, according to the plugins that have this switch on."""
 
     @abstractmethod
+    def may_protect(self, victim: Entry) -> bool:
+        """Whether its queue's policy lets what a tenant has put on the pod, such as a cooldown, protect it."""
+
+    @abstractmethod
     def checks(self, pod: Pod, gang: Gang) -> Iterable[Check | Refusal]:
         """What every filter says of a pod."""
 

@@ -22,3 +22,10 @@ def parse_duration(text: object) -> float:
                 raise InputError(f"{digits} is past the limit of {LONGEST_DURATION // 3600:.0f}h")
             return seconds
     raise InputError(f"{str(text)[:_LONGEST_TEXT]!r} is not a duration such as 90s or 1h30m")
+
+
+def format_duration(seconds: float) -> str:
+    """A duration as `parse_duration` reads it, such as `1h30m`."""
+    minutes, rest = divmod(seconds, 60)
+    parts = zip((*divmod(minutes, 60), rest), "hms", strict=True)
+    return "".join(f"{round(number, 3):g}{unit}" for number, unit in parts if number) or "0s"

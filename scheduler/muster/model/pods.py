@@ -12,6 +12,7 @@ from muster.model.rules import NO_RULES, Rules
 from muster.model.storage import PodVolume
 
 QUEUE_GATE = "scheduling.volcano.sh/queue-allocation-gate"
+SYSTEM_CLASSES = ("system-cluster-critical", "system-node-critical")
 
 
 class Shape(Struct, frozen=True, cache_hash=True, gc=False):
@@ -70,8 +71,12 @@ class Pod(Object, frozen=True, kw_only=True, gc=False):
     ready: bool = False
     has_run: bool = False
     bound_by_us: bool = False
+    placed_in: str = ""
+    """The queue in which we bound it, and to which it stays charged."""
     borrows: bool = False
     """It was lent reserved room, on the promise that it ends in time."""
+    lent_for: float | None = None
+    """The seconds in which it promised to end, whatever it or its PodGroup has said since."""
     has_turn: bool = False
     """Whether it was bound as part of a turn, which protects a gang that is larger than its queue's share."""
     supersedes: Time | None = None
@@ -88,6 +93,10 @@ class Pod(Object, frozen=True, kw_only=True, gc=False):
     @property
     def finished(self) -> bool:
         return self.phase is PodPhase.SUCCEEDED or self.phase is PodPhase.FAILED
+
+    @property
+    def is_critical(self) -> bool:
+        return self.priority_class in SYSTEM_CLASSES
 
     @property
     def role(self) -> str:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from muster.model.groups import VOLCANO
 from muster.model.objects import Object, Ref
+from muster.model.policy import NO_POLICY, QueuePolicy
 from muster.model.resources import NOTHING, Resources
 
 ROOT = "root"
@@ -43,11 +44,18 @@ class Queue(Object, frozen=True, kw_only=True, gc=False):
     node_group_limits: tuple[tuple[str, Resources], ...] = ()
     allowed_namespaces: frozenset[str] | None = None
     short_limit: float | None = None
+    policy: QueuePolicy = NO_POLICY
+    """What its own annotations state. `QueueTree.policy` adds what it inherits."""
+    policy_errors: tuple[str, ...] = ()
+    """What is wrong with each policy annotation that is left out of `policy`."""
     ignored: tuple[str, ...] = ()
     """Fields that it sets and that we do not implement."""
 
     state: str = ""
     status: QueueStatus = QueueStatus()
+
+    def allows(self, namespace: str) -> bool:
+        return self.allowed_namespaces is None or namespace in self.allowed_namespaces
 
     @property
     def ref(self) -> Ref:

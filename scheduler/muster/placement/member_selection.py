@@ -1,6 +1,5 @@
 """Which members of a gang to place next: its minimum, and after that one at a time."""
 
-import re
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
@@ -17,7 +16,6 @@ from muster.quota.eligibility import gang_refusal, member_refusal
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
 
-_INDEX = re.compile(r"[0-9]{1,9}$")
 _SHAPES_PUT_LAST = 3
 
 
@@ -134,11 +132,4 @@ class MemberSelector:
 
     def _rank(self, entry: Entry) -> tuple[object, ...]:
         """Those for whom room is held come first."""
-        return not entry.holds_room, *member_order(entry.pod, self._view)
-
-
-def member_order(pod: Pod, view: SchedulerView) -> tuple[object, ...]:
-    """The order in which a gang's members are placed. In the end, `worker-2` comes before `worker-10`."""
-    index = _INDEX.search(pod.name)
-    ranks = [plugin.member_rank(pod) for plugin in view.profile.tiers.member_orders]
-    return ranks, int(index[0]) if index else -1, pod.created, pod.name
+        return not entry.holds_room, *self._view.member_order(entry.pod)

@@ -55,7 +55,7 @@ def _queue_refusal(branch: Branch, gang: Gang, view: SchedulerView) -> tuple[str
     for queue in (each.queue for each in branch.lineage()):
         if queue.state not in ("", OPEN):
             return "closed-queue", f"Queue {queue.name} is {queue.state}, and starts nothing new."
-        if queue.allowed_namespaces is not None and gang.key.namespace not in queue.allowed_namespaces:
+        if not queue.allows(gang.key.namespace):
             return "namespace", f"Queue {queue.name} does not allow the namespace {gang.key.namespace}."
     return "", ""
 

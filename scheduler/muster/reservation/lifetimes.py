@@ -40,10 +40,12 @@ def outlook(rows: Slots, view: SchedulerView) -> Outlook:
     started = np.fmin(table["started"][rows], now)
     ends = started + np.minimum(table["limit"][rows], table.of_gang("estimate", rows))
     ends[ends <= now] = np.inf
+    deadlines = table.of_gang("deadline", rows)
+    ends = np.minimum(ends, np.where(deadlines > now, deadlines, np.inf))
     unknown, unusual_at = np.isinf(ends), started + view.state.run_lengths.unusual_age()
     doubtful, reviews = unknown & (unusual_at <= now), np.where(unknown, unusual_at, ends)
     if (leaving := state == LEAVING).any():
-        stops = np.where(np.isnan(due), now + table["grace"][rows], due)[leaving]
+        stops = np.where(np.isnan(due), now + table.grace(rows), due)[leaving]
         slow = stops > now + SLOW_TO_STOP
         ends[leaving], doubtful[leaving] = np.maximum(stops, now), slow
         reviews[leaving] = stops + np.where(slow, -SLOW_TO_STOP, TERMINATION_SLACK)
@@ -88,7 +90,8 @@ class FinishingPods:
         chosen = (state == RESERVED) & table.in_gangs(yielding, rows)
         if running:
             others = ~table.in_gangs([gang, FOREIGN], rows)
-            chosen |= (state == LEAVING) | ((state >= ASSUMED) & others & ~table["always"][rows])
+            will_end = ~table["always"][rows] | table.of_gang("time_limited", rows)
+            chosen |= (state == LEAVING) | ((state >= ASSUMED) & others & will_end)
         rows = rows[chosen]
         self._candidates = Candidates(view, rows, outlook(rows, view).ranks, table.sizes(rows))
 

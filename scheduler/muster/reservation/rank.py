@@ -7,9 +7,9 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from muster.eviction.disruption_budgets import has_budget
 from muster.eviction.planning import SLOW_TO_STOP
 from muster.framework.profile import PREEMPTABLE
+from muster.framework.protection import has_budget
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.pods import Pod
 from muster.model.resources import NOTHING, PODS, Resources
@@ -136,7 +136,9 @@ def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: SchedulerVi
         return True
     if hold.state is State.HELD:
         return False
-    if gang.incomplete or (own and own.state is State.HELD and own.terms is HoldTerms.FIRM):
+    if (gang.incomplete and not gang.has_grown_with(members)) or (
+        own and own.state is State.HELD and own.terms is HoldTerms.FIRM
+    ):
         return True
     if hold.terms is HoldTerms.DISTANT and run_length(gang, members) == inf:
         return True
@@ -195,7 +197,7 @@ def ends_in_time(gang: Gang, members: Sequence[Pod], holder: Gang, view: Schedul
     start = holder.hold.start if holder.hold else None
     if start is None or view.now + run_length(gang, members) > start:
         return False
-    return all(_can_be_evicted(Entry(pod, State.BOUND, gang=gang.key), view) for pod in members)
+    return all(_can_be_evicted(pod, gang, view) for pod in members)
 
 
 def run_length(gang: Gang, members: Sequence[Pod]) -> float:
@@ -214,10 +216,13 @@ def is_larger_than_share(queue: str, asked: Resources, view: SchedulerView) -> b
     return any(amount > share[name] for name, amount in asked.items() if name in share)
 
 
-def _can_be_evicted(entry: Entry, view: SchedulerView) -> bool:
-    pod, gang = entry.pod, view.gang_of(entry)
-    limit = gang.run_limit(pod) if gang else None
-    if pod.grace > SLOW_TO_STOP or pod.cooldown > (limit or 0) or has_budget(pod, view):
+def _can_be_evicted(pod: Pod, gang: Gang, view: SchedulerView) -> bool:
+    limit, entry = gang.run_limit(pod), Entry(pod, State.BOUND, gang=gang.key)
+    if gang.grace(pod) > SLOW_TO_STOP:
+        return False
+    if limit == gang.policy.max_run_time and view.settings.evict:
+        return True  # Nothing protects it from its queue's time limit.
+    if max(pod.cooldown, gang.policy.min_run_time) > (limit or 0) or has_budget(pod, view):
         return False
     # With evictions turned off, only the kubelet can stop it, at its deadline.
     return view.veto(entry, PREEMPTABLE) is None and (view.settings.evict or pod.run_limit == limit)

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import chain
+from math import inf
 from typing import NamedTuple
 
 from muster.model.groups import PodGroup, Replaces
 from muster.model.jobs import TaskTemplate
 from muster.model.objects import Ref, Time
 from muster.model.pods import Pod, PodPhase
+from muster.model.policy import NO_POLICY, QueuePolicy
 from muster.model.refusals import Refusal
 from muster.model.resources import NOTHING, Resources, Tally
 from muster.model.rules import NodeAccess
@@ -77,6 +79,16 @@ class Account:
         return sum(owed[resource] for owed in self.owed.values())
 
 
+class HoldSource(IntEnum):
+    """Where a hold comes from. The next session checks one that it has not planned itself."""
+
+    PLAN = 0
+    RECORD = 1
+    """The annotation `muster/hold`, which the last leader wrote, or a tenant."""
+    VACANCY = 2
+    """The gang's members were lost, and its controller has made others."""
+
+
 class HoldTerms(IntEnum):
     """Whom a hold keeps off its room."""
 
@@ -103,6 +115,7 @@ class Hold:
     """Whether no pod is in the way of a reservation any more."""
     recorded: tuple[str, ...] = ()
     """The nodes that the last leader held, until they are held again."""
+    source: HoldSource = HoldSource.PLAN
 
 
 @dataclass(eq=False, slots=True)
@@ -112,6 +125,9 @@ class Gang:
     key: GangKey
     group: PodGroup | None = None
     queue: str = ""
+    is_charged: bool = False
+    """Whether it has members on nodes that keep it in `queue`, whatever its objects say."""
+    policy: QueuePolicy = NO_POLICY
     priority: int = 0
     created: Time = 0.0
     accounts: tuple[Account, ...] = ()
@@ -233,6 +249,11 @@ class Gang:
         scheduled = self.run.scheduled_minimum
         return not (self.group and scheduled and self.group.minimum.exceeds(scheduled))
 
+    def has_grown_with(self, members: Sequence[Pod]) -> bool:
+        """Whether these members would take more than the lost ones did. Only true replacements go before others."""
+        size = self.run.size
+        return bool(size and Tally.of([self.used, *(pod.shape.requests for pod in members)]).beyond(size))
+
     @property
     def has_bound_member(self) -> bool:
         return any(entry.state is BOUND for entry in self.placed.values())
@@ -256,5 +277,20 @@ class Gang:
         return [entry.node for entry in self.held_entries()] or (self.hold.recorded if self.hold else ())
 
     def run_limit(self, pod: Pod) -> float | None:
-        limits = pod.run_limit, self.group.run_estimate if self.group else None
-        return min((limit for limit in limits if limit is not None), default=None)
+        """How long the member runs at most, if it, its PodGroup or its queue states that."""
+        limits = pod.run_limit, pod.lent_for, self.group.run_estimate if self.group else None, self.policy.max_run_time
+        return min((limit for limit in limits if limit is not None and limit < inf), default=None)
+
+    def grace(self, pod: Pod) -> float:
+        """How long the member may take to stop if we evict it."""
+        return min(pod.grace, self.policy.max_grace_period)
+
+    @property
+    def deadline(self) -> Time:
+        """When its queue's time limit stops it. It is infinite without a limit, and until a member has started."""
+        return (self.run.began or inf) + self.policy.max_run_time
+
+    @property
+    def spared_until(self) -> Time:
+        """When it will have had its queue's minimum run time. With one, it is infinite until a member has started."""
+        return (self.run.began or inf) + self.policy.min_run_time if self.policy.min_run_time else 0.0

@@ -9,7 +9,7 @@ from muster.model.pods import Shape
 from muster.model.refusals import Change, Cure
 from muster.model.resources import NOTHING, Resources, Tally
 from muster.state.entries import Entry, GangKey, State
-from muster.state.gangs import Account, Gang, Hold, HoldTerms
+from muster.state.gangs import Account, Gang, Hold, HoldSource, HoldTerms
 from muster.state.ledger import Ledger
 from muster.state.rate_limit import RateLimit
 
@@ -95,10 +95,11 @@ class Holds:
             self.improvable.pop(gang.key, None)
             self._recount(gang)
 
-    def restore(self, gang: Gang, record: HoldRecord) -> None:
-        """Takes over the last leader's record. The next session plans the hold again, and drops it if that fails."""
+    def restore(self, gang: Gang, record: HoldRecord, source: HoldSource) -> None:
+        """Takes over a record of held room. The next session checks it and plans it again, or else drops it."""
         if record.kind == "eviction" or record.nodes:
-            gang.hold = Hold(State.HELD if record.kind == "eviction" else State.RESERVED, recorded=record.nodes)
+            state = State.HELD if record.kind == "eviction" else State.RESERVED
+            gang.hold = Hold(state, recorded=record.nodes, source=source)
             self._gangs[gang.key] = gang
             self._recount(gang)
 

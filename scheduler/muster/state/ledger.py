@@ -144,6 +144,12 @@ class Ledger:
             account.gangs[gang.key] = gang
         self._count_gang(gang, 1)
 
+    def note_policy(self, gang: Gang) -> None:
+        """The gang's policy has changed, or what follows from it: when the gang ends, or whether it may be evicted."""
+        self.pods.note_gang(gang)
+        self.version, self.usage_version = self.version + 1, self.usage_version + 1
+        self.changed_nodes.update(entry.node for entry in gang.placed.values())
+
     def _count_gang(self, gang: Gang, sign: int) -> None:
         self._count_debt(gang, sign)
         for account in gang.accounts:

@@ -34,8 +34,9 @@ class PodTable:
             slot=int, gang=int, state=int, started=float, limit=float, grace=float, due=float, always=bool, marked=bool
         )
         self.gangs: Rows[GangKey] = Rows(
-            queue=int, namespace=int, priority=int, surplus=bool, broken=bool, estimate=float, marked=bool
-        )
+            queue=int, namespace=int, priority=int, surplus=bool, broken=bool, estimate=float, marked=bool,
+            max_grace=float, spared_until=float, deadline=float, time_limited=bool,
+        )  # fmt: skip
         self._entries: dict[str, Entry] = {}
         self._resources: frozenset[str] = frozenset()
         self._changed: dict[str, Entry | None] = {}
@@ -83,6 +84,10 @@ class PodTable:
     def of_gang(self, field: str, rows: Slots | slice = slice(None)) -> NDArray[Any]:
         """A field of each pod's gang."""
         return self.gangs[field].take(self._pods["gang"][rows])
+
+    def grace(self, rows: Slots) -> NDArray[np.float64]:
+        """How long each of these pods may take to stop if we evict it."""
+        return np.minimum(self._pods["grace"][rows], self.of_gang("max_grace", rows))  # type: ignore[no-any-return]
 
     def in_gangs(self, gangs: Iterable[Gang], rows: Slots | slice = slice(None)) -> Mask:
         chosen = np.zeros(len(self.gangs["live"]), np.bool_)
@@ -132,7 +137,7 @@ class PodTable:
             self.gangs.row(key),
             entry.state,
             nan if pod.started is None else pod.started,
-            inf if pod.run_limit is None else pod.run_limit,
+            min(inf if limit is None else limit for limit in (pod.run_limit, pod.lent_for)),
             pod.grace,
             nan if pod.deletion_timestamp is None else pod.deletion_timestamp,
             pod.restarts_always,
@@ -149,7 +154,10 @@ class PodTable:
     def _put_gang(self, gang: Gang) -> None:
         group = gang.group
         surplus = len(gang.placed) + gang.succeeded > gang.min_member
-        estimate = group.run_estimate if group and group.run_estimate is not None else inf
+        policy = gang.policy
+        estimate = min(group.run_estimate if group and group.run_estimate is not None else inf, policy.max_run_time)
         marked = group is not None and not group.preemptable
         place = self.queues[gang.queue], self.namespaces[gang.key.namespace]
-        self.gangs.put(gang.key, (*place, gang.priority, surplus, bool(gang.short()), estimate, marked), NOTHING)
+        limits = policy.max_grace_period, gang.spared_until, gang.deadline, policy.max_run_time < inf
+        values = *place, gang.priority, surplus, bool(gang.short()), estimate, marked, *limits
+        self.gangs.put(gang.key, values, NOTHING)

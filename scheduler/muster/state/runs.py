@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from muster.model.groups import GroupPhase, Minimum, PodGroup
 from muster.model.objects import Time
+from muster.model.resources import NOTHING, Resources
 
 _ADMITTED = (GroupPhase.INQUEUE, GroupPhase.RUNNING, GroupPhase.UNKNOWN)
 _SCHEDULED = (GroupPhase.RUNNING, GroupPhase.UNKNOWN, GroupPhase.COMPLETED)
@@ -22,10 +23,18 @@ class GangRun:
     """Whether its minimum of members have all run."""
     last_start: Time = 0.0
     """When it last started, in whole seconds. No two runs of a gang have the same."""
+    began: Time | None = None
+    """When a kubelet started its first member. It is kept only if its queue's policy times runs."""
+    first_began: Time | None = None
+    """The same for the first of its runs that we have timed."""
+    size: Resources = NOTHING
+    """The most that its placed members have taken, in this run or else in the last. It is empty if that is unknown."""
     last_active: Time = 0.0
     """When a member last stopped waiting, or was deleted."""
     status_restored: bool = False
     """Whether we have read what its PodGroup records, since we began to lead."""
+    inherited: bool = False
+    """Whether it was there when we began to lead. Otherwise no earlier leader can have written its records."""
 
     def admit(self, now: Time) -> None:
         self.admitted = self.admitted or now
@@ -44,9 +53,22 @@ class GangRun:
     def start(self, now: Time) -> None:
         self.started, self.last_start = True, max(now // 1, self.last_start + 1)
 
+    def time_from(self, began: Time | None) -> None:
+        self.began, self.first_began = began, self.first_began or began
+
+    def note_size(self, used: Resources) -> None:
+        if more := used.beyond(self.size):
+            self.size = self.size.plus(more)
+
+    def forget_size(self) -> None:
+        self.size = NOTHING
+
+    def inherit(self) -> None:
+        self.inherited = True
+
     def restart(self) -> None:
         """None of its members is bound, so those that are placed next must start together again."""
-        self.started = False
+        self.started, self.began = False, None
 
     def end(self) -> None:
         """No member is live. If the gang has run, its next pods are admitted anew."""
@@ -54,7 +76,7 @@ class GangRun:
             self.admitted = None
         self.started = self.was_scheduled = False
 
-    def restore(self, group: PodGroup | None, superseded: Time) -> None:
+    def restore(self, group: PodGroup | None, superseded: Time, now: Time) -> None:
         """Takes over what the last leader, or another scheduler, recorded on the PodGroup.
 
         A leader can crash between its binds and its report, and then the recorded start is that of an earlier run.
@@ -66,8 +88,9 @@ class GangRun:
             self.last_start = max(self.last_start, group.started or 0.0, superseded)
             self.was_scheduled = group.status.phase in _SCHEDULED
             self.scheduled_minimum = group.scheduled_minimum or self.scheduled_minimum
-            self.admitted = (group.admitted or group.created) if group.status.phase in _ADMITTED else None
+            self.admitted = min(group.admitted or group.created, now) if group.status.phase in _ADMITTED else None
 
     def await_restore(self) -> None:
         """Someone else may write the PodGroup from now on, so it is read again before we next decide."""
-        self.status_restored = self.started = False
+        self.status_restored = self.inherited = self.started = False
+        self.began = None

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, TypeVar, cast
 
 from muster.model.charges import is_model, is_scoped
 from muster.model.limits import QUEUE_DEPTH
+from muster.model.policy import QueuePolicy
 from muster.model.queues import ROOT, Queue
 from muster.model.resources import GPU, NOTHING, SATURATED, Resources, Tally, format_quantity
 
@@ -84,6 +86,12 @@ class QueueTree:
         branch = self._branches.get(name)
         return [each.name for each in branch.lineage()] if branch else [name, ROOT]
 
+    def policy(self, name: str) -> QueuePolicy:
+        """The strictest of the policies of the queue and its ancestors. A missing queue has the root's."""
+        branch = self._branches.get(name, self.root)
+        policies = (each.queue.policy for each in branch.lineage())
+        return self.cached(branch, lambda: reduce(QueuePolicy.strictest, policies))
+
     def limited(self, name: str) -> list[Branch]:
         """The queue and those of its ancestors that state a capability."""
         lineage = self._branches[name].lineage()
@@ -94,6 +102,7 @@ class QueueTree:
         queue = branch.queue
         branch.warnings += (f"{name} is not implemented, and has no effect." for name in queue.ignored)
         branch.warnings += self._unknown_models(queue)
+        branch.warnings += (f"{error}. The annotation has no effect." for error in queue.policy_errors)
         branch.problem = self._problem(queue)
         if branch is self.root:
             return

@@ -11,6 +11,7 @@ from muster.codec.annotations import HOLD
 from muster.codec.groups import encode_hold, encode_records, encode_status
 from muster.engine.binding import Binder
 from muster.engine.context import Context
+from muster.engine.gang_membership import claims_system_class
 from muster.engine.status.blame import with_holders
 from muster.engine.status.podgroup_status import desired_group, hold_record, lost_members, with_reservation
 from muster.engine.status.queue_status import NUMBERS_INTERVAL, QueueStatusUpdater
@@ -173,7 +174,7 @@ class StatusUpdater:
         context = self._context
         desired = desired_group(gang, group, written.refusal, written.message)
         self._queues.count(gang.key, gang.queue, desired.status.phase)
-        self._warn(group, written)
+        self._warn(gang, group, written)
         worded = written.waiting_since is None or written.refusal is not None
         if desired == group:
             written.group = group
@@ -198,10 +199,14 @@ class StatusUpdater:
             last = replace(last, version=desired.version)
         return desired == last
 
-    def _warn(self, group: PodGroup, written: _LastWritten) -> None:
+    def _warn(self, gang: Gang, group: PodGroup, written: _LastWritten) -> None:
         warning = ""
         if group.priority_class and not self._context.state.catalog.get(PriorityClass, group.priority_class):
             warning = f"spec.priorityClassName: {group.priority_class} does not exist, and has no effect."
+        elif group.queue not in ("", "default", gang.queue):
+            warning = f"spec.queue: the gang stays in queue {gang.queue} for as long as it has members on nodes."
+        elif claims_system_class(gang) and gang.size and not any(entry.pod.is_critical for entry in gang.members()):
+            warning = f"spec.priorityClassName: {group.priority_class} has no effect unless the pods name it too."
         elif group.topology and not group.topology.is_enforced and not self._context.profile.tiers.topology_enabled:
             warning = "Its soft networkTopology needs the network-topology-aware plugin, which is not configured."
         if warning and warning != written.warned:

@@ -9,7 +9,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from muster.codec.annotations import BORROWS, HAS_TURN
+from muster.codec.pods import decode_bind_records
 from muster.engine.engine import Engine
 from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Synced
 from muster.framework.intents import Bind, Evict, Intent, Log, Patch, Read, WakeAt
@@ -146,17 +146,7 @@ class SimulatedCluster:
         match request:
             case Bind(node=node, annotations=annotations, dry_run=False):
                 running = replace(pod, node=node, phase=PodPhase.RUNNING, started=self.now)
-                self._put(
-                    job_run,
-                    replace(
-                        running,
-                        ready=True,
-                        has_run=True,
-                        bound_by_us=True,
-                        borrows=BORROWS in annotations,
-                        has_turn=HAS_TURN in annotations,
-                    ),
-                )
+                self._put(job_run, replace(running, ready=True, has_run=True, **decode_bind_records(annotations)))
                 self._count_bound(job_run, running)
             case Evict() if pod.deletion_timestamp is None:
                 self._evict(job_run, pod)
@@ -229,6 +219,6 @@ class SimulatedCluster:
             self._put(
                 job_run,
                 replace(
-                    fresh, phase=PodPhase.PENDING, ready=False, has_run=False, borrows=False, has_turn=False, hold=None
+                    fresh, phase=PodPhase.PENDING, ready=False, has_run=False, hold=None, **decode_bind_records({})
                 ),
             )
