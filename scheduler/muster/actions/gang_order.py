@@ -13,7 +13,6 @@ from muster.framework.points import Rank
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.refusals import Refusal, RefusalKind
 from muster.placement.member_selection import MemberSelector
-from muster.reservation.rank import run_length
 from muster.state.entries import GangKey
 from muster.state.gangs import Gang
 from muster.state.nodes import Slots
@@ -180,7 +179,7 @@ class ShortestFirst:
                 self.add(gang)
 
     def add(self, gang: Gang) -> None:
-        length = min((run_length(gang, [entry.pod]) for entry in gang.waiting.values()), default=inf)
+        length = min((gang.run_length([entry.pod]) for entry in gang.waiting.values()), default=inf)
         if length < inf and gang.run.admitted is not None:
             heapq.heappush(self._heap, (length, gang.created, gang.key))
 

@@ -13,6 +13,10 @@ Kubeconfig = Annotated[
     ),
 ]
 Context = Annotated[str | None, typer.Option("--context", help="The kubeconfig context to use.")]
+Namespace = Annotated[
+    str | None, typer.Option("--namespace", "-n", help="Where to look. Default: the context's namespace.")
+]
+AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")]
 
 CONFIGMAP = "volcano-system/volcano-scheduler-configmap"
 ConfigMap = Annotated[

@@ -60,6 +60,25 @@ async def take_snapshot(api: "ApiClient", configmap: str) -> "Snapshot":
         return await read_cluster(api, *split_configmap(configmap), advance)
 
 
+async def take_allowed_snapshot(
+    api: "ApiClient", configmap: str, namespace: str | None, everywhere: bool
+) -> tuple["Snapshot", str, bool]:
+    """Returns a snapshot, the namespace to look in, and whether the snapshot covers the whole cluster."""
+    from muster.explain.reading import read_namespace
+    from muster.kube.client import ApiError
+
+    namespace = namespace or api.namespace
+    try:
+        return await take_snapshot(api, configmap), namespace, True
+    except ApiError as error:
+        if error.reply.status != 403 or everywhere:
+            raise
+        refused = error.reply.error_body().get("details", {}).get("kind", "everything")
+    part = await read_namespace(api, namespace)
+    part.notes.append(f"You may not list {refused} across the cluster, so this is what the scheduler last wrote.")
+    return part, namespace, False
+
+
 def load_or_take_snapshot(
     file: Path | None, kubeconfig: Path | None, context: str | None, configmap: str
 ) -> "Snapshot":

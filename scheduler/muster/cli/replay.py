@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 from rich import box
 from rich.console import Console
 from rich.progress import Progress, TextColumn
@@ -23,7 +24,7 @@ from muster.model.limits import CONFIGURATION_BYTES
 from muster.model.objects import Ref
 from muster.profile import parse
 from muster.profile.documents import load
-from muster.sim.replay import openb, report, workload_file
+from muster.sim.replay import openb, report, swf, workload_file
 from muster.sim.replay.capture import capture
 from muster.sim.replay.meter import Meter
 from muster.sim.replay.results import Results, measure
@@ -41,10 +42,16 @@ def read_work(source: Path, nodes: Path | None, is_snapshot: bool) -> tuple[Work
         return openb.read(nodes, source) if nodes else workload_file.read(source), {}
     snapshot = Snapshot.load(source)
     unreadable: list[tuple[Ref, str]] = []
-    workload = capture(list(snapshot.objects(unreadable)), snapshot.time)
+    workload = replace(capture(list(snapshot.objects(unreadable)), snapshot.time), usage=snapshot.usage)
     profile, notes = runnable_profile(snapshot.configuration, snapshot.last_good_configuration)
     _warn(source, [*snapshot.notes, *notes, *(f"{ref} is left out: it {why}" for ref, why in unreadable)])
     return workload, {_OWN: profile}
+
+
+def read_log(path: Path) -> Workload:
+    workload, warnings = swf.read(path)
+    _warn(path, warnings)
+    return workload
 
 
 def read_profiles(files: Sequence[str], taken: Collection[str]) -> dict[str, Profile]:

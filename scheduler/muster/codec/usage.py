@@ -11,7 +11,7 @@ import msgspec
 
 from muster.codec.fields import Json
 from muster.model.errors import InputError
-from muster.model.limits import LATEST_TIME
+from muster.model.limits import LATEST_TIME, LONGEST_DURATION
 from muster.model.usage import OTHERS, Consumer, UsageRecord, UsageTable, add_to, day_of
 
 KEY = "usage.json.gz"
@@ -39,6 +39,7 @@ class _Stored(_Versioned):
     time: Annotated[float, msgspec.Meta(ge=0, le=LATEST_TIME)]
     days: dict[Annotated[int, msgspec.Meta(ge=0, le=day_of(LATEST_TIME))], _Rows]
     rates: _Rows = []
+    runs: dict[str, tuple[Annotated[float, msgspec.Meta(ge=0, le=LONGEST_DURATION)], ...]] = {}
 
 
 def encode(record: UsageRecord) -> str:
@@ -46,7 +47,8 @@ def encode(record: UsageRecord) -> str:
     most = _MOST_ROWS
     while True:
         days = {day: _rows(table, most) for day, table in record.days.items()}
-        stored = _Stored(VERSION, record.time, days, _rows(record.rates, most))
+        runs = dict(list(record.runs.items())[-most:]) if most else {}
+        stored = _Stored(VERSION, record.time, days, _rows(record.rates, most), runs)
         packed = gzip.compress(msgspec.json.encode(stored), compresslevel=6, mtime=0)
         if len(packed) <= MOST_BYTES or not most:
             return base64.b64encode(packed).decode()
@@ -63,11 +65,11 @@ def decode(text: str) -> UsageRecord:
     except (ValueError, OSError, EOFError, RecursionError, zlib.error, msgspec.DecodeError) as error:
         raise InputError(f"is damaged: {error!s:.200}") from None
     days = {day: _table(rows) for day, rows in stored.days.items()}
-    return UsageRecord(time=stored.time, days=days, rates=_table(stored.rates))
+    return UsageRecord(time=stored.time, days=days, rates=_table(stored.rates), runs=stored.runs)
 
 
-def decode_configmap(body: Json) -> UsageRecord:
-    if (text := (body.get("binaryData") or {}).get(KEY)) is None:
+def decode_configmap(configmap: Json) -> UsageRecord:
+    if (text := (configmap.get("binaryData") or {}).get(KEY)) is None:
         raise InputError(f"is damaged: binaryData has no key {KEY}")
     return decode(text)
 

@@ -15,7 +15,6 @@ from muster.framework.intents import BOUND_BY_MUSTER, Bind, Create, Log, Patch, 
 from muster.model.durations import format_duration
 from muster.model.objects import Labels, Ref, Time
 from muster.model.refusals import Change, Reason, Refusal
-from muster.reservation.rank import run_length
 from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang
 
@@ -68,7 +67,7 @@ class Binder:
         gang.is_charged = True
         marks = {PLACED_IN: gang.queue, HAS_TURN: "true"} if placed.has_turn else {PLACED_IN: gang.queue}
         if placed.borrows:
-            length = run_length(gang, [entry.pod for entry in self._assumed(placed.members)])
+            length = gang.run_length(entry.pod for entry in self._assumed(placed.members))
             marks |= {BORROWS: "true", LENT_FOR: format_duration(length)}
         commit = _Commit(gang, placed.members, marks, context.now + PREPARE_LIMIT, is_minimum, Preparation(context))
         self._commits.setdefault(gang.key, []).append(commit)

@@ -21,6 +21,7 @@ from muster.model.queues import Queue
 from muster.model.refusals import Change
 from muster.model.topology import HyperNode
 from muster.state.entries import ASSUMED, BOUND, FINISHED, LEAVING, WAITING, Entry, GangKey
+from muster.state.gangs import Gang
 
 TOMBSTONE_SECONDS = 600.0
 TOMBSTONES = 20_000
@@ -161,12 +162,18 @@ class EventHandlers:
             and before.pod.started
             and not (entry and entry.state is BOUND)
         ):
-            now = self._context.now
-            self._context.state.run_lengths.note(before.gang, now - before.pod.started, now)
+            self._note_run(self._ledger.gangs[before.gang], before.pod, before.pod.started)
         self.membership.follow(before, entry)
         self.vacancies.follow(before, entry)
         if before and before.node and not (entry and entry.takes_room):
             self._ledger.nodes.vacate(before.node)
+
+    def _note_run(self, gang: Gang, pod: Pod, started: Time) -> None:
+        """Learns from a pod that has ended. One that we evict does not come here, since it is leaving already."""
+        state, now = self._context.state, self._context.now
+        state.run_lengths.note(gang.key, now - started, now)
+        if not gang.placed:
+            state.usage.lengths.note(gang, pod, max(now - started, 0.0))
 
     def _note_changes(self, before: Entry | None, entry: Entry | None) -> None:
         was = _presence(before)

@@ -14,6 +14,7 @@ from muster.explain.pruning import JOB
 from muster.explain.remedies import Remedy, RemedySearch
 from muster.explain.shortfall import find_shortfall
 from muster.explain.snapshot import Snapshot
+from muster.explain.starts import Start, find_starts
 from muster.explain.subjects import GROUPS, POD, Subject, has_fixed_size, owned_by
 from muster.framework.plugin import suggestion
 from muster.model.groups import PodGroup
@@ -29,6 +30,7 @@ from muster.state.gangs import Gang
 PLACED, FINISHED, NO_PODS, OTHER_SCHEDULER = "placed", "finished", "no-pods", "other-scheduler"
 SHORT = "short"
 
+_START_BUDGET_S = 3.0
 _ENDED_JOBS = ("Completed", "Failed", "Terminated", "Aborted")
 _PREDICTION_MESSAGES = {
     Prediction.PLACED: "Nothing blocks it: muster would place it now.",
@@ -85,6 +87,7 @@ class Explanation(Struct, kw_only=True, rename="camel"):
     line: QueuePosition | None = None
     reserved_nodes: list[str] = []
     estimated_start: str | None = None
+    expected_start: Start | None = None
     suggestions: list[Remedy] = []
     recorded: str | None = None
     notes: list[str] = []
@@ -107,7 +110,7 @@ def explain(subject: Subject, snapshot: Snapshot, loaded: LoadedEngine, whole_cl
     entry, gang = _locate(subject, snapshot, engine)
     if gang:
         explanation.gang = _gang_summary(gang)
-    written = _recorded_condition(entry, gang)
+    written = recorded_condition(entry, gang)
     job = (subject.body.get("status") or {}).get("state") or {} if (ref.api_version, ref.kind) == JOB else {}
     explanation.recorded = written[1] if written else job.get("message") or None
     if error := next((text for each, text in loaded.unreadable if each.uid == ref.uid), ""):
@@ -147,7 +150,7 @@ def _gang_summary(gang: Gang) -> GangSummary:
     return GangSummary(gang.key.name, gang.queue, gang.priority, gang.min_member, bound, len(gang.waiting), since)
 
 
-def _recorded_condition(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
+def recorded_condition(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:
     """Returns the reason and the message that the cluster's scheduler has written on the pods or the group."""
     entries = [entry] if entry else gang.waiting.values() if gang else []
     if of_pod := next((each.pod.scheduled_condition for each in entries if each.pod.scheduled_condition), None):
@@ -218,6 +221,9 @@ def _run_engine(explanation: Explanation, pod: Pod | None, gang: Gang, engine: E
     if not own:
         _add_numbers(explanation, predicted, refusal)
         explanation.suggestions = search.remedies(result)
+        if not refusal.kind.needs_other_nodes:
+            starts, notes = find_starts(engine, now, _START_BUDGET_S, only={gang.key})
+            explanation.expected_start, explanation.notes = starts.get(gang.key), [*explanation.notes, *notes]
 
 
 def _add_shortfall(explanation: Explanation, gang: Gang, engine: Engine, now: Time) -> None:

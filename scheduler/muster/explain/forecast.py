@@ -40,6 +40,13 @@ class Prediction(StrEnum):
     """Pods that still run would be evicted for it."""
 
 
+_PREDICTION_MESSAGES = {
+    Prediction.PLACED: "It fits now, and is waiting only for its scheduler.",
+    Prediction.ADMITTED: "It has no pods yet, and would be admitted now.",
+    Prediction.EVICTS: "Running pods would be evicted to make room for it.",
+}
+
+
 @dataclass(frozen=True)
 class HolderUsage:
     """How much one gang uses of the resource that another gang lacks."""
@@ -83,6 +90,12 @@ class GangForecast:
     reserved: tuple[str, ...]
     """This lists the node of each member for which room is held."""
     estimated_start: Time | None
+
+    def reason_and_message(self) -> tuple[str, str]:
+        """Says in a word, and in full, what it waits for."""
+        if self.refusal is None:
+            return "Fits", _PREDICTION_MESSAGES[self.prediction]
+        return self.refusal.reason, _PREDICTION_MESSAGES.get(self.prediction) or self.refusal.message()
 
 
 @contextlib.contextmanager

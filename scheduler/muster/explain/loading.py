@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from muster.engine.engine import Engine
-from muster.engine.events import Configured, Gone, Seen, Synced
+from muster.engine.events import Configured, Gone, Seen, Synced, UsageRestored
 from muster.explain.configuration import runnable_profile
 from muster.explain.snapshot import Snapshot
 from muster.model.objects import Ref
@@ -36,5 +36,7 @@ def load_engine(snapshot: Snapshot, settings: Settings | None = None) -> LoadedE
             engine.apply(Gone(owner), now)
     if not catalog.get(Queue, default):  # Both muster and Volcano create it when they start.
         engine.apply(Seen(Queue(name=default, uid=f"queue/{default}")), now)
+    if snapshot.usage:
+        engine.apply(UsageRestored(snapshot.usage), now)
     engine.apply(Synced(True), now)
     return LoadedEngine(engine, [*snapshot.notes, *notes], unreadable)

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from muster.codec.fields import Json
 from muster.codec.kind import KindName
@@ -16,6 +17,9 @@ from muster.explain import pruning
 from muster.explain.snapshot import Snapshot
 from muster.kube.client import ApiClient, ApiError
 from muster.kube.configmaps import ConfigurationMaps
+from muster.kube.usage_store import UsageStore
+from muster.model.errors import InputError
+from muster.model.usage import USAGE_CONFIGMAP
 
 Progress = Callable[[int], None]
 """This is called with the number of objects in each page that has been read."""
@@ -38,7 +42,8 @@ async def gather_in_order(work: Iterable[Awaitable[_T]]) -> list[_T]:
 async def read_cluster(api: ApiClient, namespace: str, configmap: str, progress: Progress = lambda _: None) -> Snapshot:
     snapshot = Snapshot(time.time(), {kind: [] for kind in SNAPSHOT_KINDS})
     listings = [_read_kind(api, kind, "", snapshot, progress) for kind in SNAPSHOT_KINDS]
-    await gather_in_order([*listings, _read_configuration(api, namespace, configmap, snapshot)])
+    stored = _read_configuration(api, namespace, configmap, snapshot), _read_usage(api, namespace, snapshot)
+    await gather_in_order([*listings, *stored])
     snapshot.notes.sort()
     return snapshot
 
@@ -87,3 +92,15 @@ async def _read_configuration(api: ApiClient, namespace: str, name: str, into: S
     if maps.edited.text is None:
         lack = "does not exist" if maps.edited.data is None else f"has no key {CONFIGURATION_KEYS[0]}"
         into.notes.append(f"The {source} {lack}, so the {maps.fallback_name} configuration is assumed.")
+
+
+async def _read_usage(api: ApiClient, namespace: str, into: Snapshot) -> None:
+    store = UsageStore(api, namespace, USAGE_CONFIGMAP)
+    try:
+        if record := await store.read(store.current):
+            into.usage = replace(record, days={})
+    except InputError as error:
+        into.notes.append(f"{store.describe(store.current)} {error.line()}. Past use is left out.")
+    except ApiError as error:
+        if error.reply.status != 403:
+            raise

@@ -10,14 +10,17 @@ from typing import Any, Self
 
 import msgspec
 
-from muster.codec.fields import Json, format_time, parse_time
+from muster.codec.fields import Json, format_time, named, parse_time
 from muster.codec.kind import KindName
 from muster.codec.kinds import KINDS, SNAPSHOT_KINDS
+from muster.codec.usage import decode as decode_usage
+from muster.codec.usage import encode as encode_usage
 from muster.explain.configuration import without_credentials
 from muster.explain.pruning import prune
 from muster.files import chunks, decode
 from muster.model.errors import InputError, MusterError
 from muster.model.objects import Object, Ref, Time
+from muster.model.usage import UsageRecord
 
 FORMAT = "muster-snapshot"
 VERSION = 1
@@ -39,6 +42,7 @@ class _File(msgspec.Struct, rename="camel"):
     objects: list[_Listing]
     last_good_configuration: str | None = None
     notes: list[str] = []
+    usage: str | None = None
 
 
 @dataclass
@@ -51,6 +55,8 @@ class Snapshot:
     """This is the daemon's saved copy, which it runs on while the configuration is invalid."""
     notes: list[str] = field(default_factory=list)
     """These say what could not be read."""
+    usage: UsageRecord | None = None
+    """This is what scheduling reads of the recorded use. It has no days."""
 
     @classmethod
     def of(cls, bodies: Iterable[Json], time: Time, configuration: str = "") -> Self:
@@ -80,7 +86,8 @@ class Snapshot:
         listings = [_Listing(*kind, items) for kind, items in self.bodies.items() if items]
         text = without_credentials(self.configuration)
         saved = self.last_good_configuration and without_credentials(self.last_good_configuration)
-        file = _File(FORMAT, VERSION, format_time(self.time), text, listings, saved, self.notes)
+        usage = encode_usage(self.usage) if self.usage else None
+        file = _File(FORMAT, VERSION, format_time(self.time), text, listings, saved, self.notes, usage)
         return msgspec.json.encode(file) + b"\n"
 
     def save(self, path: Path) -> None:
@@ -109,6 +116,7 @@ class Snapshot:
     @classmethod
     def _from(cls, file: _File) -> Self:
         snapshot = cls(parse_time(file.time) or 0.0, {}, file.configuration, file.last_good_configuration, file.notes)
+        snapshot.usage = named("usage", decode_usage, file.usage) if file.usage else None
         for listing in file.objects:
             if (kind := (listing.api_version, listing.kind)) in SNAPSHOT_KINDS:
                 snapshot.bodies.setdefault(kind, []).extend(_checked(kind, each) for each in listing.items)

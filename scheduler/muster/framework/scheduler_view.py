@@ -87,6 +87,9 @@ class SchedulerView(View):
             total.add(demand(shape), count)
         return total
 
+    def predicted_length(self, gang: Gang, members: Iterable[Pod]) -> float | None:
+        return self.state.usage.lengths.predict(gang, members, self.now)
+
     def has_action(self, name: str) -> bool:
         return name in self.profile.actions
 

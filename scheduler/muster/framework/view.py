@@ -72,6 +72,10 @@ class View(ABC):
         """Whether some plugin must examine this pod by itself, and not with the others of its shape."""
 
     @abstractmethod
+    def predicted_length(self, gang: Gang, members: Iterable[Pod]) -> float | None:
+        """For how many seconds these members should run in all, judged by like work and by their stated limit."""
+
+    @abstractmethod
     def has_action(self, name: str) -> bool:
         """Whether the configuration lists that action."""
 

@@ -33,6 +33,8 @@ class UsageRecord(Struct, frozen=True, kw_only=True):
     days: Days = {}
     rates: UsageTable = {}
     """The amounts in use at that time."""
+    runs: dict[str, tuple[float, ...]] = {}
+    """The seconds of the latest runs of each kind of work, from which lengths are predicted."""
 
 
 def day_of(time: Time) -> int:

@@ -140,7 +140,7 @@ def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: SchedulerVi
         own and own.state is State.HELD and own.terms is HoldTerms.FIRM
     ):
         return True
-    if hold.terms is HoldTerms.DISTANT and run_length(gang, members) == inf:
+    if hold.terms is HoldTerms.DISTANT and gang.run_length(members) == inf:
         return True
     queues = standings(view)
     if gang.queue == holder.queue:
@@ -195,15 +195,9 @@ def yielding_to_eviction(gang: Gang, members: Sequence[Pod], view: SchedulerView
 def ends_in_time(gang: Gang, members: Sequence[Pod], holder: Gang, view: SchedulerView) -> bool:
     """Whether these members should be gone before the holder could start anyway, and can be evicted if they are not."""
     start = holder.hold.start if holder.hold else None
-    if start is None or view.now + run_length(gang, members) > start:
+    if start is None or view.now + gang.run_length(members) > start:
         return False
     return all(_can_be_evicted(pod, gang, view) for pod in members)
-
-
-def run_length(gang: Gang, members: Sequence[Pod]) -> float:
-    """How long the last of these members will run. It is infinite if that is unknown."""
-    limits = (gang.run_limit(pod) for pod in members)
-    return max((inf if limit is None else limit for limit in limits), default=inf)
 
 
 def has_its_share(queue: str, view: SchedulerView) -> bool:

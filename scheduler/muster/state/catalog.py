@@ -1,7 +1,7 @@
 """The latest version of each object that is not a pod."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeVar, cast
 
 from muster.model.objects import Object, Ref
@@ -19,6 +19,9 @@ class Catalog:
         self._versions: Counter[type[Object]] = Counter()
         self._caches: defaultdict[type[Object], dict[Hashable, Any]] = defaultdict(dict)
         self._shadowed: dict[tuple[type[Object], str, str], dict[str, Object]] = {}
+
+    def __iter__(self) -> Iterator[Object]:
+        return iter(self._by_uid.values())
 
     def get(self, kind: type[_O], name: str, namespace: str = "") -> _O | None:
         return cast(_O | None, self._by_name[kind].get(namespace, _NONE).get(name))

@@ -1,7 +1,7 @@
 """Gangs and queue accounts: the totals that follow from the ledger's entries."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import chain
@@ -294,3 +294,8 @@ class Gang:
     def spared_until(self) -> Time:
         """When it will have had its queue's minimum run time. With one, it is infinite until a member has started."""
         return (self.run.began or inf) + self.policy.min_run_time if self.policy.min_run_time else 0.0
+
+    def run_length(self, members: Iterable[Pod]) -> float:
+        """How long the last of these members will run. It is infinite if that is unknown."""
+        limits = (self.run_limit(pod) for pod in members)
+        return max((inf if limit is None else limit for limit in limits), default=inf)

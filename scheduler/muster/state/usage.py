@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from muster.model.objects import Time
 from muster.model.resources import NOTHING, PODS, Resources, Tally
 from muster.model.usage import DAY, DAYS_KEPT, Consumer, Days, UsageRecord, UsageTable, add_to, day_of
 from muster.state.entries import LEAVING, GangKey
 from muster.state.gangs import Gang
+from muster.state.length_predictor import LengthPredictor
 
 
 @dataclass(slots=True)
@@ -21,6 +24,7 @@ class UsageHistory:
     def __init__(self) -> None:
         self.version = 0
         """Grows when a rate changes."""
+        self.lengths = LengthPredictor()
         self._days: Days = {}
         self._since_restored: UsageTable = {}
         self._meters: dict[Consumer, _Meter] = {}
@@ -47,6 +51,7 @@ class UsageHistory:
             time=now,
             days={day: _copy(table) for day, table in self._days.items()},
             rates={consumer: dict(meter.rates) for consumer, meter in self._meters.items() if meter.rates},
+            runs=dict(self.lengths.runs),
         )
 
     def since_restored(self, now: Time) -> UsageTable:
@@ -57,6 +62,7 @@ class UsageHistory:
     def restore(self, record: UsageRecord, now: Time) -> None:
         """Takes the stored record as the truth about the past. The present rates are still those of the gangs."""
         self._days, self._since_restored = carried_forward(record, now).days, {}
+        self.lengths.runs = dict(record.runs)
         for meter in self._meters.values():
             meter.read_at = now
 
@@ -92,7 +98,7 @@ def carried_forward(record: UsageRecord, now: Time) -> UsageRecord:
     days = {day: _copy(table) for day, table in record.days.items()}
     for consumer, rates in record.rates.items():
         _spread(days, consumer, rates, record.time, now)
-    return UsageRecord(time=max(now, record.time), days=days, rates=record.rates)
+    return replace(record, time=max(now, record.time), days=days)
 
 
 def _spread(days: Days, consumer: Consumer, rates: Mapping[str, float], start: Time, end: Time) -> None:

@@ -11,9 +11,10 @@ from muster.codec.fields import Json
 from muster.codec.kind import Kind
 from muster.codec.kinds import KINDS
 from muster.engine.engine import Engine
-from muster.engine.events import Configured, Event, Gone, Seen, Synced
+from muster.engine.events import Configured, Event, Gone, Seen, Synced, UsageRestored
 from muster.explain.configuration import runnable_profile
 from muster.explain.loading import LoadedEngine
+from muster.explain.starts import Start, find_starts
 from muster.kube.client import ApiClient
 from muster.kube.configmaps import ConfigurationMaps
 from muster.kube.informers import SharedInformers, WatchSet
@@ -21,13 +22,16 @@ from muster.kube.list_differ import Identity
 from muster.kube.notifier import ChangeNotifier
 from muster.kube.throttled_log import log_exception
 from muster.kube.watch import Watch
-from muster.model.objects import Ref
+from muster.model.objects import Ref, Time
 from muster.model.queues import Queue
+from muster.model.usage import UsageRecord
+from muster.state.entries import GangKey
 from muster.state.settings import Settings
 from muster.ui.page_data import page_data
 from muster.ui.usage_chart import UsageChart
 
 _PAUSE_S = 0.5
+_START_BUDGET_S = 2.0
 _REFRESH_S = 15.0
 """The data is also rebuilt this often, because a gang gets a reservation just by waiting long enough."""
 
@@ -46,7 +50,7 @@ class Observer:
         self._pending_events: dict[str, Event] = {default.uid: Seen(default), "synced": Synced(True)}
         self._configured: list[str | None] = []
         self._notes: list[str] = []
-        self._usage = usage
+        self._usage, self._starts, self._starts_due = usage, dict[GangKey, Start](), 0.0
         self._message, self._sent, self._viewers = b"", ChangeNotifier(), 0
 
     def observe(self, kind: Kind, body: Json) -> None:
@@ -117,10 +121,19 @@ class Observer:
     def _page_data(self) -> Json:
         try:
             now = time.time()
-            return page_data(LoadedEngine(self._engine, self._notes, []), now) | {"usage": self._usage.data}
+            self._refresh_starts(now)
+            loaded = LoadedEngine(self._engine, self._notes, [])
+            return page_data(loaded, now, self._starts) | {"usage": self._usage.data}
         except Exception as error:
             log_exception("drawing the cluster", error)
             return {"error": "the engine failed on this cluster; see the output of muster ui"}
+
+    def _refresh_starts(self, now: Time) -> None:
+        """Running the engine forward may take only a tenth of the time, so on a busy cluster the starts lag."""
+        if (began := time.monotonic()) >= self._starts_due:
+            self._engine.apply(UsageRestored(self._usage.stored.current or UsageRecord()), now)
+            self._starts, _ = find_starts(self._engine, now, _START_BUDGET_S)
+            self._starts_due = began + 10 * (time.monotonic() - began)
 
     def _send(self, message: Json) -> None:
         self._message = msgspec.json.encode(message | {"server": self._server})

@@ -3,27 +3,25 @@
 import heapq
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from muster.codec.fields import Json
 from muster.codec.quantities import parse_quantity
-from muster.explain.forecast import GangForecast, Prediction, forecast
+from muster.explain.forecast import GangForecast, forecast
 from muster.explain.loading import LoadedEngine
 from muster.explain.queue_report import QueueRow, queue_report
+from muster.explain.starts import Start
 from muster.model.objects import Time
 from muster.model.resources import CPU, GPU, format_quantity
+from muster.state.entries import GangKey
 from muster.state.ledger import Ledger
 
 GANGS_SENT = 2000
 
-_PREDICTIONS = {
-    Prediction.PLACED: ("Fits", "It fits now, and is waiting only for its scheduler."),
-    Prediction.ADMITTED: ("Fits", "It has no pods yet, and would be admitted now."),
-}
 _DIGITS = re.compile(r"[0-9]+")
 
 
-def page_data(loaded: LoadedEngine, now: Time) -> Json:
+def page_data(loaded: LoadedEngine, now: Time, starts: Mapping[GangKey, Start] = {}) -> Json:
     ledger = loaded.engine.ledger
     total = ledger.nodes.total
     resource = next((name for name in (GPU, *sorted(total)) if name.endswith("/gpu") and total[name]), CPU)
@@ -39,7 +37,7 @@ def page_data(loaded: LoadedEngine, now: Time) -> Json:
         "resources": sorted(queues.cluster, key=lambda name: name != resource),
         "queues": [_queue(row) for row in queues.queues],
         "waiting": len(forecasts),
-        "gangs": [_gang(each) for each in first],
+        "gangs": [_gang(each) | {"expected": starts.get(each.key)} for each in first],
         "reservations": [_gang(each) | _reservation(each, ledger) for each in holding],
         "nodes": list(_nodes(ledger, resource, holding)),
     }
@@ -63,10 +61,7 @@ def _queue(row: QueueRow) -> Json:
 
 
 def _gang(waiting: GangForecast) -> Json:
-    refusal = waiting.refusal
-    reason, message = (refusal.reason, refusal.message()) if refusal else _PREDICTIONS[waiting.prediction]
-    if waiting.prediction is Prediction.EVICTS:
-        message = "Running pods would be evicted to make room for it."
+    reason, message = waiting.reason_and_message()
     return {
         "name": str(waiting.key),
         "queue": waiting.queue,

@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from muster.codec.fields import parse_time
 from muster.codec.quantities import parse_nanos, rounded
 from muster.model.errors import printable
 from muster.model.resources import CPU, counts_bytes, format_quantity
@@ -86,3 +87,12 @@ def rounded_quantity(resource: str, quantity: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def time_between(start: str, end: str) -> str:
+    seconds = max(int((parse_time(end) or 0) - (parse_time(start) or 0)), 0)
+    for size, unit, part, smaller in (86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s"):
+        if seconds >= size:
+            rest = seconds % size // part
+            return f"{seconds // size}{unit}" + (f"{rest}{smaller}" if rest else "")
+    return f"{seconds}s"

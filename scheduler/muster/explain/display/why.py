@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from muster.codec.fields import parse_time
 from muster.engine.status.blame import FOREIGN
-from muster.explain.display.terminal import amount, counted, grid, notes, plain, rounded_quantity
+from muster.explain.display.terminal import amount, counted, grid, notes, plain, rounded_quantity, time_between
 from muster.explain.explanation import (
     FINISHED,
     NO_PODS,
@@ -19,8 +18,10 @@ from muster.explain.explanation import (
     ShortageHolder,
 )
 from muster.explain.forecast import Prediction
+from muster.sim.replay.projection import Basis
 
 _BAR = 24
+_BASES = {Basis.STATED: "by the lengths that jobs state", Basis.PREDICTED: "predicted from earlier runs"}
 _HEADLINES: dict[str, tuple[str, str]] = {
     Prediction.WAITS: ("is waiting", "yellow"),
     Prediction.PLACED: ("would be placed now", "green"),
@@ -58,7 +59,7 @@ def _rows(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
             plain(f"{gang.queue}{place}" + (f", at priority {gang.priority}" if gang.priority else "")),
         )
         if waits:
-            yield "Waited", plain(_time_between(gang.since, explanation.time))
+            yield "Waited", plain(time_between(gang.since, explanation.time))
     if explanation.reserved_nodes:
         some = ", ".join(explanation.reserved_nodes[:4]) + (", ..." if explanation.reserved_nodes[4:] else "")
         yield "Reserved", plain(f"room on {counted(len(explanation.reserved_nodes), 'node')}: {some}")
@@ -66,8 +67,13 @@ def _rows(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
         yield (
             "Starts",
             plain(
-                f"by {explanation.estimated_start}, in {_time_between(explanation.time, explanation.estimated_start)}"
+                f"by {explanation.estimated_start}, in {time_between(explanation.time, explanation.estimated_start)}"
             ),
+        )
+    if start := explanation.expected_start:
+        yield (
+            "Expected",
+            plain(f"at {start.time}, in {time_between(explanation.time, start.time)}, {_BASES[start.basis]}"),
         )
     if explanation.shortage:
         yield "", Text()
@@ -115,12 +121,3 @@ def _holder(held: ShortageHolder, namespace: str) -> str:
     if held.nominated_by:
         return f"{name} (nominated by {held.nominated_by})"
     return f"{name} (queue {held.queue}{'; not yet, but it would go first' if held.hypothetical else ''})"
-
-
-def _time_between(start: str, end: str) -> str:
-    seconds = max(int((parse_time(end) or 0) - (parse_time(start) or 0)), 0)
-    for size, unit, part, smaller in (86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s"):
-        if seconds >= size:
-            rest = seconds % size // part
-            return f"{seconds // size}{unit}" + (f"{rest}{smaller}" if rest else "")
-    return f"{seconds}s"

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from muster.model.objects import Time
 from muster.model.resources import CPU, GPU, MEMORY
@@ -13,6 +15,7 @@ from muster.sim.replay.meter import Sample
 from muster.sim.replay.simulated_cluster import JobRun, SimulatedCluster
 
 _Key = TypeVar("_Key", str, int)
+_SHORTEST_RUN = 10.0
 _SIZES = ((1, "1"), (2, "2-7"), (8, "8-31"), (32, "32-127"), (128, "128+"))
 
 
@@ -24,6 +27,8 @@ class Waits(Struct, frozen=True, rename="camel"):
     median: float | None = None
     p95: float | None = None
     worst: float | None = None
+    slowdown: float | None = None
+    """The mean bounded slowdown of the jobs that end: (wait + run) / max(run, 10 s), and at least 1."""
 
 
 class Statistics(Struct, frozen=True, rename="camel"):
@@ -119,7 +124,10 @@ def _evictions(victims: Sequence[JobRun], end: Time) -> Evictions:
 def _waits(seconds: Mapping[JobRun, float]) -> Waits:
     known = [waited for job_run, waited in seconds.items() if job_run.started]
     ranks = np.quantile(known, (0.5, 0.95, 1)).tolist() if known else ()
-    return Waits(len(known), len(seconds) - len(known), *ranks)
+    timed = ((waited, run.job.runs) for run, waited in seconds.items() if run.started and run.job.runs is not None)
+    slowdowns = [max((waited + runs) / max(runs, _SHORTEST_RUN), 1.0) for waited, runs in timed]
+    waits = Waits(len(known), len(seconds) - len(known), *ranks)
+    return replace(waits, slowdown=fmean(slowdowns)) if slowdowns else waits
 
 
 def _waits_by(seconds: Mapping[JobRun, float], key: Callable[[JobRun], _Key]) -> dict[_Key, Waits]:

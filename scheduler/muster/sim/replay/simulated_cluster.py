@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from muster.codec.pods import decode_bind_records
 from muster.engine.engine import Engine
-from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Synced
+from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Synced, UsageRestored
 from muster.framework.intents import Bind, Evict, Intent, Log, Patch, Read, WakeAt
 from muster.framework.profile import Profile
 from muster.model.errors import InputError, MusterError
@@ -20,6 +20,7 @@ from muster.model.objects import Time
 from muster.model.pods import QUEUE_GATE, Pod, PodPhase
 from muster.model.queues import OPEN, Queue
 from muster.model.resources import GPU
+from muster.model.usage import UsageRecord
 from muster.sim.replay.meter import Meter
 from muster.sim.replay.workload import Job, Workload
 from muster.state.settings import Settings
@@ -82,7 +83,7 @@ class SimulatedCluster:
         self._load_objects(workload, settings.default_queue)
         for job_run in self.job_runs:
             self._at(self.start + job_run.job.arrives, partial(self._arrive, job_run))
-        self._apply(Configured(profile), Synced(True), Leading(True))
+        self._apply(Configured(profile), UsageRestored(workload.usage or UsageRecord()), Synced(True), Leading(True))
 
     def run(self) -> Iterator[float]:
         """Runs to the end. After each moment it yields its progress, as a fraction of all arrivals and endings."""

@@ -59,6 +59,7 @@ def _column(run: Results) -> dict[str, str]:
     return cells | {
         "Median wait": format_duration(run.waits.median),
         "Worst wait": format_duration(run.waits.worst),
+        "Mean slowdown": "-" if run.waits.slowdown is None else f"{run.waits.slowdown:,.1f}",
         "Pods evicted": f"{run.evictions.pods:,}",
         "  from jobs": f"{run.evictions.jobs:,}",
         "  most stops of one job": f"{run.evictions.most_stops:,}",

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from muster.model.groups import PodGroup
 from muster.model.objects import Object, Time
 from muster.model.pods import Pod
+from muster.model.usage import UsageRecord
 
 START: Time = 1_800_000_000.0
 """When a workload with no date of its own begins."""
@@ -38,11 +39,25 @@ class Workload(Struct, frozen=True):
     """The nodes, the queues and whatever else is there from the start."""
     jobs: tuple[Job, ...]
     start: Time = START
+    usage: UsageRecord | None = None
+    """What was recorded before the start."""
 
     def endless(self) -> "Workload":
         """Returns a copy in which no job ends. Its pods say so, so that the engine makes no reservations for them."""
         jobs = (
             replace(job, runs=None, pods=tuple(replace(pod, restarts_always=True) for pod in job.pods))
+            for job in self.jobs
+        )
+        return replace(self, jobs=tuple(jobs))
+
+    def without_estimates(self) -> "Workload":
+        """Returns a copy in which no job states its length."""
+        jobs = (
+            replace(
+                job,
+                pods=tuple(replace(pod, run_limit=None) for pod in job.pods),
+                group=job.group and replace(job.group, run_estimate=None),
+            )
             for job in self.jobs
         )
         return replace(self, jobs=tuple(jobs))

@@ -41,6 +41,11 @@ function drawTotals({ nodes, resource, waiting, reservations }) {
   fill(byId("totals"), totals.map(tile));
 }
 
+function expected(start, time) {
+  if (!start) return "";
+  return `in ${span(Date.parse(start.time) / 1000 - time)}${start.basis === "predicted" ? ", predicted" : ""}`;
+}
+
 function drawGangs({ gangs, waiting, time }, matches, colourOf) {
   const shown = gangs.filter((gang) => matches(gang.name, gang.queue, gang.reason)).slice(0, ROWS);
   const row = (gang) => {
@@ -48,7 +53,7 @@ function drawGangs({ gangs, waiting, time }, matches, colourOf) {
     const place = gang.ahead === null ? "" : `#${count(gang.ahead + 1)}`;
     const reason = make("span", `reason ${gang.reason}`, gang.reason);
     const cells = [make("b", "", gang.name), queue, place, `${gang.bound} of ${gang.minimum}`, span(time - gang.since)];
-    return make("tr", "", ...[...cells, reason, gang.message].map((cell) => make("td", "", cell)));
+    return make("tr", "", ...[...cells, expected(gang.expected, time), reason, gang.message].map((cell) => make("td", "", cell)));
   };
   fill(byId("gangs"), shown.map(row));
   const searched = gangs.length < waiting ? `; the filter searches the first ${count(gangs.length)}` : "";
