@@ -7,7 +7,20 @@ import typer
 
 from muster.model.errors import MusterError
 
-COMMANDS = ("run", "jobs", "why", "queues", "usage", "check", "snapshot", "sandbox", "demo", "simulate", "ui")
+COMMANDS = (
+    "run",
+    "jobs",
+    "why",
+    "queues",
+    "usage",
+    "maintenance",
+    "check",
+    "snapshot",
+    "sandbox",
+    "demo",
+    "simulate",
+    "ui",
+)
 """Each names a module of this package, and the function in it that is the command.
 
 A module may also have `arguments`, which rewrites the words of the command line before they are parsed.

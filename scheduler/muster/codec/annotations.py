@@ -47,6 +47,7 @@ TIME_LIMIT_REACHED = "muster/time-limit-reached"
 PREEMPTED_BECAUSE = "muster/preempted-because"
 RELEASED_BECAUSE = "muster/released-because"
 SCALE_DOWN_PROTECTION = "muster/scale-down-protection"
+MAINTENANCE = "muster/maintenance"
 
 SCHEDULER_RECORDS = frozenset(
     {BOUND_BY, PLACED_IN, BORROWS, LENT_FOR, HAS_TURN, SUPERSEDES, HOLD}

@@ -6,11 +6,13 @@ from typing import Any
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, identity
 from muster.codec.kind import Kind
+from muster.codec.maintenance import decode_window
 from muster.codec.quantities import parse_exact, parse_quota, round_all
 from muster.codec.selectors import decode_selector
 from muster.codec.snapshot_fields import integers, strings, subtrees
 from muster.model.cluster import DisruptionBudget, Namespace, Owner, PriorityClass, Quota
-from muster.model.nodes import Node, Taint
+from muster.model.errors import InputError
+from muster.model.nodes import MaintenanceWindow, Node, Taint
 from muster.model.objects import Labels, intern
 
 
@@ -31,7 +33,16 @@ def decode_node(body: Json) -> Node:
         taints=tuple(taints),
         cordoned=bool(spec.get("unschedulable")),
         images=tuple(images),
+        maintenance=_maintenance(annotations),
     )
+
+
+def _maintenance(annotations: Json) -> MaintenanceWindow | None:
+    """A damaged window counts as absent, and `muster maintenance` reports it."""
+    try:
+        return decode_window(annotations)
+    except InputError:
+        return None
 
 
 NODE = Kind(

@@ -172,7 +172,7 @@ class Binder:
 
     def _nodes_of(self, entries: list[Entry]) -> list[object]:
         nodes = (self._ledger.nodes.get(entry.node) for entry in entries)
-        return [node and (node.labels, node.taints, node.cordoned) for node in nodes]
+        return [node and (node.labels, node.taints, node.cordoned, node.maintenance) for node in nodes]
 
     def _is_intact(self, entry: Entry) -> bool:
         """Whether the member and its node still exist, and the node is not overfull.

@@ -73,6 +73,7 @@ class Engine:
     def view(self, now: Time) -> SchedulerView:
         """The cluster as the engine knows it, even while it does not lead. Don't call it in the middle of a step."""
         self._context.now = max(now, self._context.now)
+        self._handlers.tick()
         self._rebuild_queues()
         return self._context.view()
 
@@ -168,6 +169,7 @@ class Engine:
             for gang in self.ledger.gangs.values():
                 gang.run.inherit()
         self._evictions.tick()
+        self._handlers.tick()
         for key in context.timers.due(context.now):
             context.change(self.ledger.gangs[key])
         self._rebuild_queues()
@@ -316,6 +318,7 @@ class Engine:
             self._context.timers.next(),
             self._context.state.waitlist.resumes,
             self._evictions.timers.next(),
+            self._handlers.maintenance.next(),
             self._binder.rollback.due,
             self.status.timers.next(),
             self.queue_status.due,

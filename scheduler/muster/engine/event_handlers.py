@@ -22,6 +22,7 @@ from muster.model.refusals import Change
 from muster.model.topology import HyperNode
 from muster.state.entries import ASSUMED, BOUND, FINISHED, LEAVING, WAITING, Entry, GangKey
 from muster.state.gangs import Gang
+from muster.state.timers import Timers
 
 TOMBSTONE_SECONDS = 600.0
 TOMBSTONES = 20_000
@@ -54,6 +55,12 @@ class EventHandlers:
         self.vacancies = Vacancies(context, lambda entry: self._put(entry.pod.uid, entry, None))
         self.queues_changed = self.cluster_changed = True
         self.stale_queues: set[str] = set()
+        self.maintenance: Timers[str] = Timers()
+        """When each node's maintenance begins or ends."""
+
+    def tick(self) -> None:
+        for name in self.maintenance.due(self._context.now):
+            self._put_node(name, matters=True)
 
     def seen(self, obj: Object) -> None:
         if obj.uid in self._tombstones:
@@ -218,15 +225,23 @@ class EventHandlers:
 
     def _node(self, node: Node, before: Object | None) -> None:
         current = self._catalog.get(Node, node.name)
-        self._ledger.nodes.put(node.name, current)
-        self._ledger.recharge(self._ledger.nodes.entries(cast(int, self._ledger.nodes.slot(node.name))))
-        self._ledger.nodes.vacate(node.name)
-        if before is None or current is not node or _matters(before, node, "images"):
+        self._put_node(node.name, before is None or current is not node or _matters(before, node, "images"))
+
+    def _put_node(self, name: str, matters: bool) -> None:
+        stated = self._catalog.get(Node, name)
+        node = stated and stated.as_of(self._context.now)
+        self._ledger.nodes.put(name, node)
+        self._ledger.recharge(self._ledger.nodes.entries(cast(int, self._ledger.nodes.slot(name))))
+        self._ledger.nodes.vacate(name)
+        self.maintenance.cancel(name)
+        if node and node.maintenance:
+            self.maintenance.set(name, node.maintenance.next_change)
+        if matters:
             self._changes.add(Node)
-            self._context.state.waitlist.counts.note_node(node.name)
-            self._ledger.changed_nodes.add(node.name)
-            self._wake_holders_on(node.name)
-            self.queues_changed = True
+            self._context.state.waitlist.counts.note_node(name)
+            self._ledger.changed_nodes.add(name)
+            self._wake_holders_on(name)
+            self.queues_changed = self.cluster_changed = True
 
     def _regroup(self, owner_uid: str) -> None:
         for uid in self.membership.pods_of(owner_uid):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable
 
+from muster.framework.maintenance import is_planned
 from muster.framework.view import View
 from muster.model.pods import Pod
 from muster.model.topology import subgroup_of
@@ -11,7 +12,8 @@ from muster.state.gangs import Gang
 
 def likeness(pod: Pod, gang: Gang, view: View) -> Hashable:
     """A key that is equal for members of one gang that may go on the same nodes, and that prefer the same nodes."""
-    return (pod.shape, pod.labels, pod.volumes) if view.is_particular(pod, gang) else pod.shape
+    key = (pod.shape, pod.labels, pod.volumes) if view.is_particular(pod, gang) else pod.shape
+    return (key, pod.run_limit) if pod.run_limit is not None and is_planned(view.nodes) else key
 
 
 def gang_likeness(gang: Gang, view: View) -> Hashable:

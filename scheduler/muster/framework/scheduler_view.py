@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from muster.framework.checks import Check
+from muster.framework.maintenance import maintenance_checks
 from muster.framework.plugin import Plugin
 from muster.framework.profile import Profile
 from muster.framework.protection import beyond_share, is_marked
@@ -64,7 +65,8 @@ class SchedulerView(View):
         return ranks, int(index[0]) if index else -1, pod.created, pod.name
 
     def checks(self, pod: Pod, gang: Gang) -> Iterable[Check | Refusal]:
-        return [verdict for plugin in self.profile.tiers.filters for verdict in plugin.checks(pod, gang, self)]
+        verdicts = [verdict for plugin in self.profile.tiers.filters for verdict in plugin.checks(pod, gang, self)]
+        return [*maintenance_checks(pod, gang, self), *verdicts]
 
     def is_particular(self, pod: Pod, gang: Gang) -> bool:
         for plugin in self.profile.tiers.particulars:  # noqa: SIM110 - it runs for every member, and `any` is slower

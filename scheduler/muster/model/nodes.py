@@ -3,8 +3,9 @@
 from typing import ClassVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from muster.model.objects import NO_LABELS, Labels, Object
+from muster.model.objects import NO_LABELS, Labels, Object, Time
 from muster.model.resources import Resources
 
 _OUT_OF_SERVICE = frozenset(
@@ -18,6 +19,16 @@ class Taint(Struct, frozen=True, gc=False):
     effect: str
 
 
+class MaintenanceWindow(Struct, frozen=True, gc=False):
+    start: Time
+    end: Time
+    has_begun: bool = False
+
+    @property
+    def next_change(self) -> Time:
+        return self.end if self.has_begun else self.start
+
+
 class Node(Object, frozen=True, kw_only=True, gc=False):
     KIND: ClassVar[str] = "Node"
 
@@ -29,8 +40,18 @@ class Node(Object, frozen=True, kw_only=True, gc=False):
     cordoned: bool = False
     images: tuple[tuple[str, int], ...] = ()
     """Each name of each image on the node, with its size in bytes."""
+    maintenance: MaintenanceWindow | None = None
+
+    def as_of(self, now: Time) -> "Node":
+        """The node at that time, by which its maintenance may have begun or ended."""
+        window = self.maintenance
+        if window is None or now < window.start:
+            return self
+        return replace(self, maintenance=replace(window, has_begun=True) if now < window.end else None)
 
     @property
     def in_service(self) -> bool:
-        """It is ready, and is not cordoned. As for kube-scheduler, it is the taints that say whether it is ready."""
-        return not self.cordoned and all(taint.key not in _OUT_OF_SERVICE for taint in self.taints)
+        """It is ready, not cordoned and not under maintenance. As for kube-scheduler, taints say if it is ready."""
+        if self.cordoned or (self.maintenance and self.maintenance.has_begun):
+            return False
+        return all(taint.key not in _OUT_OF_SERVICE for taint in self.taints)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from math import inf
 
+from muster.framework.maintenance import is_planned
 from muster.framework.scheduler_view import SchedulerView
 from muster.framework.survey import Survey
 from muster.model.pods import Pod
@@ -39,8 +40,8 @@ def need_of(gang: Gang, pods: Sequence[Pod], refusal: Refusal, view: SchedulerVi
     else:
         asked = _smallest([shape.requests for shape in counts])
         size, members, by_rule = PodSize(asked, view.nodes.usable.tobytes(), _ANY_NUMBER), together, True
-    # Pods of one shape may still differ in their volumes, and with them in the nodes that they can use.
-    if len({pod.volumes for pod in pods}) > 1:
+    # Pods of one shape may still differ in their volumes or lengths, and so in the nodes that they can use.
+    if len({(pod.volumes, is_planned(view.nodes) and pod.run_limit) for pod in pods}) > 1:
         size, by_rule = size._replace(eligible=view.nodes.usable.tobytes()), True
     limits = [gang.run_limit(pod) for pod in pods]
     lengths = [inf if limit is None else limit for limit in limits]
