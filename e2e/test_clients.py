@@ -29,15 +29,15 @@ async def test_the_training_operator_waits_for_admission_and_leaves_gpus_out(clu
 
     await cluster.create(node("a", cpu=8, gpu=1), queue("q", capability={"cpu": "4"}), group("first"))
     await cluster.until_phase("first", "Inqueue")
-    await cluster.create(group("second"), pods("first", 2, group="first", cpu=2, gpu=1))
+    await cluster.create(group("second"))
+    await cluster.until_said("second", "capability")
+    await cluster.create(pods("first", 2, group="first", cpu=2, gpu=1))
     await cluster.until_said("first", "nvidia.com/gpu")
     await replace_spec(cluster, "first")  # It writes the group on every pass.
-    assert (cluster.ever_bound("first"), await cluster.phase("second") in ("", "Pending")) == (0, True)
+    assert cluster.ever_bound("first") == 0
+    await cluster.until_phase("second", "Inqueue")  # It could start, and the first group cannot.
     await cluster.create(node("b", cpu=8, gpu=1))
     await eventually(lambda: cluster.bound("first") == 2)
-    await cluster.finish("first")
-    await cluster.delete("PodGroup", "first")
-    await cluster.until_phase("second", "Inqueue")
 
 
 async def test_the_mpi_operator_adds_its_launcher_last_and_resizes(cluster, muster):

@@ -32,11 +32,13 @@ async def test_the_daemon_keeps_its_routes_its_metrics_and_the_values_of_their_l
         queue("limited", capability={"nvidia.com/gpu": 2}),
         manifest("storage.k8s.io/v1", "StorageClass", "late", **late_binding),
         manifest("v1", "PersistentVolumeClaim", "data", {"namespace": "default"}, spec=claim),
-        gang("low", 2, gpu=1, group_spec={"minResources": {"nvidia.com/gpu": 2}}),
+        gang("low", 2, gpu=1, stop_after=3, group_spec={"minResources": {"nvidia.com/gpu": 2}}),
         pod("foreign", scheduler="other", node="node-0", cpu=2),
     )
     await eventually(lambda: cluster.running("low") == 2)
     await cluster.create(gang("urgent", 2, gpu=1, priority="high", stop_after=1))
+    await eventually(lambda: all("deletionTimestamp" in each["metadata"] for each in cluster.pods("low")))
+    await cluster.patch("Node", "node-0", {"metadata": {"labels": {"so": "its-hold-is-renewed"}}})
     await eventually(lambda: cluster.running("urgent") == 2)
     await cluster.create(
         pod("reserves", gpu=2, annotations=impatient),

@@ -7,6 +7,7 @@ resources:
   - reader-rbac.yaml
   - scheduler-rbac.yaml
   - controllers-rbac.yaml
+  - admission-policy.yaml
   - flowcontrol.yaml
   - configmap.yaml
   - deployment.yaml

@@ -92,7 +92,8 @@ def test_a_forged_hold_takes_no_reserved_room(record, new_leader):
 
 def test_a_forged_admission_keeps_nobody_out():
     forged = group_with({"muster/admitted": format_time(START + 10**8)}, "x", minResources={"cpu": 400})
-    assert World(nodes(1)).add(forged | {"status": {"phase": "Inqueue"}}).phase("x") == "Pending"
+    world = World(nodes(1)).patch("Queue", "default", {"spec": {"capability": {"cpu": 4}}})
+    assert world.add(forged | {"status": {"phase": "Inqueue"}}).phase("x") == "Pending"
 
 
 def test_a_forged_turn_does_not_protect_from_reclaim():

@@ -237,3 +237,29 @@ def test_with_no_cluster_it_says_how_to_do_without_one(muster):
     result = muster("check", "-f", Path(__file__).parents[2] / "examples")
     assert result.status == 2
     assert "--offline" in result.err
+
+
+def test_a_bad_policy_is_a_fault(check):
+    assert check(queue("q", {"muster/max-run-time": "soon"}))[0].startswith("fault: muster/max-run-time: ")
+
+
+@pytest.mark.parametrize(("protect", "warnings"), [(None, 1), ("within-share", 0), ("always", 0)])
+def test_reclaim_without_a_stated_protection_gets_a_warning(check, protect, warnings):
+    root = queue("root", {"muster/protect": protect} if protect else {})
+    found = check(configmap(**{"volcano-scheduler.conf": configuration("reclaim")}), root)
+    assert sum("no muster/protect applies to queue default, vision" in each for each in found) == warnings
+
+
+@pytest.mark.parametrize(("size", "gpus", "can_start"), [(2, 8, True), (3, 8, False), (6, 4, True), (1, 13, False)])
+def test_a_gang_that_no_mix_of_capped_models_could_hold_is_a_fault(check, size, gpus, can_start):
+    machines = [nodes(4, model.lower(), gpu=16, labels={"nvidia.com/gpu.product": model}) for model in ("A", "H")]
+    team = queue("team", capability={"nvidia.com/gpu@A": 12, "nvidia.com/gpu@H": 12})
+    found = check(*gang("g", size, queue="team", gpu=gpus), cluster=[*machines, team])
+    assert [each.endswith("only 12 nvidia.com/gpu@A and 12 nvidia.com/gpu@H.") for each in found] == [True] * (
+        not can_start
+    )
+
+
+def test_running_work_whose_queue_is_gone_is_found(check):
+    [found] = check(cluster=[*CLUSTER, on_nodes(gang("g", 1, queue="gone", cpu=1), "node-0")])
+    assert found.startswith("warning: It runs in queue gone, which does not exist.")

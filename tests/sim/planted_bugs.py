@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from muster.actions import backfill, session
 from muster.actions.wakeups import Wakeups
 from muster.engine.binding import Binder
+from muster.engine.gang_membership import GangMembership
 from muster.engine.release import Release
 from muster.eviction.policies.reclaim import ReclaimPolicy
 from muster.eviction.victim_gang import VictimGang
@@ -52,8 +53,8 @@ def caught_by(invariant, size, configuration=DEFAULT, **faults):
 def room_is_freed_when_a_bind_is_sent(patch):
     send = Binder._bind
 
-    def send_and_forget(binder, commit, entries, dry_run):
-        send(binder, commit, entries, dry_run)
+    def send_and_forget(binder, commit, entries, annotations, dry_run):
+        send(binder, commit, entries, annotations, dry_run)
         if not dry_run:
             binder._ledger.put_all(Entry(each.pod, State.FINISHED, "", each.gang) for each in entries)
 
@@ -101,8 +102,7 @@ def no_room_is_reserved(patch):
 @caught_by("backfill delays no reservation", Size.MEDIUM)
 def backfill_ignores_the_start(patch):
     def lends(gang, members, _holder, view):
-        entries = (Entry(pod, State.BOUND, gang=gang.key) for pod in members)
-        return all(rank._can_be_evicted(entry, view) for entry in entries)
+        return all(rank._can_be_evicted(pod, gang, view) for pod in members)
 
     patch.setattr(Wakeups, "_may_take", lambda _self, rows, holders, _: np.ones((len(holders), len(rows)), np.bool_))
     patch.setattr(backfill, "ends_in_time", lends)
@@ -142,6 +142,11 @@ def victims_of_higher_priority_go_first(patch):
         return unit and unit._replace(cost=((unit.cost[0][0], *(-each for each in unit.cost[0][1:])), unit.cost[1]))
 
     patch.setattr(Victims, "_unit", reversed_unit)
+
+
+@caught_by("editing its objects gets a tenant nothing", Size.SMALL, tampering=4)
+def running_work_follows_an_edit_of_its_queue(patch):
+    patch.setattr(GangMembership, "_queue", lambda self, gang: self._or_default(self._named_queue(gang), gang))
 
 
 def _edit_queues(patch, **fields):

@@ -136,3 +136,41 @@ def test_captured_pods_end_at_their_deadlines_and_other_schedulers_pods_stay():
 @pytest.mark.parametrize(("seconds", "text"), [(0, "0s"), (59.6, "1m"), (3725, "1h2m"), (86460, "1d"), (None, "-")])
 def test_times_are_given_in_two_units(seconds, text):
     assert format_duration(seconds) == text
+
+
+def test_a_time_limit_ends_a_job_for_good_even_if_it_would_run_for_ever():
+    limits = {"muster/max-run-time": "10h", "muster/max-grace-period": "5s", "muster/max-priority": 7}
+    jobs = job("endless", 8), job("next", 8, at="1s", runs="1h")
+    figures = run(workload(*jobs, queues=[{"name": "root", "annotations": limits}]))
+    assert (figures.finished, figures.timed_out, figures.evictions.pods) == (2, 1, 0)
+    assert figures.waits.worst == 10 * HOUR + 4
+
+
+def test_taints_and_network_limits_keep_jobs_off_nodes():
+    def rack(name, **more):
+        return {"name": name, "count": 2, "resources": {GPU: 8, "cpu": 16}, "labels": {"rack": name}, **more}
+
+    jobs = [
+        job(
+            "wide",
+            8,
+            pods=3,
+            queue="wide",
+            tolerations=[{"operator": "Exists"}],
+            networkTopology={"highestTierAllowed": 1},
+        ),
+        job("plain", 8, pods=3, queue="plain"),
+        job("tolerant", 8, pods=3, tolerations=[{"key": "sick", "operator": "Exists"}]),
+    ]
+    queues = [{"name": "wide"}, {"name": "plain"}]
+    work = workload_file.build(
+        {"nodes": [rack("a"), rack("b", taints=[{"key": "sick"}])], "jobs": jobs, "queues": queues}
+    )
+    figures = run(
+        work, configuration("", "proportion", "name: network-topology-aware, arguments: {hypernode.labels: rack}")
+    )
+    assert {name: each.started for name, each in figures.waits_by_queue.items()} == {
+        "default": 1,
+        "plain": 0,
+        "wide": 0,
+    }

@@ -66,8 +66,13 @@ def decode_policy(annotations: Json) -> tuple[QueuePolicy, tuple[str, ...]]:
 
 def encode_policy(policy: QueuePolicy) -> dict[str, str]:
     """Returns the annotations that would state this policy, without those that have their default."""
+    return {key: _SETTINGS[key].format(value) for key, value in policy_values(policy).items()}
+
+
+def policy_values(policy: QueuePolicy) -> dict[str, float]:
+    """Returns the values that are not the default, by annotation."""
     return {
-        key: setting.format(value)
+        key: value
         for key, setting in _SETTINGS.items()
         if (value := getattr(policy, setting.field)) != getattr(NO_POLICY, setting.field)
     }

@@ -26,6 +26,7 @@ def decode_queue(body: Json) -> Queue:
     annotations = body["metadata"].get("annotations") or EMPTY
     fields = identity(body)
     fields["policy"], fields["policy_errors"] = decode_policy(annotations)
+    fields["states_protection"] = keys.PROTECT in annotations
     try:
         fields |= _settings(spec, annotations)
     except InputError as error:

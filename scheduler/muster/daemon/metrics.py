@@ -14,6 +14,7 @@ from muster.daemon.daemon import Daemon
 from muster.daemon.scheduler_metrics import engine_metrics
 from muster.daemon.series import counter, gauge
 from muster.daemon.server import LoopMonitor, Response
+from muster.engine import overview
 from muster.kube.throttled_log import exception_counts
 from muster.kube.writer import Urgency
 from muster.model.usage import in_whole_units
@@ -94,7 +95,7 @@ class Metrics:
     def _usage(self) -> Iterator[Metric]:
         """Only the leader reports use, so that a sum over the replicas counts nothing twice."""
         scheduler = self._daemon.scheduler
-        table = scheduler.engine.usage.since_restored(time.time()) if scheduler.term else {}
+        table = overview.usage(scheduler.engine, time.time()) if scheduler.term else {}
         used = {(*key, name): in_whole_units(name, each) for key, row in table.items() for name, each in row.items()}
         labels = "queue_name", "job_namespace", "resource"
         yield counter("muster_usage_seconds", "Cores, bytes or devices in use, times seconds.", used, *labels)

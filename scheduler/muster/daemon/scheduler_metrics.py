@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from prometheus_client.core import Metric
 
+from muster.codec.policy import policy_values
 from muster.daemon.series import counter, gauge
 from muster.engine import overview
 from muster.engine.engine import Engine
@@ -24,6 +25,7 @@ _TOTALS = {
     "bind_refusals": "Binds that the API server refused.",
     "evictions": "Pods evicted.",
     "releases": "Gangs that could not start, and gave their room back.",
+    "time_limits": "Gangs that were stopped at their queue's time limit.",
 }
 
 
@@ -60,6 +62,8 @@ def _queues(queues: list[QueueOverview]) -> Iterator[Metric]:
         figures[f"pod_group_{phase.lower()}_count"] = {name: each.groups[phase] for name, each in named.items()}
     for what, values in figures.items():
         yield gauge(f"volcano_queue_{what}", f"A queue's {what.replace('_', ' ')}.", values, "queue_name")
+    policies = {(name, key): value for name, each in named.items() for key, value in policy_values(each.policy).items()}
+    yield gauge("muster_queue_policy", "A limit that applies to a queue's work.", policies, "queue_name", "annotation")
 
 
 def _amounts(what: str, queues: dict[str, Resources]) -> Iterator[Metric]:

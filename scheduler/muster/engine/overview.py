@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from muster.engine.engine import Engine
 from muster.engine.status.podgroup_status import phase_of
 from muster.model.charges import without_node_groups
+from muster.model.cluster import Namespace
 from muster.model.groups import GroupPhase
 from muster.model.objects import Time
+from muster.model.policy import QueuePolicy
 from muster.model.queues import Queue
 from muster.model.refusals import Refusal
 from muster.model.resources import NOTHING, Resources, Tally
+from muster.model.usage import UsageTable
 from muster.quota.headroom import most_usable
 from muster.state.gangs import Gang
 
@@ -28,6 +31,7 @@ class QueueOverview:
     reach: Resources
     """The most that it could use: the cluster, within every capability above it, less others' guarantees."""
     fullness: float
+    policy: QueuePolicy
     groups: Counter[GroupPhase]
     problems: tuple[str, ...]
 
@@ -52,6 +56,7 @@ def queues(engine: Engine, now: Time) -> Iterator[QueueOverview]:
             guarantee=Resources(branch.guarantee),
             reach=Resources({name: most_usable(branch, name, view) for name in without_node_groups(view.queues.total)}),
             fullness=view.fullness(branch.name, reserved=NOTHING) if account.used else 0.0,
+            policy=view.queues.policy(branch.name),
             groups=engine.queue_status.counts(branch.name),
             problems=tuple(filter(None, (branch.problem, *branch.warnings))),
         )
@@ -66,3 +71,13 @@ def broken(engine: Engine) -> Resources:
     """What is taken by gangs that have members on nodes, but fewer than their minimum."""
     gangs = engine.ledger.gangs.values()
     return without_node_groups(Tally.of(gang.used for gang in gangs if gang.placed and gang.short()))
+
+
+def usage(engine: Engine, now: Time) -> UsageTable:
+    """The use that this process has measured, but for queues and namespaces that are gone and run nothing."""
+    get = engine.catalog.get
+    return {
+        consumer: row
+        for consumer, row in engine.usage.since_restored(now).items()
+        if engine.usage.is_active(consumer) or (get(Queue, consumer.queue) and get(Namespace, consumer.namespace))
+    }

@@ -1,11 +1,13 @@
 """Explains why a pod, a PodGroup or a Job waits. The structs here are the JSON that `muster why` prints."""
 
+from math import inf
 from typing import Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from muster.codec.fields import format_time
+from muster.codec.policy import encode_policy
 from muster.engine.engine import Engine
 from muster.engine.lifecycle import is_complete
 from muster.explain.forecast import GangForecast, Prediction, gang_forecasts, what_if
@@ -47,6 +49,10 @@ class GangSummary(Struct):
     bound: int
     waiting: int
     since: str
+    policy: dict[str, str]
+    """That of its queue, by annotation."""
+    deadline: str | None
+    """When its queue's time limit will stop it."""
 
 
 class ShortageHolder(Struct, rename="camel", omit_defaults=True):
@@ -147,7 +153,12 @@ def _locate(subject: Subject, snapshot: Snapshot, engine: Engine) -> tuple[Entry
 
 def _gang_summary(gang: Gang) -> GangSummary:
     bound, since = len(gang.placed) + gang.succeeded, format_time(gang.waiting_since)
-    return GangSummary(gang.key.name, gang.queue, gang.priority, gang.min_member, bound, len(gang.waiting), since)
+    began = min((entry.pod.started or inf for entry in gang.placed.values()), default=inf)
+    deadline = began + gang.policy.max_run_time
+    limits = encode_policy(gang.policy), format_time(deadline) if deadline < inf else None
+    return GangSummary(
+        gang.key.name, gang.queue, gang.priority, gang.min_member, bound, len(gang.waiting), since, *limits
+    )
 
 
 def recorded_condition(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from muster.codec.fields import format_time
+from muster.codec.policy import encode_policy
 from muster.engine import overview
 from muster.engine.engine import Engine
 from muster.engine.lifecycle import is_complete
@@ -33,6 +34,8 @@ class QueueRow(Struct, rename="camel"):
     waiting_gangs: int
     resources: dict[str, QueueAmounts]
     problems: list[str]
+    policy: dict[str, str]
+    """What applies to its work, with what it inherits, by annotation."""
 
 
 class QueueReport(Struct):
@@ -86,6 +89,7 @@ def _row(each: overview.QueueOverview, names: list[str], total: Resources, engin
         waiting_gangs=sum(bool(gang.waiting) for gang in gangs) + len(podless),
         resources={name: _amounts(name, each, Resources(share), waiting) for name in names},
         problems=list(each.problems),
+        policy=encode_policy(each.policy),
     )
 
 

@@ -46,6 +46,8 @@ class Queue(Object, frozen=True, kw_only=True, gc=False):
     short_limit: float | None = None
     policy: QueuePolicy = NO_POLICY
     """What its own annotations state. `QueueTree.policy` adds what it inherits."""
+    states_protection: bool = False
+    """Whether it has `muster/protect`, even with the default value."""
     policy_errors: tuple[str, ...] = ()
     """What is wrong with each policy annotation that is left out of `policy`."""
     ignored: tuple[str, ...] = ()

@@ -34,7 +34,7 @@ class UsageHistory:
         """Charges the gang, from now on, for the members that it has on nodes. Those that are terminating count."""
         if not (gang.used or gang.ended or gang.key in self._charged):
             return
-        leaving = (entry.pod.shape.requests for entry in gang.ended.values() if entry.state is LEAVING)
+        leaving = (entry.charge for entry in gang.ended.values() if entry.state is LEAVING)
         consumer, amounts = Consumer(gang.queue, gang.key.namespace), Tally.of((gang.used, *leaving))
         amounts.pop(PODS, None)
         before = self._charged.pop(gang.key, (consumer, NOTHING))
@@ -58,6 +58,9 @@ class UsageHistory:
         """Returns the amounts times seconds that this process has measured itself."""
         self._read_all(now)
         return _copy(self._since_restored)
+
+    def is_active(self, consumer: Consumer) -> bool:
+        return consumer in self._meters and bool(self._meters[consumer].rates)
 
     def restore(self, record: UsageRecord, now: Time) -> None:
         """Takes the stored record as the truth about the past. The present rates are still those of the gangs."""

@@ -64,6 +64,8 @@ def _check_proposed(
     for each in inspector.check_queues():
         if origin := proposal.origins.get(each.object):
             yield replace(each, file=origin[1])
+        elif each.object == CONFIGURATION:
+            yield from () if each in known else [each]
         elif each not in known:
             yield replace(each, message=f"Once this is applied: {each.message}")
     for gang in list(loaded.engine.ledger.gangs.values()):
@@ -89,6 +91,8 @@ def check_cluster(cluster: Snapshot, jobs: list[Json], settings: Settings) -> It
     for gang in list(loaded.engine.ledger.gangs.values()):
         if gang.waiting or (gang.group and (gang.group.validation_error or not (gang.placed or is_complete(gang)))):
             yield from inspector.check_gang(gang, _target(gang), is_new=False)
+        elif gang.placed:
+            yield from inspector.check_running(gang, _target(gang))
 
 
 def count(cluster: Snapshot, namespace: str | None = None) -> int:

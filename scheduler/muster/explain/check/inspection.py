@@ -1,11 +1,16 @@
 """Finds the problems of queues and gangs that waiting cannot solve, because they remain on an empty cluster."""
 
+import math
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from muster.engine.engine import Engine
+from muster.explain.check.proposal import CONFIGURATION
 from muster.explain.check.report import Diagnostic, Target, error_on, warning_on
 from muster.explain.explanation import name_hint
 from muster.framework.plugin import suggestion
+from muster.framework.survey import Survey
 from muster.model.charges import unscoped
 from muster.model.cluster import PriorityClass
 from muster.model.objects import Ref, Time
@@ -16,9 +21,11 @@ from muster.placement.attempt import attempt_for
 from muster.placement.member_selection import MemberSelector
 from muster.quota.eligibility import gang_refusal, member_refusal
 from muster.state.gangs import Gang
+from muster.state.nodes import LARGEST
 from muster.state.tree import Branch
 
 _USUAL = (CPU, MEMORY, PODS, GPU, "ephemeral-storage")
+_NAMED = 3
 
 
 def target_of(ref: Ref) -> Target:
@@ -40,9 +47,22 @@ class Inspector:
         """Checks every queue, and every other object that a plugin inspects."""
         for branch in self._view.queues:
             yield from self._queue(branch)
+        yield from self._unlimited_protection()
         for each in self._engine.findings() if not self._offline else ():
             if each.problem and each.target.kind != "Queue":
                 yield error_on(target_of(each.target), each.problem)
+
+    def _unlimited_protection(self) -> Iterator[Diagnostic]:
+        leaves = (each for each in self._view.queues if each.parent and not each.children and each.queue.reclaimable)
+        exposed = sorted(each.name for each in leaves if not any(up.queue.states_protection for up in each.lineage()))
+        if exposed and self._view.has_action("reclaim"):
+            named = ", ".join(exposed[:_NAMED]) + (" and others" if exposed[_NAMED:] else "")
+            yield warning_on(
+                CONFIGURATION,
+                f"reclaim is on, and no muster/protect applies to queue {named}. Work there can keep all that it has "
+                "borrowed, by saying that it is not preemptable or with a disruption budget. "
+                "To limit that, annotate the queue root with muster/protect=within-share.",
+            )
 
     def _queue(self, branch: Branch) -> Iterator[Diagnostic]:
         queue, target, queues = branch.queue, target_of(branch.queue.ref), self._view.queues
@@ -51,7 +71,7 @@ class Inspector:
         if branch.problem:
             yield error_on(target, branch.problem + hint)
         for text in branch.warnings:
-            yield (error_on if text.startswith("The guarantee") else warning_on)(target, text)
+            yield (error_on if text.startswith(("The guarantee", *queue.policy_errors)) else warning_on)(target, text)
         for name, deserved in queue.deserved.items():
             if deserved > (limit := queue.capability.get(name, deserved)):
                 yield warning_on(
@@ -90,7 +110,8 @@ class Inspector:
             yield from [warning_on(target, members.text)] if is_new else ()
             members = []
         asked = self._view.demand_of(members) if members else Resources()
-        if text := self._beyond_capability(gang, asked) or self._beyond_capability(gang, gang.min_resources):
+        beyond = self._beyond_capability(gang, asked) or self._beyond_capability(gang, gang.min_resources)
+        if text := beyond or (asked[GPU] and not self._offline and self._beyond_models(gang, members)):
             yield error_on(target, text)
         elif not self._offline and (text := self._beyond_nodes(gang, members)):
             yield (error_on if is_new else warning_on)(target, text)
@@ -119,6 +140,34 @@ class Inspector:
                         f"and queue {branch.name} has a capability of {format_quantity(name, limit)}."
                     )
         return ""
+
+    def _beyond_models(self, gang: Gang, members: list[Pod]) -> str:
+        """Members that name no model, or several, can never start if the caps of all that they may use are too low."""
+        view = self._view
+        limited = view.queues.limited(gang.queue) if view.profile.tiers.enforces_capabilities else ()
+        takers = {pod.shape: pod for pod in members if pod.shape.requests[GPU]}
+        usable = np.logical_or.reduce([Survey(pod, gang, view.nodes.usable, view).eligible for pod in takers.values()])
+        caps = {
+            model: min((each.queue.capability.get(model, LARGEST) for each in limited), default=LARGEST)
+            for model, nodes in view.ledger.charges.models().items()
+            if (nodes & usable).any()
+        }
+        sizes = [pod.shape.requests[GPU] for pod in members if pod.shape in takers]
+        step = math.gcd(*sizes)
+        if not caps or (
+            max(caps.values()) >= max(sizes) and sum(cap - cap % step for cap in caps.values()) >= sum(sizes)
+        ):
+            return ""
+        listed = " and ".join(f"{cap} {model}" for model, cap in caps.items())
+        return (
+            f"It can never start: it asks for {sum(sizes)} {GPU} in pods of up to {max(sizes)}, "
+            f"and of the models that it may use, queue {gang.queue} may have only {listed}."
+        )
+
+    def check_running(self, gang: Gang, target: Target) -> Iterator[Diagnostic]:
+        if not self._view.queues.get(gang.queue):
+            consequence = "It has no share, so it can be reclaimed, and no member that it loses will be replaced."
+            yield warning_on(target, f"It runs in queue {gang.queue}, which does not exist. {consequence}")
 
     def _beyond_nodes(self, gang: Gang, members: list[Pod]) -> str:
         view, total = self._view, self._view.nodes.total

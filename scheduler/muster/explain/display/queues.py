@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from muster.explain.display.terminal import amount, grid, notes, plain, rounded_quantity
+from muster.explain.display.terminal import amount, grid, notes, plain, policy_text, rounded_quantity
 from muster.explain.queue_report import QueueAmounts, QueueReport, QueueRow
 from muster.model.queues import OPEN
 from muster.model.resources import CPU
@@ -43,7 +43,16 @@ def render(report: QueueReport, width: int) -> list[RenderableType]:
         table.add_row(*cells, _bar(*of, report.cluster[of[0]], bar) if of else Text())
     legend = Text("  ").join(Text.assemble(mark, (f" {words}", "dim")) for words, mark in _LEGEND.items())
     problems = [[plain(row.name, "bold red"), plain(text)] for row in report.queues for text in row.problems]
-    return [table, Text(), legend, *([Text(), grid(*problems)] if problems else []), *notes(report.notes)]
+    remarks = [*_policies(report.queues), *problems]
+    return [table, Text(), legend, *([Text(), grid(*remarks)] if remarks else []), *notes(report.notes)]
+
+
+def _policies(rows: list[QueueRow]) -> Iterator[list[Text]]:
+    """Yields a line for each queue whose policy differs from its parent's."""
+    policies = {row.name: row.policy for row in rows}
+    for row in rows:
+        if row.policy != policies.get(row.parent or "", {}):
+            yield [plain(row.name, "bold"), plain(policy_text(row.policy))]
 
 
 def _tree_prefixes(rows: list[QueueRow]) -> Iterator[tuple[QueueRow, tuple[str, str]]]:

@@ -96,3 +96,7 @@ def time_between(start: str, end: str) -> str:
             rest = seconds % size // part
             return f"{seconds // size}{unit}" + (f"{rest}{smaller}" if rest else "")
     return f"{seconds}s"
+
+
+def policy_text(policy: dict[str, str]) -> str:
+    return ", ".join(f"{key.removeprefix('muster/')} {value}" for key, value in policy.items())

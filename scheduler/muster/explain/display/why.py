@@ -6,7 +6,16 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from muster.engine.status.blame import FOREIGN
-from muster.explain.display.terminal import amount, counted, grid, notes, plain, rounded_quantity, time_between
+from muster.explain.display.terminal import (
+    amount,
+    counted,
+    grid,
+    notes,
+    plain,
+    policy_text,
+    rounded_quantity,
+    time_between,
+)
 from muster.explain.explanation import (
     FINISHED,
     NO_PODS,
@@ -14,6 +23,7 @@ from muster.explain.explanation import (
     PLACED,
     SHORT,
     Explanation,
+    GangSummary,
     Shortage,
     ShortageHolder,
 )
@@ -50,16 +60,8 @@ def render(explanation: Explanation) -> list[RenderableType]:
 
 def _rows(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
     waits = explanation.state not in (PLACED, FINISHED, SHORT)
-    if gang := explanation.gang:
-        members = f"{gang.bound} bound and {gang.waiting} waiting, of a minimum of {gang.minimum}"
-        yield "Gang", plain(f"{gang.name}: {members}")
-        place = f", number {explanation.line.place} of {explanation.line.length} in line" if explanation.line else ""
-        yield (
-            "Queue",
-            plain(f"{gang.queue}{place}" + (f", at priority {gang.priority}" if gang.priority else "")),
-        )
-        if waits:
-            yield "Waited", plain(time_between(gang.since, explanation.time))
+    if explanation.gang:
+        yield from ((label, plain(text)) for label, text in _gang_rows(explanation.gang, explanation, waits))
     if explanation.reserved_nodes:
         some = ", ".join(explanation.reserved_nodes[:4]) + (", ..." if explanation.reserved_nodes[4:] else "")
         yield "Reserved", plain(f"room on {counted(len(explanation.reserved_nodes), 'node')}: {some}")
@@ -86,6 +88,18 @@ def _rows(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
     if waits and explanation.recorded and explanation.recorded[:60] not in explanation.message:
         yield "", Text()
         yield "Recorded", plain(explanation.recorded, "dim")
+
+
+def _gang_rows(gang: GangSummary, explanation: Explanation, waits: bool) -> Iterator[tuple[str, str]]:
+    yield "Gang", f"{gang.name}: {gang.bound} bound and {gang.waiting} waiting, of a minimum of {gang.minimum}"
+    place = f", number {explanation.line.place} of {explanation.line.length} in line" if explanation.line else ""
+    yield "Queue", f"{gang.queue}{place}" + (f", at priority {gang.priority}" if gang.priority else "")
+    if gang.policy:
+        yield "Policy", policy_text(gang.policy)
+    if gang.deadline:
+        yield "Time limit", f"at {gang.deadline}, in {time_between(explanation.time, gang.deadline)}"
+    if waits:
+        yield "Waited", time_between(gang.since, explanation.time)
 
 
 def _goal(explanation: Explanation) -> str:

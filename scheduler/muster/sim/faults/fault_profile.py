@@ -33,6 +33,8 @@ class FaultProfile(Struct, repr_omit_defaults=True):
     """A failover, a relist or a user's change happens just as a bind or an eviction is sent."""
     churn: int = 0
     """Users change nodes, queues, pods or the configuration."""
+    tampering: int = 0
+    """A tenant edits the queue of running work, or forges a hold."""
 
     @classmethod
     def of(cls, rng: Rng) -> "FaultProfile":
@@ -56,6 +58,7 @@ class FaultProfile(Struct, repr_omit_defaults=True):
             failovers=times(3),
             races=rate(0.4),
             churn=times(8),
+            tampering=times(6),
         )
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from muster.codec.annotations import HOLD
 from muster.sim.faults.configuration import Configuration
-from muster.sim.faults.objects import Group, InvariantError, Job, Node, Pod, Queue, Stored
+from muster.sim.faults.objects import EDITS_GAIN_NOTHING, Group, InvariantError, Job, Node, Pod, Queue, Stored
 from muster.sim.faults.server import ApiServer, WatchEvent
 from muster.sim.faults.store import requested_by
 
@@ -123,4 +123,7 @@ class History:
         for queue in self._server.lineage(pod.job.queue):
             used, limit = requested_by(self._server.in_queue(queue)).cpu, self._capabilities[queue.name]
             if pod.task.requests.cpu and used > limit:
-                raise InvariantError("capabilities hold", pod.name, "takes", queue, "to", used)
+                is_tampered = any(each.job.name in self._server.tampered for each in self._server.in_queue(queue))
+                raise InvariantError(
+                    EDITS_GAIN_NOTHING if is_tampered else "capabilities hold", pod.name, "takes", queue, "to", used
+                )

@@ -16,6 +16,8 @@ from muster.model.pods import QUEUE_GATE
 HOSTNAME = "kubernetes.io/hostname"
 GRACE = 30
 PRIORITIES = {"low": 0, "medium": 10, "high": 20}
+FORGED_HOLD = '{"kind": "eviction", "nodes": [], "forged": true}'
+EDITS_GAIN_NOTHING = "editing its objects gets a tenant nothing"
 
 _TAINT = {"key": "dedicated", "value": "some", "effect": "NoSchedule"}
 
@@ -199,6 +201,7 @@ class Group(Stored, frozen=True, kw_only=True):
     KIND = VOLCANO, "PodGroup"
 
     job: Job
+    edited_queue: str = ""
 
     def body(self) -> Json:
         job = self.job
@@ -207,7 +210,7 @@ class Group(Stored, frozen=True, kw_only=True):
             "minMember": job.minimum,
             "minTaskMember": {task.name: task.minimum for task in job.tasks if task.minimum},
             "minResources": job.min_resources.quantities(),
-            "queue": job.queue,
+            "queue": self.edited_queue or job.queue,
             "priorityClassName": job.priority,
             "networkTopology": {"mode": "hard", "highestTierName": job.within} if job.within else None,
         }

@@ -9,7 +9,7 @@ from muster.codec.annotations import HOLD
 from muster.codec.fields import Json
 from muster.engine.events import Answer
 from muster.framework.intents import Bind, Intent, Patch, PatchStatus, Read
-from muster.sim.faults.objects import Amounts, Job, Pod, Stored
+from muster.sim.faults.objects import FORGED_HOLD, Amounts, Job, Pod, Stored
 from muster.sim.faults.server import WatchEvent
 from muster.sim.faults.store import Store, requested_by
 
@@ -96,7 +96,8 @@ class ReplicaView:
         }
 
     def _holds_on(self, subject: Stored) -> list[Json]:
-        return [json.loads(text) for text in (subject.annotations.get(HOLD), self._holds_sent.get(subject.uid)) if text]
+        texts = subject.annotations.get(HOLD), self._holds_sent.get(subject.uid)
+        return [json.loads(text) for text in texts if text and text != FORGED_HOLD]
 
     def _assume(self, uid: str, node: str) -> None:
         self._binding[uid] = node

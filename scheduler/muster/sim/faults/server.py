@@ -41,6 +41,8 @@ class ApiServer(Store):
         self.watchers: list[Callable[[WatchEvent], None]] = []
         self.latest: dict[str, WatchEvent] = {}
         self.evicted: set[str] = set()
+        self.tampered: set[str] = set()
+        """The jobs whose tenant has edited them to gain something."""
         self.eviction_requested_at: dict[str, float] = {}
         """When the eviction of each pod was last asked for."""
         self.written_at = self.disturbed_at = 0.0

@@ -13,6 +13,7 @@ from muster.sim.faults.objects import InvariantError, Pod
 from muster.sim.faults.replica import MAX_IN_FLIGHT, Replica
 from muster.sim.faults.server import ApiServer
 from muster.sim.faults.steady_state import check_at_rest, check_when_idle, reserved_nodes
+from muster.sim.faults.tenants import Tenants
 from muster.sim.faults.workloads import FAULT_PERIOD, Size, workload_of
 
 _IDLE_AFTER = 3.0
@@ -73,6 +74,7 @@ class Simulation:
             [self._relist] * faults.relists
             + [self._fail_over] * faults.failovers
             + [self._reconfigure] * reconfigurations
+            + [Tenants(self._server).tamper] * faults.tampering
         ):
             self._clock.after(rng.uniform(0, FAULT_PERIOD), fault)
 

@@ -8,7 +8,18 @@ from muster.codec.fields import Json
 from muster.sim.faults.fairness import check_nothing_to_reclaim
 from muster.sim.faults.fit import Room, fits, next_steps
 from muster.sim.faults.history import History, JobHistory
-from muster.sim.faults.objects import Amounts, Group, InvariantError, Job, Node, Pod, Queue, Stored, total
+from muster.sim.faults.objects import (
+    EDITS_GAIN_NOTHING,
+    Amounts,
+    Group,
+    InvariantError,
+    Job,
+    Node,
+    Pod,
+    Queue,
+    Stored,
+    total,
+)
 from muster.sim.faults.server import ApiServer
 from muster.sim.faults.store import requested_by
 
@@ -33,9 +44,12 @@ def check_when_idle(server: ApiServer, history: History) -> None:
     for group in server.all(Group):
         _check_group(server, group)
     for queue in server.all(Queue):
-        used = requested_by(server.in_queue(queue)).cpu
-        if queue.status.get("allocated", {}).get("cpu") != str(used):
-            raise InvariantError("status is true", f"{used} cpu are in use in {queue}")
+        pods = server.in_queue(queue)
+        if queue.status.get("allocated", {}).get("cpu") != str(used := requested_by(pods).cpu):
+            is_tampered = any(pod.job.name in server.tampered for pod in pods)
+            raise InvariantError(
+                EDITS_GAIN_NOTHING if is_tampered else "status is true", used, "cpu are in use in", queue
+            )
 
 
 def check_at_rest(server: ApiServer, history: History) -> None:

@@ -57,7 +57,9 @@ class Store:
             return False
         members = self.members(job)
         waits = len(members) >= job.minimum and not any(pod.node for pod in members)
-        return waits and self.has_group_if_needed(job) and self.named(Queue, job.queue) is not None
+        group = self.named(Group, job.name)
+        queue = self.named(Queue, (group and group.edited_queue) or job.queue)
+        return waits and self.has_group_if_needed(job) and queue is not None
 
     def subjects(self, job: Job) -> list[Stored]:
         """Returns the objects on which the scheduler writes about a job that waits."""

@@ -64,6 +64,8 @@ class Results(Struct, frozen=True, rename="camel"):
     seconds: float
     jobs: int
     finished: int
+    timed_out: int
+    """How many of those were ended by their queue's time limit."""
     utilisation: dict[str, Statistics]
     stranded_gpus: Statistics
     evictions: Evictions
@@ -92,6 +94,7 @@ def measure(configuration: str, cluster: SimulatedCluster) -> Results:
         seconds=float(at[-1]),
         jobs=len(job_runs),
         finished=sum(job_run.finished for job_run in job_runs),
+        timed_out=sum(job_run.timed_out for job_run in job_runs),
         utilisation={
             resource: statistics(name, total[resource])
             for resource, name in ((GPU, "gpus"), (CPU, "cpu"), (MEMORY, "memory"))

@@ -52,6 +52,8 @@ class JobRun:
     later_waits: float = 0.0
     """The seconds from each such eviction to the start that followed it."""
     finished: bool = False
+    timed_out: bool = False
+    """Whether its queue's time limit ended it."""
     evicted: int = 0
     """How many of its pods were evicted."""
     stops: int = 0
@@ -69,7 +71,9 @@ class SimulatedCluster:
     def __init__(self, workload: Workload, profile: Profile, settings: Settings | None = None) -> None:
         settings = settings or Settings()
         # If no pod ever ends, no reservation can succeed. Turning them off saves a search at each arrival.
-        some_pod_ends = any(not pod.restarts_always for job in workload.jobs for pod in job.pods)
+        some_pod_ends = any(not pod.restarts_always for job in workload.jobs for pod in job.pods) or any(
+            isinstance(each, Queue) and each.policy.max_run_time < inf for each in workload.objects
+        )
         settings = replace(settings, report=False, reserve=settings.reserve and some_pod_ends)
         self.engine, self.meter = Engine(settings), Meter(workload)
         self.job_runs = [JobRun(job) for job in workload.jobs]
@@ -84,10 +88,15 @@ class SimulatedCluster:
         for job_run in self.job_runs:
             self._at(self.start + job_run.job.arrives, partial(self._arrive, job_run))
         self._apply(Configured(profile), UsageRestored(workload.usage or UsageRecord()), Synced(True), Leading(True))
+        queues = self.engine.view(self.now).queues
+        limited = {each.name for each in queues if queues.policy(each.name).max_run_time < inf}
+        self._timed_queues = limited if settings.evict else set()
 
     def run(self) -> Iterator[float]:
         """Runs to the end. After each moment it yields its progress, as a fraction of all arrivals and endings."""
-        total = len(self.job_runs) + sum(job_run.job.runs is not None for job_run in self.job_runs)
+        total = len(self.job_runs) + sum(
+            each.job.runs is not None or self._has_time_limit(each) for each in self.job_runs
+        )
         while True:
             while self._timers and self._timers[0][0] <= self.now:
                 heapq.heappop(self._timers)[2]()
@@ -149,8 +158,10 @@ class SimulatedCluster:
                 running = replace(pod, node=node, phase=PodPhase.RUNNING, started=self.now)
                 self._put(job_run, replace(running, ready=True, has_run=True, **decode_bind_records(annotations)))
                 self._count_bound(job_run, running)
-            case Evict() if pod.deletion_timestamp is None:
-                self._evict(job_run, pod)
+            case Evict(grace=grace) if self._is_out_of_time(pod):
+                self._stop_at_limit(job_run, pod, pod.grace if grace is None else grace)
+            case Evict(grace=grace) if pod.deletion_timestamp is None:
+                self._evict(job_run, pod, pod.grace if grace is None else grace)
             case Patch(body={"spec": {"schedulingGates": _}}):
                 self._put(job_run, replace(pod, gates=tuple(gate for gate in pod.gates if gate != QUEUE_GATE)))
 
@@ -184,8 +195,9 @@ class SimulatedCluster:
         if job_run.stopped_at is not None:
             job_run.later_waits += self.now - job_run.stopped_at
             job_run.stopped_at = None
-        if job_run.job.runs is not None:
+        if job_run.job.runs is not None or self._has_time_limit(job_run):
             self._ending.add(job_run)
+        if job_run.job.runs is not None:
             self._at(since + job_run.job.runs, partial(self._finish, job_run, since))
 
     def _finish(self, job_run: JobRun, since: Time) -> None:
@@ -200,11 +212,26 @@ class SimulatedCluster:
         if job_run.job.group:
             self._apply(Gone(job_run.job.group.ref))
 
-    def _evict(self, job_run: JobRun, pod: Pod) -> None:
+    def _has_time_limit(self, job_run: JobRun) -> bool:
+        return job_run.job.queue in self._timed_queues
+
+    def _is_out_of_time(self, pod: Pod) -> bool:
+        gang = self.engine.ledger.entries[pod.uid].gang
+        return gang is not None and self.engine.ledger.gangs[gang].deadline <= self.now
+
+    def _stop_at_limit(self, job_run: JobRun, pod: Pod, grace: float) -> None:
+        """The job ends for good, as a Job does."""
+        self._put(job_run, replace(pod, deletion_timestamp=self.now + grace))
+        if not job_run.timed_out:
+            job_run.timed_out, job_run.since = True, self.now
+            self._ending.add(job_run)
+            self._at(self.now + grace, partial(self._finish, job_run, self.now))
+
+    def _evict(self, job_run: JobRun, pod: Pod, grace: float) -> None:
         job_run.evicted += 1
         job_run.bound -= 1
-        self._put(job_run, replace(pod, deletion_timestamp=self.now + pod.grace))
-        self._at(self.now + pod.grace, partial(self._recreate, job_run, pod))
+        self._put(job_run, replace(pod, deletion_timestamp=self.now + grace))
+        self._at(self.now + grace, partial(self._recreate, job_run, pod))
         if job_run.since is not None and job_run.bound < job_run.job.minimum:
             gpus = sum(each.shape.requests[GPU] for each in job_run.pods.values() if each.node)
             job_run.lost += gpus * (self.now - job_run.since)

@@ -47,6 +47,7 @@ def _overall(runs: Sequence[Results]) -> Table:
 
 def _column(run: Results) -> dict[str, str]:
     cells = {"Time simulated": format_duration(run.seconds), "Jobs": f"{run.jobs:,}", "  finished": f"{run.finished:,}"}
+    cells["  stopped at a time limit"] = f"{run.timed_out:,}"
     cells["  never started"] = f"{run.waits.never_started:,}"
     for resource, statistics in run.utilisation.items():
         if resource == next(iter(run.utilisation)):

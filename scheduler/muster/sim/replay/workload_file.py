@@ -5,13 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from muster.codec.fields import named
+from muster.codec.groups import decode_topology
 from muster.codec.pods import decode_pod
 from muster.codec.quantities import parse_resources
 from muster.codec.queues import decode_queue
@@ -21,7 +22,7 @@ from muster.model.durations import parse_duration
 from muster.model.errors import InputError
 from muster.model.groups import PodGroup
 from muster.model.limits import CONFIGURATION_BYTES, GANG_MEMBERS, LONGEST_DURATION
-from muster.model.nodes import Node
+from muster.model.nodes import Node, Taint
 from muster.model.objects import Labels
 from muster.model.pods import Pod
 from muster.model.queues import OPEN, ROOT, Queue
@@ -46,10 +47,34 @@ class _Entry(Struct, kw_only=True, forbid_unknown_fields=True, rename="camel"):
     name: _Name
 
 
+class _Part(Struct, forbid_unknown_fields=True, rename="camel", omit_defaults=True):
+    pass
+
+
+class _Taint(_Part):
+    key: _Name
+    value: str = ""
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] = "NoSchedule"
+
+
+class _Toleration(_Part):
+    key: str = ""
+    operator: Literal["Equal", "Exists"] = "Equal"
+    value: str = ""
+    effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
+
+
+class _NetworkTopology(_Part):
+    mode: Literal["hard", "soft"] = "hard"
+    highest_tier_allowed: _Count | None = None
+    highest_tier_name: str = ""
+
+
 class _Nodes(_Entry):
     resources: _Amounts
     count: _Count = 1
     labels: dict[str, str] = {}
+    taints: list[_Taint] = []
 
 
 class _Queue(_Entry):
@@ -60,6 +85,7 @@ class _Queue(_Entry):
     capability: _Amounts = {}
     deserved: _Amounts = {}
     guarantee: _Amounts = {}
+    annotations: dict[str, str | int] = {}
 
 
 class _Jobs(_Entry):
@@ -70,6 +96,9 @@ class _Jobs(_Entry):
     minimum: _Members | None = None
     priority: Annotated[int, Meta(ge=-(2**31), lt=2**31)] = 0
     node_selector: dict[str, str] = {}
+    tolerations: list[_Toleration] = []
+    network_topology: _NetworkTopology | None = None
+    preemptable: bool = True
     at: _Duration = 0
     every: _Duration = 0
     runs: _Duration | None = None
@@ -104,7 +133,8 @@ def _checked(document: object) -> _WorkloadFile:
         spec = msgspec.convert(document or {}, _WorkloadFile, strict=False)
     except msgspec.ValidationError as error:
         cause, _, where = str(error).partition(" - at ")
-        known = {name for kind in (_WorkloadFile, _Nodes, _Queue, _Jobs) for name in kind.__struct_encode_fields__}
+        kinds = _WorkloadFile, _Nodes, _Queue, _Jobs, _Taint, _Toleration, _NetworkTopology
+        known = {name for kind in kinds for name in kind.__struct_encode_fields__}
         unknown = re.search(r"unknown field `(.*)`", cause)
         hint = suggestion(unknown[1], known - {unknown[1]}) if unknown else ""
         raise InputError(f"{where.strip('`$.') or 'the workload'}: {cause:.200}.{hint}") from None
@@ -134,6 +164,7 @@ def _nodes(entry: _Nodes) -> list[Node]:
             uid=f"node/{name}",
             allocatable=has,
             labels=Labels(entry.labels | {"kubernetes.io/hostname": name}),
+            taints=tuple(Taint(each.key, each.value, each.effect) for each in entry.taints),
         )
         for name in names
     ]
@@ -141,10 +172,11 @@ def _nodes(entry: _Nodes) -> list[Node]:
 
 def _queue(entry: _Queue) -> Queue:
     spec = msgspec.structs.asdict(entry) | {"guarantee": {"resource": entry.guarantee}}
-    metadata = {"name": entry.name, "uid": f"queue/{entry.name}"}
+    annotations = {key: str(value) for key, value in entry.annotations.items()}
+    metadata = {"name": entry.name, "uid": f"queue/{entry.name}", "annotations": annotations}
     queue = decode_queue({"metadata": metadata, "spec": spec, "status": {"state": OPEN}})
-    if queue.validation_error:
-        raise InputError(queue.validation_error.removeprefix("spec."))
+    for error in filter(None, (queue.validation_error, *queue.policy_errors)):
+        raise InputError(error.removeprefix("spec."))
     return queue
 
 
@@ -155,6 +187,7 @@ def _jobs(entry: _Jobs, rng: random.Random) -> Iterator[Job]:
     arrives, every = rng.uniform(*named("at", _range, entry.at)), named("every", _range, entry.every)
     _within_limit("every: the last job may arrive after", arrives + (entry.count - 1) * every[1])
     lasts = None if entry.runs is None else named("runs", _range, entry.runs)
+    topology = decode_topology("networkTopology", msgspec.to_builtins(entry.network_topology))
     for number in range(entry.count):
         name, runs = f"{entry.name}-{number}", rng.uniform(*lasts) if lasts else None
         common: dict[str, Any] = {"namespace": "default", "created": START + arrives}
@@ -163,6 +196,8 @@ def _jobs(entry: _Jobs, rng: random.Random) -> Iterator[Job]:
             uid=f"group/{name}",
             min_member=minimum,
             queue=entry.queue,
+            topology=topology,
+            preemptable=entry.preemptable,
             run_estimate=_estimate(entry.estimate, runs),
             **common,
         )
@@ -180,6 +215,7 @@ def _pod(entry: _Jobs) -> Pod:
         "schedulerName": SCHEDULER,
         "priority": entry.priority,
         "nodeSelector": entry.node_selector,
+        "tolerations": msgspec.to_builtins(entry.tolerations),
         "restartPolicy": "Always" if entry.runs is None else "Never",
         "containers": [{"name": "main", "resources": {"requests": entry.requests}}],
     }
