@@ -22,7 +22,7 @@ spec:
         ['muster/admitted', 'muster/borrows-reserved-room', 'muster/bound-by', 'muster/estimated-start',
         'muster/evicted', 'muster/free-restarts', 'muster/has-turn', 'muster/hold', 'muster/lent-for',
         'muster/placed-in-queue', 'muster/preempted-because', 'muster/scheduled-minimum', 'muster/started',
-        'muster/supersedes-start', 'muster/time-limit-reached']
+        'muster/supersedes-start', 'muster/time-limit-reached', 'volcano.sh/vgpu-ids-new']
     - name: now
       expression: object.metadata.?annotations.orValue({})
     - name: before

@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -22,7 +23,7 @@ from muster.framework.profile import Profile
 from muster.model.errors import InputError, MusterError, printable
 from muster.model.limits import CONFIGURATION_BYTES
 from muster.model.objects import Ref
-from muster.profile import parse
+from muster.profile import parse, parse_with_vgpu
 from muster.profile.documents import load
 from muster.sim.replay import openb, report, swf, workload_file
 from muster.sim.replay.capture import capture
@@ -36,10 +37,12 @@ DEFAULT = "default"
 _OWN = "current"
 
 
-def read_work(source: Path, nodes: Path | None, is_snapshot: bool) -> tuple[Workload, dict[str, Profile]]:
+def read_work(
+    source: Path, nodes: Path | None, is_snapshot: bool, fractions: bool
+) -> tuple[Workload, dict[str, Profile]]:
     """Returns the workload, and the configuration that it brings if it is a snapshot."""
     if not is_snapshot:
-        return openb.read(nodes, source) if nodes else workload_file.read(source), {}
+        return openb.read(nodes, source, fractions) if nodes else workload_file.read(source), {}
     snapshot = Snapshot.load(source)
     unreadable: list[tuple[Ref, str]] = []
     workload = replace(capture(list(snapshot.objects(unreadable)), snapshot.time), usage=snapshot.usage)
@@ -54,25 +57,25 @@ def read_log(path: Path) -> Workload:
     return workload
 
 
-def read_profiles(files: Sequence[str], taken: Collection[str]) -> dict[str, Profile]:
+def read_profiles(files: Sequence[str], taken: Collection[str], fractions: bool) -> dict[str, Profile]:
     """Reads the configurations. Each is named by its file's stem, or by its whole path if the stem is not unique."""
     stems = [*taken, *(Path(file).stem for file in set(files))]
     profiles = {}
     for file in dict.fromkeys(files):
         text = "" if file == DEFAULT else read_text(Path(file), CONFIGURATION_BYTES)
-        profile = named(file, _profile, text)
+        profile = named(file, partial(_profile, fractions=fractions), text)
         _warn(file, profile.warnings)
         name = Path(file).stem if stems.count(Path(file).stem) == 1 else file
         profiles[f"./{name}" if name in taken else name] = profile
     return profiles
 
 
-def _profile(text: str) -> Profile:
+def _profile(text: str, fractions: bool) -> Profile:
     """Parses a configuration, or the manifest of a ConfigMap that holds one."""
     match load(text):
         case {"kind": "ConfigMap", "data": dict(data)} if isinstance(inner := configuration_in(data), str):
-            return parse(inner)
-    return parse(text)
+            text = inner
+    return parse_with_vgpu(text) if fractions else parse(text)
 
 
 def _warn(source: Path | str, warnings: Iterable[str]) -> None:

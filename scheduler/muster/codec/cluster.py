@@ -10,6 +10,7 @@ from muster.codec.maintenance import decode_window
 from muster.codec.quantities import parse_exact, parse_quota, round_all
 from muster.codec.selectors import decode_selector
 from muster.codec.snapshot_fields import integers, strings, subtrees
+from muster.codec.vgpu import REGISTER, decode_cards
 from muster.model.cluster import DisruptionBudget, Namespace, Owner, PriorityClass, Quota
 from muster.model.errors import InputError
 from muster.model.nodes import MaintenanceWindow, Node, Taint
@@ -34,6 +35,7 @@ def decode_node(body: Json) -> Node:
         cordoned=bool(spec.get("unschedulable")),
         images=tuple(images),
         maintenance=_maintenance(annotations),
+        cards=decode_cards(annotations) if REGISTER in annotations else (),
     )
 
 

@@ -41,6 +41,7 @@ from muster.model.jobs import Job
 from muster.model.limits import GANG_MEMBERS, LATEST_TIME, RESOURCE_NAMES
 from muster.model.objects import Time
 from muster.model.resources import LIMITS, NOTHING, Resources
+from muster.model.vgpu import VGPU_PERCENTAGE
 
 _REPLACES = {each.value: each for each in Replaces}
 _PHASES = {phase.value: phase for phase in GroupPhase}
@@ -113,6 +114,7 @@ def _spec_fields(spec: Json) -> Json:
     tasks = [(task, whole_number(f"spec.minTaskMember.{task}", count, 0)) for task, count in listed.items()]
     stated = parse_quota("spec.minResources", spec.get("minResources"))
     resources = {name: amount for name, amount in stated.items() if not name.startswith((LIMITS, "count/"))}
+    resources.pop(VGPU_PERCENTAGE, None)  # No node has it to allocate.
     limits = {name.removeprefix(LIMITS): amount for name, amount in stated.items() if name.startswith(LIMITS)}
     if len(resources) > RESOURCE_NAMES:
         raise InputError(f"spec.minResources: lists {len(resources)} resources, and the limit is {RESOURCE_NAMES}")

@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from muster.codec import annotations as keys
+from muster.codec import vgpu
 from muster.codec.fields import EMPTY, Json, clamp_seconds, duration, flag, identity, parse_time
 from muster.codec.groups import decode_hold, decode_topology, recorded_time
 from muster.codec.kind import Kind
@@ -20,7 +21,7 @@ from muster.model.pods import Pod, PodPhase, Shape
 from muster.model.rules import NO_RULES
 
 _PHASES = {phase.value: phase for phase in PodPhase}
-_SHARED_DEVICES = ("volcano.sh/vgpu-", "volcano.sh/gpu-")
+_OLDER_GPU_SHARING = "volcano.sh/gpu-"
 
 
 def decode_pod(body: Json) -> Pod:
@@ -31,8 +32,11 @@ def decode_pod(body: Json) -> Pod:
     requests = effective_requests(spec, status)
     fields = identity(body) | _status(status)
     deadline, grace = spec.get("activeDeadlineSeconds"), spec.get("terminationGracePeriodSeconds")
-    rules = NO_RULES
+    rules, asks_for_vgpu, wanted_cards = NO_RULES, not vgpu.RESOURCES.isdisjoint(requests), None
     try:
+        wanted_cards = vgpu.decode_request(spec, annotations) if asks_for_vgpu else None
+        if wanted_cards and spec.get("nodeName"):
+            fields |= vgpu.decode_assigned(annotations, status, wanted_cards)
         rules = decode_rules(body)
         if len(requests) > RESOURCE_NAMES:
             raise InputError(f"asks for {len(requests)} resources, and the limit is {RESOURCE_NAMES}")
@@ -45,7 +49,9 @@ def decode_pod(body: Json) -> Pod:
     fields["namespace"] = sys.intern(fields["namespace"])
     return Pod(
         **fields,
-        shape=intern(Shape(requests, rules)),
+        shape=intern(
+            Shape(vgpu.on_all_cards(requests, wanted_cards) if asks_for_vgpu else requests, rules, wanted_cards)
+        ),
         labels=intern(Labels({sys.intern(key): value for key, value in labels.items()})),
         volumes=decode_pod_volumes(body),
         scheduler=sys.intern(spec.get("schedulerName") or "default-scheduler"),
@@ -193,8 +199,10 @@ def _unsupported(spec: Json, requests: Json, annotations: Json) -> str:
     if spec.get("resourceClaims"):
         return "has resourceClaims, and muster does not allocate such claims yet"
     for name in requests:
-        if name.startswith(_SHARED_DEVICES):
-            return f"asks for {name}, and muster does not share GPUs"
+        if name.startswith(_OLDER_GPU_SHARING):
+            return f"asks for {name}, and of Volcano's ways to share a GPU muster has only vGPU"
+        if name in vgpu.RESOURCES and (lack := vgpu.unsupported(spec, annotations)):
+            return lack
     if (policy := annotations.get(keys.NUMA_POLICY, "none")) not in ("", "none", "best-effort"):
         return f"asks for the NUMA policy {policy:.40}, and muster does not place by NUMA node"
     return ""

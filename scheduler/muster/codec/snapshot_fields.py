@@ -8,6 +8,7 @@ such as `str` is a value. `Any` keeps a field with everything inside it.
 from typing import Any
 
 from muster.codec import annotations as keys
+from muster.codec import vgpu
 from muster.codec.fields import Json
 from muster.model.storage import SELECTED_NODE
 
@@ -25,6 +26,7 @@ ANNOTATIONS = (
     *(value for name, value in vars(keys).items() if name.isupper() and isinstance(value, str)),
     *keys.SLA_WAITING_TIME,
     *UNIMPLEMENTED_ANNOTATIONS,
+    *vgpu.ANNOTATIONS,
     SELECTED_NODE,
 )
 """The annotations that a snapshot keeps. Every string constant in `annotations.py` is among them."""

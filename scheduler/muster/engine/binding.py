@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from muster.actions.decisions import Placed
 from muster.codec.annotations import BORROWS, HAS_TURN, LENT_FOR, PLACED_IN, SUPERSEDES
 from muster.codec.fields import format_time
+from muster.engine.bind_queue import BindQueue
 from muster.engine.context import Context
 from muster.engine.events import Answer
 from muster.engine.preparation import Preparation, Rollback, end_if_refused
@@ -52,6 +53,7 @@ class Binder:
         self._refused: set[GangKey] = set()
         self._in_doubt: dict[str, str] = {}
         self.rollback = Rollback(context)
+        self.queue = BindQueue(context)
 
     def start(self, placed: Placed) -> None:
         gang, context = placed.gang, self._context
@@ -130,6 +132,7 @@ class Binder:
             records.clear()
         self._context.state.pending_writes.clear()
         self.rollback.reset()
+        self.queue.reset()
         for gang in self._ledger.gangs.values():
             gang.bind_wait = None
 
@@ -208,7 +211,7 @@ class Binder:
 
     def _bind(self, commit: _Commit, entries: list[Entry], annotations: list[Labels], dry_run: bool) -> None:
         for entry, own in zip(entries, annotations, strict=True):
-            self._context.emit(Bind(entry.pod.ref, entry.node, dry_run, own))
+            self.queue.send(Bind(entry.pod.ref, entry.node, dry_run, own), entry)
         if not dry_run:
             self._failures.pop(commit.gang.key, None)
             self._refused.discard(commit.gang.key)

@@ -134,7 +134,7 @@ class Engine:
             return self._leading and bool(context.outbox)
         gangs = context.changed or context.stale or state.waitlist.ready or self._has_news()
         queues = context.changed_queues or handlers.queues_changed or handlers.stale_queues
-        if context.outbox or gangs or queues or handlers.cluster_changed:
+        if context.outbox or gangs or queues or handlers.cluster_changed or self._binder.queue.may_move():
             return True
         deadline = self._deadline()
         # An event may have moved the deadline, and only a step can ask for the `Tick`.
@@ -185,6 +185,7 @@ class Engine:
         if waitlist.ready or is_due:
             waitlist.resumes = None
             yield from self._session()
+        self._binder.queue.run()
         self._binder.rollback.run()
         if context.settings.report:
             yield from self._report()
@@ -320,6 +321,7 @@ class Engine:
             self._evictions.timers.next(),
             self._handlers.maintenance.next(),
             self._binder.rollback.due,
+            self._binder.queue.due,
             self.status.timers.next(),
             self.queue_status.due,
             self._scale_down.due,

@@ -129,6 +129,8 @@ class EventHandlers:
             return
         if before is not None and before.gang and before.takes_room:
             pod = _as_placed(pod, before.pod, before.gang)
+        if before is not None and before.pod.cards:
+            pod = replace(pod, cards=before.pod.cards)  # Editing the annotation moves no pod to another card.
         self._put(pod.uid, before, self._entry(pod, before))
 
     def _entry(self, pod: Pod, before: Entry | None) -> Entry | None:

@@ -45,6 +45,10 @@ class Allocator:
         """Returns annotations that the bind itself writes on the pod."""
         return {}
 
+    def starts_alone(self, entry: Entry) -> bool:
+        """Whether the pod, which is placed or bound, must get through its start before another such pod joins it."""
+        return False
+
     def rollback(self, view: View) -> Iterable[Patch]:
         """Returns the writes that take back what was written for pods that are not placed.
 

@@ -18,7 +18,7 @@ from muster.model.refusals import Refusal, Veto
 from muster.model.resources import Resources
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
-from muster.state.nodes import LARGEST, Amounts, Mask, Nodes, Slots
+from muster.state.nodes import LARGEST, Amounts, Mask, Slots
 
 Scores = NDArray[np.float64]
 Rank = float | tuple[float, ...]
@@ -120,8 +120,9 @@ class Particular(Protocol):
 class Load:
     """Some nodes, as they would be with more pods of one shape. Arrays broadcast against one another."""
 
-    def __init__(self, nodes: Nodes, slots: Slots, requests: Resources, copies: Amounts | int) -> None:
-        self._nodes, self._slots, self._requests, self._copies = nodes, slots, requests, copies
+    def __init__(self, view: View, slots: Slots, requests: Resources, copies: Amounts | int) -> None:
+        self.view, self.slots = view, slots
+        self._nodes, self._requests, self._copies = view.nodes, requests, copies
         self._columns: dict[str, tuple[Scores, Scores]] = {}
 
     def allocatable(self, resource: str) -> Scores:
@@ -139,8 +140,8 @@ class Load:
     def _column(self, resource: str) -> tuple[Scores, Scores]:
         if resource not in self._columns:
             added = self._copies * float(min(self._requests[resource], LARGEST))
-            allocatable = self._nodes.allocatable(resource)[self._slots].astype(np.float64)
-            self._columns[resource] = allocatable, self._nodes.used(resource)[self._slots] + added
+            allocatable = self._nodes.allocatable(resource)[self.slots].astype(np.float64)
+            self._columns[resource] = allocatable, self._nodes.used(resource)[self.slots] + added
         return self._columns[resource]
 
 

@@ -46,6 +46,9 @@ class Tiers:
         self._chargers: list[points.Charger] = _at(plugins, points.Charger)
         self.keepers: list[points.Keeper] = _at(plugins, points.Keeper, "enabledAllocatable")
         self.filters: list[points.Filter] = _at(plugins, points.Filter, "enablePredicate")
+        self.shares_gpus = any(
+            each.name == "deviceshare" and each.plugin in list[object](self.filters) for each in plugins
+        )
         self.arrangers: list[points.Arranger] = _at(predicates_last, points.Arranger, "enablePredicate")
         self.topology_enabled = any(
             each.name == "network-topology-aware" and each.plugin in list[object](self.arrangers) for each in plugins

@@ -14,8 +14,9 @@ from muster.framework.view import View
 from muster.model.durations import format_duration
 from muster.model.objects import Time
 from muster.model.pods import Pod
-from muster.model.refusals import Refusal, Veto
+from muster.model.refusals import Reason, Refusal, Veto
 from muster.model.resources import Resources, Tally
+from muster.model.vgpu import VGPU_NUMBER
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
 from muster.state.scheduler_state import SchedulerState
@@ -65,6 +66,9 @@ class SchedulerView(View):
         return ranks, int(index[0]) if index else -1, pod.created, pod.name
 
     def checks(self, pod: Pod, gang: Gang) -> Iterable[Check | Refusal]:
+        if pod.shape.vgpu and not self.profile.tiers.shares_gpus:
+            text = f"Pod {pod.name} asks for {VGPU_NUMBER}, and the plugin deviceshare is not configured."
+            return [Refusal(rule="unsupported", reason=Reason.UNSUPPORTED, text=text, member=pod)]
         verdicts = [verdict for plugin in self.profile.tiers.filters for verdict in plugin.checks(pod, gang, self)]
         return [*maintenance_checks(pod, gang, self), *verdicts]
 

@@ -5,6 +5,8 @@ POD_TERMS = 256
 """Selector requirements, affinity terms, tolerations, spread constraints and ports of one pod, together."""
 RESOURCE_NAMES = 64
 """In one list of resources."""
+CARDS_ON_A_NODE = 64
+"""The cards that one node registers for vGPUs. Any more are not used."""
 QUEUE_DEPTH = 16
 CONFIGURATION_BYTES = 256 * 1024
 CONFIGURATION_VALUES = 20_000

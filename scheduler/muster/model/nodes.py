@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from muster.model.objects import NO_LABELS, Labels, Object, Time
 from muster.model.resources import Resources
+from muster.model.vgpu import Card
 
 _OUT_OF_SERVICE = frozenset(
     f"node.kubernetes.io/{why}" for why in ("not-ready", "unreachable", "unschedulable", "out-of-service")
@@ -40,6 +41,8 @@ class Node(Object, frozen=True, kw_only=True, gc=False):
     cordoned: bool = False
     images: tuple[tuple[str, int], ...] = ()
     """Each name of each image on the node, with its size in bytes."""
+    cards: tuple[Card, ...] = ()
+    """The GPUs that it shares out as vGPUs."""
     maintenance: MaintenanceWindow | None = None
 
     def as_of(self, now: Time) -> "Node":

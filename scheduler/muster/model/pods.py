@@ -10,6 +10,7 @@ from muster.model.objects import NO_LABELS, Labels, Object, Ref, Time
 from muster.model.resources import PODS, Resources
 from muster.model.rules import NO_RULES, Rules
 from muster.model.storage import PodVolume
+from muster.model.vgpu import VgpuAssignment, VgpuRequest
 
 QUEUE_GATE = "scheduling.volcano.sh/queue-allocation-gate"
 SYSTEM_CLASSES = ("system-cluster-critical", "system-node-critical")
@@ -21,6 +22,7 @@ class Shape(Struct, frozen=True, cache_hash=True, gc=False):
     requests: Resources
     """As the kubelet counts them, one of `pods` included."""
     rules: Rules = NO_RULES
+    vgpu: VgpuRequest | None = None
 
     @property
     def best_effort(self) -> bool:
@@ -89,6 +91,10 @@ class Pod(Object, frozen=True, kw_only=True, gc=False):
     scheduled_condition: tuple[str, str] | None = None
     """The reason and the message of its `PodScheduled=False` condition."""
     hold: HoldRecord | None = None
+    cards: VgpuAssignment | None = None
+    """The cards that it was bound with."""
+    allocating: bool = False
+    """It is bound, and the vGPU device plugin has yet to serve it."""
 
     @property
     def finished(self) -> bool:

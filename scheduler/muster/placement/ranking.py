@@ -42,7 +42,7 @@ class Ranking:
         return [int(slots[column]) for column in _greedy(by_depth, fit.tolist(), count)]
 
     def _scores(self, slots: Slots, copies: Amounts | int) -> Scores:
-        load = Load(self._view.nodes, slots, self._shape.requests, copies)
+        load = Load(self._view, slots, self._shape.requests, copies)
         total = np.zeros(len(slots) if isinstance(copies, int) else (len(copies), len(slots)))
         if self._preferred is not None:
             total += self._preferred[slots]

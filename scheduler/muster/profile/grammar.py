@@ -43,6 +43,15 @@ def parse(text: str) -> Profile:
     return _Parser().profile(load(DEFAULT) if document is None else document)
 
 
+def parse_with_vgpu(text: str) -> Profile:
+    """Adds the plugin deviceshare, with vGPUs turned on, unless the configuration lists that plugin."""
+    if (profile := parse(text)).tiers.has("deviceshare"):
+        return profile
+    document = load(text) or load(DEFAULT)
+    tier = {"plugins": [{"name": "deviceshare", "arguments": {"deviceshare.VGPUEnable": True}}]}
+    return _Parser().profile(document | {"tiers": [*(document.get("tiers") or ()), tier]})
+
+
 @functools.cache
 def installed() -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group=ENTRY_POINTS)}

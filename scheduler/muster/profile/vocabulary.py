@@ -3,7 +3,7 @@
 UNIMPLEMENTED_ACTIONS = frozenset({"shuffle", "elect", "reserve"})
 
 UNIMPLEMENTED_PLUGINS = frozenset({
-    "deviceshare", "extender", "numa-aware", "rescheduling", "reservation", "resource-strategy-fit",
+    "extender", "numa-aware", "rescheduling", "reservation", "resource-strategy-fit",
     "task-topology", "tdm", "usage",
 })  # fmt: skip
 

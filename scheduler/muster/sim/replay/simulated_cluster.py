@@ -10,6 +10,7 @@ from math import inf
 from msgspec.structs import replace
 
 from muster.codec.pods import decode_bind_records
+from muster.codec.vgpu import decode_assignment
 from muster.engine.engine import Engine
 from muster.engine.events import Answer, Configured, Event, Gone, Leading, Seen, Synced, UsageRestored
 from muster.framework.intents import Bind, Evict, Intent, Log, Patch, Read, WakeAt
@@ -19,7 +20,6 @@ from muster.model.limits import LATEST_TIME
 from muster.model.objects import Time
 from muster.model.pods import QUEUE_GATE, Pod, PodPhase
 from muster.model.queues import OPEN, Queue
-from muster.model.resources import GPU
 from muster.model.usage import UsageRecord
 from muster.sim.replay.meter import Meter
 from muster.sim.replay.workload import Job, Workload
@@ -156,6 +156,8 @@ class SimulatedCluster:
         match request:
             case Bind(node=node, annotations=annotations, dry_run=False):
                 running = replace(pod, node=node, phase=PodPhase.RUNNING, started=self.now)
+                if pod.shape.vgpu:
+                    running = replace(running, cards=decode_assignment(annotations, pod.shape.vgpu))
                 self._put(job_run, replace(running, ready=True, has_run=True, **decode_bind_records(annotations)))
                 self._count_bound(job_run, running)
             case Evict(grace=grace) if self._is_out_of_time(pod):
@@ -233,7 +235,7 @@ class SimulatedCluster:
         self._put(job_run, replace(pod, deletion_timestamp=self.now + grace))
         self._at(self.now + grace, partial(self._recreate, job_run, pod))
         if job_run.since is not None and job_run.bound < job_run.job.minimum:
-            gpus = sum(each.shape.requests[GPU] for each in job_run.pods.values() if each.node)
+            gpus = sum(self.meter.milli_gpus(each) for each in job_run.pods.values() if each.node) / 1000
             job_run.lost += gpus * (self.now - job_run.since)
             job_run.stops += 1
             job_run.since, job_run.stopped_at, self._waiting = None, self.now, self._waiting + 1
