@@ -28,6 +28,14 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [patch]
+  # To allocate claims. From Kubernetes 1.36 that also takes `binding`, which has no URL of its own.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims, resourceclaims/status, resourceclaims/binding]
+    verbs: [patch, update]
+  # For the extended resources that a device class serves.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [create]
   - apiGroups: [scheduling.volcano.sh, scheduling.incubator.k8s.io, scheduling.sigs.dev, scheduling.x-k8s.io]
     resources: [podgroups, podgroups/status]
     verbs: [patch]

@@ -7,7 +7,18 @@ from muster.codec.fields import format_time
 from muster.codec.kinds import BY_NAME
 from muster.engine.engine import Engine
 from muster.engine.events import Answer, Configured, Gone, Leading, Seen, Serving, Synced
-from muster.framework.intents import Bind, Evict, Log, Patch, PatchStatus, Read, RecordEvent, SetPodCondition, WakeAt
+from muster.framework.intents import (
+    Bind,
+    Create,
+    Evict,
+    Log,
+    Patch,
+    PatchStatus,
+    Read,
+    RecordEvent,
+    SetPodCondition,
+    WakeAt,
+)
 from muster.profile import parse
 from muster.sandbox.objects import APP, queue
 from muster.state.settings import Settings
@@ -217,7 +228,7 @@ class World:
                 self._wake = time
             case Log(level="error"):
                 assert self.expect_errors, intent.fields.get("exception", intent)
-            case Bind() | Evict() | Read() | Patch():
+            case Bind() | Evict() | Read() | Patch() | Create():
                 self.engine.apply(Answer(intent, *(self.refuse(intent) or self._serve(intent))), self.now)
             case PatchStatus(target, patch) if target.uid in self.objects:
                 self._write(self.objects[target.uid], patch)
@@ -227,6 +238,9 @@ class World:
                     self._write(self.objects[pod.uid], {"status": {"conditions": [condition]}})
 
     def _serve(self, request):
+        if isinstance(request, Create):
+            self._create(merged(request.body, {"metadata": {"namespace": request.target.namespace}}))
+            return 201, ""
         body = self.objects.get((request.pod if isinstance(request, Bind | Evict) else request.target).uid)
         if body is None:
             return 404, "not found"

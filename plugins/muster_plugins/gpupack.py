@@ -6,7 +6,8 @@ free cpu. A GPU is stranded when it is free but its node has too little cpu or m
 
 import numpy as np
 
-from muster.framework import Arguments, Load, Mask, Plugin, Scores, View
+from muster.framework import Arguments, Load, Mask, Nodes, Plugin, Scores, View
+from muster.model.devices import count_name
 from muster.model.pods import Shape
 from muster.model.resources import CPU, GPU, MEMORY
 
@@ -18,15 +19,22 @@ _EXHAUSTED = 0.25
 class GpuPack(Plugin):
     def __init__(self, arguments: Arguments) -> None:
         self._resources = arguments.names("gpupack.resources") or [GPU]
+        self._is_default = self._resources == [GPU]
+
+    def _gpu_resources(self, nodes: Nodes) -> list[str]:
+        """By default, the devices of a class count too if its name says that they are GPUs."""
+        classes = (name for name in nodes.total if name.startswith(count_name("")) and "gpu" in name)
+        return nodes.cached(self, lambda: [*self._resources, *(classes if self._is_default else ())])
 
     def packs(self, feasible: Mask, view: View) -> bool:
         nodes = view.nodes
-        return any(nodes.total[name] and nodes.allocatable(name)[feasible].any() for name in self._resources)
+        return any(nodes.total[name] and nodes.allocatable(name)[feasible].any() for name in self._gpu_resources(nodes))
 
     def packing(self, shape: Shape, load: Load) -> Scores:
         """Scores each node from 0 to below 1. A node whose free GPUs this pod would make unusable ranks last."""
-        gpus = sum(load.allocatable(name) for name in self._resources)
-        free = np.maximum(gpus - sum(load.used(name) for name in self._resources), 0)
+        resources = self._gpu_resources(load.view.nodes)
+        gpus = sum(load.allocatable(name) for name in resources)
+        free = np.maximum(gpus - sum(load.used(name) for name in resources), 0)
         cpu, memory = (load.allocatable(name) - load.used(name) for name in (CPU, MEMORY))
         per_cpu, per_byte = (gpus / np.maximum(load.allocatable(name), 1) for name in (CPU, MEMORY))
         # How many GPUs still have their share of cpu and memory, with this pod and without it.

@@ -32,7 +32,7 @@ class CardAllocator(Allocator):
         if (vgpu := pod.shape.vgpu) is None:
             return None
         entry = view.ledger.entries.get(pod.uid)
-        cards = room_for(vgpu, entry and view.gang_of(entry), view).at(np.array([slot]))
+        cards = room_for(vgpu, view.gang_of(entry) if entry else None, view).at(np.array([slot]))
         chosen, registered = choose(cards, vgpu, self._order(view)).chosen, Inventory.of(view.nodes).registered[slot]
         columns = (np.flatnonzero(chosen.get(position, ())).tolist() for position in range(len(vgpu.containers)))
         return VgpuAssignment(tuple(tuple(registered[column].uuid for column in each) for each in columns))

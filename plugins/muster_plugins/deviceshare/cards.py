@@ -35,15 +35,17 @@ class Cards(NamedTuple):
         return free
 
     def memory_for(self, request: CardRequest) -> Amounts:
-        return np.maximum(request.memory + self.size * request.percentage // 100, 1)
+        memory: Amounts = np.maximum(request.memory + self.size * request.percentage // 100, 1)
+        return memory
 
     def copies(self, request: CardRequest) -> Amounts:
         """How many such containers each card can take. As in Volcano, a card whose cores are all taken takes none."""
-        copies = np.minimum(self.slots, self.memory // self.memory_for(request))
+        copies: Amounts = np.minimum(self.slots, self.memory // self.memory_for(request))
         by_cores = self.cores // request.cores if request.cores else copies * (self.cores > 0)
         if request.cores == ALL_CORES:
             by_cores = by_cores * (self.containers == 0)
-        return np.maximum(np.minimum(copies, by_cores), 0)
+        copies = np.maximum(np.minimum(copies, by_cores), 0)
+        return copies
 
     def after(self, request: CardRequest, chosen: Mask | bool = True) -> "Cards":
         """Returns the cards as they would be with such a container on each of the chosen ones."""
@@ -124,7 +126,7 @@ class Choice(NamedTuple):
 def choose(cards: Cards, vgpu: VgpuRequest, order: CardOrder) -> Choice:
     """Chooses cards on every node at once.
 
-    Several containers always go largest first, each on the fullest card. So whether a pod fits never depends on `order`.
+    Several containers go largest first, each on the fullest card. So whether a pod fits never depends on `order`.
     """
     asking = [(position, each) for position, each in enumerate(vgpu.containers) if each.cards]
     asking.sort(key=lambda each: (each[1].percentage, each[1].memory, each[1].cores), reverse=True)

@@ -77,7 +77,7 @@ class MixIndex(Index):
 @functools.lru_cache(maxsize=4)
 def _as_columns(kinds: frozenset[_Kind], models: tuple[str, ...]) -> tuple[list[_Kind], Kinds]:
     order = sorted(kinds, key=lambda kind: (*kind[:3], kind.filter.models, kind.filter.excluded_models))
-    cpu, memory = (np.array([max(kind[field], 1) for kind in order], np.float64) for field in range(2))
+    cpu, memory = (np.maximum(np.array([kind[field] for kind in order], np.float64), 1) for field in range(2))
     cards, card_memory, percentage, cores = np.array([kind.request for kind in order], np.int64).reshape(-1, 4).T
     accepts = np.array([[kind.filter.accepts_model(model) for kind in order] for model in models], np.bool_)
     return order, Kinds(cpu, memory, cards, card_memory, percentage, cores, accepts)

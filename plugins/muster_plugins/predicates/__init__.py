@@ -1,10 +1,12 @@
 """Filters nodes by kube-scheduler's rules. The checks run in its order and use its messages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from muster.framework import Arguments, Check, Gang, Mask, Placer, Plugin, View
+from muster.framework import Arguments, Check, Finding, Gang, Mask, Placer, Plugin, Preference, View
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
+from muster_plugins.devices import rules as devices
+from muster_plugins.devices.allocator import DeviceAllocator
 from muster_plugins.predicates import inter_pod, self_affinity
 from muster_plugins.predicates.host_conflicts import conflict_check
 from muster_plugins.predicates.nodes import node_checks
@@ -22,12 +24,13 @@ class Predicates(Plugin):
         self._spread = enabled("PodTopologySpread")
         self._pod_affinity = enabled("PodAffinity")
         self._volumes = VolumeRules(enabled("VolumeBinding"), enabled("VolumeZone"), enabled("NodeVolumeLimits"))
-        self.allocators = [VolumeAllocator()] if self._volumes.binding else []
+        self._devices = enabled("DynamicResourceAllocation")
+        self.allocators = [*[VolumeAllocator()] * self._volumes.binding, *[DeviceAllocator()] * self._devices]
         enabled("Cache")  # Read only to avoid a warning: results are always cached where they can be.
 
     def particular(self, pod: Pod, gang: Gang, view: View) -> bool:
         rules = pod.shape.rules
-        if pod.volumes or rules.ports or rules.disks or (self._spread and rules.spread):
+        if pod.volumes or rules.ports or rules.disks or (self._spread and rules.spread) or self._has_devices(pod, view):
             return True
         return self._pod_affinity and bool(
             rules.affinity or rules.anti_affinity or view.index(inter_pod.AntiAffinityIndex).matching(pod, view)
@@ -35,7 +38,7 @@ class Predicates(Plugin):
 
     def only_excludes(self, pod: Pod) -> bool:
         rules = pod.shape.rules
-        return not (pod.volumes or rules.disks or rules.spread or rules.affinity)
+        return not (pod.volumes or pod.claims or rules.disks or rules.spread or rules.affinity)
 
     def checks(self, pod: Pod, gang: Gang, view: View) -> Iterator[Check | Refusal]:
         rules = pod.shape.rules
@@ -47,6 +50,8 @@ class Predicates(Plugin):
             yield conflict_check("node(s) had no available disk", rules.disks, view, late=True)
         if pod.volumes:
             yield from self._volumes.checks(pod, view)
+        if self._has_devices(pod, view):
+            yield from devices.checks(pod, view)
         if rules.spread and self._spread:
             yield from inter_pod.spread_checks(pod, view)
         if self._pod_affinity:
@@ -57,6 +62,18 @@ class Predicates(Plugin):
             yield from inter_pod.existing_anti_affinity_checks(pod, view)
 
     def arrange(self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View) -> Refusal | None:
-        if self._pod_affinity and len(members) > 1:
-            return self_affinity.arrange(members, within, placer, view)
-        return placer.place(members, within)
+        def place(pods: Sequence[Pod]) -> Refusal | None:
+            if self._pod_affinity and len(pods) > 1:
+                return self_affinity.arrange(pods, within, placer, view)
+            return placer.place(pods, within)
+
+        return devices.arrange(members, place)
+
+    def preferences(self, pod: Pod, gang: Gang, feasible: Mask, view: View) -> Iterable[Preference]:
+        return devices.preferences(pod, view) if pod.claims else ()
+
+    def inspect(self, view: View) -> Iterable[Finding]:
+        return devices.findings(view)
+
+    def _has_devices(self, pod: Pod, view: View) -> bool:
+        return self._devices and devices.needs_devices(pod, view)

@@ -4,7 +4,7 @@ To read a new kind, define its `Kind` beside its decoder and list it here. The d
 snapshots keep it. The manifests must also allow the daemon to list and watch it.
 """
 
-from muster.codec import cluster, groups, jobs, pods, queues, storage, topology
+from muster.codec import claims, cluster, devices, groups, jobs, pods, queues, storage, topology
 
 KINDS = (
     cluster.NODE,
@@ -23,6 +23,10 @@ KINDS = (
     storage.CSI_NODE,
     storage.CSI_DRIVER,
     storage.CSI_STORAGE_CAPACITY,
+    devices.DEVICE_CLASS,
+    devices.RESOURCE_SLICE,
+    *devices.DEVICE_TAINT_RULES,
+    claims.RESOURCE_CLAIM,
     topology.HYPER_NODE,
     queues.KUBE_BATCH_QUEUE,
     *groups.OTHER_POD_GROUPS,

@@ -6,6 +6,7 @@ from typing import Any
 
 from muster.codec import annotations as keys
 from muster.codec import vgpu
+from muster.codec.claims import decode_container_requests, decode_pod_claims
 from muster.codec.fields import EMPTY, Json, clamp_seconds, duration, flag, identity, parse_time
 from muster.codec.groups import decode_hold, decode_topology, recorded_time
 from muster.codec.kind import Kind
@@ -38,6 +39,8 @@ def decode_pod(body: Json) -> Pod:
         if wanted_cards and spec.get("nodeName"):
             fields |= vgpu.decode_assigned(annotations, status, wanted_cards)
         rules = decode_rules(body)
+        if not spec.get("nodeName"):
+            fields["container_requests"] = decode_container_requests(spec)
         if len(requests) > RESOURCE_NAMES:
             raise InputError(f"asks for {len(requests)} resources, and the limit is {RESOURCE_NAMES}")
         if not keys.READ_ON_PODS.isdisjoint(merged):
@@ -54,6 +57,8 @@ def decode_pod(body: Json) -> Pod:
         ),
         labels=intern(Labels({sys.intern(key): value for key, value in labels.items()})),
         volumes=decode_pod_volumes(body),
+        claims=decode_pod_claims(spec, status) if spec.get("resourceClaims") else (),
+        extended_claim=(status.get("extendedResourceClaimStatus") or EMPTY).get("resourceClaimName", ""),
         scheduler=sys.intern(spec.get("schedulerName") or "default-scheduler"),
         node=sys.intern(spec.get("nodeName") or ""),
         nominated_node="" if spec.get("nodeName") else status.get("nominatedNodeName") or "",
@@ -92,7 +97,7 @@ POD_SPEC_FIELDS = {
     "containers": [_CONTAINER_FIELDS],
     "initContainers": [_CONTAINER_FIELDS],
     "resources": RESOURCE_REQUIREMENTS,
-    "resourceClaims": [strings("name")],
+    "resourceClaims": [strings("name resourceClaimName resourceClaimTemplateName")],
     "schedulingGates": [strings("name")],
     "tolerations": [strings("key operator value effect")],
     "volumes": [_VOLUME_FIELDS],
@@ -103,6 +108,8 @@ _STATUS_FIELDS = strings("phase reason startTime nominatedNodeName") | {
     "conditions": [strings("type status reason message")],
     "containerStatuses": [_CONTAINER_STATUS_FIELDS],
     "initContainerStatuses": [_CONTAINER_STATUS_FIELDS],
+    "resourceClaimStatuses": [strings("name resourceClaimName")],
+    "extendedResourceClaimStatus": strings("resourceClaimName"),
 }
 
 POD = Kind(
@@ -196,8 +203,6 @@ def _owner(meta: Json) -> Ref | None:
 
 
 def _unsupported(spec: Json, requests: Json, annotations: Json) -> str:
-    if spec.get("resourceClaims"):
-        return "has resourceClaims, and muster does not allocate such claims yet"
     for name in requests:
         if name.startswith(_OLDER_GPU_SHARING):
             return f"asks for {name}, and of Volcano's ways to share a GPU muster has only vGPU"

@@ -10,6 +10,7 @@ from typing import Any
 from muster.codec import annotations as keys
 from muster.codec import vgpu
 from muster.codec.fields import Json
+from muster.model.devices import EXTENDED_CLAIM
 from muster.model.storage import SELECTED_NODE
 
 UNIMPLEMENTED_ANNOTATIONS = (
@@ -28,6 +29,7 @@ ANNOTATIONS = (
     *UNIMPLEMENTED_ANNOTATIONS,
     *vgpu.ANNOTATIONS,
     SELECTED_NODE,
+    EXTENDED_CLAIM,
 )
 """The annotations that a snapshot keeps. Every string constant in `annotations.py` is among them."""
 

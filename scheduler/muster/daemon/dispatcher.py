@@ -111,10 +111,11 @@ class IntentDispatcher:
         """A bind's first try always goes, since the rest of its gang is being bound at the same moment."""
         return (isinstance(request, Bind) and not write.failures) or self._wants(request)
 
-    def _on_reply(self, request: Request, _write: Write, reply: Reply) -> None:
+    def _on_reply(self, request: Request, write: Write, reply: Reply) -> None:
         message = "" if reply.ok else reply.message()
         _log_if_forbidden(message)
-        self._answer(Answer(request, reply.status, message, withdrawn=reply is WITHDRAWN))
+        withdrawn = reply is WITHDRAWN
+        self._answer(Answer(request, reply.status, message, withdrawn, not withdrawn or bool(write.failures)))
 
     def _on_read_reply(self, request: Read, write: Write, reply: Reply) -> None:
         replaced = reply.ok and not self._forward_object(request.target, reply)

@@ -1,6 +1,6 @@
 """Carries a placement through its phases: prepare, wait for every member, and bind."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from muster.codec.fields import format_time
 from muster.engine.bind_queue import BindQueue
 from muster.engine.context import Context
 from muster.engine.events import Answer
-from muster.engine.preparation import Preparation, Rollback, end_if_refused
+from muster.engine.preparation import Preparation, Rollback, end_failed_write
 from muster.framework.intents import BOUND_BY_MUSTER, Bind, Create, Log, Patch, Read, RecordEvent
 from muster.model.durations import format_duration
 from muster.model.objects import Labels, Ref, Time
@@ -46,8 +46,8 @@ class _Commit:
 
 
 class Binder:
-    def __init__(self, context: Context) -> None:
-        self._context, self._ledger = context, context.state.ledger
+    def __init__(self, context: Context, on_give_back: Callable[[list[Entry]], None]) -> None:
+        self._context, self._ledger, self._on_give_back = context, context.state.ledger, on_give_back
         self._commits: dict[GangKey, list[_Commit]] = {}
         self._failures: dict[GangKey, int] = {}
         self._refused: set[GangKey] = set()
@@ -104,8 +104,10 @@ class Binder:
                 self._bound(bind, answer)
             case Read(target) if target.uid in self._in_doubt:
                 self._read(target.uid, self._in_doubt.pop(target.uid))
-            case Patch(target) | Create(target) if not answer.ok and not answer.withdrawn:
-                self._unprepared(target, answer)
+            case Patch(target) | Create(target) if not answer.ok:
+                end_failed_write(target, answer, self._context)
+                if not answer.withdrawn:
+                    self._unprepared(target, answer)
 
     def end_backoff(self, gang: Gang) -> None:
         """Lets the gang be placed again if its back-off is over, and otherwise sets a timer for then."""
@@ -116,8 +118,7 @@ class Binder:
                 self._context.timers.set(gang.key, until)
 
     def forget(self, key: GangKey) -> None:
-        for commit in self._commits.pop(key, ()):
-            commit.preparation.abandon()
+        self._commits.pop(key, None)
         self._failures.pop(key, None)
         self._refused.discard(key)
 
@@ -126,11 +127,12 @@ class Binder:
 
         A pod that has not been seen on a node by the time that we lead again was not bound.
         """
-        ours = (entry for entry in self._ledger.entries.values() if entry.gang)
-        self._ledger.put_all(entry.waiting() for entry in ours if entry.state is State.ASSUMED)
+        assumed = [entry for entry in self._ledger.entries.values() if entry.gang and entry.state is State.ASSUMED]
+        self._ledger.put_all(entry.waiting() for entry in assumed)
         for records in self._commits, self._failures, self._refused, self._in_doubt:
             records.clear()
         self._context.state.pending_writes.clear()
+        self._on_give_back(assumed)
         self.rollback.reset()
         self.queue.reset()
         for gang in self._ledger.gangs.values():
@@ -160,7 +162,6 @@ class Binder:
             self._bind(commit, entries, annotations, dry_run=True)
 
     def _unprepared(self, target: Ref, answer: Answer) -> None:
-        end_if_refused(target, answer, self._context)
         self.rollback.failed(target, answer)
         for commit in [each for commits in self._commits.values() for each in commits if target in each.preparation]:
             if refusal := commit.preparation.failed(target, answer):
@@ -228,7 +229,6 @@ class Binder:
     def _abandon(self, commit: _Commit, why: Refusal | None) -> None:
         """Gives up a placement of which nothing has been bound, and frees all of its room."""
         self._close(commit)
-        commit.preparation.abandon()
         self._give_back(commit.gang, self._assumed(commit.members), why)
 
     def _give_back(self, gang: Gang, entries: list[Entry], why: Refusal | None) -> None:
@@ -237,6 +237,7 @@ class Binder:
             entry.waiting() if entry.pod.deletion_timestamp is None else Entry(entry.pod, State.FINISHED)
             for entry in entries
         )
+        self._on_give_back(entries)
         context.state.changes.add(Change.ROOM)
         gang.revision += 1
         context.change(gang)

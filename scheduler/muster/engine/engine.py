@@ -44,8 +44,8 @@ class Engine:
         self.changes = 0
         """Grows with every event about an object."""
         self._evictions = Evictions(context)
-        self._binder = Binder(context)
         self._handlers = EventHandlers(context, self._evictions.is_chosen)
+        self._binder = Binder(context, self._handlers.claims.given_back)
         self._lifecycle = Lifecycle(context, self._handlers.membership, self._binder, self._evictions)
         self.queue_status = QueueStatusUpdater(context)
         self.status = StatusUpdater(context, self._binder, self.queue_status)
@@ -95,6 +95,7 @@ class Engine:
                 self._context.profile = profile
                 self._handlers.queues_changed = self._handlers.cluster_changed = True
                 self._handlers.observe_grants()
+                self._handlers.claims.reconfigure()
                 self._start_over()
             case Synced(value) if value != self._synced:
                 self._synced = value
@@ -132,7 +133,7 @@ class Engine:
         context, state, handlers = self._context, self._context.state, self._handlers
         if not self.active:
             return self._leading and bool(context.outbox)
-        gangs = context.changed or context.stale or state.waitlist.ready or self._has_news()
+        gangs = context.changed or context.stale or state.waitlist.ready or handlers.claims.has_work or self._has_news()
         queues = context.changed_queues or handlers.queues_changed or handlers.stale_queues
         if context.outbox or gangs or queues or handlers.cluster_changed or self._binder.queue.may_move():
             return True
@@ -169,6 +170,8 @@ class Engine:
             for gang in self.ledger.gangs.values():
                 gang.run.inherit()
         self._evictions.tick()
+        if state.pending_writes.expire(context.now):
+            self._handlers.cluster_changed = True
         self._handlers.tick()
         for key in context.timers.due(context.now):
             context.change(self.ledger.gangs[key])
@@ -321,6 +324,7 @@ class Engine:
             self._evictions.timers.next(),
             self._handlers.maintenance.next(),
             self._binder.rollback.due,
+            self._context.state.pending_writes.due,
             self._binder.queue.due,
             self.status.timers.next(),
             self.queue_status.due,

@@ -7,11 +7,13 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
+from muster.engine.claims import ClaimTracker
 from muster.engine.context import Context
 from muster.engine.gang_membership import GangMembership
 from muster.engine.vacancies import Vacancies
 from muster.framework.intents import Log
 from muster.model.cluster import Namespace, Owner, PriorityClass
+from muster.model.devices import DeviceClass, ResourceClaim, ResourceSlice, device_grant
 from muster.model.groups import PodGroup
 from muster.model.jobs import Job
 from muster.model.nodes import Node
@@ -28,7 +30,7 @@ TOMBSTONE_SECONDS = 600.0
 TOMBSTONES = 20_000
 
 _IGNORED_FIELDS: dict[type[Object], tuple[str, ...]] = {
-    Pod: ("version", "scheduled_condition", "hold"),
+    Pod: ("version", "scheduled_condition", "hold", "container_requests"),
     PodGroup: ("version", "status", "admitted", "started", "scheduled_minimum", "hold", "estimated_start"),
     Node: ("version", "annotations"),
     Queue: ("version", "status"),
@@ -53,13 +55,14 @@ class EventHandlers:
         self._tombstones: OrderedDict[str, Time] = OrderedDict()
         self.membership = GangMembership(context, self._tombstones)
         self.vacancies = Vacancies(context, lambda entry: self._put(entry.pod.uid, entry, None))
+        self.claims = ClaimTracker(context, self._replace, self._read_again)
         self.queues_changed = self.cluster_changed = True
         self.stale_queues: set[str] = set()
         self.maintenance: Timers[str] = Timers()
         """When each node's maintenance begins or ends."""
 
     def tick(self) -> None:
-        for name in self.maintenance.due(self._context.now):
+        for name in (*self.maintenance.due(self._context.now), *self.claims.update()):
             self._put_node(name, matters=True)
 
     def seen(self, obj: Object) -> None:
@@ -72,16 +75,16 @@ class EventHandlers:
         if before is None or before.version <= obj.version:
             matters = before is None or _matters(before, obj)
             self._catalog.put(obj, changed=matters)
+            self._settle_write(obj)
             self._object(obj, before, matters)
-            self._settle_write(obj.uid)
 
     def gone(self, ref: Ref) -> None:
         self._add_tombstone(ref.uid)
         if (entry := self._ledger.entries.get(ref.uid)) is not None:
             self._put(ref.uid, entry, None)
         elif (obj := self._catalog.remove(ref)) is not None:
+            self._settle_write(obj)
             self._object(obj, obj, matters=True)
-            self._settle_write(ref.uid)
         self._regroup(ref.uid)
 
     def serve(self, names: frozenset[str]) -> None:
@@ -95,7 +98,8 @@ class EventHandlers:
     def observe_grants(self) -> None:
         """Has the allocators of a new configuration say what the pods on nodes were granted."""
         for entry in [each for each in self._ledger.entries.values() if BOUND <= each.state <= LEAVING]:
-            if (grants := self._observed(entry.pod)) != entry.grants:
+            of_claims = device_grant(entry.grants)
+            if (grants := self._observed(entry.pod) + ((of_claims,) if of_claims else ())) != entry.grants:
                 self._ledger.put(entry.pod.uid, replace(entry, grants=grants))
 
     def _observed(self, pod: Pod) -> tuple[Hashable, ...]:
@@ -108,13 +112,12 @@ class EventHandlers:
                 self._context.emit(Log("error", f"reading the grants of {pod.ref} failed", {"exception": repr(error)}))
         return grants
 
-    def _settle_write(self, uid: str) -> None:
+    def _settle_write(self, obj: Object) -> None:
         """Any new version ends the wait for a write, even one that changes nothing that we read."""
         pending = self._context.state.pending_writes
-        if pending.is_settled(uid):
-            self.cluster_changed = True
-            if pending.end(uid):
-                self._changes.add(Change.ROOM)
+        if pending.is_settled(obj.uid):
+            pending.end(obj.uid)
+            self.cluster_changed |= not isinstance(obj, ResourceClaim)  # A claim's own gangs are told of it.
 
     def _add_tombstone(self, uid: str) -> None:
         """Remembers a deleted object, so that a late event for it does not bring it back."""
@@ -133,7 +136,11 @@ class EventHandlers:
             pod = replace(pod, cards=before.pod.cards)  # Editing the annotation moves no pod to another card.
         self._put(pod.uid, before, self._entry(pod, before))
 
-    def _entry(self, pod: Pod, before: Entry | None) -> Entry | None:
+    def _entry(self, pod: Pod, before: Entry | None) -> Entry:
+        entry = self._entry_without_claims(pod, before)
+        return self.claims.resolved(entry, before) if pod.claims or pod.extended_claim else entry
+
+    def _entry_without_claims(self, pod: Pod, before: Entry | None) -> Entry:
         gang = self.membership.key_of(pod)
         if pod.finished:
             # A kubelet writes a last phase on every terminating pod. One that exits 0 when it is told to stop has not
@@ -156,6 +163,7 @@ class EventHandlers:
 
     def _put(self, uid: str, before: Entry | None, entry: Entry | None) -> None:
         self._ledger.put(uid, entry)
+        self.claims.follow(before, entry)
         same_place = (
             before and entry and (before.state, before.node, before.gang) == (entry.state, entry.node, entry.gang)
         )
@@ -176,6 +184,17 @@ class EventHandlers:
         self.vacancies.follow(before, entry)
         if before and before.node and not (entry and entry.takes_room):
             self._ledger.nodes.vacate(before.node)
+
+    def _replace(self, uid: str, entry: Entry | None) -> None:
+        self._put(uid, self._ledger.entries.get(uid), entry)
+
+    def _read_again(self, uid: str) -> bool:
+        """Makes a pod's entry anew, after a change to something that it depends on. It returns whether that differs."""
+        before = self._ledger.entries[uid]
+        entry = self._entry(before.pod, before)
+        if is_different := self._ledger.charges.applied_to(entry) != before:
+            self._put(uid, before, entry)
+        return is_different
 
     def _note_run(self, gang: Gang, pod: Pod, started: Time) -> None:
         """Learns from a pod that has ended. One that we evict does not come here, since it is leaving already."""
@@ -205,6 +224,9 @@ class EventHandlers:
             key = GangKey(obj.namespace, obj.name)
             self.membership.attach(key, self._catalog.get(PodGroup, obj.name, obj.namespace), matters)
             return
+        if isinstance(obj, ResourceClaim):
+            self.claims.claim_changed(obj.key)
+            return
         if isinstance(obj, Queue):
             self.stale_queues.add(obj.name)
         if not matters:
@@ -217,6 +239,7 @@ class EventHandlers:
             self._node(obj, before)
             return
         self._changes.add(type(obj))
+        self.claims.supply_changed |= isinstance(obj, ResourceSlice | DeviceClass)
         if isinstance(obj, Queue):
             self.queues_changed = True
             self._context.changed_queues.add(obj.name)
@@ -231,7 +254,7 @@ class EventHandlers:
 
     def _put_node(self, name: str, matters: bool) -> None:
         stated = self._catalog.get(Node, name)
-        node = stated and stated.as_of(self._context.now)
+        node = stated and self.claims.with_devices(stated.as_of(self._context.now))
         self._ledger.nodes.put(name, node)
         self._ledger.recharge(self._ledger.nodes.entries(cast(int, self._ledger.nodes.slot(name))))
         self._ledger.nodes.vacate(name)
@@ -247,12 +270,8 @@ class EventHandlers:
 
     def _regroup(self, owner_uid: str) -> None:
         for uid in self.membership.pods_of(owner_uid):
-            before = self._ledger.entries[uid]
-            entry = self._entry(before.pod, before)
-            if entry is None or self._ledger.charges.applied_to(entry) != before:
-                self._put(uid, before, entry)
-            elif before.gang:
-                self._context.change(self._ledger.gangs[before.gang])
+            if not self._read_again(uid) and (gang := self._ledger.entries[uid].gang):
+                self._context.change(self._ledger.gangs[gang])
 
 
 def _as_placed(pod: Pod, before: Pod, gang: GangKey) -> Pod:

@@ -24,6 +24,8 @@ class Answer(Struct, frozen=True):
     message: str = ""
     withdrawn: bool = False
     """It was given up because the engine no longer wanted it. An earlier try may have landed."""
+    was_sent: bool = True
+    """It is false if it was withdrawn before its first try."""
 
     @property
     def ok(self) -> bool:

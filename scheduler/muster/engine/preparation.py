@@ -1,6 +1,6 @@
 """Sends the writes that allocators ask for: those that prepare a placement, and those that take one back."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from muster.engine.context import Context
@@ -8,16 +8,17 @@ from muster.engine.events import Answer
 from muster.framework.allocator import Allocator, PreparerAllocator
 from muster.framework.intents import Create, Log, Patch
 from muster.model.objects import Ref, Time
-from muster.model.refusals import Change, Reason, Refusal
+from muster.model.refusals import Reason, Refusal
 from muster.state.entries import Entry
 
 ROLLBACK_RETRY = 10.0
+_LONGEST_REQUEST = 60.0
+"""The API server gives up on a request after this long."""
 
 
 class _Sent(NamedTuple):
     write: Patch | Create
     reason: Reason
-    grants: tuple[Hashable, ...]
 
 
 class Preparation:
@@ -44,7 +45,7 @@ class Preparation:
             for entry, allocator in asked:
                 for write in allocator.prepare(entry, view):
                     if self._is_due(write, allocator):
-                        self._send(_Sent(write, allocator.reason, entry.grants))
+                        self._send(_Sent(write, allocator.reason))
             self._has_begun = True
         return min(waits, key=lambda wait: bool(wait.cured_by), default=None)
 
@@ -55,10 +56,6 @@ class Preparation:
             return None
         text = f"{target.kind} {target.name} could not be prepared: {answer.message}"
         return Refusal(rule="prepare", reason=self._sent[target].reason, text=text)
-
-    def abandon(self) -> None:
-        for target, sent in self._sent.items():
-            self._pending.abandon(target, sent.grants)
 
     def _is_due(self, write: Patch | Create, allocator: Allocator) -> bool:
         target = write.target
@@ -114,11 +111,11 @@ class Rollback:
         self._sent, self.due = {}, None
 
 
-def end_if_refused(target: Ref, answer: Answer, context: Context) -> None:
-    """A conflict, a timeout or an error of the server does not prove that no try has landed, or will."""
-    if 400 <= answer.status < 500 and answer.status != 409 and target in context.state.pending_writes:
-        context.state.pending_writes.end(target.uid)
-        context.state.changes.add(Change.ROOM)
+def end_failed_write(target: Ref, answer: Answer, context: Context) -> None:
+    """After a conflict the watch will show another version. After a timeout or a server's error, a try may yet land."""
+    if answer.status != 409:
+        cannot_land = 400 <= answer.status < 500 or not answer.was_sent
+        context.state.pending_writes.end_at(target, context.now + (0 if cannot_land else _LONGEST_REQUEST))
 
 
 def _is_conditional(write: Patch | Create) -> bool:

@@ -9,6 +9,7 @@ from muster.framework.allocator import Allocator, allocators_of
 from muster.framework.plugin import Plugin
 from muster.model.charges import MODEL_LABEL, Dimension, models_by
 from muster.model.queues import Queue
+from muster.model.refusals import Reason
 
 PREEMPTABLE = "enablePreemptable"
 RECLAIMABLE = "enableReclaimable"
@@ -54,6 +55,7 @@ class Tiers:
             each.name == "network-topology-aware" and each.plugin in list[object](self.arrangers) for each in plugins
         )
         self.allocators = [each for plugin in _at(plugins, object, "enablePredicate") for each in allocators_of(plugin)]
+        self.allocates_claims = any(each.reason is Reason.DEVICE for each in self.allocators)
         self.observers = [each for each in self.allocators if type(each).observed is not Allocator.observed]
         self.particulars: list[points.Particular] = _at(plugins, points.Particular)
         self.scorers: list[points.Scorer] = _at(plugins, points.Scorer, "enableNodeOrder")

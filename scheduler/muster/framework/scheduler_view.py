@@ -11,8 +11,9 @@ from muster.framework.plugin import Plugin
 from muster.framework.profile import Profile
 from muster.framework.protection import beyond_share, is_marked
 from muster.framework.view import View
+from muster.model.devices import ClaimKey
 from muster.model.durations import format_duration
-from muster.model.objects import Time
+from muster.model.objects import Ref, Time
 from muster.model.pods import Pod
 from muster.model.refusals import Reason, Refusal, Veto
 from muster.model.resources import Resources, Tally
@@ -66,11 +67,20 @@ class SchedulerView(View):
         return ranks, int(index[0]) if index else -1, pod.created, pod.name
 
     def checks(self, pod: Pod, gang: Gang) -> Iterable[Check | Refusal]:
-        if pod.shape.vgpu and not self.profile.tiers.shares_gpus:
-            text = f"Pod {pod.name} asks for {VGPU_NUMBER}, and the plugin deviceshare is not configured."
-            return [Refusal(rule="unsupported", reason=Reason.UNSUPPORTED, text=text, member=pod)]
+        if (pod.shape.vgpu or pod.claims) and (lack := self._missing_plugin(pod)):
+            return [Refusal(rule="unsupported", reason=Reason.UNSUPPORTED, text=f"Pod {pod.name} {lack}.", member=pod)]
         verdicts = [verdict for plugin in self.profile.tiers.filters for verdict in plugin.checks(pod, gang, self)]
         return [*maintenance_checks(pod, gang, self), *verdicts]
+
+    def _missing_plugin(self, pod: Pod) -> str:
+        tiers = self.profile.tiers
+        if pod.shape.vgpu and not tiers.shares_gpus:
+            return f"asks for {VGPU_NUMBER}, and the plugin deviceshare is not configured"
+        if pod.claims and not tiers.allocates_claims:
+            return (
+                "has resourceClaims, and the plugin predicates, which allocates them, is absent or has that turned off"
+            )
+        return ""
 
     def is_particular(self, pod: Pod, gang: Gang) -> bool:
         for plugin in self.profile.tiers.particulars:  # noqa: SIM110 - it runs for every member, and `any` is slower
@@ -95,6 +105,12 @@ class SchedulerView(View):
 
     def predicted_length(self, gang: Gang, members: Iterable[Pod]) -> float | None:
         return self.state.usage.lengths.predict(gang, members, self.now)
+
+    def is_being_written(self, target: Ref) -> bool:
+        return target in self.state.pending_writes
+
+    def stray_claims(self) -> Mapping[ClaimKey, Sequence[str]]:
+        return self.state.stray_claims
 
     def has_action(self, name: str) -> bool:
         return name in self.profile.actions

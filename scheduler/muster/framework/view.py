@@ -1,13 +1,14 @@
 """The cluster, as plugins see it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from muster.framework.checks import Check
 from muster.framework.plugin import Plugin
 from muster.model.cluster import PriorityClass
-from muster.model.objects import Time
+from muster.model.devices import ClaimKey
+from muster.model.objects import Ref, Time
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal, Veto
 from muster.model.resources import NOTHING, PODS, Resources
@@ -74,6 +75,14 @@ class View(ABC):
     @abstractmethod
     def predicted_length(self, gang: Gang, members: Iterable[Pod]) -> float | None:
         """For how many seconds these members should run in all, judged by like work and by their stated limit."""
+
+    @abstractmethod
+    def is_being_written(self, target: Ref) -> bool:
+        """Whether an allocator's write to that object has been sent, and the watch has yet to show its outcome."""
+
+    @abstractmethod
+    def stray_claims(self) -> Mapping[ClaimKey, Sequence[str]]:
+        """The allocated claims that one of our pods may have no use for, each with the uids of all its pods."""
 
     @abstractmethod
     def has_action(self, name: str) -> bool:

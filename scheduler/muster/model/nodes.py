@@ -43,6 +43,8 @@ class Node(Object, frozen=True, kw_only=True, gc=False):
     """Each name of each image on the node, with its size in bytes."""
     cards: tuple[Card, ...] = ()
     """The GPUs that it shares out as vGPUs."""
+    served_by_classes: frozenset[str] = frozenset()
+    """The extended resources that it has only through claims. The engine fills this in, and adds to `allocatable`."""
     maintenance: MaintenanceWindow | None = None
 
     def as_of(self, now: Time) -> "Node":

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from muster.model.devices import ClaimSpec, ContainerRequest, PodClaim
 from muster.model.groups import HoldRecord, TopologyLimit
 from muster.model.objects import NO_LABELS, Labels, Object, Ref, Time
 from muster.model.resources import PODS, Resources
@@ -20,13 +21,15 @@ class Shape(Struct, frozen=True, cache_hash=True, gc=False):
     """What a pod asks of a node. It is interned: 512 identical workers have one shape."""
 
     requests: Resources
-    """As the kubelet counts them, one of `pods` included."""
+    """As the kubelet counts them, one of `pods` included. The engine adds the devices of its claims, by class."""
     rules: Rules = NO_RULES
     vgpu: VgpuRequest | None = None
+    claims: tuple[ClaimSpec | str, ...] = ()
+    """For each claim: its spec, if it is the pod's own to allocate, and otherwise its name. The engine sets it."""
 
     @property
     def best_effort(self) -> bool:
-        return self.requests.keys() <= {PODS}
+        return self.requests.keys() <= {PODS} and not self.claims
 
 
 class PodPhase(StrEnum):
@@ -43,6 +46,13 @@ class Pod(Object, frozen=True, kw_only=True, gc=False):
     shape: Shape
     labels: Labels = NO_LABELS
     volumes: tuple[PodVolume, ...] = ()
+    claims: tuple[PodClaim, ...] = ()
+    container_requests: tuple[ContainerRequest, ...] = ()
+    """They are read only until the pod is bound."""
+    extended_claim: str = ""
+    """The claim that serves those requests, on a node that has no device plugin for them."""
+    stands_for_claim: bool = False
+    """It is no real pod. It keeps the devices of an allocated claim that no pod on a node has."""
     scheduler: str = ""
     node: str = ""
     nominated_node: str = ""

@@ -22,6 +22,7 @@ class Reason(StrEnum):
     GANG = "WaitingForGang"
     ADMISSION = "WaitingForAdmission"
     VOLUME = "WaitingForVolume"
+    DEVICE = "WaitingForDevice"
     EVICTION = "WaitingForEviction"
     BIND_REFUSED = "BindRefused"
     UNSUPPORTED = "Unsupported"

@@ -64,7 +64,7 @@ NOTHING = Resources()
 
 def counts_bytes(resource: str) -> bool:
     resource = resource.partition("@")[0]
-    return resource in (MEMORY, "ephemeral-storage", "storage") or resource.startswith("hugepages-")
+    return resource in (MEMORY, "ephemeral-storage", "storage") or resource.startswith(("hugepages-", "memory."))
 
 
 def format_quantity(resource: str, amount: int) -> str:

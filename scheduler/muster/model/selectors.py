@@ -65,6 +65,9 @@ class NodeTerm(Struct, frozen=True, gc=False):
     names: tuple[Requirement, ...] = ()
     """Its `matchFields`, since `metadata.name` is the only field that Kubernetes allows."""
 
+    def matches(self, name: str, labels: Mapping[str, str]) -> bool:
+        return self.labels.matches(labels) and all(each.accepts(name) for each in self.names)
+
 
 NodeTerms = tuple[NodeTerm, ...]
 """A node must match one of them."""

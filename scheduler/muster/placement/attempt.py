@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from muster.framework.points import Arranger, Placer
 from muster.framework.scheduler_view import SchedulerView
+from muster.model.devices import is_device
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
 from muster.model.resources import Resources, Tally
@@ -46,9 +47,21 @@ class Attempt:
     def fit(self, members: Sequence[Pod]) -> Refusal | None:
         start = self._ledger.checkpoint()
         kept = self.keep(self.view.demand_of(members))
-        refusal = self.arrange(members, self.fitter, self.view.nodes.usable) or kept
+        refusal = self.arrange(members, self.fitter, self.view.nodes.usable) or kept or self._beyond_demand(members)
         if refusal:
             self._ledger.undo(start)
+        return refusal
+
+    def _beyond_demand(self, members: Sequence[Pod]) -> Refusal | None:
+        """Asks the queue again if the members were granted more devices than their requests could foresee."""
+        placed = [self.gang.placed[pod.uid] for pod in members]
+        more = (entry.charge.beyond(entry.pod.shape.requests) for entry in placed if entry.grants)
+        if not any(is_device(name) for amounts in more for name in amounts):
+            return None
+        mark, asked = self._ledger.checkpoint(), Tally.of(entry.charge for entry in placed)
+        self.lift(placed)
+        refusal = self.limit(asked) or self.keep(asked)
+        self._ledger.undo(mark)
         return refusal
 
     def limit(self, asked: Resources) -> Refusal | None:

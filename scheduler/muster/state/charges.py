@@ -1,4 +1,7 @@
-"""What a pod's queue is charged for it. That is its requests, and the same amounts again under its node's scopes."""
+"""What a pod's queue is charged for it. That is its requests, and the same amounts again under its node's scopes.
+
+Devices are charged by those that it was granted, which may be more than its requests could foresee.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,8 +11,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from muster.model.charges import Dimension
+from muster.model.devices import device_grant, without_devices
 from muster.model.pods import Shape
-from muster.model.resources import Resources
+from muster.model.resources import Resources, Tally
 from muster.state.entries import HELD, Entry
 from muster.state.nodes import Mask, Nodes
 
@@ -35,12 +39,15 @@ class Charges:
     def applied_to(self, entry: Entry) -> Entry:
         """The entry, with the charge that it has now. Reserved room may move, so it is charged as waiting work is."""
         shape, dimensions = entry.pod.shape, self._nodes.dimensions
-        if entry.gang is None or self._nodes.scoped_resources.isdisjoint(shape.requests):
+        grant = device_grant(entry.grants) if entry.grants else None
+        if entry.gang is None or (self._nodes.scoped_resources.isdisjoint(shape.requests) and not grant):
             return replace(entry, charged=None) if entry.charged else entry
         if entry.state >= HELD and (node := self._nodes.get(entry.node)):
             charge = _charge(shape, dimensions, tuple(node.labels.get(each.label) for each in dimensions))
         else:
             charge = self.demand(shape)
+        if grant:
+            charge = without_devices(charge).plus(Tally.of(each.charge for each in grant.claims))
         return entry if charge == entry.charge else replace(entry, charged=charge)
 
     def demand(self, shape: Shape) -> Resources:

@@ -1,5 +1,6 @@
 """All that the scheduler knows between one session and the next."""
 
+from muster.model.devices import ClaimKey
 from muster.model.objects import Time
 from muster.model.refusals import Cure
 from muster.state.catalog import Catalog
@@ -21,6 +22,8 @@ class SchedulerState:
         self.ledger = Ledger(Nodes(settings.node_selector))
         self.catalog = Catalog()
         self.pending_writes = PendingWrites(self.catalog)
+        self.stray_claims: dict[ClaimKey, list[str]] = {}
+        """The allocated claims that one of our pods may have no use for, each with the uids of all its pods."""
         self.queues = QueueTree()
         self.waitlist = Waitlist(self.ledger.nodes)
         self.changes: set[Cure] = set()

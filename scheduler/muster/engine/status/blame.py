@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.pods import Pod
 from muster.model.refusals import Blame, Holder, Refusal
+from muster.model.resources import PODS
 from muster.state.entries import ASSUMED, BOUND, GangKey
 from muster.state.gangs import Gang
 from muster.state.nodes import Mask
@@ -18,7 +19,7 @@ NAMED = 5
 FOREIGN = "other schedulers' pods"
 
 User = Gang | Pod | None
-"""A gang, a pod that another scheduler has nominated, or None for the pods that other schedulers have bound."""
+"""A gang, a pod that another scheduler has nominated, an idle claim, or None for other schedulers' bound pods."""
 
 
 def with_holders(refusal: Refusal, gang: Gang, view: SchedulerView, named: int = NAMED) -> Refusal:
@@ -55,9 +56,11 @@ class Usage:
         """By the rows of the table's gangs."""
         self._others: Counter[User] = Counter()
         foreign = counted & ~table.ours
-        for row in np.flatnonzero(foreign & (table["state"] == ASSUMED)).tolist():
+        # A claim that no pod on a node has is the only user that does not count as a pod.
+        is_named = foreign & ((table["state"] == ASSUMED) | (table.amounts(PODS) == 0))
+        for row in np.flatnonzero(is_named).tolist():
             self._others[table.entry(row).pod] = amounts.item(row)
-        if bound := int(amounts @ (foreign & (table["state"] != ASSUMED))):
+        if bound := int(amounts @ (foreign & ~is_named)):
             self._others[None] = bound
         account = view.account(refusal.queue or view.queues.root.name)
         for gang in account.gangs.values() if Blame.OWED in refusal.blame and account.owed else ():
@@ -110,6 +113,8 @@ def _counted_pods(refusal: Refusal, view: SchedulerView) -> Mask:
 def _name(user: User, namespace: str) -> str:
     if user is None:
         return FOREIGN
+    if isinstance(user, Pod) and user.stands_for_claim:
+        return f"claim {user.name}" if user.namespace == namespace else "claims that no running pod has"
     if isinstance(user, Pod):
         return f"{user.scheduler}'s nominated " + (f"pod {user.name}" if user.namespace == namespace else "pods")
     return user.key.name if user.key.namespace == namespace else f"queue {user.queue}"

@@ -46,8 +46,7 @@ def expected_starts(
     if not wanted:
         return {}
     jobs = {gang: job for gang in gangs if (job := _job(gang, engine, now))}
-    objects = [*engine.catalog, *(entry.pod for entry in engine.ledger.entries.values())]
-    workload = with_other_objects(list(jobs.values()), objects, now)
+    workload = with_other_objects(list(jobs.values()), engine, now)
     cluster = SimulatedCluster(replace(workload, usage=engine.usage.record(now)), engine.profile, engine.settings)
     runs = dict(zip(jobs, cluster.job_runs, strict=True))
     pending = [run for gang, run in runs.items() if gang.key in wanted]
