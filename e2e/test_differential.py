@@ -10,8 +10,11 @@ import re
 import pytest
 
 from e2e.differential import SCHEDULER, Case, namespaces
+from e2e.differential_devices import NAMESPACE, DeviceCase
 from muster.model.storage import SELECTED_NODE
 from muster.sandbox.api import concurrently
+from muster.sandbox.control_plane import DEVICE_GATES
+from muster.sandbox.objects import namespace
 from muster.sandbox.waiting import eventually
 from tests.world import World
 
@@ -52,6 +55,42 @@ async def test_a_pod_may_go_on_a_node_exactly_when_kube_scheduler_says_so(cluste
     refused = sum(isinstance(each, str) for each in ours.values())
     print(f"{len(cases)} cases agree: {len(cases) - refused} placed, {refused} refused")
     assert len(cases) < 50 or 0.2 < refused / len(cases) < 0.8, "the cases are lopsided"
+
+
+@pytest.mark.usefixtures("plane" if CASES > BATCH else "cluster")
+@pytest.mark.parametrize("seeds", [SEEDS[at : at + BATCH] for at in range(0, CASES, BATCH)], ids=str)
+async def test_a_pod_with_claims_fits_a_node_exactly_when_kube_scheduler_says_so(cluster, seeds):
+    counters_need_own_slice = await cluster.minor_version() >= 35
+    cases = [DeviceCase(seed, counters_need_own_slice) for seed in seeds]
+    await cluster.stop_kubelets()
+    await cluster.create(namespace(NAMESPACE, labels={"resource.kubernetes.io/admin-access": "true"}))
+    await cluster.create([each for case in cases for each in case.objects], [case.pod for case in cases])
+    await concurrently(
+        cluster.patch("ResourceClaim", f"{case.name}-taken/status", allocated(case.taken), NAMESPACE)
+        for case in cases
+        if case.taken
+    )
+    before = await read(cluster, ["Namespace", "Node", "DeviceClass", "ResourceSlice", "ResourceClaim", "Pod"])
+    await cluster.start_kube_scheduler(gates=DEVICE_GATES)
+
+    def fits(bodies):
+        pods = {each["metadata"]["name"]: each for each in bodies if each["kind"] == "Pod"}
+        assert all("nodeName" in each["spec"] or each["status"].get("conditions") for each in pods.values())
+        return {name: "nodeName" in each["spec"] for name, each in pods.items()}
+
+    async def decided():
+        await asyncio.sleep(len(cases) / 100)
+        return fits(await read(cluster, ["Pod"]))
+
+    ours = fits(World(before, scheduler_names=frozenset({"default-scheduler"})).wait(10).objects.values())
+    theirs = await eventually(decided, within=300, what="kube-scheduler's verdicts")
+    assert [(each.seed, each.themes, ours[each.name]) for each in cases if ours[each.name] != theirs[each.name]] == []
+    print(f"{len(cases)} cases with claims agree: {sum(ours.values())} placed")
+    assert len(cases) < 50 or 0.2 < sum(ours.values()) / len(cases) < 0.8, "the cases are lopsided"
+
+
+def allocated(results):
+    return {"status": {"allocation": {"devices": {"results": results}}}}
 
 
 def agree(ours, theirs):

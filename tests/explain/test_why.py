@@ -185,5 +185,5 @@ def test_what_users_wrote_is_shown_and_not_obeyed(why):
 
 def test_the_policy_of_its_queue_is_shown_with_the_time_that_is_left(why):
     running = on_nodes(gang("g", 1, queue="brief", cpu=1), "node-0")
-    shown = why([nodes(1), queue("brief", {"muster/max-run-time": "1h"}), running], "g").out
-    assert ("max-run-time 1h" in shown, "in 58m" in shown) == (True, True)
+    shown = why([nodes(1), queue("brief", {"muster/max-run-time": "1h"}), running], "podgroup/g").out
+    assert ("max-run-time 1h" in shown, "in 58m" in shown) == (True, True), shown

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from muster.actions import backfill, session
 from muster.actions.wakeups import Wakeups
 from muster.engine.binding import Binder
+from muster.engine.claims import ClaimTracker
 from muster.engine.gang_membership import GangMembership
 from muster.engine.release import Release
 from muster.eviction.policies.reclaim import ReclaimPolicy
@@ -24,8 +25,10 @@ from muster.sim.faults.configuration import Configuration
 from muster.state.entries import Entry, State
 from muster.state.tree import QueueTree
 from muster.state.waitlist import Waitlist
+from muster_plugins.devices.allocator import DeviceAllocator
 
 DEFAULT, PREEMPT, RECLAIM = Configuration(), Configuration(("preempt",)), Configuration(("reclaim",))
+DEVICES = Configuration(devices=True)
 
 
 class PlantedBug(NamedTuple):
@@ -147,6 +150,18 @@ def victims_of_higher_priority_go_first(patch):
 @caught_by("editing its objects gets a tenant nothing", Size.SMALL, tampering=4)
 def running_work_follows_an_edit_of_its_queue(patch):
     patch.setattr(GangMembership, "_queue", lambda self, gang: self._or_default(self._named_queue(gang), gang))
+
+
+@caught_by("no device is in two claims", Size.SMALL, DEVICES)
+def a_device_is_free_as_soon_as_its_pod_has_ended(patch):
+    patch.setattr(ClaimTracker, "_update_stand_in", lambda *_: None)
+
+
+@caught_by("no device is left allocated", Size.SMALL, DEVICES, races=0.4, churn=8)
+def nothing_is_rolled_back(patch):
+    patch.setattr(DeviceAllocator, "rollback", lambda *_: ())
+    patch.setattr("muster.sim.faults.simulation.check_at_rest", lambda *_: None)
+    patch.setattr("muster.sim.faults.simulation.check_when_idle", lambda *_: None)
 
 
 def _edit_queues(patch, **fields):

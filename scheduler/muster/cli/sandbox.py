@@ -8,12 +8,15 @@ import typer
 from muster.model.errors import MusterError
 
 
-def sandbox(nodes: Annotated[int, typer.Option(min=0, max=5000, help="How many nodes to make.")] = 4) -> None:
+def sandbox(
+    nodes: Annotated[int, typer.Option(min=0, max=5000, help="How many nodes to make.")] = 4,
+    devices: Annotated[bool, typer.Option("--devices", help="Also offer GPUs for ResourceClaims.")] = False,
+) -> None:
     """Run a throwaway control plane and muster until Ctrl-C. Pods are scheduled, but no container runs."""
     require_sandbox("sandbox")
     from muster.sandbox.interactive import run
 
-    run(nodes)
+    run(nodes, devices)
 
 
 def require_sandbox(command: str) -> None:

@@ -5,7 +5,7 @@ import contextlib
 import os
 import subprocess
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +15,7 @@ from muster import shipped
 from muster.sandbox import objects
 from muster.sandbox.access import Access
 from muster.sandbox.api import Json, JsonClient, concurrently
-from muster.sandbox.control_plane import ControlPlane
+from muster.sandbox.control_plane import ControlPlane, feature_gates
 from muster.sandbox.kubelets import Kubelets
 from muster.sandbox.processes import Process, Workspace, free_port
 from muster.sandbox.programs import program
@@ -57,10 +57,12 @@ class Cluster(JsonClient):
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def fresh(cls, *, kubelets: bool = True) -> AsyncIterator[tuple[Self, ControlPlane]]:
+    async def fresh(
+        cls, *, kubelets: bool = True, gates: Sequence[str] = (), **flags: str
+    ) -> AsyncIterator[tuple[Self, ControlPlane]]:
         """A new control plane, with muster's CRDs and roles. Nothing of it is left afterwards."""
         with Workspace() as workspace:
-            plane = ControlPlane(workspace)
+            plane = ControlPlane(workspace, gates, **flags)
             await plane.start()
             async with cls(plane.access, workspace) as cluster:
                 await cluster.install()
@@ -80,6 +82,10 @@ class Cluster(JsonClient):
             return [await self.items(each["metadata"]["name"]) for each in definitions]
 
         await eventually(served, what="the CRDs to be served")
+
+    async def minor_version(self) -> int:
+        """Returns 34 for Kubernetes 1.34."""
+        return int((await self.request("GET", "/version"))["minor"].rstrip("+"))
 
     async def configure(self, text: str) -> None:
         """Writes the scheduler's ConfigMap."""
@@ -110,7 +116,7 @@ class Cluster(JsonClient):
         ]
         return await self._start("kube-controller-manager", *flags, "--kube-api-qps=1000", "--kube-api-burst=1000")
 
-    async def start_kube_scheduler(self, name: str = "default-scheduler") -> Process:
+    async def start_kube_scheduler(self, name: str = "default-scheduler", gates: Sequence[str] = ()) -> Process:
         """Runs Kubernetes' own scheduler under that name, with no limit on its rate."""
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -120,7 +126,7 @@ class Cluster(JsonClient):
             "profiles": [{"schedulerName": name}],
         }
         path = self.workspace.write("kube-scheduler.yaml", yaml.safe_dump(config))
-        return await self._start("kube-scheduler", f"--config={path}")
+        return await self._start("kube-scheduler", f"--config={path}", f"--feature-gates={feature_gates(gates)}")
 
     async def _start(self, name: str, *flags: str) -> Process:
         return self.workspace.spawn(name, await program(name), "--secure-port=0", *flags)

@@ -1,6 +1,7 @@
 """etcd and kube-apiserver, on loopback."""
 
 import secrets
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from muster.sandbox.access import Access
@@ -10,12 +11,27 @@ from muster.sandbox.processes import Process, Workspace, free_port
 from muster.sandbox.programs import program
 from muster.sandbox.waiting import eventually
 
+DEVICE_GATES = (
+    "DRAConsumableCapacity",
+    "DRADeviceBindingConditions",
+    "DRADeviceTaints",
+    "DRAExtendedResource",
+    "DRAPartitionableDevices",
+)
+"""These are on by default only from Kubernetes 1.36."""
+
+
+def feature_gates(names: Iterable[str]) -> str:
+    return ",".join(f"{name}=true" for name in names)
+
 
 class ControlPlane:
     """Runs the two servers. It holds nothing of an event loop, so tests with different loops can share one."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, gates: Sequence[str] = (), **flags: str) -> None:
+        """`gates` are turned on besides those for devices, and `flags` go to the API server."""
         self._workspace = workspace
+        self._flags = flags | {"feature_gates": feature_gates((*DEVICE_GATES, *gates))}
         self._port = free_port()
         self._etcd_url = f"http://127.0.0.1:{free_port()}"
         self._servers: dict[str, Process] = {}
@@ -58,6 +74,7 @@ class ControlPlane:
             endpoint_reconciler_type="none",  # Endpoints may not be on loopback.
             # These two wait for controllers that do not run here.
             disable_admission_plugins="ServiceAccount,TaintNodesByCondition",
+            **self._flags,
         )
         async with JsonClient(self.access) as api:
             await eventually(lambda: self._ready(api), within=120, what="kube-apiserver to be ready")

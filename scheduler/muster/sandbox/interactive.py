@@ -7,7 +7,7 @@ import signal
 
 import typer
 
-from muster.sandbox import objects
+from muster.sandbox import devices, objects
 from muster.sandbox.api import Json
 from muster.sandbox.cluster import Cluster
 from muster.sandbox.programs import program
@@ -21,22 +21,32 @@ _CONTROLLERS = (
     "disruption",
     "garbagecollector",
     "namespace",
+    "resourceclaim-controller",
 )
 _NODE: Json = {"cpu": 32, "memory": "256Gi", "gpu": 8}
 
 
-def run(nodes: int) -> None:
+def offered_devices(nodes: int) -> list[Json]:
+    """Gives each node four whole GPUs, and one that can be shared."""
+    whole = [devices.device(f"gpu-{index}", {"index": index}, {"memory": "80Gi"}) for index in range(4)]
+    cards = [*whole, devices.shared_device("shared", "80Gi")]
+    return [devices.device_class(), *(devices.resource_slice(f"node-{index}", cards) for index in range(nodes))]
+
+
+def run(nodes: int, with_devices: bool) -> None:
     with contextlib.suppress(asyncio.CancelledError, KeyboardInterrupt):
-        asyncio.run(_serve(nodes))
+        asyncio.run(_serve(nodes, with_devices))
 
 
-async def _serve(count: int) -> None:
+async def _serve(count: int, with_devices: bool) -> None:
     if task := asyncio.current_task():
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     typer.echo("Starting etcd, kube-apiserver and muster on loopback", err=True)
     kubectl = await program("kubectl")
     async with Cluster.fresh() as (cluster, _):
         await cluster.create(objects.nodes(count, **_NODE))
+        if with_devices:
+            await cluster.create(offered_devices(count))
         await cluster.start_controllers(*_CONTROLLERS)
         replica = await cluster.start_muster()
         typer.echo(

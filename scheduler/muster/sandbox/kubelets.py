@@ -89,6 +89,8 @@ class Kubelets:
 
     async def _admit(self, pod: Json, node: str) -> None:
         asked = pod_requests(pod["spec"])
+        for served in pod["status"].get("extendedResourceClaimStatus", {}).get("requestMappings", ()):
+            del asked[served["resourceName"]]
         if short := await self._shortage(asked, node):
             self.rejections.append(f"{pod['metadata']['name']}: OutOf{short} on {node}")
         if reason := f"OutOf{short}" if short else _annotation(pod, REJECT):

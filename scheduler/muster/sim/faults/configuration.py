@@ -18,11 +18,13 @@ class Configuration(NamedTuple):
     """The actions that evict."""
     shares: str = PROPORTION
     topology: bool = False
+    devices: bool = False
+    """Whether GPUs are had through claims."""
 
     @classmethod
     def of(cls, rng: Rng) -> "Configuration":
         shares = rng.choice((PROPORTION, PROPORTION, CAPACITY, TREE))
-        return cls(shares=shares, topology=rng.chance(0.3)).edited(rng)
+        return cls(shares=shares, topology=rng.chance(0.3), devices=rng.chance(0.15)).edited(rng)
 
     def edited(self, rng: Rng) -> "Configuration":
         """Returns a copy with other actions. The plugins stay, since the queues and the jobs were made for them."""
@@ -36,7 +38,7 @@ class Configuration(NamedTuple):
 def _profile(configuration: Configuration) -> Profile:
     if configuration == Configuration():
         return parse("")
-    evictions, shares, topology = configuration
+    evictions, shares, topology, _ = configuration
     return parse(f"""
 actions: {", ".join(("enqueue", "allocate", *evictions, "backfill"))}
 tiers:

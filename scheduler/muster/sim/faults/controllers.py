@@ -5,7 +5,8 @@ from muster.sim.faults.server import ApiServer, WatchEvent
 
 
 class Controllers:
-    def __init__(self, server: ApiServer) -> None:
+    def __init__(self, server: ApiServer, uses_claims: bool) -> None:
+        self._uses_claims = uses_claims
         self._server, self._clock, self._rng = server, server.clock, server.rng
         self.jobs: dict[str, Job] = {}
         self._unadmitted: set[str] = set()
@@ -59,7 +60,8 @@ class Controllers:
 
     def _make_pod(self, name: str, job: Job, task: Task) -> None:
         if job.name in self.jobs and not self._server.named(Pod, name):
-            self._server.create(Pod(name=name, job=job, task=task, gated=job.gated))
+            needs_claim = self._uses_claims and task.requests.gpu > 0
+            self._server.create(Pod(name=name, job=job, task=task, gated=job.gated, needs_claim=needs_claim))
 
     def _repair(self, lost: Pod) -> None:
         if failed := self._server.get(Pod, lost.uid):

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from muster.codec import annotations as keys
 from muster.codec.fields import Json, format_time
+from muster.model.devices import DRA
 from muster.model.groups import VOLCANO
 from muster.model.pods import QUEUE_GATE
 
@@ -147,6 +148,8 @@ class Node(Stored, frozen=True, kw_only=True):
     rack: str
     tainted: bool = False
     cordoned: bool = False
+    has_driver: bool = False
+    """Whether its GPUs are offered to claims, and not as an extended resource."""
 
     def admits(self, job: Job) -> bool:
         return not self.cordoned and job.zone in ("", self.zone) and (job.tolerates or not self.tainted)
@@ -159,7 +162,7 @@ class Node(Stored, frozen=True, kw_only=True):
         return {
             "metadata": self._metadata(labels={HOSTNAME: self.name, "zone": self.zone, "rack": self.rack}),
             "spec": {"unschedulable": self.cordoned, "taints": [_TAINT] * self.tainted},
-            "status": {"allocatable": self.room.quantities()},
+            "status": {"allocatable": self.room._replace(gpu=0 if self.has_driver else self.room.gpu).quantities()},
         }
 
     def __str__(self) -> str:
@@ -251,6 +254,8 @@ class Pod(Stored, frozen=True, kw_only=True):
     job: Job
     task: Task
     gated: bool = False
+    needs_claim: bool = False
+    has_claim: bool = False
     node: str = ""
     phase: str = "Pending"
     started: float | None = None
@@ -296,12 +301,12 @@ class Pod(Stored, frozen=True, kw_only=True):
 
     def _spec(self) -> Json:
         job = self.job
+        requests = self.task.requests._replace(pods=0, gpu=0 if self.needs_claim else self.task.requests.gpu)
         return {
+            "resourceClaims": [{"name": "gpus", "resourceClaimTemplateName": "gpus"}] * self.needs_claim,
             "schedulerName": "default-scheduler" if job.other_scheduler else "volcano",
             "nodeName": self.node,
-            "containers": [
-                {"name": "main", "resources": {"requests": self.task.requests._replace(pods=0).quantities()}}
-            ],
+            "containers": [{"name": "main", "resources": {"requests": requests.quantities()}}],
             "priority": PRIORITIES[job.priority],
             "restartPolicy": "Always" if job.duration is None and job.on_loss != "nothing" else "Never",
             "activeDeadlineSeconds": job.deadline,
@@ -319,6 +324,7 @@ class Pod(Stored, frozen=True, kw_only=True):
             conditions.append({"type": "PodScheduled", "status": "False", "reason": reason, "message": message})
         started = self.started and format_time(self.started)
         status = {"phase": self.phase, "reason": self.failure, "startTime": started, "conditions": conditions}
+        status["resourceClaimStatuses"] = [{"name": "gpus", "resourceClaimName": self.uid}] * self.has_claim
         if self.exit_code is not None:
             state = {"terminated": {"exitCode": self.exit_code, "startedAt": started}}
         elif started:
@@ -333,7 +339,50 @@ class Pod(Stored, frozen=True, kw_only=True):
         return " ".join(map(str, filter(None, (f"pod {self.name}#{self.uid}", *state, *said))))
 
 
-KINDS: tuple[type[Stored], ...] = (Node, PriorityClass, Queue, Group, Budget, Pod)
+class DeviceClass(Stored, frozen=True, kw_only=True):
+    KIND = DRA, "DeviceClass"
+
+    def body(self) -> Json:
+        return {"metadata": self._metadata()}
+
+
+class Slice(Stored, frozen=True, kw_only=True, repr_omit_defaults=True):
+    """It has its node's name, and so has its pool."""
+
+    KIND = DRA, "ResourceSlice"
+
+    gpus: int
+
+    def body(self) -> Json:
+        devices = [{"name": f"gpu-{index}"} for index in range(self.gpus)]
+        spec = {"driver": "gpu", "nodeName": self.name, "pool": {"name": self.name}, "devices": devices}
+        return {"metadata": self._metadata(), "spec": spec}
+
+
+class Claim(Stored, frozen=True, kw_only=True):
+    KIND = DRA, "ResourceClaim"
+
+    namespace: str
+    pod_uid: str
+    gpus: int
+    finalizers: Sequence[str] = ()
+
+    @property
+    def devices(self) -> set[tuple[str, str]]:
+        results = self.status.get("allocation", {}).get("devices", {}).get("results", ())
+        return {(each["pool"], each["device"]) for each in results}
+
+    def body(self) -> Json:
+        owners = [{"uid": self.pod_uid, "controller": True}]
+        metadata = self._metadata(namespace=self.namespace, finalizers=self.finalizers, ownerReferences=owners)
+        request = {"name": "gpus", "exactly": {"deviceClassName": "gpu", "count": self.gpus}}
+        return {"metadata": metadata, "spec": {"devices": {"requests": [request]}}, "status": self.status}
+
+    def __str__(self) -> str:
+        return f"claim {self.name} {sorted(self.devices)}{' with its finalizer' * bool(self.finalizers)}"
+
+
+KINDS: tuple[type[Stored], ...] = (Node, PriorityClass, Queue, Group, Budget, Pod, DeviceClass, Slice, Claim)
 
 
 def _seconds(count: int | None) -> str:

@@ -11,6 +11,7 @@ from muster.framework.intents import (
     Evict,
     Intent,
     Log,
+    Patch,
     PatchStatus,
     Read,
     RecordEvent,
@@ -21,7 +22,7 @@ from muster.framework.intents import (
 )
 from muster.sim.faults.decision_checker import DecisionChecker
 from muster.sim.faults.history import History
-from muster.sim.faults.objects import KINDS, InvariantError, Stored
+from muster.sim.faults.objects import KINDS, Claim, InvariantError, Stored
 from muster.sim.faults.replica_view import ReplicaView
 from muster.sim.faults.server import ApiServer, Response, WatchEvent
 
@@ -160,7 +161,8 @@ class Replica:
             elif self._term:
                 self._send(intent)
         if self._term:
-            self._checker.check(intents, self._up_to_date)
+            # With claims, gangs are placed some time before they are bound, and the checks cannot see when.
+            self._checker.check(intents, self._up_to_date and not self._history.configuration.devices)
 
     def _wake_at(self, time: float) -> None:
         if time != self._wake:
@@ -186,7 +188,8 @@ class Replica:
             self._unsent[key] = intent
         elif not isinstance(intent, RecordEvent | Log):
             self._clock.after(self._faults.delay(self._rng), self._arrive, self._term, intent)
-            if isinstance(intent, Bind | Evict) and self._rng.chance(self._faults.races):
+            is_for_claim = isinstance(intent, Patch) and intent.target.kind == Claim.KIND[1]
+            if (isinstance(intent, Bind | Evict) or is_for_claim) and self._rng.chance(self._faults.races):
                 self._clock.after(self._rng.uniform(0, 0.02), self._inject_race)
 
     def _later(self, call: Callable[[], None]) -> None:

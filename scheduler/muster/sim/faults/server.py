@@ -115,6 +115,7 @@ class ApiServer(Store):
             annotations=_merged(obj.annotations, metadata.get("annotations", {})),
             status=_merged(obj.status, request.body.get("status", {})),
             **({"gated": False} if "schedulingGates" in request.body.get("spec", {}) else {}),
+            **({"finalizers": metadata["finalizers"]} if "finalizers" in metadata else {}),
         )
         return _OK
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from muster.engine.events import Configured
+from muster.sim.faults.claims import ClaimController, check_nothing_is_left_allocated
 from muster.sim.faults.clock import START, Clock, Rng
 from muster.sim.faults.configuration import Configuration
 from muster.sim.faults.fault_profile import FaultProfile
@@ -40,6 +41,8 @@ class Simulation:
         self._server = ApiServer(self._clock, self._rng, self._faults)
         self._history = History(self._server, configuration or Configuration.of(self._rng))
         Kubelets(self._server)
+        if self._history.configuration.devices:
+            ClaimController(self._server)
         self._workload = workload_of(size, self._server, self._history.configuration)
         self._leader = self._new_replica()
         self._standby: Replica | None = None
@@ -58,6 +61,7 @@ class Simulation:
         self._run_until_rest()
         self._leader.audit()
         check_at_rest(self._server, self._history)
+        check_nothing_is_left_allocated(self._server)
         self._check_with_new_leader()
         return self._history.counts
 

@@ -20,9 +20,10 @@ class Workload(ABC):
     def __init__(self, server: ApiServer, configuration: Configuration) -> None:
         self._server, self._clock, self._rng = server, server.clock, server.rng
         self._configuration = configuration
-        self._controllers = Controllers(server)
+        self._controllers = Controllers(server, configuration.devices)
         self._numbers = itertools.count()
         self._has_gpus, self._has_memory, self._has_taints = (self._rng.chance(0.3) for _ in range(3))
+        self._has_gpus |= configuration.devices
         self._leaves = ["default"]
         self.starving: Job | None = None
         """A large gang that a stream of small jobs could starve. It is None once the gang has started."""
@@ -51,7 +52,8 @@ class Workload(ABC):
 
     def _create_node(self, room: Amounts, tainted: bool = False) -> None:
         zone, name = self._rng.choice("ab"), f"n{next(self._numbers)}"
-        self._server.create(Node(name=name, room=room, zone=zone, rack=zone + self._rng.choice("123"), tainted=tainted))
+        rack, has_driver = zone + self._rng.choice("123"), self._configuration.devices
+        self._server.create(Node(name=name, room=room, zone=zone, rack=rack, tainted=tainted, has_driver=has_driver))
 
     def _add_queues(self, names: list[str]) -> None:
         rng, parent = self._rng, "root"
