@@ -44,7 +44,7 @@ class Cards(NamedTuple):
         by_cores = self.cores // request.cores if request.cores else copies * (self.cores > 0)
         if request.cores == ALL_CORES:
             by_cores = by_cores * (self.containers == 0)
-        return np.minimum(copies, by_cores).clip(0)  # type: ignore[no-any-return]
+        return np.minimum(copies, by_cores).clip(0)
 
     def after(self, request: CardRequest, chosen: Mask | bool = True) -> "Cards":
         """Returns the cards as they would be with such a container on each of the chosen ones."""

@@ -279,12 +279,12 @@ class Engine:
         in_service = nodes.total_in_service.plus(charges.totals(nodes.in_service))
         state.queues = QueueTree(queues, total, in_service, tiers.nested)
         for name in dict.fromkeys(each.name for tree in (before, state.queues) for each in tree):
-            if before.lineage(name) != state.queues.lineage(name):
+            if has_new_policy := before.policy(name) != state.queues.policy(name):
+                self._context.changed |= self.ledger.accounts[name].gangs
+            if has_new_policy or before.lineage(name) != state.queues.lineage(name):
                 self._handlers.stale_queues.update(before.lineage(name), state.queues.lineage(name))
                 for gang in list(self.ledger.accounts[name].gangs.values()):
                     self._handlers.membership.resolve_queue(gang)
-            if before.policy(name) != state.queues.policy(name):
-                self._context.changed |= self.ledger.accounts[name].gangs
 
     def _start_over(self) -> None:
         self._epoch += 1

@@ -58,11 +58,11 @@ class Cluster(JsonClient):
     @classmethod
     @contextlib.asynccontextmanager
     async def fresh(
-        cls, *, kubelets: bool = True, gates: Sequence[str] = (), **flags: str
+        cls, *, kubelets: bool = True, gates: Sequence[str] = (), apis: Sequence[str] = ()
     ) -> AsyncIterator[tuple[Self, ControlPlane]]:
         """A new control plane, with muster's CRDs and roles. Nothing of it is left afterwards."""
         with Workspace() as workspace:
-            plane = ControlPlane(workspace, gates, **flags)
+            plane = ControlPlane(workspace, gates, apis)
             await plane.start()
             async with cls(plane.access, workspace) as cluster:
                 await cluster.install()

@@ -19,6 +19,7 @@ DEVICE_GATES = (
     "DRAPartitionableDevices",
 )
 """These are on by default only from Kubernetes 1.36."""
+_TAINT_RULES = "resource.k8s.io/v1alpha3"
 
 
 def feature_gates(names: Iterable[str]) -> str:
@@ -28,10 +29,11 @@ def feature_gates(names: Iterable[str]) -> str:
 class ControlPlane:
     """Runs the two servers. It holds nothing of an event loop, so tests with different loops can share one."""
 
-    def __init__(self, workspace: Workspace, gates: Sequence[str] = (), **flags: str) -> None:
-        """`gates` are turned on besides those for devices, and `flags` go to the API server."""
+    def __init__(self, workspace: Workspace, gates: Sequence[str] = (), apis: Sequence[str] = ()) -> None:
+        """These feature gates and API versions are turned on, besides those for devices."""
         self._workspace = workspace
-        self._flags = flags | {"feature_gates": feature_gates((*DEVICE_GATES, *gates))}
+        versions = ",".join(f"{each}=true" for each in (_TAINT_RULES, *apis))
+        self._flags = {"feature_gates": feature_gates((*DEVICE_GATES, *gates)), "runtime_config": versions}
         self._port = free_port()
         self._etcd_url = f"http://127.0.0.1:{free_port()}"
         self._servers: dict[str, Process] = {}
