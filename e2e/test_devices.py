@@ -56,6 +56,23 @@ async def test_a_waiting_gang_is_explained_from_a_snapshot_and_starts_when_devic
     await eventually(lambda: cluster.running("second") == 1)
 
 
+async def test_an_allocation_carries_the_configuration_of_the_class_and_then_of_the_claim(cluster, muster):
+    def config(source):
+        return [{"opaque": {"driver": "gpu.example.com", "parameters": {"from": source}}}]
+
+    await cluster.create(node("n"), resource_slice("n", 1), pod("p", spec=using("c")))
+    await cluster.until_said("p", "not found")
+    await cluster.create(device_class(config=config("class")))
+    # Python's own encoder writes spaces, which the API server keeps in opaque parameters.
+    spaced = json.dumps(claim("c", config=config("claim")))
+    path = "/apis/resource.k8s.io/v1/namespaces/default/resourceclaims"
+    assert (await cluster.run("kubectl", "create", "--raw", path, "-f", "-", stdin=spaced)).returncode == 0
+    await eventually(lambda: cluster.running("p") == 1, within=10)
+    written = (await cluster.get("ResourceClaim", "c"))["status"]["allocation"]["devices"]["config"]
+    sources = [(each["source"], each["opaque"]["parameters"]["from"]) for each in written]
+    assert sources == [("FromClass", "class"), ("FromClaim", "claim")]
+
+
 async def test_a_class_serves_an_extended_resource_and_its_claim_is_freed(cluster, muster):
     await cluster.create(node("n"), device_class(extendedResourceName="nvidia.com/gpu"), resource_slice("n", 2))
     await cluster.create(pod("p", gpu=2))

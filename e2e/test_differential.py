@@ -71,20 +71,30 @@ async def test_a_pod_with_claims_fits_a_node_exactly_when_kube_scheduler_says_so
         if case.taken
     )
     before = await read(cluster, ["Namespace", "Node", "DeviceClass", "ResourceSlice", "ResourceClaim", "Pod"])
-    await cluster.start_kube_scheduler(gates=DEVICE_GATES)
+    oracle = await cluster.start_kube_scheduler(gates=DEVICE_GATES)
 
     def fits(bodies):
         pods = {each["metadata"]["name"]: each for each in bodies if each["kind"] == "Pod"}
-        assert all("nodeName" in each["spec"] or each["status"].get("conditions") for each in pods.values())
+        undecided = [name for name, each in pods.items() if not each["status"].get("conditions")]
+        assert [name for name in undecided if "nodeName" not in pods[name]["spec"]] == []
         return {name: "nodeName" in each["spec"] for name, each in pods.items()}
 
     async def decided():
         await asyncio.sleep(len(cases) / 100)
+        oracle.require_alive()
         return fits(await read(cluster, ["Pod"]))
 
     ours = fits(World(before, scheduler_names=frozenset({"default-scheduler"})).wait(10).objects.values())
     theirs = await eventually(decided, within=300, what="kube-scheduler's verdicts")
-    assert [(each.seed, each.themes, ours[each.name]) for each in cases if ours[each.name] != theirs[each.name]] == []
+    allocations = {
+        each["metadata"]["name"]: each["status"].get("allocation") for each in await cluster.items("ResourceClaim")
+    }
+    disagreements = [
+        f"seed {each.seed} {each.themes}: kube-scheduler: {[allocations.get(f'{each.name}-{n}') for n in range(2)]}"
+        for each in cases
+        if ours[each.name] != theirs[each.name]
+    ]
+    assert not disagreements, "\n".join(disagreements)
     print(f"{len(cases)} cases with claims agree: {sum(ours.values())} placed")
     assert len(cases) < 50 or 0.2 < sum(ours.values()) / len(cases) < 0.8, "the cases are lopsided"
 

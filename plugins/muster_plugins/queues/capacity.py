@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from muster.framework import Branch, View
 from muster.model.charges import is_model
-from muster.model.resources import GPU, Resources, Tally
+from muster.model.resources import GPU, NOTHING, Resources, Tally
 from muster.quota.demand import demand
 from muster_plugins.queues.limits import QueueLimits
 from muster_plugins.queues.water_filling import fill, share_bounds
@@ -22,6 +22,38 @@ class _Split(NamedTuple):
 
 class Capacity(QueueLimits):
     def shares(self, view: View) -> Mapping[str, Resources]:
+        shares = self._deserved(view)
+        if self.half_life:
+            self._shift(view.queues.root, dict(shares), shares, view)
+        return shares
+
+    def past_fullness(self, view: View) -> Mapping[str, float]:
+        return {
+            name: max((view.recent_use(name).get(each, 0) / due for each, due in share.items() if due), default=0.0)
+            for name, share in self._deserved(view).items()
+        }
+
+    def _shift(
+        self, parent: Branch, deserved: Mapping[str, Resources], shares: dict[str, Resources], view: View
+    ) -> None:
+        """Siblings that have work divide the sum of their shares anew, in favour of those that have used less of theirs."""
+        active = [each for each in parent.children if view.account(each.name).gangs]
+        shares |= {each.name: Resources() for each in active}
+        for resource in dict.fromkeys(name for each in active for name in deserved[each.name]):
+            owners = [each for each in active if deserved[each.name][resource]]
+            whole = sum(deserved[each.name][resource] for each in owners)
+            if above := deserved.get(parent.name, NOTHING)[resource]:
+                whole = whole * shares[parent.name][resource] // above
+            weights = (deserved[each.name][resource] * self.past_factor(each.name, view) for each in owners)
+            bounds = [
+                share_bounds(each, resource, whole)._replace(weight=w) for each, w in zip(owners, weights, strict=True)
+            ]
+            for each, amount in zip(owners, fill(whole, bounds), strict=True):
+                shares[each.name][resource] = amount
+        for each in active:
+            self._shift(each, deserved, shares, view)
+
+    def _deserved(self, view: View) -> dict[str, Resources]:
         stated, splits = view.queues.cached(Capacity, lambda: _read_tree(view.queues.root))
         shares = dict(stated)
         for parent, resource, taken, silent in splits:

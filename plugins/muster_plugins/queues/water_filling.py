@@ -7,17 +7,17 @@ from muster.framework import Branch
 
 
 class ShareBounds(NamedTuple):
-    weight: int
+    weight: float
     floor: int
     ceiling: int
 
 
-def share_bounds(branch: Branch, resource: str, wanted: int) -> ShareBounds:
+def share_bounds(branch: Branch, resource: str, wanted: int, factor: float = 1.0) -> ShareBounds:
     """A queue takes at least its guarantee, and at most what it wants and may have."""
     queue = branch.queue
     ceiling = min(wanted, queue.capability.get(resource, wanted))
     floor = branch.guaranteed(resource) if branch.guarantee or branch.guaranteed_below else 0
-    return ShareBounds(queue.weight, floor, max(ceiling, floor))
+    return ShareBounds(queue.weight * factor, floor, max(ceiling, floor))
 
 
 def fill(amount: int, vessels: Sequence[ShareBounds]) -> list[int]:

@@ -7,7 +7,7 @@ from muster.actions.queue_gate import open_queue_gates
 from muster.actions.session import Session
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.pods import Pod
-from muster.model.refusals import Reason, Refusal, freeing, nearest
+from muster.model.refusals import Reason, Refusal, RefusalKind, freeing, nearest
 from muster.placement.held_room import place_now
 from muster.placement.member_selection import MemberSelector
 from muster.quota.min_resources import min_resources_refusal
@@ -93,9 +93,19 @@ def _place(session: Session, gang: Gang, members: list[Pod], lends: Lends | None
             return open_queue_gates(session, attempt, members)
         crowded = min_resources_refusal(gang, session)
         refusal = place_now(attempt, members, may_take) or crowded
+        borrows = lends is not None and not asks_for_nothing(gang)
+        if refusal is None and borrows and not lenders:
+            return _left_to_allocate(session, gang)
         if refusal is None:
-            session.commit(gang, members, borrows=bool(lenders) and not members[0].shape.best_effort)
+            session.commit(gang, members, borrows)
         return refusal
+
+
+def _left_to_allocate(session: Session, gang: Gang) -> Refusal:
+    """A would-be borrower has found room that needs no loan. All that wait may have it, in their proper order."""
+    session.wakeups.forget_refusals()
+    session.retry(gang)
+    return gang.refusal or Refusal(rule=RefusalKind.HELD, reason=Reason.QUEUE, text="It waits for its turn.")
 
 
 def _unless_room_is_being_freed(gang: Gang, refusal: Refusal) -> Refusal:

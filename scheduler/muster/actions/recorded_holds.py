@@ -29,7 +29,7 @@ def check_recorded_holds(session: Session) -> Iterator[None]:
 def _check_reservations(session: Session, gangs: Sequence[Gang]) -> None:
     """A queue has one reservation, for the first of its overdue gangs."""
     served = set()
-    for gang in sorted(gangs, key=order_in_queue):
+    for gang in sorted(gangs, key=lambda gang: order_in_queue(gang, session)):
         with session.guard(gang):
             if gang.queue in served or session.overdue_at(gang) > session.now:
                 session.drop_hold(gang)

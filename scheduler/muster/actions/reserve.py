@@ -81,7 +81,9 @@ def _overdue(session: Session) -> list[list[Gang]]:
     for gang in dict.fromkeys((*refused, *session.wakeups.overdue(holders))):
         with session.guard(gang):
             holder = holders.get(gang.queue)
-            if _is_due(session, gang) and (holder is None or order_in_queue(gang) < order_in_queue(holder)):
+            if _is_due(session, gang) and (
+                holder is None or order_in_queue(gang, session) < order_in_queue(holder, session)
+            ):
                 lines[gang.queue].append(gang)
     for line in lines.values():
         line.sort(key=lambda gang: (-gang.priority, gang_rank(gang, session)))
@@ -101,7 +103,7 @@ def _grant(session: Session, gang: Gang) -> None:
         _postpone(session, gang)
         return
     applicant = session.turns.applicants.get(gang.queue)
-    if applicant is None or order_in_queue(gang) < order_in_queue(applicant[0]):
+    if applicant is None or order_in_queue(gang, session) < order_in_queue(applicant[0], session):
         session.turns.apply(gang, session.demand_of(members))
         award_turn(session)
     yielding = yielding_to_reservation(gang, members, session)

@@ -179,6 +179,7 @@ class Session(SchedulerView):
             times = []
             with self.guard(gang):
                 alike, times = gang_likeness(gang, self), [self.overdue_at(gang), gang.reserve_after]
+                times.append(self.precedence(gang).changes_at or 0.0)
             lines[self.waitlist.park(gang, gang.refusal, alike)] = gang
             times.append(gang.refusal.retry_at or 0.0)
             yield gang, min((time for time in times if time > self.now), default=None)
@@ -194,9 +195,10 @@ class Session(SchedulerView):
                 self.waitlist.wake(gang)
 
     def _describe(self, line: Line, gang: Gang) -> int:
-        need, due, refusal = None, inf, gang.refusal
+        need, due, precedence, refusal = None, inf, 0.0, gang.refusal
         # A plugin that fails here has failed in the attempt too, and then the line is simply always tried.
         with contextlib.suppress(Exception):
+            precedence = self.precedence(line.first()).value
             if (
                 refusal
                 and (refusal.kind.evictable or refusal.reason is Reason.EVICTION)
@@ -206,7 +208,7 @@ class Session(SchedulerView):
                     need = need_of(gang, [entry.pod for entry in gang.waiting.values()], refusal, self)
                 if gang.short() and not gang.hold:
                     due = self.may_reserve_at(line.first())
-        return self.waitlist.describe(line, need, due, self.now)
+        return self.waitlist.describe(line, need, due, precedence, self.now)
 
 
 Action = Callable[[Session], Iterator[None]]

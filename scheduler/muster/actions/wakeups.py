@@ -79,7 +79,7 @@ class Wakeups:
 
     def overdue(self, holders: Mapping[str, Gang]) -> Iterable[Gang]:
         """The first gangs of the lines that may reserve room, and do not come after their queue's holder."""
-        lines, queues = self._lines, self._waitlist.queues
+        view, lines, queues = self._view, self._lines, self._waitlist.queues
         rows = np.flatnonzero(lines["live"] & (lines["due"] <= self._view.now))
         if not len(rows):
             return ()
@@ -90,7 +90,7 @@ class Wakeups:
         is_undecided = (serials > 0) & (serials != lines["behind"][rows])
         for row, serial in zip(rows[is_undecided].tolist(), serials[is_undecided].tolist(), strict=True):
             first = self._waitlist.first_at(row)
-            if first.queue in holders and order_in_queue(first) >= order_in_queue(holders[first.queue]):
+            if first.queue in holders and order_in_queue(first, view) >= order_in_queue(holders[first.queue], view):
                 lines["behind"][row] = serial
         rows = rows[(serials == 0) | (serials != lines["behind"][rows])]
         return map(self._waitlist.first_at, rows[self._within_capability(rows)].tolist())
@@ -104,6 +104,11 @@ class Wakeups:
             lines["fitted"][rows] = -1 if unseen_room else self._fitting(rows, borrowing=False)
             lines["lent"][rows] = -1 if unseen_room else self._fitting(rows, borrowing=True)
             lines["gains"][rows] = self._counts.sizes["gains"][lines["size"][rows]]
+
+    def forget_refusals(self) -> None:
+        """Has every stale line tried again that has enough room by count, even if it was refused with as much."""
+        self._lines["fitted"][:] = -1
+        self._waitlist.screen_again()
 
     def finish(self) -> None:
         """A session that was cut short leaves promising lines. One of them is woken, which causes another session."""
@@ -174,7 +179,11 @@ class Wakeups:
 
         takers = np.stack([queues.takers(holder) for holder in holders])[:, positions] | self._has_guarantee_left()
         is_same_queue = queue == column(codes.get(holder.queue, -1) for holder in holders)
-        is_stronger = lines["priority"][rows] > column(holder.priority for holder in holders)
+        priorities = column(holder.priority for holder in holders)
+        is_stronger = lines["priority"][rows] > priorities
+        if view.profile.tiers.precedence:
+            precedes = lines["precedence"][rows] < column(view.precedence(holder).value for holder in holders)
+            is_stronger |= precedes & (lines["priority"][rows] == priorities)
         is_stronger &= np.array([[queues.yields_in_queue(holder)] for holder in holders])
         by_eviction = column(map(queues.is_beyond_share, holders)) & lines["searched"][rows]
         allowed = np.where(is_same_queue, is_stronger, takers[:, queue] | by_eviction) | lines["incomplete"][rows]

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 from typer import Argument, Option
 
@@ -48,7 +48,7 @@ def maintenance(
     async def work(api: "ApiClient") -> tuple["Snapshot", set[str] | None]:
         chosen = await _choose(api, nodes or [], selector) if nodes or selector else None
         if chosen and (cancel or window):
-            await _annotate(api, chosen, window)
+            await _annotate(api, chosen, window, sys.stderr if output is Format.JSON else sys.stdout)
         return await readonly_common.take_snapshot(api, configmap), set(chosen) if chosen else None
 
     cluster, only = readonly_common.run_with_client(kubeconfig, context, work)
@@ -92,7 +92,7 @@ async def _choose(api: "ApiClient", names: list[str], selector: str | None) -> d
     return {name: found[name] for name in wanted}
 
 
-async def _annotate(api: "ApiClient", nodes: dict[str, "Json"], window: MaintenanceWindow | None) -> None:
+async def _annotate(api: "ApiClient", nodes: dict[str, "Json"], window: MaintenanceWindow | None, out: TextIO) -> None:
     """Says what it has done to each node as it goes, so that it is known how far it got if a write is refused."""
     from muster.codec.annotations import MAINTENANCE
     from muster.codec.cluster import NODE
@@ -108,4 +108,4 @@ async def _annotate(api: "ApiClient", nodes: dict[str, "Json"], window: Maintena
             done = "planned" if before is None else f"planned, in place of {before:.200}"
         else:
             done = "was not planned" if before is None else "cancelled"
-        print(printable(f"node/{name} maintenance {done}"), file=sys.stderr)
+        print(printable(f"node/{name} maintenance {done}"), file=out)

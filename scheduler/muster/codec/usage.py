@@ -39,6 +39,7 @@ class _Stored(_Versioned):
     time: Annotated[float, msgspec.Meta(ge=0, le=LATEST_TIME)]
     days: dict[Annotated[int, msgspec.Meta(ge=0, le=day_of(LATEST_TIME))], _Rows]
     rates: _Rows = []
+    recent: dict[str, dict[str, Annotated[float, msgspec.Meta(ge=0)]]] = {}
     runs: dict[str, tuple[Annotated[float, msgspec.Meta(ge=0, le=LONGEST_DURATION)], ...]] = {}
 
 
@@ -48,7 +49,8 @@ def encode(record: UsageRecord) -> str:
     while True:
         days = {day: _rows(table, most) for day, table in record.days.items()}
         runs = dict(list(record.runs.items())[-most:]) if most else {}
-        stored = _Stored(VERSION, record.time, days, _rows(record.rates, most), runs)
+        recent = dict(list(record.recent.items())[-most:]) if most else {}
+        stored = _Stored(VERSION, record.time, days, _rows(record.rates, most), recent, runs)
         packed = gzip.compress(msgspec.json.encode(stored), compresslevel=6, mtime=0)
         if len(packed) <= MOST_BYTES or not most:
             return base64.b64encode(packed).decode()
@@ -65,7 +67,7 @@ def decode(text: str) -> UsageRecord:
     except (ValueError, OSError, EOFError, RecursionError, zlib.error, msgspec.DecodeError) as error:
         raise InputError(f"is damaged: {error!s:.200}") from None
     days = {day: _table(rows) for day, rows in stored.days.items()}
-    return UsageRecord(time=stored.time, days=days, rates=_table(stored.rates), runs=stored.runs)
+    return UsageRecord(time=stored.time, days=days, rates=_table(stored.rates), recent=stored.recent, runs=stored.runs)
 
 
 def decode_configmap(configmap: Json) -> UsageRecord:

@@ -6,7 +6,8 @@ from muster.codec.events import EventBuilder
 from muster.codec.fields import format_time
 from muster.codec.kinds import BY_NAME
 from muster.framework.intents import Bind, Create, Evict, Patch, PatchStatus, Read, RecordEvent, SetPodCondition
-from muster.kube.client import MERGE_PATCH, STRATEGIC_PATCH
+from muster.kube.client import MERGE_PATCH, PROTOBUF, STRATEGIC_PATCH
+from muster.kube.protobuf import with_finalizer
 from muster.kube.writer import Call
 from muster.model.objects import Ref
 
@@ -45,6 +46,14 @@ def evict(intent: Evict) -> Call:
 
 def read(intent: Read) -> Call:
     return Call("GET", _path(intent.target))
+
+
+def read_encoded(target: Ref) -> Call:
+    return Call("GET", _path(target), content_type=PROTOBUF)
+
+
+def add_finalizer_encoded(target: Ref, encoded: bytes, finalizer: str) -> Call:
+    return Call("PUT", _path(target), with_finalizer(encoded, finalizer), PROTOBUF)
 
 
 def create(intent: Create) -> Call:

@@ -91,6 +91,11 @@ class IntentDispatcher:
             case Patch(target) if target.kind == Pod.KIND and not intent.subresource:
                 # The engine asks again for a gate to be removed, for as long as the queue has room.
                 return self._request(intent, target, term, partial(calls.patch, intent), self._on_reply, retry_briefly)
+            case Patch(target, {"metadata": {"finalizers": _}}):
+                call = partial(calls.patch, intent)
+                return self._request(
+                    intent, target, term, call, self._on_finalizer_reply, _retry_unless_webhook_stays_down
+                )
             case Patch(target) | Create(target):
                 call = partial(calls.patch, intent) if isinstance(intent, Patch) else partial(calls.create, intent)
                 return self._request(intent, target, term, call, self._on_reply, _retry_unless_webhook_stays_down)
@@ -116,6 +121,23 @@ class IntentDispatcher:
         _log_if_forbidden(message)
         withdrawn = reply is WITHDRAWN
         self._answer(Answer(request, reply.status, message, withdrawn, not withdrawn or bool(write.failures)))
+
+    def _on_finalizer_reply(self, request: Patch, write: Write, reply: Reply) -> None:
+        """Adds the finalizer in another encoding, if JSON cannot leave the object's spec as it is."""
+        target, finalizer = request.target, request.body["metadata"]["finalizers"][-1]
+
+        def on_object_read(_request: Patch, _write: Write, found: Reply) -> None:
+            if found.ok and target.uid.encode() in found.content:
+                call = partial(calls.add_finalizer_encoded, target, found.content, finalizer)
+                self._writer.submit(self._request(request, target, write.term, call, self._on_reply))
+            else:
+                self._on_reply(request, write, reply)
+
+        if reply.status == 422 and b"immutable" in reply.content:
+            call = partial(calls.read_encoded, target)
+            self._writer.submit(self._request(request, target, write.term, call, on_object_read))
+        else:
+            self._on_reply(request, write, reply)
 
     def _on_read_reply(self, request: Read, write: Write, reply: Reply) -> None:
         replaced = reply.ok and not self._forward_object(request.target, reply)

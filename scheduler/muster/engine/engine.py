@@ -32,6 +32,7 @@ from muster.state.settings import Settings
 from muster.state.tree import QueueTree
 
 _STRIDE = 200
+_LOOKS_PER_HALF_LIFE = 10
 
 
 class Engine:
@@ -53,6 +54,7 @@ class Engine:
         self._synced = self._leading = self._is_taking_over = False
         self._epoch = 0
         self._wake_at: Time | None = None
+        self._shares_due: Time | None = None
 
     @property
     def active(self) -> bool:
@@ -93,6 +95,7 @@ class Engine:
                 self._answer(event)
             case Configured(profile):
                 self._context.profile = profile
+                self.usage.recent.half_life = timed.half_life if (timed := profile.tiers.fair_over_time) else None
                 self._handlers.queues_changed = self._handlers.cluster_changed = True
                 self._handlers.observe_grants()
                 self._handlers.claims.reconfigure()
@@ -176,6 +179,7 @@ class Engine:
         for key in context.timers.due(context.now):
             context.change(self.ledger.gangs[key])
         self._rebuild_queues()
+        self._follow_drifting_shares()
         self._review_commits()
         known = self.changes
         yield from self._review_gangs()
@@ -196,6 +200,16 @@ class Engine:
             self._handlers.cluster_changed = False
             for unreported in self._handlers.stale_queues, context.stale, context.changed_queues:
                 unreported.clear()
+
+    def _follow_drifting_shares(self) -> None:
+        """Shares that follow past use move with time alone, and a gang that waits may then have something to reclaim."""
+        state, now = self._context.state, self._context.now
+        if self._shares_due is not None and self._shares_due <= now:
+            self._shares_due = None
+            state.changes.add(Change.DEMAND)
+        half_life = state.usage.recent.half_life
+        if half_life and self._shares_due is None and "reclaim" in self.profile.actions and state.waitlist:
+            self._shares_due = now + max(half_life / _LOOKS_PER_HALF_LIFE, 1.0)
 
     def _has_news(self) -> bool:
         """Whether something has changed that a waiting gang, or a hold, may depend on."""
@@ -329,6 +343,7 @@ class Engine:
             self.status.timers.next(),
             self.queue_status.due,
             self._scale_down.due,
+            self._shares_due,
         )
         return min((time for time in times if time is not None), default=None)
 

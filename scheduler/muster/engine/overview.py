@@ -1,7 +1,7 @@
 """The state of the queues and gangs, for metrics and commands. Don't call these in the middle of a step."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from muster.engine.engine import Engine
@@ -32,6 +32,8 @@ class QueueOverview:
     """The most that it could use: the cluster, within every capability above it, less others' guarantees."""
     fullness: float
     policy: QueuePolicy
+    recent: Mapping[str, float] | None
+    """Its decayed use, if the configuration has a `usage-half-life`."""
     groups: Counter[GroupPhase]
     problems: tuple[str, ...]
 
@@ -57,6 +59,7 @@ def queues(engine: Engine, now: Time) -> Iterator[QueueOverview]:
             reach=Resources({name: most_usable(branch, name, view) for name in without_node_groups(view.queues.total)}),
             fullness=view.fullness(branch.name, reserved=NOTHING) if account.used else 0.0,
             policy=view.queues.policy(branch.name),
+            recent=view.recent_use(branch.name) if view.profile.tiers.fair_over_time else None,
             groups=engine.queue_status.counts(branch.name),
             problems=tuple(filter(None, (branch.problem, *branch.warnings))),
         )

@@ -24,7 +24,7 @@ from muster.model.objects import Time
 from muster.model.pods import Pod
 from muster.model.queues import Queue
 from muster.model.refusals import Refusal, RefusalKind
-from muster.model.resources import format_quantity
+from muster.model.resources import format_average, format_quantity
 from muster.quota.eligibility import member_refusal
 from muster.state.entries import Entry, GangKey
 from muster.state.gangs import Gang
@@ -73,6 +73,13 @@ class Shortage(Struct):
     holders: list[ShortageHolder]
 
 
+class RecentUse(Struct, rename="camel"):
+    """What a gang's queue has used lately, where the configuration has a `usage-half-life`."""
+
+    amounts: dict[str, str]
+    times_its_due: float
+
+
 class QueuePosition(Struct):
     place: int
     length: int
@@ -91,6 +98,7 @@ class Explanation(Struct, kw_only=True, rename="camel"):
     gang: GangSummary | None = None
     shortage: Shortage | None = None
     line: QueuePosition | None = None
+    recent_use: RecentUse | None = None
     reserved_nodes: list[str] = []
     estimated_start: str | None = None
     expected_start: Start | None = None
@@ -134,6 +142,7 @@ def explain(subject: Subject, snapshot: Snapshot, loaded: LoadedEngine, whole_cl
         explanation.estimated_start = _optional_time(gang.group.estimated_start if gang.group else None)
     if gang and whole_cluster and job.get("phase") not in _ENDED_JOBS:
         _add_shortfall(explanation, gang, engine, snapshot.time)
+        explanation.recent_use = _recent_use(gang, engine, snapshot.time)
     return explanation
 
 
@@ -159,6 +168,14 @@ def _gang_summary(gang: Gang) -> GangSummary:
     return GangSummary(
         gang.key.name, gang.queue, gang.priority, gang.min_member, bound, len(gang.waiting), since, *limits
     )
+
+
+def _recent_use(gang: Gang, engine: Engine, now: Time) -> RecentUse | None:
+    if not engine.profile.tiers.fair_over_time:
+        return None
+    view = engine.view(now)
+    amounts = {name: format_average(name, each) for name, each in sorted(view.recent_use(gang.queue).items())}
+    return RecentUse(amounts, round(view.past_fullness(gang.queue), 2))
 
 
 def recorded_condition(entry: Entry | None, gang: Gang | None) -> tuple[str, str] | None:

@@ -14,15 +14,17 @@ from muster.explain.loading import LoadedEngine
 from muster.model.charges import is_model
 from muster.model.objects import Time
 from muster.model.queues import OPEN, ROOT
-from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, format_quantity
+from muster.model.resources import CPU, MEMORY, PODS, Resources, Tally, format_average, format_quantity
 
 
-class QueueAmounts(Struct):
+class QueueAmounts(Struct, omit_defaults=True):
     guarantee: str
     share: str
     capability: str | None
     used: str
     waiting: str
+    recent: str | None = None
+    """The decayed use, if the configuration has a `usage-half-life`."""
 
 
 class QueueRow(Struct, rename="camel"):
@@ -101,4 +103,5 @@ def _amounts(name: str, each: overview.QueueOverview, share: Resources, waiting:
         capability=None if limit is None else format_quantity(name, limit),
         used=format_quantity(name, each.used[name]),
         waiting=format_quantity(name, waiting[name]),
+        recent=None if each.recent is None else format_average(name, each.recent.get(name, 0)),
     )

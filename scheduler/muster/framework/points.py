@@ -46,6 +46,28 @@ class Sharer(Protocol):
         """What each queue deserves. The first plugin that has this method is the one asked."""
 
 
+@runtime_checkable
+class FairOverTime(Protocol):
+    """A `Sharer` that also weighs what queues have used lately."""
+
+    half_life: float | None
+
+    def past_fullness(self, view: View) -> Mapping[str, float]:
+        """How many times its due each queue has used lately. It is 1 for a queue that has had exactly that."""
+
+
+class Precedence(NamedTuple):
+    value: float
+    """Lower goes first."""
+    changes_at: Time | None = None
+
+
+@runtime_checkable
+class PrecedenceOrder(Protocol):
+    def precedence(self, gang: Gang, view: View) -> Precedence:
+        """Orders gangs of one queue and priority for reservations too: one may take the room held for a later one."""
+
+
 class Vote(Enum):
     PERMIT = "permit"
     """Admits the gang without asking later tiers, unless a plugin of this tier refuses."""

@@ -39,6 +39,11 @@ class Tiers:
         self.gang_orders: list[points.GangOrder] = _at(plugins, points.GangOrder, "enableJobOrder")
         self.member_orders: list[points.MemberOrder] = _at(plugins, points.MemberOrder, "enableTaskOrder")
         self.sharers: list[points.Sharer] = _at(plugins, points.Sharer)
+        timed = (each for each in self.sharers[:1] if isinstance(each, points.FairOverTime) and each.half_life)
+        self.fair_over_time = next(timed, None)
+        self.precedence: points.PrecedenceOrder | None = next(
+            iter(_at(plugins, points.PrecedenceOrder, "enableJobOrder")), None
+        )
         self.quorums: list[points.Quorum] = _at(gang_first, points.Quorum, "enableJobReady")
         self.all_or_nothing = any(each.name == "gang" and each.plugin in list[object](self.quorums) for each in plugins)
         self.patiences: list[points.Patience] = _at(plugins, points.Patience)

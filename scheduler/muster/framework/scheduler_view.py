@@ -1,13 +1,14 @@
 """The cluster as the scheduler's own code sees it: what plugins see, with the configuration and the whole state."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from muster.framework.checks import Check
 from muster.framework.maintenance import maintenance_checks
 from muster.framework.plugin import Plugin
+from muster.framework.points import Precedence
 from muster.framework.profile import Profile
 from muster.framework.protection import beyond_share, is_marked
 from muster.framework.view import View
@@ -16,13 +17,14 @@ from muster.model.durations import format_duration
 from muster.model.objects import Ref, Time
 from muster.model.pods import Pod
 from muster.model.refusals import Reason, Refusal, Veto
-from muster.model.resources import Resources, Tally
+from muster.model.resources import NOTHING, Resources, Tally
 from muster.model.vgpu import VGPU_NUMBER
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
 from muster.state.scheduler_state import SchedulerState
 
 _INDEX = re.compile(r"[0-9]{1,9}$")
+_NO_PRECEDENCE = Precedence(0.0)
 
 
 class SchedulerView(View):
@@ -117,6 +119,26 @@ class SchedulerView(View):
 
     def is_switched_on(self, plugin: Plugin, switch: str) -> bool:
         return any(each.plugin is plugin and each.switches.get(switch) for each in self.profile.tiers.plugins)
+
+    def recent_use(self, queue: str) -> Mapping[str, float]:
+        return self._recent_use.get(queue, NOTHING)
+
+    @cached_property
+    def _recent_use(self) -> Mapping[str, Mapping[str, float]]:
+        totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for queue, averages in self.state.usage.recent.by_queue(self.now).items():
+            for name in self.queues.lineage(queue):
+                totals[name].update(averages)
+        return totals
+
+    def past_fullness(self, queue: str) -> float:
+        plugin = self.profile.tiers.fair_over_time
+        return self.memo(plugin, lambda: plugin.past_fullness(self)).get(queue, 0.0) if plugin else 0.0
+
+    def precedence(self, gang: Gang) -> Precedence:
+        if (plugin := self.profile.tiers.precedence) is None:
+            return _NO_PRECEDENCE
+        return self.memo((plugin, gang.key, gang.revision), lambda: plugin.precedence(gang, self))
 
     @cached_property
     def shares(self) -> Mapping[str, Resources]:

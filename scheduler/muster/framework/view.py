@@ -103,6 +103,14 @@ class View(ABC):
     def shares(self) -> Mapping[str, Resources]:
         """What each queue deserves. It is computed once in a session, when it is first asked for."""
 
+    @abstractmethod
+    def recent_use(self, queue: str) -> Mapping[str, float]:
+        """What a queue and those below it have used lately, on average. It is empty without a `usage-half-life`."""
+
+    @abstractmethod
+    def past_fullness(self, queue: str) -> float:
+        """How many times its due the queue has used lately. It is 0 without a `usage-half-life`."""
+
     def fullness(self, queue: str, reserved: Resources | None = None) -> float:
         """The largest part of its share that a queue has taken or reserved. It is 1 for a queue that has no share.
 
@@ -113,7 +121,7 @@ class View(ABC):
         parts = [(used(name, 0) + held(name, 0) + kept(name, 0)) / whole for name, whole in share.items() if whole]
         return max(parts, default=1.0)
 
-    def size(self, amounts: Resources) -> float:
+    def size(self, amounts: Mapping[str, float]) -> float:
         """The largest part of the cluster that these amounts are."""
         total = self.nodes.total
         return max(

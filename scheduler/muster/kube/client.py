@@ -22,6 +22,8 @@ _T = TypeVar("_T")
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+PROTOBUF = "application/vnd.kubernetes.protobuf"
+"""A request of this type takes its body as bytes, and is answered in the same encoding."""
 NO_REPLY = 0
 """The status of a request that timed out or lost its connection. It may have taken effect."""
 
@@ -124,7 +126,7 @@ class ApiClient:
         self, method: str, path: str, body: Any = None, content_type: str = JSON, timeout: float = 30.0
     ) -> Reply:
         """Is `send` without retries, for a caller that must check before each try that it may still write."""
-        data = None if body is None else msgspec.json.encode(body)
+        data = body if body is None or content_type == PROTOBUF else msgspec.json.encode(body)
         try:
             async with asyncio.timeout(timeout):
                 return await self._read(await self._request(method, path, data, content_type))
@@ -206,6 +208,8 @@ class ApiClient:
         self, credentials: Credentials, method: str, path: str, data: bytes | None, content_type: str
     ) -> Awaitable[aiohttp.ClientResponse]:
         headers = [("Content-Type", content_type), *credentials.impersonation]
+        if content_type == PROTOBUF:
+            headers.append(("Accept", PROTOBUF))
         if credentials.authorization:
             headers.append(("Authorization", credentials.authorization.strip()))
         return self._http.request(

@@ -83,5 +83,11 @@ def format_quantity(resource: str, amount: int) -> str:
     return str(amount)
 
 
+def format_average(resource: str, amount: float) -> str:
+    """An average as a quantity. One of devices keeps a decimal, since it is often below 1."""
+    is_fine = resource.partition("@")[0] == CPU or counts_bytes(resource)
+    return format_quantity(resource, round(amount)) if is_fine else f"{amount:.1f}".removesuffix(".0")
+
+
 spell = format_quantity
 """This is the released name of the function, which plugins may still use."""

@@ -33,6 +33,8 @@ class UsageRecord(Struct, frozen=True, kw_only=True):
     days: Days = {}
     rates: UsageTable = {}
     """The amounts in use at that time."""
+    recent: dict[str, dict[str, float]] = {}
+    """Each queue's own amounts at that time, averaged over a past that decays with the configured half-life."""
     runs: dict[str, tuple[float, ...]] = {}
     """The seconds of the latest runs of each kind of work, from which lengths are predicted."""
 

@@ -20,9 +20,9 @@ from muster.state.nodes import Mask
 ReservationRank = tuple[tuple[float, ...], float, GangKey]
 
 
-def order_in_queue(gang: Gang) -> tuple[int, float, GangKey]:
-    """A gang's priority and age order it only within its own queue."""
-    return -gang.priority, gang.created, gang.key
+def order_in_queue(gang: Gang, view: SchedulerView) -> tuple[int, float, float, GangKey]:
+    """A gang's priority, precedence and age order it only within its own queue."""
+    return -gang.priority, view.precedence(gang).value, gang.created, gang.key
 
 
 def standings(view: SchedulerView) -> "Standings":
@@ -95,10 +95,10 @@ class Standings:
         return self._rank(gang, [self.fullness(name) for name, _ in self._path(gang.queue)])
 
     def _rank(self, gang: Gang, fullness: Sequence[float]) -> ReservationRank:
-        """On each level of the tree, the queue's priority counts first, then the turn, then its use of its share."""
+        """On each level of the tree, a queue ranks by its priority, its past use, the turn, and its use of its share."""
         has_turn, levels = gang is self._view.state.turns.claimant, list[float]()
-        for (_, priority), used in zip(self._path(gang.queue), fullness, strict=True):
-            levels += -priority, -1 if has_turn else used
+        for (name, priority), used in zip(self._path(gang.queue), fullness, strict=True):
+            levels += -priority, self._view.past_fullness(name), -1 if has_turn else used
         return tuple(levels), gang.created, gang.key
 
     def _path(self, queue: str) -> list[tuple[str, int]]:
@@ -144,7 +144,7 @@ def outranks(gang: Gang, members: Sequence[Pod], holder: Gang, view: SchedulerVi
         return True
     queues = standings(view)
     if gang.queue == holder.queue:
-        return gang.priority > holder.priority and queues.yields_in_queue(holder)
+        return order_in_queue(gang, view)[:2] < order_in_queue(holder, view)[:2] and queues.yields_in_queue(holder)
     if _within_guarantee(gang, members, view):
         return True
     if own and own.state is State.RESERVED and queues.ranks[gang] < queues.ranks[holder]:

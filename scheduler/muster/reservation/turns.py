@@ -21,7 +21,8 @@ def award_turn(view: SchedulerView) -> Gang | None:
         # Work of a higher priority in its queue may take its room, and must not get more than the share in that way.
         turns.claimant = None
         view.state.changes.add(Change.HOLDS)
-    if not turns.applicants or not turns.is_free(view.now):
+    # Where past use counts, a queue that has gone without comes first by that alone.
+    if not turns.applicants or not turns.is_free(view.now) or view.profile.tiers.fair_over_time:
         return None
     deserving = (gang for gang, asked in turns.applicants.values() if _deserves_turn(gang, asked, view))
     turns.claimant = min(

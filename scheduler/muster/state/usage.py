@@ -1,5 +1,6 @@
 """Adds up use over time. A change costs one meter's update, and time that passes costs nothing."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from muster.model.usage import DAY, DAYS_KEPT, Consumer, Days, UsageRecord, Usag
 from muster.state.entries import LEAVING, GangKey
 from muster.state.gangs import Gang
 from muster.state.length_predictor import LengthPredictor
+from muster.state.recent_use import RecentUse
 
 
 @dataclass(slots=True)
@@ -24,7 +26,7 @@ class UsageHistory:
     def __init__(self) -> None:
         self.version = 0
         """Grows when a rate changes."""
-        self.lengths = LengthPredictor()
+        self.lengths, self.recent = LengthPredictor(), RecentUse()
         self._days: Days = {}
         self._since_restored: UsageTable = {}
         self._meters: dict[Consumer, _Meter] = {}
@@ -51,6 +53,7 @@ class UsageHistory:
             time=now,
             days={day: _copy(table) for day, table in self._days.items()},
             rates={consumer: dict(meter.rates) for consumer, meter in self._meters.items() if meter.rates},
+            recent=self.recent.by_queue(now),
             runs=dict(self.lengths.runs),
         )
 
@@ -66,6 +69,10 @@ class UsageHistory:
         """Takes the stored record as the truth about the past. The present rates are still those of the gangs."""
         self._days, self._since_restored = carried_forward(record, now).days, {}
         self.lengths.runs = dict(record.runs)
+        by_queue: dict[str, Counter[str]] = defaultdict(Counter)
+        for consumer, rates in record.rates.items():
+            by_queue[consumer.queue].update(rates)
+        self.recent.restore(record.recent, by_queue, record.time, now)
         for meter in self._meters.values():
             meter.read_at = now
 
@@ -81,6 +88,7 @@ class UsageHistory:
             meter = self._meters.get(consumer) or self._meters.setdefault(consumer, _Meter(now))
             self._read(consumer, meter, now)
             meter.rates.add(amounts, sign)
+            self.recent.change(consumer.queue, amounts, sign, now)
             self.version += 1
 
     def _read_all(self, now: Time) -> None:

@@ -71,7 +71,8 @@ class Waitlist:
         self.counts = RoomCounts(nodes)
         self.queues, self.resources = Codes(), Codes()
         self.lines: Rows[Line] = Rows(
-            cures=int, tried=float, due=float, queue=int, priority=int, created=float, short=bool, incomplete=bool,
+            cures=int, tried=float, due=float, queue=int, priority=int, precedence=float, created=float, short=bool,
+            incomplete=bool,
             size=int, members=int, scarce=int, only_room=bool, length=float, may_be_endless=bool, may_evict=bool,
             stale=bool, searched=bool, fitted=int, lent=int, gains=int, behind=int,
             no_use=bool, no_use_borrowing=bool,
@@ -86,6 +87,9 @@ class Waitlist:
         self._lines: dict[Hashable, Line] = {}
         self._line_of: dict[GangKey, Line] = {}
         self._waiting_on: defaultdict[Cure, dict[Hashable, Line]] = defaultdict(dict)
+
+    def __bool__(self) -> bool:
+        return bool(self._lines or self.ready)
 
     def wake(self, gang: Gang) -> None:
         self.ready[gang.key] = gang
@@ -134,7 +138,7 @@ class Waitlist:
         gang.refusal = refusal
         return line
 
-    def describe(self, line: Line, need: Need | None, due: Time, now: Time) -> int:
+    def describe(self, line: Line, need: Need | None, due: Time, precedence: float, now: Time) -> int:
         """Records what a line that has just been refused needs, and when it may reserve room. It returns the row."""
         gang, cures = line.first(), sum(_BITS.get(cure, 0) for cure in line.cures)
         needs: tuple[object, ...] = 0, 0, 0, False, inf, False, False
@@ -155,6 +159,7 @@ class Waitlist:
         place = (
             self.queues[gang.queue if need or due < inf else ""],
             gang.priority,
+            precedence,
             gang.created,
             bool(gang.short()),
             gang.incomplete,

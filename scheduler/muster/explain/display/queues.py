@@ -28,17 +28,19 @@ _LEGEND = {
     "capability": _LIMIT,
 }
 _FIGURES = ("USED", "WAITING", "GUARANTEE", "SHARE", "CAPABILITY")
+_RECENT = "RECENT USE"
 _NARROWEST_BAR, _WIDEST_BAR = 8, 30
 
 
 def render(report: QueueReport, width: int) -> list[RenderableType]:
-    rows = [cells for row, prefix in _tree_prefixes(report.queues) for cells in _cells(row, prefix)]
-    headers = ["QUEUE", "RESOURCE", *_FIGURES]
+    has_recent = any(each.recent is not None for row in report.queues for each in row.resources.values())
+    rows = [cells for row, prefix in _tree_prefixes(report.queues) for cells in _cells(row, prefix, has_recent)]
+    headers = ["QUEUE", "RESOURCE", *_FIGURES, *[_RECENT] * has_recent]
     taken = sum(max(len(header), *(len(row[i]) for row, _ in rows)) + 2 for i, header in enumerate(headers))
     bar = min(max(width - taken, _NARROWEST_BAR), _WIDEST_BAR)
     table = Table(box=None, pad_edge=False, header_style="dim")
     for header in (*headers, ""):
-        table.add_column(header, justify="right" if header in _FIGURES else "left", overflow="fold")
+        table.add_column(header, justify="right" if header in (*_FIGURES, _RECENT) else "left", overflow="fold")
     for cells, of in rows:
         table.add_row(*cells, _bar(*of, report.cluster[of[0]], bar) if of else Text())
     legend = Text("  ").join(Text.assemble(mark, (f" {words}", "dim")) for words, mark in _LEGEND.items())
@@ -66,24 +68,27 @@ def _tree_prefixes(rows: list[QueueRow]) -> Iterator[tuple[QueueRow, tuple[str, 
         yield row, (first, indents[row.name] + ("│ " if row.name in last_child else ""))
 
 
-def _cells(row: QueueRow, prefix: tuple[str, str]) -> Iterator[tuple[list[Text], tuple[str, QueueAmounts] | None]]:
+def _cells(
+    row: QueueRow, prefix: tuple[str, str], has_recent: bool
+) -> Iterator[tuple[list[Text], tuple[str, QueueAmounts] | None]]:
     name = plain(row.name, "bold red" if row.problems else "bold")
     labels = [plain(prefix[0], "dim") + name + plain("" if row.state == OPEN else f" {row.state}", "red")]
     counts = (row.running_gangs, "running"), (row.waiting_gangs, "waiting")
     labels += [plain(f"{prefix[1]}{count:,} {words}", "dim") for count, words in counts if count]
-    idle = QueueAmounts("0", "0", None, "0", "0")
+    idle = QueueAmounts("0", "0", None, "0", "0", "0" if has_recent else None)
     shown = [each for each in row.resources.items() if each[1] != idle] or [(CPU, idle)]
     for index in range(max(len(labels), len(shown))):
         label = labels[index] if index < len(labels) else plain(prefix[1], "dim")
         if index >= len(shown):
-            yield [label, *(Text() for _ in range(len(_FIGURES) + 1))], None
+            yield [label, *(Text() for _ in range(len(_FIGURES) + 1 + has_recent))], None
             continue
         resource, of = shown[index]
         stated = [None if each == "0" else each for each in (of.used, of.waiting, of.guarantee, of.share)]
         figures = (
             plain(rounded_quantity(resource, each)) if each else plain("-", "dim") for each in (*stated, of.capability)
         )
-        yield [label, plain(resource), *figures], shown[index]
+        recent = [plain(of.recent if "." in of.recent else rounded_quantity(resource, of.recent))] if of.recent else []
+        yield [label, plain(resource), *figures, *recent], shown[index]
 
 
 def _bar(resource: str, of: QueueAmounts, whole: str, width: int) -> Text:

@@ -94,6 +94,12 @@ def _gang_rows(gang: GangSummary, explanation: Explanation, waits: bool) -> Iter
     yield "Gang", f"{gang.name}: {gang.bound} bound and {gang.waiting} waiting, of a minimum of {gang.minimum}"
     place = f", number {explanation.line.place} of {explanation.line.length} in line" if explanation.line else ""
     yield "Queue", f"{gang.queue}{place}" + (f", at priority {gang.priority}" if gang.priority else "")
+    if recent := explanation.recent_use:
+        amounts = ", ".join(f"{each} {name}" for name, each in recent.amounts.items() if "/" in name)
+        yield (
+            "Recent use",
+            f"{recent.times_its_due:g} times the queue's due" + (f": {amounts} on average" if amounts else ""),
+        )
     if gang.policy:
         yield "Policy", policy_text(gang.policy)
     if gang.deadline:

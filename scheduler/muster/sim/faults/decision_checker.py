@@ -45,7 +45,9 @@ class DecisionChecker:
         if (node := view.observed.named(Node, name) or view.before.named(Node, name)) is None:
             raise InvariantError("placement rules hold", f"{pod.name} is bound to {name}, which has gone")
         there = view.assumed.on_node(name)
-        asked = zip(pod.task.requests, requested_by(there), node.room, strict=True)
+        # A claim can be seen to be cleared before its pod is seen to have ended.
+        requests = pod.task.requests._replace(gpu=0) if pod.needs_claim else pod.task.requests
+        asked = zip(requests, requested_by(there), node.room, strict=True)
         if any(mine and used > room for mine, used, room in asked):
             raise InvariantError("no node is overfilled", f"{node} is given", *(p.name for p in there))
         if not (node.admits(pod.job) or (view.before.get(Node, node.uid) or node).admits(pod.job)):
