@@ -85,7 +85,7 @@ async def test_a_pod_with_claims_fits_a_node_exactly_when_kube_scheduler_says_so
         return fits(await read(cluster, ["Pod"]))
 
     ours = fits(World(before, scheduler_names=frozenset({"default-scheduler"})).wait(10).objects.values())
-    theirs = await eventually(decided, within=300, what="kube-scheduler's verdicts")
+    theirs = await eventually(decided, within=60, what="kube-scheduler's verdicts")
     allocations = {
         each["metadata"]["name"]: each["status"].get("allocation") for each in await cluster.items("ResourceClaim")
     }

@@ -36,7 +36,7 @@ class Capacity(QueueLimits):
     def _shift(
         self, parent: Branch, deserved: Mapping[str, Resources], shares: dict[str, Resources], view: View
     ) -> None:
-        """Siblings that have work divide the sum of their shares anew, in favour of those that have used less of theirs."""
+        """Siblings that have work divide the sum of their shares anew, in favour of those that have used less."""
         active = [each for each in parent.children if view.account(each.name).gangs]
         shares |= {each.name: Resources() for each in active}
         for resource in dict.fromkeys(name for each in active for name in deserved[each.name]):
@@ -44,7 +44,9 @@ class Capacity(QueueLimits):
             whole = sum(deserved[each.name][resource] for each in owners)
             if above := deserved.get(parent.name, NOTHING)[resource]:
                 whole = whole * shares[parent.name][resource] // above
-            weights = (deserved[each.name][resource] * self.past_factor(each.name, view) for each in owners)
+            weights = (
+                round(1024 * deserved[each.name][resource] * self.past_factor(each.name, view)) for each in owners
+            )
             bounds = [
                 share_bounds(each, resource, whole)._replace(weight=w) for each, w in zip(owners, weights, strict=True)
             ]

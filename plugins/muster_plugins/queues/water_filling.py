@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 from muster.framework import Branch
 
+_FINENESS = 1024
+"""Weights are scaled by this, so that a fraction of one is still a whole number."""
+
 
 class ShareBounds(NamedTuple):
-    weight: float
+    weight: int
     floor: int
     ceiling: int
 
@@ -17,7 +20,7 @@ def share_bounds(branch: Branch, resource: str, wanted: int, factor: float = 1.0
     queue = branch.queue
     ceiling = min(wanted, queue.capability.get(resource, wanted))
     floor = branch.guaranteed(resource) if branch.guarantee or branch.guaranteed_below else 0
-    return ShareBounds(queue.weight * factor, floor, max(ceiling, floor))
+    return ShareBounds(round(queue.weight * factor * _FINENESS), floor, max(ceiling, floor))
 
 
 def fill(amount: int, vessels: Sequence[ShareBounds]) -> list[int]:

@@ -1,8 +1,9 @@
 """What a session has decided. The ledger already shows it, and the engine carries it out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from muster.eviction.consolidation import Move
 from muster.framework.intents import Log, Patch
 from muster.state.entries import Entry
 from muster.state.gangs import Gang
@@ -23,6 +24,8 @@ class EvictionDecision(NamedTuple):
     beneficiary: Gang
     unprotected: frozenset[str] = frozenset()
     """The uids of the victims that go even if a disruption budget refuses."""
+    moves: Sequence[Move] = ()
+    """Where room is to be kept for the victims' replacements."""
 
 
 Decision = Placed | EvictionDecision | Patch | Log

@@ -1,4 +1,4 @@
-"""Preempt and reclaim: victims are chosen for the whole gang at once, and evicted only if it then fits."""
+"""Preempt, reclaim and consolidate: victims are chosen for the whole gang at once, and go only if it then fits."""
 
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from muster.actions.session import Session
 from muster.codec.fields import format_time
+from muster.eviction.consolidation import Move, plan_moves
 from muster.eviction.planning import SLOW_TO_STOP, TERMINATION_SLACK, Plan, is_slow, outstays_policy, plan, stops_at
 from muster.eviction.policies.selection import POLICIES, Search, select_policies
 from muster.eviction.victims import Victims
 from muster.model.cluster import DisruptionBudget
 from muster.model.pods import Pod
-from muster.model.refusals import Change, Reason, Refusal, freeing
+from muster.model.refusals import Change, Reason, Refusal, RefusalKind, freeing
 from muster.placement.attempt import Attempt
 from muster.placement.member_selection import MemberSelector
 from muster.reservation.rank import yielding_to_eviction
@@ -104,6 +105,9 @@ def _make_room(session: Session, gang: Gang, members: Sequence[Pod], refusal: Re
     """Returns why the gang waits after that."""
     with session.planning(gang) as attempt:
         attempt.lift(gang.held_entries())
+        may_move = session.has_action("consolidate") and session.settings.evict and refusal.kind is RefusalKind.NO_ROOM
+        if may_move and (moving := plan_moves(attempt, members, yielding_to_eviction(gang, members, session))):
+            return _carry_out(session, attempt, moving.plan, moving.victims, refusal, moving.moves)
         searches, obstacle = select_policies(attempt, members, refusal)
         victims = None
         for search in searches or ([Search([])] if _has_open_hold(gang) or _any_outstays_policy(session) else []):
@@ -125,13 +129,15 @@ def _any_outstays_policy(session: Session) -> bool:
     return session.memo(outstays_policy, lambda: any(outstays_policy(entry, session) for entry in leaving))
 
 
-def _carry_out(session: Session, attempt: Attempt, found: Plan, victims: Victims, refusal: Refusal) -> Refusal:
+def _carry_out(
+    session: Session, attempt: Attempt, found: Plan, victims: Victims, refusal: Refusal, moves: Sequence[Move] = ()
+) -> Refusal:
     """Behind a pod that is slow to stop, the other victims run on until that pod is nearly due."""
     gang, slow = attempt.gang, _slow(session, found)
     hold = _hold(session, attempt, found)
     slow_gangs = {entry.gang for entry in slow}
     if going := [entry for entry in found.victims if not slow or entry.gang in slow_gangs]:
-        session.evict(going, gang, lambda victim: victims.policy_for(victim).because(victim))
+        session.evict(going, gang, lambda victim: victims.policy_for(victim).because(victim), moves)
         session.changes.add(Change.ROOM)
     elif not found.awaited and not found.victims:
         session.changes.add(Change.ROOM)  # It only takes reserved room, so it can start at once.

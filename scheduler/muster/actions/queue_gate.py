@@ -42,8 +42,10 @@ def _beyond_pending_demand(session: Session, gang: Gang, asked: Resources) -> Re
     if (top := outermost_limit(gang.queue, session)) is None:
         return None
     pending, others = PendingDemand(session), session.account(top.name).gangs.values()
-    earlier = (other for other in others if other.refusal and order_in_queue(other) < order_in_queue(gang))
-    for other in sorted(earlier, key=order_in_queue):
+    earlier = (
+        other for other in others if other.refusal and order_in_queue(other, session) < order_in_queue(gang, session)
+    )
+    for other in sorted(earlier, key=lambda each: order_in_queue(each, session)):
         if (wait := other.refusal) and (wait.reason is Reason.UNSCHEDULABLE or wait.kind is RefusalKind.QUEUE_GATE):
             pending.add(other.queue, wait.demand)
     pending.add(gang.queue, session.memo((RefusalKind.QUEUE_GATE, gang.key), Tally))

@@ -10,6 +10,7 @@ import numpy as np
 
 from muster.actions.decisions import Decision, EvictionDecision, Placed
 from muster.actions.wakeups import Wakeups
+from muster.eviction.consolidation import Move
 from muster.framework.equivalence import gang_likeness
 from muster.framework.intents import Log
 from muster.framework.profile import Profile
@@ -84,12 +85,14 @@ class Session(SchedulerView):
         self.drop_hold(gang)
         self.decide(Placed(gang, [pod.uid for pod in members], borrows, has_turn))
 
-    def evict(self, victims: list[Entry], beneficiary: Gang, because: Callable[[Gang], str]) -> None:
+    def evict(
+        self, victims: list[Entry], beneficiary: Gang, because: Callable[[Gang], str], moves: Sequence[Move] = ()
+    ) -> None:
         """Counts the victims as leaving from now on, and has the engine evict them."""
         unprotected = frozenset(entry.pod.uid for entry in victims if self.overrides_budget(entry))
         self.ledger.put_all(entry.moved_to(State.LEAVING) for entry in victims)
         self.ledger.commit()
-        self.decide(EvictionDecision(victims, because, beneficiary, unprotected))
+        self.decide(EvictionDecision(victims, because, beneficiary, unprotected, moves))
 
     def hold(self, gang: Gang, placement: Sequence[Entry], hold: Hold) -> None:
         self.holds.keep(gang, placement, hold)

@@ -231,6 +231,10 @@ class Wakeups:
                 resource = unscoped(names[code])
                 reclaimable = self._of_usage(resource, partial(self._reclaimable_of_any_model, resource))
                 has_victims |= (scarce == code) & (lines.amounts(resource)[rows] <= reclaimable[lines["queue"][rows]])
+        if len(rows) and view.has_action("consolidate"):
+            for code, resource in enumerate(map(unscoped, self._waitlist.resources)):
+                is_in_pieces = lines.amounts(resource)[rows] <= view.nodes.total_room(resource)
+                has_victims |= (lines["scarce"][rows] == code) & is_in_pieces
         return has_victims & lines["may_evict"][rows]  # type: ignore[no-any-return]
 
     def _of_usage(self, name: str, compute: Callable[[], Amounts]) -> Amounts:

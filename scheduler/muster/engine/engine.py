@@ -202,7 +202,7 @@ class Engine:
                 unreported.clear()
 
     def _follow_drifting_shares(self) -> None:
-        """Shares that follow past use move with time alone, and a gang that waits may then have something to reclaim."""
+        """Shares that follow past use move with time alone, so a waiting gang may come to have victims."""
         state, now = self._context.state, self._context.now
         if self._shares_due is not None and self._shares_due <= now:
             self._shares_due = None
@@ -262,6 +262,7 @@ class Engine:
                 self._binder.start(decision)
             elif isinstance(decision, EvictionDecision):
                 self._evictions.start(decision)
+                self._handlers.moves.keep(decision.moves)
             else:
                 self._context.emit(decision)
         for key, gang in session.touched.items():
@@ -313,6 +314,7 @@ class Engine:
             self._evictions,
             self._lifecycle.release,
             self._handlers.membership,
+            self._handlers.moves,
             self.status,
             self.queue_status,
         ):
@@ -337,6 +339,7 @@ class Engine:
             self._context.state.waitlist.resumes,
             self._evictions.timers.next(),
             self._handlers.maintenance.next(),
+            self._handlers.moves.timers.next(),
             self._binder.rollback.due,
             self._context.state.pending_writes.due,
             self._binder.queue.due,

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from muster.engine.claims import ClaimTracker
 from muster.engine.context import Context
 from muster.engine.gang_membership import GangMembership
+from muster.engine.moves import Moves
 from muster.engine.vacancies import Vacancies
 from muster.framework.intents import Log
 from muster.model.cluster import Namespace, Owner, PriorityClass
@@ -55,6 +56,7 @@ class EventHandlers:
         self._tombstones: OrderedDict[str, Time] = OrderedDict()
         self.membership = GangMembership(context, self._tombstones)
         self.vacancies = Vacancies(context, lambda entry: self._put(entry.pod.uid, entry, None))
+        self.moves = Moves(context, lambda uid: self._replace(uid, None))
         self.claims = ClaimTracker(context, self._replace, self._read_again)
         self.queues_changed = self.cluster_changed = True
         self.stale_queues: set[str] = set()
@@ -62,6 +64,7 @@ class EventHandlers:
         """When each node's maintenance begins or ends."""
 
     def tick(self) -> None:
+        self.moves.tick()
         for name in (*self.maintenance.due(self._context.now), *self.claims.update()):
             self._put_node(name, matters=True)
 
@@ -182,6 +185,7 @@ class EventHandlers:
             self._note_run(self._ledger.gangs[before.gang], before.pod, before.pod.started)
         self.membership.follow(before, entry)
         self.vacancies.follow(before, entry)
+        self.moves.follow(before, entry)
         if before and before.node and not (entry and entry.takes_room):
             self._ledger.nodes.vacate(before.node)
 

@@ -50,7 +50,7 @@ __all__ = [
     "Account", "Admission", "Allocator", "Amounts", "Arguments", "Arranger", "Branch", "Catalog", "Check", "Cost",
     "Create", "Entry", "Filter", "Finding", "Gang", "GangOrder", "Index", "Inspector", "Keeper", "LabelColumn",
     "Limit", "Load", "LoadScorer", "Mask", "MemberOrder", "Nodes", "Packer", "Particular", "Patch", "Patience",
-    "PerNode", "Placer", "Plugin", "Precedence", "Preference", "Preparer", "Protector", "QueueOrder", "Quorum", "Rank", "Scorer",
-    "Scores", "Sharer", "Slots", "State", "Survey", "Veto", "VictimOrder", "View", "Vote", "likeness", "masks",
-    "suggestion",
+    "PerNode", "Placer", "Plugin", "Precedence", "Preference", "Preparer", "Protector", "QueueOrder", "Quorum", "Rank",
+    "Scorer", "Scores", "Sharer", "Slots", "State", "Survey", "Veto", "VictimOrder", "View", "Vote", "likeness",
+    "masks", "suggestion",
 ]  # fmt: skip

@@ -11,7 +11,7 @@ from muster.framework.checks import Check
 from muster.framework.intents import Patch
 from muster.framework.view import View
 from muster.model.charges import Dimension
-from muster.model.objects import Ref
+from muster.model.objects import Ref, Time
 from muster.model.pods import Pod, Shape
 from muster.model.queues import Queue
 from muster.model.refusals import Refusal, Veto

@@ -133,12 +133,12 @@ class SchedulerView(View):
 
     def past_fullness(self, queue: str) -> float:
         plugin = self.profile.tiers.fair_over_time
-        return self.memo(plugin, lambda: plugin.past_fullness(self)).get(queue, 0.0) if plugin else 0.0
+        return self.memo("past fullness", lambda: plugin.past_fullness(self)).get(queue, 0.0) if plugin else 0.0
 
     def precedence(self, gang: Gang) -> Precedence:
         if (plugin := self.profile.tiers.precedence) is None:
             return _NO_PRECEDENCE
-        return self.memo((plugin, gang.key, gang.revision), lambda: plugin.precedence(gang, self))
+        return self.memo((Precedence, gang.key, gang.revision), lambda: plugin.precedence(gang, self))
 
     @cached_property
     def shares(self) -> Mapping[str, Resources]:

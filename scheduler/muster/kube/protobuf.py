@@ -1,7 +1,7 @@
 """Adds a finalizer to an object in Kubernetes' protobuf encoding, and leaves every other byte as it is.
 
-A write in JSON makes the API server encode the whole object again. That changes the bytes of a claim's opaque parameters
-if their author wrote them with spaces, and the server then refuses the write, since a claim's spec is immutable.
+A write in JSON makes the API server encode the whole object again. That changes the bytes of a claim's opaque
+parameters if their author wrote them with spaces. The server then refuses the write, since the spec is immutable.
 """
 
 _PREFIX = b"k8s\0"

@@ -95,7 +95,7 @@ class Standings:
         return self._rank(gang, [self.fullness(name) for name, _ in self._path(gang.queue)])
 
     def _rank(self, gang: Gang, fullness: Sequence[float]) -> ReservationRank:
-        """On each level of the tree, a queue ranks by its priority, its past use, the turn, and its use of its share."""
+        """On each level, a queue ranks by its priority, its past use, the turn, and its use of its share."""
         has_turn, levels = gang is self._view.state.turns.claimant, list[float]()
         for (name, priority), used in zip(self._path(gang.queue), fullness, strict=True):
             levels += -priority, self._view.past_fullness(name), -1 if has_turn else used

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from muster.eviction.policies.base import EvictionPolicy
+from muster.eviction.policies.consolidate import ConsolidatePolicy
 from muster.eviction.policies.preempt import PreemptPolicy
 from muster.eviction.policies.reclaim import ReclaimPolicy
 from muster.eviction.policies.shortfall import Request
@@ -13,7 +14,11 @@ from muster.model.resources import GPU, NOTHING
 from muster.placement.attempt import Attempt, requests_of
 from muster.quota.access import accessible_nodes
 
-POLICIES: dict[str, type[EvictionPolicy]] = {"preempt": PreemptPolicy, "reclaim": ReclaimPolicy}
+POLICIES: dict[str, type[EvictionPolicy]] = {
+    "preempt": PreemptPolicy,
+    "reclaim": ReclaimPolicy,
+    "consolidate": ConsolidatePolicy,
+}
 """By the name of the action that turns each on."""
 
 

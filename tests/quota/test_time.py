@@ -1,0 +1,75 @@
+"""Fair share over time, and smallest-first."""
+
+from collections import Counter
+
+import pytest
+
+from muster.engine.events import UsageRestored
+from muster.profile import parse
+from muster.sandbox.objects import gang, nodes, pod, queue
+from muster.sim.replay import workload_file
+from muster.sim.replay.simulated_cluster import SimulatedCluster
+from tests.world import World, configuration
+
+HOUR = 3600
+GPU = "nvidia.com/gpu"
+
+
+def over_time(plugin="proportion", actions="", half_life="1h"):
+    return configuration(actions, f"{plugin}, arguments: {{usage-half-life: {half_life}}}")
+
+
+@pytest.mark.parametrize("plugin", ["proportion", "capacity"])
+@pytest.mark.parametrize("actions", ["", "preempt, reclaim"])
+@pytest.mark.parametrize("weights", [(1, 1), (3, 1), (5, 2, 1)])
+def test_queues_that_each_need_the_whole_cluster_get_their_weights_part(weights, actions, plugin):
+    queues = [
+        {"name": f"q{n}", "weight": each, "deserved": {GPU: 16 * each // sum(weights)}}
+        for n, each in enumerate(weights)
+    ]
+    jobs = [
+        {"name": each["name"], "queue": each["name"], "count": 80, "pods": 2, "requests": {GPU: 8}, "runs": "30m"}
+        for each in queues
+    ]
+    work = workload_file.build(
+        {"nodes": [{"name": "n", "count": 2, "resources": {GPU: 8}}], "queues": queues, "jobs": jobs}
+    )
+    cluster = SimulatedCluster(work, parse(over_time(plugin, actions, "4h")))
+    for _ in cluster.run():
+        if cluster.now >= cluster.start + 40 * HOUR:
+            break
+    finished = Counter(run.job.queue for run in cluster.job_runs if run.finished)
+    parts = [finished[each["name"]] / 80 for each in queues]
+    assert parts == pytest.approx([each / sum(weights) for each in weights], abs=0.05)
+    assert sum(run.evicted for run in cluster.job_runs) == 0
+
+
+@pytest.mark.parametrize(("config", "reclaimed"), [(configuration("reclaim"), 4), (over_time(actions="reclaim"), 6)])
+def test_a_queue_that_has_gone_without_reclaims_more_than_its_weights_part(config, reclaimed):
+    world = World(nodes(8), queue("a"), queue("b"), gang("hog", 8, min_member=1, queue="a", cpu=4), config=config)
+    world.wait(10 * HOUR).add(gang("mine", 8, min_member=1, queue="b", cpu=4))
+    for _ in range(8):
+        world.reap()
+    assert world.bound("mine") == reclaimed
+
+
+def test_a_new_leader_knows_which_queue_has_had_its_turn():
+    world = World(nodes(1), queue("a"), queue("b"), gang("first", 1, queue="a", cpu=4), config=over_time()).wait(HOUR)
+    world.add(gang("again", 1, queue="a", cpu=4)).wait().add(gang("other", 1, queue="b", cpu=4))
+    record = world.engine.usage.record(world.now)
+    world.restart(settle=False)
+    world.engine.apply(UsageRestored(record), world.now)
+    assert world.finish("first").bound("again", "other") == (0, 1)
+
+
+def lasting(name, cpu, seconds):
+    return pod(name, cpu=cpu, spec={"activeDeadlineSeconds": seconds})
+
+
+@pytest.mark.parametrize(("waited", "first"), [(HOUR, "small"), (13 * HOUR, "large")])
+def test_the_least_size_times_length_goes_first_until_a_gang_has_waited_twelve_hours(waited, first):
+    world = World(
+        nodes(1), lasting("running", 4, 20 * HOUR), config=configuration("", "proportion", "name: smallest-first")
+    )
+    world.add(lasting("large", 3, 4 * HOUR)).wait(waited).add(lasting("small", 4, HOUR))
+    assert world.finish("running").bound(first) == 1
