@@ -20,7 +20,7 @@ from muster.model.durations import parse_duration
 from muster.model.errors import InputError
 from muster.model.limits import GANG_MEMBERS
 
-_MUTABLE = frozenset({"replicas", "minAvailable", "priorityClassName", "volumeClaimName"})
+_MUTABLE = frozenset({"replicas", "minAvailable", "priorityClassName", "runningEstimate", "volumeClaimName"})
 
 
 class _Container(Struct, rename="camel"):
@@ -168,7 +168,7 @@ def check_edit(before: Job, after: Job) -> None:
     """Raises `InputError` if more has changed than a Job with pods can follow."""
     old, new = (msgspec.to_builtins(job.spec) for job in (before, after))
     if field := _difference("spec", old, new):
-        raise InputError(f"{field}: only replicas, minAvailable and priorityClassName may change once there are pods")
+        raise InputError(f"{field}: only replicas, minAvailable, priorityClassName and runningEstimate may change once there are pods")
 
 
 def _difference(field: str, old: Any, new: Any) -> str:

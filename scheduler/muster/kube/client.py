@@ -12,6 +12,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from muster.kube import protobuf
 from muster.kube.connector import direct_connector
 from muster.kube.credentials import ConnectionOptions, Credentials
 from muster.model.errors import MusterError
@@ -185,7 +186,7 @@ class ApiClient:
 
     async def _read(self, response: aiohttp.ClientResponse) -> Reply:
         status, content = response.status, await response.read()
-        if status < 300 and not content.startswith(b"{"):
+        if status < 300 and not content.startswith((b"{", protobuf.PREFIX)):
             return Reply(502, b"what came was not JSON: is that the address of an API server?")
         if status == 401 and self._renewal_error:
             return Reply(401, msgspec.json.encode({"message": self._renewal_error}))

@@ -4,7 +4,7 @@ A write in JSON makes the API server encode the whole object again. That changes
 parameters if their author wrote them with spaces. The server then refuses the write, since the spec is immutable.
 """
 
-_PREFIX = b"k8s\0"
+PREFIX = b"k8s\0"
 _OBJECT, _METADATA, _FINALIZERS = 2, 1, 14
 """The numbers of fields: in the envelope, in any object, and in its metadata."""
 _LENGTH_DELIMITED = 2
@@ -12,7 +12,7 @@ _LENGTH_DELIMITED = 2
 
 def with_finalizer(encoded: bytes, finalizer: str) -> bytes:
     """A message that appears twice is merged, so more metadata can simply follow the object's own."""
-    parts, position = [_PREFIX], len(_PREFIX)
+    parts, position = [PREFIX], len(PREFIX)
     while position < len(encoded):
         tag, position = _read_number(encoded, position)
         length, position = _read_number(encoded, position)
