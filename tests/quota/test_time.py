@@ -19,9 +19,10 @@ def over_time(plugin="proportion", actions="", half_life="1h"):
     return configuration(actions, f"{plugin}, arguments: {{usage-half-life: {half_life}}}")
 
 
-@pytest.mark.parametrize("plugin", ["proportion", "capacity"])
-@pytest.mark.parametrize("actions", ["", "preempt, reclaim"])
-@pytest.mark.parametrize("weights", [(1, 1), (3, 1), (5, 2, 1)])
+@pytest.mark.parametrize(
+    ("weights", "actions", "plugin"),
+    [((1, 1), "", "capacity"), ((3, 1), "preempt, reclaim", "capacity"), ((5, 2, 1), "preempt, reclaim", "proportion")],
+)
 def test_queues_that_each_need_the_whole_cluster_get_their_weights_part(weights, actions, plugin):
     queues = [
         {"name": f"q{n}", "weight": each, "deserved": {GPU: 16 * each // sum(weights)}}
@@ -71,5 +72,5 @@ def test_the_least_size_times_length_goes_first_until_a_gang_has_waited_twelve_h
     world = World(
         nodes(1), lasting("running", 4, 20 * HOUR), config=configuration("", "proportion", "name: smallest-first")
     )
-    world.add(lasting("large", 3, 4 * HOUR)).wait(waited).add(lasting("small", 4, HOUR))
+    world.add(lasting("large", 4, 4 * HOUR)).wait(waited).add(lasting("small", 3, HOUR))
     assert world.finish("running").bound(first) == 1

@@ -24,6 +24,7 @@ REFUSALS_PER_NAMESPACE = 128
 _INCOMPLETE = "/incomplete"
 _GangRank = tuple[list[Rank], bool, float, GangKey]
 _QueueRank = tuple[bool, list[Rank], str]
+_LengthRank = tuple[float, float, GangKey]
 
 
 def gang_rank(gang: Gang, view: SchedulerView, throttled: bool = False) -> _GangRank:
@@ -169,11 +170,12 @@ class GangQueue:
 
 
 class ShortestFirst:
-    """The gangs that might borrow reserved room, in the order of their lengths, whatever their queues."""
+    """The gangs that might borrow reserved room, in the order of their predicted lengths, whatever their queues."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._heap: list[tuple[float, float, GangKey]] = []
+        self._heap: list[_LengthRank] = []
+        self._ranks: dict[GangKey, _LengthRank] = {}
         for gang in session.refused():
             if gang.refusal and gang.refusal.kind is RefusalKind.HELD:
                 self.add(gang)
@@ -181,16 +183,22 @@ class ShortestFirst:
     def add(self, gang: Gang) -> None:
         length = min((gang.run_length([entry.pod]) for entry in gang.waiting.values()), default=inf)
         if length < inf and gang.run.admitted is not None:
-            heapq.heappush(self._heap, (length, gang.created, gang.key))
+            heapq.heappush(self._heap, self._rank(gang))
+
+    def _rank(self, gang: Gang) -> _LengthRank:
+        if gang.key not in self._ranks:
+            length = self._session.predicted_length(gang, [entry.pod for entry in gang.waiting.values()])
+            self._ranks[gang.key] = inf if length is None else length, gang.created, gang.key
+        return self._ranks[gang.key]
 
     def __iter__(self) -> Iterator[Gang]:
-        session, lines = self._session, self._session.waitlist.lines
+        session = self._session
         for _ in range(TURNS):
             while session.waitlist.moved_up:
                 self.add(session.waitlist.moved_up.pop())
             if len(rows := session.wakeups.promising(borrowing=True)):
-                row = int(rows[np.lexsort((lines["created"][rows], lines["length"][rows]))[0]])
-                if not self._heap or (lines["length"][row], lines["created"][row]) < self._heap[0][:2]:
+                rank, row = min((self._rank(session.waitlist.first_at(row)), row) for row in rows.tolist())
+                if not self._heap or rank < self._heap[0]:
                     self.add(session.wakeups.take(row))
             if not self._heap:
                 return
