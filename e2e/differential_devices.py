@@ -17,7 +17,10 @@ POLICIES = [
 
 
 class DeviceCase:
-    def __init__(self, seed, counters_need_own_slice):
+    """It leaves out what kube-scheduler 1.34 gets wrong in its alpha features, when it is made for that version."""
+
+    def __init__(self, seed, minor_version):
+        self._is_old = minor_version < 35
         self.random = random.Random(seed)
         self.seed, self.name, self.driver = seed, f"case-{seed}", f"d{seed}.example.com"
         self.themes = set(self.random.sample(["constraints", "taints", "partitions", "shares", "options", "remote"], 2))
@@ -30,7 +33,7 @@ class DeviceCase:
         self.objects = [
             node(self.name, labels={"rack": self.name}),
             device_class(self.driver),
-            *self._slices(counters_need_own_slice),
+            *self._slices(),
             claim(f"{self.name}-taken", request(device_class=self.driver), namespace=NAMESPACE),
             *claims,
         ]
@@ -52,14 +55,14 @@ class DeviceCase:
             more["taints"] = [{"key": pick(["sick", "hot"]), "effect": pick(["NoSchedule", "NoExecute"])}]
         return device(f"dev-{index}", attributes, {"memory": memory}, **more)
 
-    def _slices(self, counters_need_own_slice):
+    def _slices(self):
         counters = {"sharedCounters": [{"name": "card", "counters": {"slices": {"value": "4"}}}]}
         place, parts = {}, [{"devices": self.devices}]
         if "remote" in self.themes:
             rack = {"key": "rack", "operator": "In", "values": [self.name if self._chance("", 0.85) else "other"]}
             place = {"nodeName": None, "nodeSelector": {"nodeSelectorTerms": [{"matchExpressions": [rack]}]}}
         if "partitions" in self.themes:
-            parts = [*parts, counters | {"devices": []}] if counters_need_own_slice else [parts[0] | counters]
+            parts = [parts[0] | counters] if self._is_old else [*parts, counters | {"devices": []}]
         pool = {"name": self.name, "generation": 1, "resourceSliceCount": len(parts)}
         for index, part in enumerate(parts):
             made = resource_slice(self.name, driver=self.driver, pool=pool, **part, **place)
@@ -76,7 +79,7 @@ class DeviceCase:
     def _claim(self, name):
         requests = [
             [self._request(f"option-{n}", exactly=False) for n in range(2)]
-            if self._chance("options", 0.7)
+            if self._chance("options", 0.7) and not (self._is_old and "shares" in self.themes)
             else self._request(f"request-{index}")
             for index in range(self.random.choice([1, 1, 2]))
         ]
@@ -96,9 +99,11 @@ class DeviceCase:
             f"device.capacity['{self.driver}'].memory.compareTo(quantity('{pick(['4Gi', '8G'])}')) >= 0",
             "device.attributes['resource.kubernetes.io'].?pcieRoot.orValue('y') == 'y'",
         ]
-        if "shares" not in self.themes and self._chance("", 0.12):
+        # 1.34 takes `All` among alternatives without checking that the devices are free.
+        if "shares" not in self.themes and (exactly or not self._is_old) and self._chance("", 0.12):
             more["allocationMode"] = "All"
-        elif self._chance("shares", 0.8) or self._chance("", 0.1):
+        # It crashes on the capacity of an alternative.
+        elif (exactly or not self._is_old) and (self._chance("shares", 0.8) or self._chance("", 0.1)):
             more["capacity"] = {"requests": {"memory": pick(["1Gi", "2Gi", "3Gi", "5Gi"])}}
         if exactly and not self.themes & {"shares", "partitions"} and self._chance("", 0.1):
             more["adminAccess"] = True
@@ -106,6 +111,6 @@ class DeviceCase:
             more["tolerations"] = [
                 pick([{"operator": "Exists"}, {"key": "sick", "operator": "Exists", "effect": "NoSchedule"}])
             ]
-        return request(
-            name, pick([1, 1, 1, 2]), pick(expressions) if self._chance("", 0.4) else "", self.driver, **more
-        )
+        # It gives one request two shares of the same device.
+        count = 1 if self._is_old and "shares" in self.themes else pick([1, 1, 1, 2])
+        return request(name, count, pick(expressions) if self._chance("", 0.4) else "", self.driver, **more)

@@ -60,8 +60,8 @@ async def test_a_pod_may_go_on_a_node_exactly_when_kube_scheduler_says_so(cluste
 @pytest.mark.usefixtures("plane" if CASES > BATCH else "cluster")
 @pytest.mark.parametrize("seeds", [SEEDS[at : at + BATCH] for at in range(0, CASES, BATCH)], ids=str)
 async def test_a_pod_with_claims_fits_a_node_exactly_when_kube_scheduler_says_so(cluster, seeds):
-    counters_need_own_slice = await cluster.minor_version() >= 35
-    cases = [DeviceCase(seed, counters_need_own_slice) for seed in seeds]
+    minor_version = await cluster.minor_version()
+    cases = [DeviceCase(seed, minor_version) for seed in seeds]
     await cluster.stop_kubelets()
     await cluster.create(namespace(NAMESPACE, labels={"resource.kubernetes.io/admin-access": "true"}))
     await cluster.create([each for case in cases for each in case.objects], [case.pod for case in cases])

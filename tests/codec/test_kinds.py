@@ -18,5 +18,5 @@ def test_a_kind_knows_its_url_paths(path, expected):
 
 
 def test_a_new_leader_lists_pods_volumes_and_every_dialect_of_pod_group_again():
-    relisted = {"Pod", "PodGroup", "PersistentVolumeClaim", "PersistentVolume"}
+    relisted = {"Pod", "PodGroup", "PersistentVolumeClaim", "PersistentVolume", "ResourceClaim"}
     assert [kind.key for kind in KINDS if kind.written] == [kind.key for kind in KINDS if kind.name in relisted]

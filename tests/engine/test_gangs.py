@@ -231,7 +231,7 @@ def test_a_refused_bind_releases_the_gang_at_once_and_the_next_try_is_a_dry_run(
 @pytest.mark.parametrize(
     ("options", "reason", "said"),
     [
-        ({"spec": {"resourceClaims": [{"name": "gpu"}]}}, "Unsupported", "does not allocate such claims yet"),
+        ({"spec": {"resourceClaims": [{"name": "gpu"}]}}, "WaitingForDevice", "has not been made yet"),
         ({"volcano.sh/vgpu-number": 1}, "Unsupported", "volcano.sh/vgpu-number"),
         ({"annotations": {"volcano.sh/cooldown-time": "soon"}}, "Invalid", "volcano.sh/cooldown-time: 'soon'"),
         ({"cpu": "9223372036854775807", "memory": "7Ei"}, "Unschedulable", "Insufficient cpu"),

@@ -27,7 +27,7 @@ def test_the_json_has_the_rule_the_numbers_the_holders_and_the_changes(answer):
     said = answer([*FULL, gang("train", 2, gpu=4)], "train")
     assert list(said) == [
         "kind", "namespace", "name", "time", "source", "state", "rule", "reason", "message", "gang", "shortage",
-        "line", "reservedNodes", "estimatedStart", "expectedStart", "suggestions", "recorded", "notes",
+        "line", "recentUse", "reservedNodes", "estimatedStart", "expectedStart", "suggestions", "recorded", "notes",
     ]  # fmt: skip
     assert (said["state"], said["rule"], said["line"]) == ("waits", "nodes", {"place": 1, "length": 1})
     holder = {

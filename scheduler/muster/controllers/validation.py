@@ -168,7 +168,9 @@ def check_edit(before: Job, after: Job) -> None:
     """Raises `InputError` if more has changed than a Job with pods can follow."""
     old, new = (msgspec.to_builtins(job.spec) for job in (before, after))
     if field := _difference("spec", old, new):
-        raise InputError(f"{field}: only replicas, minAvailable, priorityClassName and runningEstimate may change once there are pods")
+        raise InputError(
+            f"{field}: only replicas, minAvailable, priorityClassName and runningEstimate may change once pods exist"
+        )
 
 
 def _difference(field: str, old: Any, new: Any) -> str:

@@ -1,6 +1,6 @@
 """Chooses devices for all the unallocated claims of one pod, on one node, by bounded backtracking."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from muster.devices.inventory import Candidates
@@ -70,32 +70,22 @@ class _Search:
         )
 
     def _take(self, request: int, option: Option, usable: list[int], count: int) -> bool:
-        """Takes `count` more devices for the option, and then goes on to the next request."""
+        """Takes `count` more devices for the option, and then goes on to the next request.
+
+        A request never gets two shares of one device. Each set of devices is tried in one order only.
+        """
         if count == 0:
             return self._satisfy(request + 1)
-        for position, rest in self._choices(option, usable, count):
+        for index, position in enumerate(usable[: max(len(usable) - count + 1, 0)]):
             self._steps -= 1
             if self._steps < 0:
                 break
             if pick := self._pick(option, position):
                 self._picks.append(pick)
-                if self._take(request, option, rest, count - 1):
+                if self._take(request, option, usable[index + 1 :], count - 1):
                     return True
                 self._picks.pop()
         return False
-
-    def _choices(self, option: Option, usable: list[int], count: int) -> Iterator[tuple[int, list[int]]]:
-        """Yields each device with those that may follow it, so that no set is tried in two orders.
-
-        As in Kubernetes, one request may have several shares of one device, but that is a last resort.
-        """
-        for index in range(len(usable) - count + 1):
-            yield usable[index], usable[index + 1 :]
-        for index, position in enumerate(usable) if count > 1 and option.stated.count else ():
-            if self._inventory.is_shared[position]:
-                yield position, usable[index:]
-            elif index > len(usable) - count and self._inventory.is_shared[usable[index:]].any():
-                yield position, usable[index + 1 :]
 
     def _pick(self, option: Option, position: int) -> Pick | None:
         device, is_admin = self._inventory.devices[position], option.stated.is_admin

@@ -40,7 +40,9 @@ def resource_slice(node: str, devices: int | Sequence[Json], driver: str = DRIVE
     listed = [device(f"gpu-{index}") for index in range(devices)] if isinstance(devices, int) else list(devices)
     pool = {"name": node, "generation": 1, "resourceSliceCount": 1}
     stated = {"driver": driver, "nodeName": node, "pool": pool, "devices": listed} | spec
-    return manifest(DRA, "ResourceSlice", f"{node}-{driver}", spec={k: v for k, v in stated.items() if v not in (None, [])})
+    return manifest(
+        DRA, "ResourceSlice", f"{node}-{driver}", spec={k: v for k, v in stated.items() if v not in (None, [])}
+    )
 
 
 def request(name: str = "gpu", count: int = 1, select: str = "", device_class: str = DRIVER, **more: Any) -> Json:

@@ -90,4 +90,4 @@ def test_each_rule_can_be_switched_off(switch, node_spec, pod_spec):
 
 def test_a_pod_with_a_device_claim_is_told_why_it_waits():
     world = World(node("n"), pod("p", spec={"resourceClaims": [{"name": "gpu", "resourceClaimName": "c"}]}))
-    assert "does not allocate such claims yet" in world.message("p")
+    assert 'resourceclaim "c" not found' in world.message("p")
