@@ -12,7 +12,7 @@ spec:
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
         resources: [pods]
-      - apiGroups: [scheduling.volcano.sh, scheduling.incubator.k8s.io, scheduling.sigs.dev, scheduling.x-k8s.io]
+      - apiGroups: [scheduling.volcano.sh, scheduling.incubator.k8s.io, scheduling.sigs.dev, scheduling.x-k8s.io, scheduling.k8s.io]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [podgroups]

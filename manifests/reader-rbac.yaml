@@ -34,7 +34,7 @@ rules:
   - apiGroups: [scheduling.volcano.sh, scheduling.incubator.k8s.io]
     resources: [queues]
     verbs: [get, list, watch]
-  - apiGroups: [scheduling.volcano.sh, scheduling.incubator.k8s.io, scheduling.sigs.dev, scheduling.x-k8s.io]
+  - apiGroups: [scheduling.volcano.sh, scheduling.incubator.k8s.io, scheduling.sigs.dev, scheduling.x-k8s.io, scheduling.k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch]
   - apiGroups: [resource.k8s.io]

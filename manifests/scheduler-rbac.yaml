@@ -36,7 +36,7 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
     verbs: [create]
-  - apiGroups: [scheduling.volcano.sh, scheduling.incubator.k8s.io, scheduling.sigs.dev, scheduling.x-k8s.io]
+  - apiGroups: [scheduling.volcano.sh, scheduling.incubator.k8s.io, scheduling.sigs.dev, scheduling.x-k8s.io, scheduling.k8s.io]
     resources: [podgroups, podgroups/status]
     verbs: [patch]
   - apiGroups: [scheduling.volcano.sh]

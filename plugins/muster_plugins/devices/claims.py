@@ -66,7 +66,7 @@ def _refusal(claim: ResourceClaim, wanted: PodClaim, pod: Pod, usage: DeviceUsag
         return Refusal(rule="unsupported", reason=Reason.UNSUPPORTED, text=text, member=pod)
     if claim.is_deleting:
         return waiting(f"{subject} is being deleted.")
-    if wanted.is_generated and claim.owner_uid != pod.uid:
+    if wanted.is_generated and not claim.was_made_for(pod.uid, pod.group):
         return waiting(f"{subject} was not created for pod {pod.name}, which is not its owner.")
     if len({each.uid for each in (*claim.consumers, *usage.holders(claim.key))} - {pod.uid}) >= MOST_CONSUMERS:
         text = f"{subject} can be reserved for at most {MOST_CONSUMERS} pods, and more would share it."

@@ -7,9 +7,9 @@ from muster.model.pods import Pod
 from muster.model.refusals import Refusal
 from muster_plugins.devices import rules as devices
 from muster_plugins.devices.allocator import DeviceAllocator
-from muster_plugins.predicates import inter_pod, self_affinity
+from muster_plugins.predicates import inter_pod, self_affinity, topology_key
 from muster_plugins.predicates.host_conflicts import conflict_check
-from muster_plugins.predicates.nodes import node_checks
+from muster_plugins.predicates.nodes import feature_check, node_checks
 from muster_plugins.volumes import VolumeAllocator, VolumeRules
 
 
@@ -44,6 +44,8 @@ class Predicates(Plugin):
         rules = pod.shape.rules
         choice = rules.nodes if self._node_affinity else None
         yield from node_checks(view.nodes, rules.tolerations, choice, taints=self._taints)
+        if rules.features:
+            yield feature_check(view.nodes, rules.features)
         if rules.ports and self._ports:
             yield conflict_check("node(s) didn't have free ports for the requested pod ports", rules.ports, view)
         if rules.disks:
@@ -62,12 +64,17 @@ class Predicates(Plugin):
             yield from inter_pod.existing_anti_affinity_checks(pod, view)
 
     def arrange(self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View) -> Refusal | None:
-        def place(pods: Sequence[Pod]) -> Refusal | None:
+        def with_affinity(pods: Sequence[Pod], nodes: Mask) -> Refusal | None:
             if self._pod_affinity and len(pods) > 1:
-                return self_affinity.arrange(pods, within, placer, view)
-            return placer.place(pods, within)
+                return self_affinity.arrange(pods, nodes, placer, view)
+            return placer.place(pods, nodes)
 
-        return devices.arrange(members, place)
+        def place(pods: Sequence[Pod], nodes: Mask) -> Refusal | None:
+            return devices.arrange(pods, lambda chosen: with_affinity(chosen, nodes))
+
+        if gang.group and (limit := gang.group.topology) and limit.label:
+            return topology_key.arrange(gang, limit, members, within, placer, place, view)
+        return place(members, within)
 
     def preferences(self, pod: Pod, gang: Gang, feasible: Mask, view: View) -> Iterable[Preference]:
         return devices.preferences(pod, view) if pod.claims else ()

@@ -22,3 +22,8 @@ def node_checks(
         (node_checks, tolerations, choice, taints),
         lambda: [Check(cause, passes) for cause, passes in all_checks() if not passes[nodes.usable].all()],
     )
+
+
+def feature_check(nodes: Nodes, features: frozenset[str]) -> Check:
+    passes = nodes.cached((feature_check, features), lambda: nodes.where(lambda node: features <= node.features))
+    return Check("node(s) didn't match Pod's required features", passes)

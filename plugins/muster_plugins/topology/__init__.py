@@ -25,6 +25,8 @@ class NetworkTopology(Plugin):
 
     def arrange(self, gang: Gang, members: Sequence[Pod], within: Mask, placer: Placer, view: View) -> Refusal | None:
         group = gang.group
+        if group and group.topology and group.topology.label:
+            return placer.place(members, within)  # That is a rule of Kubernetes, so `predicates` keeps it.
         limits = [group.topology] if group and group.topology else [pod.topology for pod in members if pod.topology]
         if not limits and not (group and any(policy.topology for policy in group.subgroups)):
             return placer.place(members, within)

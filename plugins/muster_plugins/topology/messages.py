@@ -60,5 +60,7 @@ def cured_by_topology_change(refusal: Refusal, group: ConstrainedGroup) -> Refus
 
 
 def _requirement(group: ConstrainedGroup, highest_tier: float) -> str:
+    if group.limit.label:
+        return f"{group.title} must stay on nodes that have one value of the label {group.limit.label}"
     named = f" ({group.limit.tier_name})" if group.limit.tier_name else ""
     return f"{group.title} must stay within one network domain of tier {highest_tier}{named} or lower"

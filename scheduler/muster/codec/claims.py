@@ -46,10 +46,12 @@ def decode_claim(body: Json) -> ResourceClaim:
         reach = decode_reach(None, allocation.get("nodeSelector"))
         fields["allocation"] = Allocation(tuple(map(_allocated_device, results)), reach)
         fields["allocated_at"] = parse_time(allocation.get("allocationTimestamp"))
+    owner = next((each for each in meta.get("ownerReferences") or () if each.get("controller")), EMPTY)
     return ResourceClaim(
         **fields,
         config=decode_config(devices.get("config")),
-        owner_uid=next((each["uid"] for each in meta.get("ownerReferences") or () if each.get("controller")), ""),
+        owner_uid=owner.get("uid", ""),
+        owner_group=owner["name"] if owner.get("kind") == "PodGroup" else "",
         is_extended=(meta.get("annotations") or EMPTY).get(EXTENDED_CLAIM) == "true",
         is_deleting=bool(meta.get("deletionTimestamp")),
         finalizers=tuple(meta.get("finalizers") or ()),

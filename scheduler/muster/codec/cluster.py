@@ -34,6 +34,7 @@ def decode_node(body: Json) -> Node:
         taints=tuple(taints),
         cordoned=bool(spec.get("unschedulable")),
         images=tuple(images),
+        features=frozenset(status.get("declaredFeatures") or ()),
         maintenance=_maintenance(annotations),
         cards=decode_cards(annotations) if REGISTER in annotations else (),
     )
@@ -55,7 +56,7 @@ NODE = Kind(
     namespaced=False,
     snapshot_fields={
         "spec": {"unschedulable": bool, "taints": [strings("key value effect")]},
-        "status": {"allocatable": Any, "images": [{"names": [str], "sizeBytes": int}]},
+        "status": {"allocatable": Any, "declaredFeatures": [str], "images": [{"names": [str], "sizeBytes": int}]},
     },
 )
 

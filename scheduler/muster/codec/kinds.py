@@ -4,7 +4,7 @@ To read a new kind, define its `Kind` beside its decoder and list it here. The d
 snapshots keep it. The manifests must also allow the daemon to list and watch it.
 """
 
-from muster.codec import claims, cluster, devices, groups, jobs, pods, queues, storage, topology
+from muster.codec import claims, cluster, devices, groups, jobs, native_groups, pods, queues, storage, topology
 
 KINDS = (
     cluster.NODE,
@@ -30,6 +30,7 @@ KINDS = (
     topology.HYPER_NODE,
     queues.KUBE_BATCH_QUEUE,
     *groups.OTHER_POD_GROUPS,
+    *native_groups.NATIVE_POD_GROUPS,
 )
 """The kinds that the engine reads."""
 

@@ -62,7 +62,7 @@ def decode_pod(body: Json) -> Pod:
         scheduler=sys.intern(spec.get("schedulerName") or "default-scheduler"),
         node=sys.intern(spec.get("nodeName") or ""),
         nominated_node="" if spec.get("nodeName") else status.get("nominatedNodeName") or "",
-        group=annotations.get(keys.GROUP) or labels.get(keys.COSCHEDULING_GROUP) or "",
+        group=annotations.get(keys.GROUP) or labels.get(keys.COSCHEDULING_GROUP) or _native_group(spec),
         task=sys.intern(merged.get(keys.TASK, "")),
         queue=annotations.get(keys.QUEUE, ""),
         owner=_owner(meta),
@@ -81,6 +81,7 @@ def decode_pod(body: Json) -> Pod:
 
 _CONTAINER_FIELDS = strings("name image restartPolicy")
 _CONTAINER_FIELDS |= {"resources": RESOURCE_REQUIREMENTS, "ports": [strings("protocol hostIP") | {"hostPort": int}]}
+_CONTAINER_FIELDS |= {"restartPolicyRules": [strings("action")], "volumeMounts": [{"bindMountOptions": [str]}]}
 _VOLUME_FIELDS = {
     "name": str,
     "persistentVolumeClaim": strings("claimName"),
@@ -93,7 +94,9 @@ _VOLUME_FIELDS = {
 POD_SPEC_FIELDS = {
     **strings("schedulerName nodeName priorityClassName preemptionPolicy restartPolicy"),
     **integers("priority activeDeadlineSeconds terminationGracePeriodSeconds"),
-    **subtrees("nodeSelector affinity topologySpreadConstraints overhead"),
+    **subtrees("nodeSelector affinity topologySpreadConstraints overhead schedulingGroup workloadRef"),
+    "hostNetwork": bool,
+    "hostUsers": bool,
     "containers": [_CONTAINER_FIELDS],
     "initContainers": [_CONTAINER_FIELDS],
     "resources": RESOURCE_REQUIREMENTS,
@@ -106,6 +109,8 @@ _CONTAINER_STATUS_FIELDS = {"name": str, "resources": RESOURCE_REQUIREMENTS, "al
 _CONTAINER_STATUS_FIELDS |= {"restartCount": int, "state": {"terminated": strings("startedAt")}}
 _STATUS_FIELDS = strings("phase reason startTime nominatedNodeName") | {
     "conditions": [strings("type status reason message")],
+    "resources": RESOURCE_REQUIREMENTS,
+    "allocatedResources": Any,
     "containerStatuses": [_CONTAINER_STATUS_FIELDS],
     "initContainerStatuses": [_CONTAINER_STATUS_FIELDS],
     "resourceClaimStatuses": [strings("name resourceClaimName")],
@@ -202,7 +207,15 @@ def _owner(meta: Json) -> Ref | None:
     return None
 
 
+def _native_group(spec: Json) -> str:
+    return (spec.get("schedulingGroup") or EMPTY).get("podGroupName") or ""
+
+
 def _unsupported(spec: Json, requests: Json, annotations: Json) -> str:
+    if spec.get("workloadRef"):
+        return "belongs to a Workload of Kubernetes 1.35, and muster serves only the PodGroups of later versions"
+    if spec.get("schedulingGroup") and not _native_group(spec):
+        return "belongs to a kind of scheduling group that muster does not serve"
     for name in requests:
         if name.startswith(_OLDER_GPU_SHARING):
             return f"asks for {name}, and of Volcano's ways to share a GPU muster has only vGPU"

@@ -41,6 +41,9 @@ def _count(spec: Json, status: Json) -> Resources:
     _raise_to(total, peak)
     if "resources" in spec:
         pod_level = parse_exact("resources.requests", (spec["resources"] or EMPTY).get("requests"))
+        if pod_level and status.get("resources"):
+            resized = _while_resizing(pod_level, status, status)
+            pod_level = {name: resized[name] for name in pod_level}
         total |= {name: n for name, n in pod_level.items() if name in (CPU, MEMORY) or name.startswith("hugepages-")}
     if "overhead" in spec:
         _add(total, parse_exact("overhead", spec["overhead"]))
@@ -62,11 +65,13 @@ def _actual_requests(status: Json) -> dict[str, Json]:
 
 def _container(container: Json, actual: dict[str, Json], status: Json) -> Nanos:
     reported = actual.get(container.get("name", ""))
-    if reported is None:
-        return _requests(container)
+    return _requests(container) if reported is None else _while_resizing(_requests(container), reported, status)
+
+
+def _while_resizing(asked: Nanos, reported: Json, status: Json) -> Nanos:
+    """Returns the larger of what is asked for and what is reported, unless the kubelet has refused the resize."""
     has = parse_exact("status.resources", reported["resources"].get("requests"))
     _raise_to(has, parse_exact("status.allocatedResources", reported.get("allocatedResources")))
-    asked = _requests(container)
     if any(
         c.get("type") == "PodResizePending" and c.get("reason") == "Infeasible" for c in status.get("conditions") or ()
     ):

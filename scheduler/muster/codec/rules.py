@@ -39,6 +39,7 @@ def decode_rules(body: Json) -> Rules:
             each.get("key"),
             None if each.get("operator") == "Exists" else each.get("value") or "",
             each.get("effect"),
+            each["operator"] if each.get("operator") in ("Gt", "Lt") else "",
         )
         for each in spec.get("tolerations") or ()
     ]
@@ -50,6 +51,8 @@ def decode_rules(body: Json) -> Rules:
             f"and host ports, and the limit is {POD_TERMS}"
         )
     rules = _common(tuple(images), tuple(tolerations))
+    if not spec.get("nodeName") and (features := frozenset(_features(spec))):
+        rules = intern(replace(rules, features=features))
     if not (selects or ports or disks):
         return rules
     host_ports = tuple(each for port in ports for each in _port_resources(port))
@@ -57,12 +60,25 @@ def decode_rules(body: Json) -> Rules:
 
 
 @functools.lru_cache(maxsize=4096)
-def _common(images: tuple[str, ...], tolerations: tuple[tuple[str | None, str | None, str | None], ...]) -> Rules:
+def _common(images: tuple[str, ...], tolerations: tuple[tuple[str | None, str | None, str | None, str], ...]) -> Rules:
     """Returns the rules that every pod has. They are cached, because most pods have no others."""
     return Rules(
         images=tuple(image if image.rfind(":") > image.rfind("/") else f"{image}:latest" for image in images),
-        tolerations=tuple(Toleration(key or "", value, effect or "") for key, value, effect in tolerations),
+        tolerations=tuple(Toleration(key or "", value, effect or "", how) for key, value, effect, how in tolerations),
     )
+
+
+def _features(spec: Json) -> Iterator[str]:
+    """Yields the features for whose lack a kubelet would reject the pod."""
+    if spec.get("hostUsers") is False and spec.get("hostNetwork"):
+        yield "UserNamespacesHostNetworkSupport"
+    for container in *(spec.get("containers") or ()), *(spec.get("initContainers") or ()):
+        for rule in container.get("restartPolicyRules") or ():
+            if rule.get("action") == "RestartAllContainers":
+                yield "RestartAllContainersOnContainerExits"
+        for mount in container.get("volumeMounts") or ():
+            if mount.get("bindMountOptions"):
+                yield "VolumeBindMountOptions"
 
 
 def _host_ports(container: Json) -> list[Json]:

@@ -84,7 +84,7 @@ class ClaimTracker:
         requests, needs, grants = Tally(without_devices(pod.shape.requests)), list[ClaimSpec | str](), []
         for key, is_own in _claims_of(pod) if entry.state < FINISHED else ():
             claim = self._catalog.get(ResourceClaim, key.name, key.namespace)
-            pays = is_own or pod.uid in self._payers.get(key, ())
+            pays = (is_own and not (claim and claim.owner_group)) or pod.uid in self._payers.get(key, ())
             if claim and claim.allocation and pod.node:
                 requests.add(self._counted(claim, claim.allocation) if pays else NOTHING)
                 grants.append(_grant(claim, claim.allocation, pays))
@@ -240,7 +240,7 @@ def _claims_of(pod: Pod) -> Iterator[tuple[ClaimKey, bool]]:
 
 def _is_ready_for(claim: ResourceClaim, pod: Pod) -> bool:
     return not (claim.is_deleting or claim.validation_error) and all(
-        claim.owner_uid == pod.uid for each in pod.claims if each.is_generated and each.claim == claim.name
+        claim.was_made_for(pod.uid, pod.group) for each in pod.claims if each.is_generated and each.claim == claim.name
     )
 
 

@@ -100,6 +100,8 @@ class VictimGang:
 
     def _is_surplus(self, going: Sequence[Entry]) -> bool:
         gang = self.gang
+        if gang.group and gang.group.evicted_together:
+            return False
         if not self._view.profile.tiers.all_or_nothing:
             return True
         if self._tasks is None and gang.group and gang.group.min_task_members:

@@ -229,6 +229,8 @@ class ResourceClaim(Object, frozen=True, kw_only=True, gc=False):
     spec: ClaimSpec = ClaimSpec()
     config: tuple[bytes, ...] = ()
     owner_uid: str = ""
+    owner_group: str = ""
+    """The native PodGroup for which it was made from a template. The group's pods share it."""
     is_extended: bool = False
     """Whether a scheduler has made it for its owner's extended resources."""
     is_deleting: bool = False
@@ -242,6 +244,9 @@ class ResourceClaim(Object, frozen=True, kw_only=True, gc=False):
     @property
     def key(self) -> ClaimKey:
         return ClaimKey(self.namespace, self.name)
+
+    def was_made_for(self, pod_uid: str, group: str) -> bool:
+        return self.owner_group == group if self.owner_group else self.owner_uid == pod_uid
 
 
 class PodClaim(NamedTuple):

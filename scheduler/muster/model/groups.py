@@ -12,6 +12,8 @@ from muster.model.selectors import Selector
 VOLCANO = "scheduling.volcano.sh/v1beta1"
 KUBE_BATCH = ("scheduling.incubator.k8s.io/v1alpha1", "scheduling.sigs.dev/v1alpha2")
 SCHEDULER_PLUGINS = "scheduling.x-k8s.io/v1alpha1"
+NATIVE = ("scheduling.k8s.io/v1beta1", "scheduling.k8s.io/v1alpha2")
+"""Kubernetes' own, as 1.37 and 1.36 serve them."""
 
 
 class GroupPhase(StrEnum):
@@ -52,6 +54,8 @@ class TopologyLimit(Struct, frozen=True, gc=False):
     hard: bool = True
     tier: int | None = None
     tier_name: str = ""
+    label: str = ""
+    """If it is set, the domains are the values of this node label, and make up the only tier."""
 
     @property
     def is_enforced(self) -> bool:
@@ -71,6 +75,14 @@ class SubGroupPolicy(Struct, frozen=True, gc=False):
     selector: Selector | None = None
     match_label_keys: tuple[str, ...] = ()
     topology: TopologyLimit | None = None
+
+
+class TaskTopology(Struct, frozen=True, gc=False):
+    """Sets of tasks whose pods would rather share a node, or not."""
+
+    affinity: tuple[frozenset[str], ...] = ()
+    anti_affinity: tuple[frozenset[str], ...] = ()
+    order: tuple[str, ...] = ()
 
 
 class HoldRecord(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -115,6 +127,9 @@ class PodGroup(Object, frozen=True, kw_only=True, gc=False):
     short_limit: float | None = None
     """How long it may stay short of members, once it has started."""
     replaces: Replaces = Replaces.NONE
+    evicted_together: bool = False
+    """Not even the members above its minimum may be evicted by themselves."""
+    task_topology: TaskTopology | None = None
 
     status: GroupStatus = GroupStatus()
     admitted: Time | None = None
@@ -129,6 +144,10 @@ class PodGroup(Object, frozen=True, kw_only=True, gc=False):
     @property
     def ref(self) -> Ref:
         return Ref(self.dialect, self.KIND, self.namespace, self.name, self.uid)
+
+    @property
+    def is_native(self) -> bool:
+        return self.dialect in NATIVE
 
     @property
     def minimum(self) -> Minimum:

@@ -41,6 +41,8 @@ class Node(Object, frozen=True, kw_only=True, gc=False):
     cordoned: bool = False
     images: tuple[tuple[str, int], ...] = ()
     """Each name of each image on the node, with its size in bytes."""
+    features: frozenset[str] = frozenset()
+    """What its kubelet declares that it supports."""
     cards: tuple[Card, ...] = ()
     """The GPUs that it shares out as vGPUs."""
     served_by_classes: frozenset[str] = frozenset()

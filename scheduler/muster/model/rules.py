@@ -1,9 +1,13 @@
 """What a pod's spec says of where it may go, and where it would rather go."""
 
+import re
+
 from msgspec import Struct
 
 from muster.model.nodes import Taint
 from muster.model.selectors import EVERYTHING, NodeTerm, NodeTerms, Selector
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
 class Toleration(Struct, frozen=True, gc=False):
@@ -11,9 +15,18 @@ class Toleration(Struct, frozen=True, gc=False):
     value: str | None = None
     """None tolerates any value."""
     effect: str = ""
+    comparison: str = ""
+    """With `Gt` or `Lt`, it tolerates a taint whose value is a greater or a lesser number."""
 
     def tolerates(self, taint: Taint) -> bool:
-        return self.key in ("", taint.key) and self.value in (None, taint.value) and self.effect in ("", taint.effect)
+        return self.key in ("", taint.key) and self.effect in ("", taint.effect) and self._accepts(taint.value)
+
+    def _accepts(self, value: str) -> bool:
+        if not self.comparison:
+            return self.value in (None, value)
+        if not (self.value and _INTEGER.fullmatch(self.value) and _INTEGER.fullmatch(value)):
+            return False
+        return int(value) > int(self.value) if self.comparison == "Gt" else int(value) < int(self.value)
 
 
 class NodeChoice(Struct, frozen=True, cache_hash=True, gc=False):
@@ -78,6 +91,8 @@ class Rules(Struct, frozen=True, kw_only=True, cache_hash=True, gc=False):
     preferred_spread: tuple[Spread, ...] = ()
     images: tuple[str, ...] = ()
     """One for each container, with a tag."""
+    features: frozenset[str] = frozenset()
+    """What a node must declare that it supports."""
 
     @property
     def access(self) -> NodeAccess:

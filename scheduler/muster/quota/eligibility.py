@@ -41,7 +41,7 @@ def _hard_topology(gang: Gang) -> str:
     if group and any(policy.topology and policy.topology.is_enforced for policy in group.subgroups):
         return "subGroupPolicy"
     if group and group.topology:
-        return "hard networkTopology" if group.topology.is_enforced else ""
+        return "hard networkTopology" if group.topology.is_enforced and not group.topology.label else ""
     return "hard network-topology annotation" if gang.hard_topology_members else ""
 
 

@@ -86,7 +86,7 @@ class GangRun:
         if group:
             self.started = (group.started or 0.0) > superseded
             self.last_start = max(self.last_start, group.started or 0.0, superseded)
-            self.was_scheduled = group.status.phase in _SCHEDULED
+            self.was_scheduled = self.started if group.is_native else group.status.phase in _SCHEDULED
             self.scheduled_minimum = group.scheduled_minimum or self.scheduled_minimum
             self.admitted = min(group.admitted or group.created, now) if group.status.phase in _ADMITTED else None
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from muster.codec.fields import format_time
 from muster.codec.groups import as_stored
+from muster.codec.native_groups import as_stored_natively
 from muster.engine.lifecycle import is_complete
 from muster.model.groups import GroupCondition, GroupPhase, GroupStatus, HoldRecord, PodGroup
 from muster.model.pods import PodPhase
@@ -80,7 +81,7 @@ def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message:
     )
     return replace(
         group,
-        status=as_stored(group.dialect, status),
+        status=as_stored_natively(group, status) if group.is_native else as_stored(group.dialect, status),
         admitted=_whole_seconds(gang.run.admitted) if group.min_resources else None,
         started=gang.run.last_start if gang.run.started else None,
         scheduled_minimum=gang.run.scheduled_minimum,

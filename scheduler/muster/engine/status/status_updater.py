@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from muster.codec.annotations import HOLD
 from muster.codec.groups import encode_hold, encode_records, encode_status
+from muster.codec.native_groups import encode_native_status
 from muster.engine.binding import Binder
 from muster.engine.context import Context
 from muster.engine.gang_membership import claims_system_class
 from muster.engine.status.blame import with_holders
-from muster.engine.status.podgroup_status import desired_group, hold_record, lost_members, with_reservation
+from muster.engine.status.podgroup_status import desired_group, hold_record, lost_members, phase_of, with_reservation
 from muster.engine.status.queue_status import NUMBERS_INTERVAL, QueueStatusUpdater
 from muster.engine.status.scale_up import limit_scale_up
 from muster.framework.intents import Log, PatchStatus, RecordEvent, SetPodCondition
@@ -172,8 +173,10 @@ class StatusUpdater:
 
     def _publish_group(self, gang: Gang, group: PodGroup, written: _LastWritten) -> None:
         context = self._context
+        if group.is_native and not gang.size:
+            return  # It names no scheduler, so it may be another's.
         desired = desired_group(gang, group, written.refusal, written.message)
-        self._queues.count(gang.key, gang.queue, desired.status.phase)
+        self._queues.count(gang.key, gang.queue, desired.status.phase or phase_of(gang))
         self._warn(gang, group, written)
         worded = written.waiting_since is None or written.refusal is not None
         if desired == group:
@@ -183,7 +186,13 @@ class StatusUpdater:
         written.group = desired
         records = {"metadata": {"uid": group.uid, "annotations": encode_records(desired)}}
         status = {"status": encode_status(desired, context.now)} if desired.status != group.status else {}
-        if group.dialect == SCHEDULER_PLUGINS:
+        if group.is_native:
+            if encode_records(desired) != encode_records(group):
+                context.emit(PatchStatus(group.ref, records))
+            if status:
+                native = {"status": encode_native_status(desired, context.now)}
+                context.emit(PatchStatus(group.ref, native, subresource=True))
+        elif group.dialect == SCHEDULER_PLUGINS:
             context.emit(PatchStatus(group.ref, records))
             context.emit(PatchStatus(group.ref, {"status": encode_status(desired, context.now)}, subresource=True))
         else:

@@ -33,7 +33,8 @@ def _has_overrun(view: SchedulerView, entry: Entry) -> bool:
 
 
 def _leaving_none_broken(gang: Gang, entries: list[Entry]) -> list[Entry]:
-    return entries if gang.can_spare([*entries, *gang.unbound()]) else list(gang.placed.values())
+    together = gang.group and gang.group.evicted_together
+    return entries if not together and gang.can_spare([*entries, *gang.unbound()]) else list(gang.placed.values())
 
 
 def _may_go(view: SchedulerView, entry: Entry) -> bool:
