@@ -1,4 +1,4 @@
-"""Describes Volcano's Jobs and Commands. The engine reads only a Job's templates. The controllers parse the JSON."""
+"""Describes Volcano's Jobs, and the kinds that act on them. The engine reads only a Job's templates."""
 
 from typing import Any
 
@@ -42,6 +42,7 @@ def _decode_identity(body: Json) -> Object:
 FIXED_SIZE_PLUGINS = ("mpi", "pytorch", "tensorflow")
 """These tell each pod who all its peers are, and the pod then waits for every one of them."""
 
+_FLOW_VERSION = "flow.volcano.sh/v1alpha1"
 _TASK_FIELDS = {
     **strings("name topologyPolicy"),
     **integers("replicas minAvailable"),
@@ -69,3 +70,6 @@ VOLCANO_JOB = Kind(
     },
 )
 COMMAND = Kind("bus.volcano.sh/v1alpha1", "Command", "commands", _decode_identity, namespaced=True, optional=True)
+CRON_JOB = Kind(Job.API_VERSION, "CronJob", "cronjobs", _decode_identity, namespaced=True, optional=True)
+JOB_FLOW = Kind(_FLOW_VERSION, "JobFlow", "jobflows", _decode_identity, namespaced=True, optional=True)
+JOB_TEMPLATE = Kind(_FLOW_VERSION, "JobTemplate", "jobtemplates", _decode_identity, namespaced=True, optional=True)

@@ -1,4 +1,4 @@
-"""The controllers for Jobs, Commands, Queue states and automatic PodGroups, with no I/O and no clock.
+"""The controllers for Jobs, CronJobs, JobFlows, Commands, Queue states and automatic PodGroups, with no I/O and no clock.
 
 A host drives `Controllers` from one thread:
 

@@ -14,6 +14,9 @@ from muster.model.objects import Ref
 
 JOB = jobs.VOLCANO_JOB.key
 COMMAND = jobs.COMMAND.key
+CRON_JOB = jobs.CRON_JOB.key
+JOB_FLOW = jobs.JOB_FLOW.key
+JOB_TEMPLATE = jobs.JOB_TEMPLATE.key
 POD_GROUP = groups.POD_GROUP.key
 QUEUE = queues.QUEUE.key
 POD = pods.POD.key

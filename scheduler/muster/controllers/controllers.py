@@ -4,11 +4,13 @@ from collections.abc import Collection
 from typing import ClassVar
 
 from muster.codec.fields import Json
-from muster.codec.jobs import COMMAND, VOLCANO_JOB
+from muster.codec.jobs import COMMAND, CRON_JOB, JOB_FLOW, JOB_TEMPLATE, VOLCANO_JOB
 from muster.codec.kind import Kind
 from muster.codec.kinds import BY_NAME
 from muster.controllers.api import POD, POD_GROUP, PRIORITY_CLASS, QUEUE, JsonReply, Request
 from muster.controllers.command_controller import CommandController
+from muster.controllers.cron.controller import CronJobController
+from muster.controllers.flow.controller import JobFlowController
 from muster.controllers.group_controller import GroupController
 from muster.controllers.job_controller import JobController
 from muster.controllers.object_cache import ObjectCache
@@ -24,6 +26,9 @@ class Controllers:
         *(BY_NAME[name] for name in (PRIORITY_CLASS, QUEUE, POD_GROUP, POD, *sorted(Owner.KINDS))),
         VOLCANO_JOB,
         COMMAND,
+        CRON_JOB,
+        JOB_TEMPLATE,
+        JOB_FLOW,
     )
 
     def __init__(
@@ -40,7 +45,8 @@ class Controllers:
         jobs = JobController(runner, cache, queues)
         commands = CommandController(runner, cache, jobs, queues, frozenset(command_namespaces))
         groups = GroupController(runner, cache, frozenset(scheduler_names))
-        self._parts = cache, queues, jobs, commands, groups
+        cron_jobs, flows = CronJobController(runner, cache), JobFlowController(runner, cache)
+        self._parts = cache, queues, jobs, commands, groups, cron_jobs, flows
 
     def observe(self, kind: Kind, body: Json) -> None:
         meta = body["metadata"]

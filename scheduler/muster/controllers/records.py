@@ -9,14 +9,13 @@ from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json
 from muster.controllers import api
 from muster.controllers.api import JOB, POD, POD_GROUP, BlockedError
-from muster.controllers.conversion import convert, without_nulls
 from muster.controllers.job_pods import read_pod, without_last_phase
 from muster.controllers.object_cache import ObjectCache, version_of
 from muster.controllers.policies import Trigger
 from muster.controllers.reading import read_job
 from muster.controllers.render import select_keys
 from muster.controllers.spec import Job
-from muster.controllers.status import JobPod, Status
+from muster.controllers.status import JobPod, Status, read_status
 from muster.controllers.validation import check_edit
 from muster.model.errors import InputError
 from muster.model.objects import Ref, Time
@@ -104,10 +103,7 @@ class Records:
         elif record.job:
             record.job.labels = meta.get("labels") or {}
             record.job.annotations = meta.get("annotations") or {}
-        try:
-            record.status = convert("status", without_nulls(body.get("status") or {}), Status)
-        except InputError:
-            record.status = Status()  # Someone has damaged it, so it is worked out afresh.
+        record.status = read_status(body)
         # Seeing our own write of the counts or the message must not wake the Job, or it would end a back-off early.
         if record.status != record.written or before != (record.generation, record.status.phase):
             self._changed(record)

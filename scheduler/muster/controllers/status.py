@@ -7,8 +7,10 @@ from typing import Self
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from muster.codec.fields import format_time
+from muster.codec.fields import Json, format_time
+from muster.controllers.conversion import convert, without_nulls
 from muster.controllers.names import FREE_RESTARTS
+from muster.model.errors import InputError
 from muster.model.objects import Ref, Time
 
 
@@ -131,3 +133,10 @@ class Status(_Part, frozen=True):
     def count(self, task: str, phase: str | None = None) -> int:
         phases = self.task_status_count.get(task, TaskCount()).phase
         return phases.get(phase, 0) if phase else sum(phases.values())
+
+
+def read_status(job: Json) -> Status:
+    try:
+        return convert("status", without_nulls(job.get("status") or {}), Status)
+    except InputError:
+        return Status()  # Someone has damaged it, so it is worked out afresh.
