@@ -27,6 +27,98 @@ spec:
             metadata: {type: object}
             spec:
               type: object
+              # A Job that is stored already stays editable, so a rule applies only to a new one, or to an edit that breaks it.
+              # The API server bounds what a rule may cost, so some look at 16 items. The controller checks them all.
+              x-kubernetes-validations:
+                - message: "spec.tasks: a Job needs at least one task"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || has(self.tasks)
+                - message: "spec.tasks: two tasks have the same name"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || !has(self.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14,
+                    15].all(i, i >= size(self.tasks) || self.tasks[i].?name.orValue('') == '' ||
+                    self.tasks.exists_one(t, has(t.name) && t.name == self.tasks[i].name))
+                - message: "spec.tasks: a task's name must be a DNS label"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || !has(self.tasks) || self.tasks.all(t, !has(t.name) ||
+                    t.name.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$'))
+                - message: "spec.tasks: a task's minAvailable is more than its replicas"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || !has(self.tasks) || self.tasks.all(t, t.?minAvailable.orValue(0) <=
+                    t.?replicas.orValue(0))
+                - message: "spec.tasks: totalPartitions times partitionSize must be the task's replicas"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || !has(self.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14,
+                    15].all(i, i >= size(self.tasks) || !has(self.tasks[i].partitionPolicy) ||
+                    self.tasks[i].partitionPolicy.totalPartitions * self.tasks[i].partitionPolicy.partitionSize ==
+                    self.tasks[i].?replicas.orValue(0))
+                - message: "spec.plugins: the job plugins are env, svc, ssh, mpi, pytorch, tensorflow, ray and hcclrank"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || !has(self.plugins) || self.plugins.all(name, name in ['env', 'svc', 'ssh',
+                    'mpi', 'pytorch', 'tensorflow', 'ray', 'hcclrank'])
+                - message: "policies: each needs either an event or an exitCode, and not both"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || self.?policies.orValue([]).all(p, (has(p.event) || size(p.?events.orValue([]))
+                    > 0) != has(p.exitCode)) && (!has(self.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14,
+                    15].all(i, i >= size(self.tasks) || self.tasks[i].?policies.orValue([]).all(p, (has(p.event) ||
+                    size(p.?events.orValue([])) > 0) != has(p.exitCode))))
+                - message: "policies: the exitCode 0 is not a failure"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || self.?policies.orValue([]).all(p, p.?exitCode.orValue(1) != 0) &&
+                    (!has(self.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15].all(i, i >=
+                    size(self.tasks) || self.tasks[i].?policies.orValue([]).all(p, p.?exitCode.orValue(1) != 0)))
+                - message: "spec.policies: two policies have the same event"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || !has(self.policies) || ['*', 'PodFailed', 'PodEvicted', 'PodPending',
+                    'TaskCompleted', 'TaskFailed', 'Unknown', 'JobUpdated'].all(e, size(self.policies.filter(p,
+                    (p.?event.orValue('') == e || e in p.?events.orValue([])))) <= 1)
+                - message: "spec.policies: two policies have the same exitCode"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || !has(self.policies) || self.policies.all(p, !has(p.exitCode) ||
+                    self.policies.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))
+                - message: "spec.policies: the event * leaves no room for another"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || !has(self.policies) || !self.policies.exists(p, (p.?event.orValue('') == '*'
+                    || '*' in p.?events.orValue([]))) || self.policies.all(p, p.?event.orValue('*') == '*' &&
+                    p.?events.orValue([]).all(e, e == '*'))
+                - message: "spec.volumes: each needs a volumeClaimName or a volumeClaim"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || !has(self.volumes) || self.volumes.all(v, v.?volumeClaimName.orValue('') != ''
+                    || has(v.volumeClaim))
+                - message: "spec.volumes: two volumes have the same mountPath"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || !has(self.volumes) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14,
+                    15].all(i, i >= size(self.volumes) || self.volumes.exists_one(v, v.mountPath ==
+                    self.volumes[i].mountPath))
+                - message: "spec.networkTopology: has both highestTierAllowed and highestTierName"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || !has(self.networkTopology) || !has(self.networkTopology.highestTierAllowed) ||
+                    self.networkTopology.?highestTierName.orValue('') == ''
+                - message: "spec.queue: root stands for the whole cluster, and runs no work"
+                  optionalOldSelf: true
+                  rule: >-
+                    oldSelf.hasValue() || self.?queue.orValue('') != 'root'
+                - message: "spec.minAvailable: it is more than the replicas of all tasks"
+                  optionalOldSelf: true
+                  rule: >-
+                    (!has(self.tasks) || self.?minAvailable.orValue(0) <= self.tasks.map(t,
+                    t.?replicas.orValue(0)).sum()) || (oldSelf.hasValue() && !(!oldSelf.value().?tasks.hasValue() ||
+                    oldSelf.value().?minAvailable.orValue(0) <= oldSelf.value().tasks.map(t,
+                    t.?replicas.orValue(0)).sum()))
               properties:
                 schedulerName:
                   description: The scheduler of pods whose template names none.
@@ -74,12 +166,14 @@ spec:
                     highestTierAllowed: {type: integer, minimum: 0}
                     highestTierName: {type: string, maxLength: 253}
                 plugins:
-                  description: Flags by job plugin (env, svc, ssh, mpi, pytorch, tensorflow, ray).
+                  description: Flags by job plugin (env, svc, ssh, mpi, pytorch, tensorflow, ray, hcclrank).
                   type: object
+                  maxProperties: 32
                   additionalProperties: {type: array, items: {type: string}}
                 policies: &policies
                   description: What to do on an event or an exit code. The first match wins, a task's before the Job's.
                   type: array
+                  maxItems: 300
                   items:
                     type: object
                     properties:
@@ -89,7 +183,7 @@ spec:
                       event: &event
                         type: string
                         enum: ["*", PodFailed, PodEvicted, PodPending, TaskCompleted, TaskFailed, Unknown, JobUpdated, PodRunning, OutOfSync, CommandIssued]
-                      events: {type: array, items: *event}
+                      events: {type: array, maxItems: 32, items: *event}
                       exitCode:
                         description: The exit code of a failed pod's first container.
                         type: integer
@@ -100,11 +194,12 @@ spec:
                 volumes:
                   description: Claims to mount in every regular container.
                   type: array
+                  maxItems: 1000
                   items:
                     type: object
                     required: [mountPath]
                     properties:
-                      mountPath: {type: string, pattern: "^[^:]+$"}
+                      mountPath: {type: string, maxLength: 1024, pattern: "^[^:]+$"}
                       volumeClaimName:
                         description: A PersistentVolumeClaim that exists.
                         type: string
@@ -116,6 +211,7 @@ spec:
                 tasks:
                   type: array
                   minItems: 1
+                  maxItems: 20000
                   items:
                     description: Identical pods with one role.
                     type: object

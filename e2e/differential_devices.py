@@ -8,6 +8,7 @@ from muster.sandbox.objects import HOSTNAME, node, pod
 
 NAMESPACE = "claims"
 ROOT = "resource.kubernetes.io/pcieRoot"
+THEMES = ["constraints", "taints", "options", "remote"]
 POLICIES = [
     None,
     {"default": "2Gi", "validValues": ["2Gi", "4Gi"]},
@@ -17,13 +18,17 @@ POLICIES = [
 
 
 class DeviceCase:
-    """It leaves out what kube-scheduler 1.34 gets wrong in its alpha features, when it is made for that version."""
+    """For 1.34 it leaves out partitions, capacities and `distinctAttribute`, which are alpha there.
+
+    That kube-scheduler refuses claims with them that plainly fit, lets one request break `distinctAttribute`, and
+    crashes on the capacity of an alternative.
+    """
 
     def __init__(self, seed, minor_version):
         self._is_old = minor_version < 35
         self.random = random.Random(seed)
         self.seed, self.name, self.driver = seed, f"case-{seed}", f"d{seed}.example.com"
-        self.themes = set(self.random.sample(["constraints", "taints", "partitions", "shares", "options", "remote"], 2))
+        self.themes = set(self.random.sample(THEMES if self._is_old else [*THEMES, "partitions", "shares"], 2))
         self.devices = [self._device(index) for index in range(self.random.randint(1, 6))]
         self.taken = self._taken()
         """The results of a claim that is allocated already."""
@@ -62,7 +67,7 @@ class DeviceCase:
             rack = {"key": "rack", "operator": "In", "values": [self.name if self._chance("", 0.85) else "other"]}
             place = {"nodeName": None, "nodeSelector": {"nodeSelectorTerms": [{"matchExpressions": [rack]}]}}
         if "partitions" in self.themes:
-            parts = [parts[0] | counters] if self._is_old else [*parts, counters | {"devices": []}]
+            parts = [*parts, counters | {"devices": []}]
         pool = {"name": self.name, "generation": 1, "resourceSliceCount": len(parts)}
         for index, part in enumerate(parts):
             made = resource_slice(self.name, driver=self.driver, pool=pool, **part, **place)
@@ -79,16 +84,15 @@ class DeviceCase:
     def _claim(self, name):
         requests = [
             [self._request(f"option-{n}", exactly=False) for n in range(2)]
-            if self._chance("options", 0.7) and not (self._is_old and "shares" in self.themes)
+            if self._chance("options", 0.7)
             else self._request(f"request-{index}")
             for index in range(self.random.choice([1, 1, 2]))
         ]
         constraints = []
         if self._chance("constraints", 0.8):
             attribute = self.random.choice([ROOT, f"{self.driver}/model", f"{self.driver}/version"])
-            constraints.append(
-                {self.random.choice(["matchAttribute", "matchAttribute", "distinctAttribute"]): attribute}
-            )
+            is_distinct = not self._is_old and self._chance("", 0.33)
+            constraints.append({"distinctAttribute" if is_distinct else "matchAttribute": attribute})
         return claim(name, *requests, namespace=NAMESPACE, constraints=constraints)
 
     def _request(self, name, exactly=True):
@@ -102,8 +106,7 @@ class DeviceCase:
         # 1.34 takes `All` among alternatives without checking that the devices are free.
         if "shares" not in self.themes and (exactly or not self._is_old) and self._chance("", 0.12):
             more["allocationMode"] = "All"
-        # It crashes on the capacity of an alternative.
-        elif (exactly or not self._is_old) and (self._chance("shares", 0.8) or self._chance("", 0.1)):
+        elif not self._is_old and (self._chance("shares", 0.8) or self._chance("", 0.1)):
             more["capacity"] = {"requests": {"memory": pick(["1Gi", "2Gi", "3Gi", "5Gi"])}}
         if exactly and not self.themes & {"shares", "partitions"} and self._chance("", 0.1):
             more["adminAccess"] = True
@@ -111,6 +114,5 @@ class DeviceCase:
             more["tolerations"] = [
                 pick([{"operator": "Exists"}, {"key": "sick", "operator": "Exists", "effect": "NoSchedule"}])
             ]
-        # It gives one request two shares of the same device.
-        count = 1 if self._is_old and "shares" in self.themes else pick([1, 1, 1, 2])
+        count = pick([1, 1, 1, 2])
         return request(name, count, pick(expressions) if self._chance("", 0.4) else "", self.driver, **more)

@@ -8,6 +8,7 @@ resources:
   - scheduler-rbac.yaml
   - controllers-rbac.yaml
   - admission-policy.yaml
+  - validation-policy.yaml
   - flowcontrol.yaml
   - configmap.yaml
   - deployment.yaml

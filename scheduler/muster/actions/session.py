@@ -138,6 +138,7 @@ class Session(SchedulerView):
         if self._refused.get(gang.key) is not gang:
             self._refused[gang.key] = gang
             self._refusals.append(gang)
+            gang.refusals += 1
         self.touch(gang)
 
     def unpark(self, gang: Gang) -> None:

@@ -15,6 +15,11 @@ TOPOLOGY_TIER = "volcano.sh/network-topology-highest-tier"
 NUMA_POLICY = "volcano.sh/numa-topology-policy"
 NODE_GROUP_LIMITS = "volcano.sh/nodegroup-resource-limits"
 DRF_HIERARCHY = "volcano.sh/hierarchy"
+DRF_HIERARCHY_WEIGHTS = "volcano.sh/hierarchy-weights"
+TASK_AFFINITY = "volcano.sh/task-topology-affinity"
+TASK_ANTI_AFFINITY = "volcano.sh/task-topology-anti-affinity"
+STRATEGY_TYPE = "volcano.sh/resource-strategy-scoring-type"
+STRATEGY_WEIGHTS = "volcano.sh/resource-strategy-weight"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
@@ -55,5 +60,7 @@ SCHEDULER_RECORDS = frozenset(
 )
 """What only the scheduler writes on pods and PodGroups. The controllers never copy these from a tenant's Job."""
 READ_ON_NODES = (DO_NOT_DISRUPT, SCALE_DOWN_DISABLED, SCALE_DOWN_PROTECTION)
-READ_ON_PODS = frozenset({*SLA_WAITING_TIME, COOLDOWN, TASK_PRIORITY, TOPOLOGY_MODE, TOPOLOGY_TIER, HOLD})
+READ_ON_PODS = frozenset(
+    {*SLA_WAITING_TIME, COOLDOWN, TASK_PRIORITY, TOPOLOGY_MODE, TOPOLOGY_TIER, HOLD, NUMA_POLICY, STRATEGY_TYPE}
+)
 """The pod annotations that need parsing. Few pods have any, so the decoder checks for them all at once."""

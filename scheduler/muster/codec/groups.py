@@ -35,6 +35,7 @@ from muster.model.groups import (
     PodGroup,
     Replaces,
     SubGroupPolicy,
+    TaskTopology,
     TopologyLimit,
 )
 from muster.model.jobs import Job
@@ -135,7 +136,18 @@ def _annotation_fields(annotations: Json) -> Json:
         "patience": duration(annotations, *keys.SLA_WAITING_TIME),
         "run_estimate": duration(annotations, keys.RUN_ESTIMATE),
         "short_limit": duration(annotations, keys.SHORT_LIMIT),
+        "task_topology": _task_topology(annotations),
     }
+
+
+def _task_topology(annotations: Json) -> TaskTopology | None:
+    """Tasks are separated by commas, and sets of them by semicolons."""
+
+    def sets(key: str) -> tuple[frozenset[str], ...]:
+        return tuple(frozenset(each.replace(",", " ").split()) for each in annotations.get(key, "").split(";") if each)
+
+    affinity, anti_affinity = sets(keys.TASK_AFFINITY), sets(keys.TASK_ANTI_AFFINITY)
+    return TaskTopology(affinity, anti_affinity) if affinity or anti_affinity else None
 
 
 def _subgroup(field: str, policy: Json) -> SubGroupPolicy:

@@ -2,7 +2,9 @@
 
 import contextlib
 import sys
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from muster.codec import annotations as keys
 from muster.codec import vgpu
@@ -19,7 +21,7 @@ from muster.model.errors import InputError
 from muster.model.limits import RESOURCE_NAMES
 from muster.model.objects import Labels, Ref, intern
 from muster.model.pods import Pod, PodPhase, Shape
-from muster.model.rules import NO_RULES
+from muster.model.rules import NO_RULES, Strategy
 
 _PHASES = {phase.value: phase for phase in PodPhase}
 _OLDER_GPU_SHARING = "volcano.sh/gpu-"
@@ -45,6 +47,8 @@ def decode_pod(body: Json) -> Pod:
             raise InputError(f"asks for {len(requests)} resources, and the limit is {RESOURCE_NAMES}")
         if not keys.READ_ON_PODS.isdisjoint(merged):
             fields |= _annotation_fields(merged, labels)
+            if keys.STRATEGY_TYPE in annotations:
+                rules = intern(msgspec.structs.replace(rules, strategy=_strategy(annotations)))
     except InputError as error:
         fields["validation_error"] = str(error)
     if spec.get("nodeName"):
@@ -181,6 +185,7 @@ def _annotation_fields(merged: Json, labels: Json) -> Json:
         "cooldown": duration(merged | labels, keys.COOLDOWN) or 0.0,
         "patience": duration(merged, *keys.SLA_WAITING_TIME),
         "hold": decode_hold(merged),
+        "prefers_numa": merged.get(keys.NUMA_POLICY) == "best-effort",
     }
     if keys.TASK_PRIORITY in merged:
         fields["task_priority"] = _integer(merged, keys.TASK_PRIORITY)
@@ -189,6 +194,17 @@ def _annotation_fields(merged: Json, labels: Json) -> Json:
         limit = {"mode": merged.get(keys.TOPOLOGY_MODE), "highestTierAllowed": tier}
         fields["topology"] = decode_topology("volcano.sh/network-topology", limit)
     return fields
+
+
+def _strategy(annotations: Json) -> Strategy:
+    if (kind := annotations[keys.STRATEGY_TYPE]) not in ("MostAllocated", "LeastAllocated"):
+        raise InputError(f"{keys.STRATEGY_TYPE}: {kind!r:.60} is neither MostAllocated nor LeastAllocated")
+    text = annotations.get(keys.STRATEGY_WEIGHTS) or '{"cpu": 1, "memory": 1}'
+    try:
+        weights = msgspec.json.decode(text, type=dict[str, Annotated[float, msgspec.Meta(ge=0, le=1e9)]])
+    except msgspec.DecodeError as error:
+        raise InputError(f"{keys.STRATEGY_WEIGHTS}: {error}") from None
+    return Strategy(kind == "MostAllocated", tuple(sorted(weights.items())))
 
 
 def _integer(merged: Json, key: str) -> int:

@@ -34,8 +34,11 @@ def decode_queue(body: Json) -> Queue:
     ignored = [f"spec.{name}" for name in ("extendClusters", "type") if spec.get(name) not in (None, [], "", "kube")]
     if spec.get("dequeueStrategy") == "fifo":
         ignored.append("spec.dequeueStrategy: fifo")
-    if keys.DRF_HIERARCHY in annotations:
-        ignored.append(keys.DRF_HIERARCHY)
+    if annotations.get(keys.DRF_HIERARCHY):
+        try:
+            fields["hierarchy"] = _hierarchy(annotations)
+        except InputError as error:
+            fields["policy_errors"] += (str(error),)
     return Queue(
         **fields,
         dialect=body.get("apiVersion", VOLCANO),
@@ -116,3 +119,16 @@ def encode_status(queue: Queue, status: QueueStatus, stale: frozenset[str]) -> J
         return {"status": body}
     # The version keeps this from reopening a queue that was closed a moment ago.
     return {"metadata": {"resourceVersion": str(queue.version)}, "status": body | {"state": OPEN}}
+
+
+def _hierarchy(annotations: Json) -> tuple[tuple[str, float], ...]:
+    """Decodes `root/science/dev` and `100/50/20`. The root is left out, whether it is written or not."""
+    names = annotations[keys.DRF_HIERARCHY].split("/")
+    stated = annotations.get(keys.DRF_HIERARCHY_WEIGHTS) or "/".join("1" * len(names))
+    try:
+        levels = [(name, float(weight)) for name, weight in zip(names, stated.split("/"), strict=True)]
+    except ValueError:
+        levels = []
+    if not levels or not all(0 < weight <= 1e9 for _, weight in levels):
+        raise InputError(f"{keys.DRF_HIERARCHY_WEIGHTS}: {stated!r:.60} is not one positive number for each level")
+    return tuple(levels[1:] if names[0] == ROOT else levels)

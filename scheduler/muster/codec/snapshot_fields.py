@@ -17,8 +17,6 @@ UNIMPLEMENTED_ANNOTATIONS = (
     "volcano.sh/jdb-max-unavailable",
     "volcano.sh/jdb-min-available",
     "volcano.sh/revocable-zone",
-    "volcano.sh/task-topology-affinity",
-    "volcano.sh/task-topology-anti-affinity",
     "volcano.sh/task-topology-task-order",
 )
 """Volcano schedules by these and muster does not. They are kept so that `muster check` can point out their use."""

@@ -1,4 +1,4 @@
-"""The controllers for Jobs, CronJobs, JobFlows, Commands, Queue states and automatic PodGroups, with no I/O and no clock.
+"""The controllers for Jobs, CronJobs, JobFlows, Commands, Queues, PodGroups and HyperNodes, with no I/O or clock.
 
 A host drives `Controllers` from one thread:
 

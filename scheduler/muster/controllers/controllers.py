@@ -3,13 +3,16 @@
 from collections.abc import Collection
 from typing import ClassVar
 
+from muster.codec.cluster import NODE
 from muster.codec.fields import Json
 from muster.codec.jobs import COMMAND, CRON_JOB, JOB_FLOW, JOB_TEMPLATE, VOLCANO_JOB
 from muster.codec.kind import Kind
 from muster.codec.kinds import BY_NAME
+from muster.codec.topology import HYPER_NODE
 from muster.controllers.api import POD, POD_GROUP, PRIORITY_CLASS, QUEUE, JsonReply, Request
 from muster.controllers.command_controller import CommandController
 from muster.controllers.cron.controller import CronJobController
+from muster.controllers.discovery import DiscoveryController
 from muster.controllers.flow.controller import JobFlowController
 from muster.controllers.group_controller import GroupController
 from muster.controllers.job_controller import JobController
@@ -17,7 +20,7 @@ from muster.controllers.object_cache import ObjectCache
 from muster.controllers.queue_controller import QueueController
 from muster.controllers.runner import Runner
 from muster.model.cluster import Owner
-from muster.model.objects import Time
+from muster.model.objects import Ref, Time
 from muster.state.settings import VOLCANOS_NAME
 
 
@@ -29,6 +32,8 @@ class Controllers:
         CRON_JOB,
         JOB_TEMPLATE,
         JOB_FLOW,
+        NODE,
+        HYPER_NODE,
     )
 
     def __init__(
@@ -46,7 +51,8 @@ class Controllers:
         commands = CommandController(runner, cache, jobs, queues, frozenset(command_namespaces))
         groups = GroupController(runner, cache, frozenset(scheduler_names))
         cron_jobs, flows = CronJobController(runner, cache), JobFlowController(runner, cache)
-        self._parts = cache, queues, jobs, commands, groups, cron_jobs, flows
+        self._discovery = DiscoveryController(runner, cache)
+        self._parts = cache, queues, jobs, commands, groups, cron_jobs, flows, self._discovery
 
     def observe(self, kind: Kind, body: Json) -> None:
         meta = body["metadata"]
@@ -56,6 +62,10 @@ class Controllers:
             self._cache.update_from_watch(kind.key, body)
         except Exception as error:  # A bug that one object triggers must not stop the controllers.
             self._runner.exceptions.append((f"reading {kind.name} {meta.get('name')}", error))
+
+    def configure(self, configmap: Ref, data: dict[str, str]) -> None:
+        """Takes the contents of Volcano's ConfigMap for its controllers."""
+        self._discovery.configure(configmap, data)
 
     def forget(self, kind: Kind, uid: str) -> None:
         self._cache.deleted(kind.key, uid)

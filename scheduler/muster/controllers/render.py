@@ -13,6 +13,7 @@ from muster.controllers.policies import replaces_failed_pods
 from muster.controllers.quota_usage import min_resources
 from muster.controllers.spec import Job, Partitions, Task
 from muster.model.groups import Replaces
+from muster.model.pods import QUEUE_GATE
 
 INHERITED_LABELS = (keys.PREEMPTABLE, keys.COOLDOWN)
 INHERITED_ANNOTATIONS = (
@@ -105,13 +106,17 @@ class PodMaker:
     def pod(self, task: Task, index: int) -> Json:
         job = self._job
         template = msgspec.json.decode(msgspec.json.encode(task.template))  # This is the quickest deep copy.
-        draft = PodDraft(job, task, index, template["spec"])
+        head = self.head(task, index)
+        draft = PodDraft(job, task, index, template["spec"], head["metadata"]["annotations"])
+        if draft.annotations.get(QUEUE_GATE) == "true":
+            gates = draft.spec.get("schedulingGates", [])
+            draft.spec["schedulingGates"] = [*(g for g in gates if g.get("name") != QUEUE_GATE), {"name": QUEUE_GATE}]
         draft.set_default("schedulerName", job.spec.scheduler_name)
         draft.set_default("priorityClassName", job.spec.priority_class_name)
         self._mount_claims(draft)
         for plugin in self._plugins:
             plugin.customize_pod(draft)
-        return self.head(task, index) | {"spec": draft.spec}
+        return head | {"spec": draft.spec}
 
     def head(self, task: Task, index: int) -> Json:
         """Returns a pod without its spec."""

@@ -8,10 +8,12 @@ from functools import partial
 
 from muster import controllers
 from muster.codec.kind import Kind
+from muster.controllers.discovery import CONFIGMAP
 from muster.daemon.leadership import Leadership
 from muster.daemon.options import Options
-from muster.kube.client import Json, Reply
+from muster.kube.client import ApiClient, Json, Reply
 from muster.kube.collection import Collection
+from muster.kube.configmaps import ConfigMap
 from muster.kube.informers import SharedInformers, WatchSet
 from muster.kube.lease import Term
 from muster.kube.list_differ import Identity
@@ -31,6 +33,7 @@ _STEP_GAP_S = 0.005
 class ControllerHost:
     def __init__(
         self,
+        api: ApiClient,
         options: Options,
         informers: SharedInformers,
         also_watched: Iterable[Watch],
@@ -41,6 +44,8 @@ class ControllerHost:
         self._controllers = controllers.Controllers(
             options.settings.scheduler_names, options.command_namespaces, options.settings.default_queue
         )
+        self._configmap = ConfigMap(options.namespace, CONFIGMAP, self._configure)
+        self._configmap_watch = Watch(api, self._configmap.collection, self._configmap, notifier.notify)
         self.watch_set = WatchSet([*also_watched, *informers.subscribe(self, self._controllers.KINDS)])
         self._leadership = leadership
         self._writer = writer
@@ -57,6 +62,13 @@ class ControllerHost:
         self._wake_if_needed()
 
     async def run(self) -> None:
+        await asyncio.gather(self._configmap_watch.run(), self._lead())
+
+    def _configure(self) -> None:
+        self._controllers.configure(self._configmap.ref, self._configmap.data or {})
+        self._wake_if_needed()
+
+    async def _lead(self) -> None:
         written = [watch for watch in self.watch_set.watches if _controllers_write_to(watch.collection)]
         async for term in self._leadership.terms(self.watch_set, self._writer, written):
             self._controllers.lead(True)

@@ -61,7 +61,7 @@ class Daemon:
         if options.controllers and not options.shadow:
             leadership = self._leadership("controllers", frozenset({CONTROLLERS_LEASE}))
             self._controllers = ControllerHost(
-                options, informers, self._volcano_watches, leadership, self.writer, notifier
+                api, options, informers, self._volcano_watches, leadership, self.writer, notifier
             )
 
     @property

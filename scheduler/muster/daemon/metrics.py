@@ -58,6 +58,7 @@ class Metrics:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_LOCK_TIMEOUT_S), scheduler.engine_lock:
                 self._engine_metrics = await engine_metrics(scheduler.engine)
+                scheduler.timings.measure_shares(scheduler.engine.view(time.time()))
         return [*self._state(), *self._traffic(), *self._usage(), *self._engine_metrics]
 
     def _state(self) -> Iterator[Metric]:

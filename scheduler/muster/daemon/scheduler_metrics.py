@@ -16,7 +16,7 @@ from muster.model.groups import GroupPhase
 from muster.model.resources import CPU, MEMORY, Resources
 
 GROUPS_NAMED = 2000
-"""At most this many waiting PodGroups have series of their own."""
+"""At most this many waiting PodGroups, and as many running ones, have series of their own."""
 _GANGS_PER_YIELD = 5000
 
 _TOTALS = {
@@ -83,19 +83,27 @@ def _amounts(what: str, queues: dict[str, Resources]) -> Iterator[Metric]:
 async def _waiting(engine: Engine) -> list[Metric]:
     reasons: Counter[str] = Counter()
     pods: Counter[str] = Counter()
+    retries: Counter[str] = Counter()
+    shares: dict[tuple[str, str], float] = {}
+    view = engine.view(time.time())
     ages: dict[tuple[str, str, str], float] = {}
     for count, gang in enumerate(list(engine.ledger.gangs.values()), 1):
         if count % _GANGS_PER_YIELD == 0:
             await asyncio.sleep(0)
+        if gang.group and gang.placed and len(shares) < GROUPS_NAMED:
+            shares[gang.key.namespace, gang.key.name] = view.size(gang.used)
         if refusal := (gang.waiting or gang.run.admitted is None) and engine.status.shown(gang):
             reasons[refusal.reason] += 1
             if (group := gang.group) and len(ages) < GROUPS_NAMED:
                 pods[group.name] += len(gang.waiting)
+                retries[group.name] += gang.refusals
                 ages[group.name, gang.queue, group.namespace] = (time.time() - group.created) * 1000
     labels = "job_name", "queue", "job_namespace"
     return [
         gauge("muster_waiting_gangs", "Gangs that wait, a lone pod being one.", reasons, "reason"),
         gauge("volcano_unschedule_job_count", "Gangs that wait.", reasons.total()),
         gauge("volcano_unschedule_task_count", "Waiting pods of a PodGroup.", pods, "job_id"),
+        gauge("volcano_job_retry_counts", "Sessions that have tried a waiting PodGroup.", retries, "job_id"),
+        gauge("volcano_job_share", "A running PodGroup's dominant share.", shares, "job_ns", "job_id"),
         gauge("volcano_e2e_job_scheduling_duration", "A waiting PodGroup's age in milliseconds.", ages, *labels),
     ]

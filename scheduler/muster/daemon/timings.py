@@ -7,6 +7,7 @@ from typing import TypeVar
 from prometheus_client import CollectorRegistry, Histogram
 
 from muster.engine.context import Stats
+from muster.framework.scheduler_view import SchedulerView
 
 _T = TypeVar("_T")
 
@@ -17,6 +18,7 @@ class Timings:
         self._stats = stats
         self._sessions = self._histogram("e2e", "A session.", 0.25)
         self._actions = self._histogram("action", "An action of a session.", 0.25, "action")
+        self._plugins = self._histogram("plugin", "A plugin's shares, for a session.", 0.025, "plugin", "OnSession")
         self._waits = self._histogram("e2e_job", "From a gang's creation to its placement.", 32)
 
     def measure(self, step: Iterator[_T]) -> Iterator[_T]:
@@ -34,6 +36,16 @@ class Timings:
                 self._actions.labels(action).observe(spent[action] * 1000)
         while self._stats.waits:
             self._waits.observe(max(self._stats.waits.pop(), 0) * 1000)
+
+    def measure_shares(self, view: SchedulerView) -> None:
+        """Times the one piece of work that a plugin does for a session as a whole."""
+        tiers = view.profile.tiers
+        for each in tiers.plugins:
+            if each.plugin in list[object](tiers.sharers[:1]):
+                histogram = self._plugins.labels(each.name, "OnSessionOpen")
+                began = time.perf_counter()
+                tiers.sharers[0].shares(view)
+                histogram.observe((time.perf_counter() - began) * 1000)
 
     def _histogram(self, what: str, help_text: str, first_bucket: float, *labels: str) -> Histogram:
         name, buckets = f"volcano_{what}_scheduling_latency_milliseconds", [first_bucket * 2**n for n in range(20)]

@@ -44,6 +44,13 @@ class Arguments:
         items = value if isinstance(value, list) else str(value).split(",")
         return [name for item in items if (name := str(item).strip())]
 
+    def section(self, key: str) -> "dict[str, Arguments]":
+        """A mapping from names to further arguments."""
+        value = self._get(key, {})
+        if not (isinstance(value, dict) and all(isinstance(each, dict) for each in value.values())):
+            raise InputError(f"{key}: must be a mapping of mappings")
+        return {str(name): Arguments(each) for name, each in value.items()}
+
     def warnings(self) -> list[str]:
         unread = [key for key in self._values if key not in self._read]
         return [

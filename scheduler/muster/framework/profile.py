@@ -35,7 +35,9 @@ class Tiers:
         # Other quorums build on the minimum, and pod affinity works inside the domain that others choose.
         gang_first = sorted(plugins, key=lambda each: each.name != "gang")
         predicates_last = sorted(plugins, key=lambda each: each.name == "predicates")
-        self.queue_orders: list[points.QueueOrder] = _at(plugins, points.QueueOrder, "enableQueueOrder")
+        self.hierarchical_drf = any(each.name == "drf" and each.switches.get("enableHierarchy") for each in plugins)
+        order_queues = [each for each in plugins if each.name != "drf" or self.hierarchical_drf]
+        self.queue_orders: list[points.QueueOrder] = _at(order_queues, points.QueueOrder, "enableQueueOrder")
         self.gang_orders: list[points.GangOrder] = _at(plugins, points.GangOrder, "enableJobOrder")
         self.member_orders: list[points.MemberOrder] = _at(plugins, points.MemberOrder, "enableTaskOrder")
         self.sharers: list[points.Sharer] = _at(plugins, points.Sharer)

@@ -82,7 +82,6 @@ class TaskTopology(Struct, frozen=True, gc=False):
 
     affinity: tuple[frozenset[str], ...] = ()
     anti_affinity: tuple[frozenset[str], ...] = ()
-    order: tuple[str, ...] = ()
 
 
 class HoldRecord(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -68,6 +68,7 @@ class Pod(Object, frozen=True, kw_only=True, gc=False):
     gates: tuple[str, ...] = ()
     unsupported: str = ""
     """A hard constraint that we do not implement."""
+    prefers_numa: bool = False
 
     priority: int = 0
     task_priority: int | None = None

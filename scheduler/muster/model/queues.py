@@ -44,6 +44,8 @@ class Queue(Object, frozen=True, kw_only=True, gc=False):
     node_group_limits: tuple[tuple[str, Resources], ...] = ()
     allowed_namespaces: frozenset[str] | None = None
     short_limit: float | None = None
+    hierarchy: tuple[tuple[str, float], ...] = ()
+    """Its path from the root for hierarchical `drf`, with each level's weight."""
     policy: QueuePolicy = NO_POLICY
     """What its own annotations state. `QueueTree.policy` adds what it inherits."""
     states_protection: bool = False

@@ -75,6 +75,13 @@ class Spread(Struct, frozen=True, gc=False):
     honours_taints: bool = False
 
 
+class Strategy(Struct, frozen=True, gc=False):
+    """How a pod would have nodes scored by their load, in place of the configured way."""
+
+    packs: bool
+    weights: tuple[tuple[str, float], ...]
+
+
 class Rules(Struct, frozen=True, kw_only=True, cache_hash=True, gc=False):
     """Identical workers share one. A pod's own labels and claims are no part of it."""
 
@@ -93,6 +100,7 @@ class Rules(Struct, frozen=True, kw_only=True, cache_hash=True, gc=False):
     """One for each container, with a tag."""
     features: frozenset[str] = frozenset()
     """What a node must declare that it supports."""
+    strategy: Strategy | None = None
 
     @property
     def access(self) -> NodeAccess:

@@ -107,9 +107,9 @@ class _Parser:
         for switch, value in switches.items():
             if not isinstance(value, bool):
                 raise InputError(f"{where}: {switch}: {value!r:.60} is neither true nor false")
-        if switches.get("enableHierarchy") and name not in ("capacity", "nodegroup"):
+        if switches.get("enableHierarchy") and name not in ("capacity", "drf", "nodegroup"):
             self._warnings.append(
-                f"{where}: enableHierarchy is implemented only for capacity and nodegroup, and has no effect here."
+                f"{where}: enableHierarchy is implemented only for capacity, drf and nodegroup, and has no effect here."
             )
         self._warnings += (
             f"{where}: {switch}: {str(value).lower()} does not do what it does in Volcano. {difference}"

@@ -2,10 +2,7 @@
 
 UNIMPLEMENTED_ACTIONS = frozenset({"shuffle", "elect", "reserve"})
 
-UNIMPLEMENTED_PLUGINS = frozenset({
-    "extender", "numa-aware", "rescheduling", "reservation", "resource-strategy-fit",
-    "task-topology", "tdm", "usage",
-})  # fmt: skip
+UNIMPLEMENTED_PLUGINS = frozenset({"extender", "numa-aware", "rescheduling", "reservation", "tdm", "usage"})
 
 SWITCHES = frozenset({
     "enableHierarchy", "enableJobEnqueued", "enableJobOrder", "enableJobReady", "enableNodeOrder",

@@ -148,6 +148,8 @@ class Gang:
     debtor: Debtor = field(default_factory=Debtor)
     unadmitted: Resources = NOTHING
     refusal: Refusal | None = None
+    refusals: int = 0
+    """How many sessions have tried it in vain."""
     bind_wait: Refusal | None = None
     """Set by the binder while the gang's minimum is being prepared, and for a while after a refused bind."""
     owner_wait: Refusal | None = None

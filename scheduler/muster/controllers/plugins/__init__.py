@@ -6,7 +6,7 @@ import msgspec
 
 from muster.controllers.conversion import convert
 from muster.controllers.plugins.base import JobPlugin
-from muster.controllers.plugins.frameworks import Mpi, PyTorch, Ray, TensorFlow
+from muster.controllers.plugins.frameworks import HcclRank, Mpi, PyTorch, Ray, TensorFlow
 from muster.controllers.plugins.ssh import Ssh
 from muster.controllers.plugins.svc import Env, Svc
 from muster.controllers.spec import Job
@@ -20,8 +20,8 @@ PLUGINS: dict[str, type[JobPlugin]] = {
     "pytorch": PyTorch,
     "tensorflow": TensorFlow,
     "ray": Ray,
+    "hcclrank": HcclRank,
 }
-_NOT_IMPLEMENTED = frozenset({"hcclrank"})
 
 
 def with_needed(listed: dict[str, list[str]]) -> dict[str, list[str]]:
@@ -36,8 +36,7 @@ def check(job: Job) -> Iterator[str]:
     """Yields warnings, and raises `InputError` on a fault."""
     for name, arguments in job.spec.plugins.items():
         if name not in PLUGINS:
-            cause = "is not implemented" if name in _NOT_IMPLEMENTED else "is not a job plugin"
-            raise InputError(f"spec.plugins: {name!r:.80} {cause}; there are {', '.join(PLUGINS)}")
+            raise InputError(f"spec.plugins: {name!r:.80} is not a job plugin; there are {', '.join(PLUGINS)}")
         plugin, ignored = _configure(name, arguments)
         yield from (f"spec.plugins.{name}: {flag!r:.80} is not one of its flags, and is ignored" for flag in ignored)
         yield from plugin.check(job)

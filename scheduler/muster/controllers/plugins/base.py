@@ -16,12 +16,13 @@ Port = Annotated[int, Meta(ge=1, le=65535)]
 
 @dataclass(frozen=True)
 class PodDraft:
-    """Holds a pod's spec, copied from the task's template, while plugins add to it."""
+    """Holds a pod's spec and annotations, copied from the task's template, while plugins add to it."""
 
     job: Job
     task: Task
     index: int
     spec: Json
+    annotations: Json
 
     @property
     def containers(self) -> list[Json]:

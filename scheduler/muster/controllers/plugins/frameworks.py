@@ -1,4 +1,4 @@
-"""The plugins `mpi`, `pytorch`, `tensorflow` and `ray` name a pod's peers in the form that each framework reads."""
+"""The plugins that name a pod's peers or its rank, in the form that a framework reads."""
 
 import shlex
 from collections.abc import Iterable, Iterator
@@ -13,6 +13,7 @@ from muster.controllers.plugins.base import JobPlugin, PluginObject, PodDraft, P
 from muster.controllers.spec import Count, Job
 from muster.model.errors import InputError
 
+_HCCL_RANK = "hccl/rankIndex"
 # The host, the port and the seconds arrive as arguments, so nothing from a Job is read as shell.
 _WAIT_FOR_PORT = """\
 deadline=$(($(date +%s) + $3))
@@ -85,6 +86,22 @@ class PyTorch(JobPlugin):
                 str(self.wait_master_timeout),
             ]
             init_containers.append({"name": name, "image": self.wait_master_image, "command": command})
+
+
+class HcclRank(JobPlugin):
+    """Gives a pod its rank in the annotation that Ascend's tools read. Masters come before workers."""
+
+    master: str = "master"
+    worker: str = "worker"
+
+    def customize_pod(self, pod: PodDraft) -> None:
+        variables = (each for container in pod.containers for each in container.get("env", ()))
+        rank = next((each.get("value") for each in variables if each.get("name") == "RANK"), None)
+        if not rank and pod.task.name in (self.master, self.worker):
+            masters = pod.job.tasks.get(self.master) if pod.task.name != self.master else None
+            rank = str(pod.index + (masters.replicas if masters else 0))
+        if rank and not pod.annotations.get(_HCCL_RANK):
+            pod.annotations[_HCCL_RANK] = rank
 
 
 class TensorFlow(JobPlugin):

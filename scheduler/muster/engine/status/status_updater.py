@@ -12,16 +12,15 @@ from muster.codec.groups import encode_hold, encode_records, encode_status
 from muster.codec.native_groups import encode_native_status
 from muster.engine.binding import Binder
 from muster.engine.context import Context
-from muster.engine.gang_membership import claims_system_class
 from muster.engine.status.blame import with_holders
+from muster.engine.status.ignored import ignored_on_group, ignored_on_pod
 from muster.engine.status.podgroup_status import desired_group, hold_record, lost_members, phase_of, with_reservation
 from muster.engine.status.queue_status import NUMBERS_INTERVAL, QueueStatusUpdater
 from muster.engine.status.scale_up import limit_scale_up
 from muster.framework.intents import Log, PatchStatus, RecordEvent, SetPodCondition
 from muster.framework.scheduler_view import SchedulerView
-from muster.model.cluster import PriorityClass
 from muster.model.groups import SCHEDULER_PLUGINS, PodGroup
-from muster.model.objects import Time
+from muster.model.objects import Ref, Time
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
 from muster.quota.eligibility import member_refusal
@@ -130,7 +129,9 @@ class StatusUpdater:
         refusal = self.shown(gang) if gang.waiting or gang.run.admitted is None else None
         refusal = refusal or next(iter(awaited.values()), None) or lost_members(gang)
         pod = gang.only_pod
-        if pod and not refusal and not pod.hold:
+        if pod and (warning := ignored_on_pod(pod, self._context)):
+            self._warn(pod.ref, warning, self._written.setdefault(gang.key, _LastWritten()))
+        elif pod and not refusal and not pod.hold:
             self._written.pop(gang.key, None)
             return
         written = self._written.setdefault(gang.key, _LastWritten())
@@ -177,7 +178,7 @@ class StatusUpdater:
             return  # It names no scheduler, so it may be another's.
         desired = desired_group(gang, group, written.refusal, written.message)
         self._queues.count(gang.key, gang.queue, desired.status.phase or phase_of(gang))
-        self._warn(gang, group, written)
+        self._warn(group.ref, ignored_on_group(gang, group, context), written)
         worded = written.waiting_since is None or written.refusal is not None
         if desired == group:
             written.group = group
@@ -208,18 +209,9 @@ class StatusUpdater:
             last = replace(last, version=desired.version)
         return desired == last
 
-    def _warn(self, gang: Gang, group: PodGroup, written: _LastWritten) -> None:
-        warning = ""
-        if group.priority_class and not self._context.state.catalog.get(PriorityClass, group.priority_class):
-            warning = f"spec.priorityClassName: {group.priority_class} does not exist, and has no effect."
-        elif group.queue not in ("", "default", gang.queue):
-            warning = f"spec.queue: the gang stays in queue {gang.queue} for as long as it has members on nodes."
-        elif claims_system_class(gang) and gang.size and not any(entry.pod.is_critical for entry in gang.members()):
-            warning = f"spec.priorityClassName: {group.priority_class} has no effect unless the pods name it too."
-        elif group.topology and not group.topology.is_enforced and not self._context.profile.tiers.topology_enabled:
-            warning = "Its soft networkTopology needs the network-topology-aware plugin, which is not configured."
+    def _warn(self, target: Ref, warning: str, written: _LastWritten) -> None:
         if warning and warning != written.warned:
-            self._context.emit(RecordEvent(group.ref, "Ignored", warning, warning=True))
+            self._context.emit(RecordEvent(target, "Ignored", warning, warning=True))
         written.warned = warning
 
     def _publish_hold(self, gang: Gang, pod: Pod, written: _LastWritten) -> None:

@@ -6,7 +6,6 @@ from muster.codec.fields import EMPTY, Json
 from muster.codec.kinds import BY_NAME
 from muster.codec.snapshot_fields import UNIMPLEMENTED_ANNOTATIONS
 from muster.codec.volcano import ADMISSION, CONTROLLER, SCHEDULER, is_running
-from muster.explain.check.evaluation import is_live
 from muster.explain.check.report import Diagnostic, Target, error_on, warning_on
 from muster.explain.check.volcano import CRDS, Installation, release_of
 from muster.explain.pruning import JOB
@@ -25,8 +24,8 @@ def check_migration(volcano: Installation, cluster: Snapshot, settings: Settings
 
 
 def _check_features_in_use(volcano: Installation, cluster: Snapshot, settings: Settings) -> Iterator[Diagnostic]:
-    for body in filter(is_live, volcano.unimplemented):
-        yield error_on(Target.of(body), f"muster has no controller for a {body['kind']}: it would make no more Jobs")
+    for body in volcano.sharding:
+        yield warning_on(Target.of(body), "muster does not shard nodes. It uses all that --node-selector allows.")
     users: dict[tuple[bool, str], list[Target]] = {}
     for ref, body in subjects(cluster, [JOB, *GROUPS, POD]):
         target, annotations = (

@@ -14,11 +14,11 @@ CRDS = (
     "queues.scheduling.volcano.sh",
     "commands.bus.volcano.sh",
     "hypernodes.topology.volcano.sh",
+    "cronjobs.batch.volcano.sh",
+    "jobflows.flow.volcano.sh",
+    "jobtemplates.flow.volcano.sh",
 )
-_UNIMPLEMENTED_KINDS = (
-    ("batch.volcano.sh/v1alpha1", "CronJob", "cronjobs"),
-    ("flow.volcano.sh/v1alpha1", "JobFlow", "jobflows"),
-)
+_SHARDING_CONFIGMAP = "volcano-sharding-configmap"
 _WEBHOOKS = "admissionregistration.k8s.io/v1"
 
 
@@ -28,8 +28,8 @@ class Installation:
     webhooks: list[Json] = field(default_factory=list)
     crds: list[Json] = field(default_factory=list)
     configmap: Json | None = None
-    unimplemented: list[Json] = field(default_factory=list)
-    """These objects are of kinds for which only Volcano has a controller."""
+    sharding: list[Json] = field(default_factory=list)
+    """These objects divide the nodes among Volcano's schedulers."""
     unread: list[str] = field(default_factory=list)
 
     def of(self, app: str) -> list[Json]:
@@ -77,9 +77,9 @@ async def whole_objects(api: ApiClient, api_version: str, kind: str, plural: str
 async def read_installation(api: ApiClient) -> Installation:
     found = Installation()
 
-    async def optional(api_version: str, kind: str, plural: str) -> list[Json]:
+    async def optional(api_version: str, kind: str, plural: str, **query: str) -> list[Json]:
         try:
-            return await whole_objects(api, api_version, kind, plural)
+            return await whole_objects(api, api_version, kind, plural, **query)
         except ApiError as error:
             if error.reply.status != 403:
                 raise
@@ -92,8 +92,9 @@ async def read_installation(api: ApiClient) -> Installation:
         found.webhooks += filter(_is_volcanos, await whole_objects(api, _WEBHOOKS, kind, f"{kind.lower()}s"))
     paths = (path_of("apiextensions.k8s.io/v1", "customresourcedefinitions", name=name) for name in CRDS)
     found.crds = list(filter(None, await gather_in_order(find(api, path) for path in paths)))
-    for objects in await gather_in_order(optional(*each) for each in _UNIMPLEMENTED_KINDS):
-        found.unimplemented += objects
+    found.sharding += await optional("shard.volcano.sh/v1alpha1", "NodeShard", "nodeshards")
+    by_name = f"metadata.name={_SHARDING_CONFIGMAP}"
+    found.sharding += await optional("v1", "ConfigMap", "configmaps", fieldSelector=by_name)
     return found
 
 
