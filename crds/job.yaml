@@ -28,7 +28,7 @@ spec:
             spec:
               type: object
               # A Job that is stored already stays editable, so a rule applies only to a new one, or to an edit that breaks it.
-              # The API server bounds what a rule may cost, so some look at 16 items. The controller checks them all.
+              # The API server bounds what a rule may cost, so some look at the first items. The controller checks them all.
               x-kubernetes-validations:
                 - message: "spec.tasks: a Job needs at least one task"
                   optionalOldSelf: true
@@ -37,9 +37,9 @@ spec:
                 - message: "spec.tasks: two tasks have the same name"
                   optionalOldSelf: true
                   rule: >-
-                    oldSelf.hasValue() || !has(self.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14,
-                    15].all(i, i >= size(self.tasks) || self.tasks[i].?name.orValue('') == '' ||
-                    self.tasks.exists_one(t, has(t.name) && t.name == self.tasks[i].name))
+                    oldSelf.hasValue() || !has(self.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11].all(i, i >=
+                    size(self.tasks) || self.tasks[i].?name.orValue('') == '' || self.tasks.exists_one(t, has(t.name) &&
+                    t.name == self.tasks[i].name))
                 - message: "spec.tasks: a task's name must be a DNS label"
                   optionalOldSelf: true
                   rule: >-
@@ -65,22 +65,24 @@ spec:
                 - message: "policies: each needs either an event or an exitCode, and not both"
                   optionalOldSelf: true
                   rule: >-
-                    oldSelf.hasValue() || self.?policies.orValue([]).all(p, (has(p.event) || size(p.?events.orValue([]))
-                    > 0) != has(p.exitCode)) && (!has(self.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14,
-                    15].all(i, i >= size(self.tasks) || self.tasks[i].?policies.orValue([]).all(p, (has(p.event) ||
-                    size(p.?events.orValue([])) > 0) != has(p.exitCode))))
+                    oldSelf.hasValue() || (!has(self.policies) || self.policies.all(p, (has(p.event) || (has(p.events)
+                    && size(p.events) > 0)) != has(p.exitCode))) && (!has(self.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9,
+                    10, 11, 12, 13, 14, 15].all(i, i >= size(self.tasks) || !has(self.tasks[i].policies) ||
+                    self.tasks[i].policies.all(p, (has(p.event) || (has(p.events) && size(p.events) > 0)) !=
+                    has(p.exitCode))))
                 - message: "policies: the exitCode 0 is not a failure"
                   optionalOldSelf: true
                   rule: >-
-                    oldSelf.hasValue() || self.?policies.orValue([]).all(p, p.?exitCode.orValue(1) != 0) &&
+                    oldSelf.hasValue() || (!has(self.policies) || self.policies.all(p, p.?exitCode.orValue(1) != 0)) &&
                     (!has(self.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15].all(i, i >=
-                    size(self.tasks) || self.tasks[i].?policies.orValue([]).all(p, p.?exitCode.orValue(1) != 0)))
+                    size(self.tasks) || !has(self.tasks[i].policies) || self.tasks[i].policies.all(p,
+                    p.?exitCode.orValue(1) != 0)))
                 - message: "spec.policies: two policies have the same event"
                   optionalOldSelf: true
                   rule: >-
                     oldSelf.hasValue() || !has(self.policies) || ['*', 'PodFailed', 'PodEvicted', 'PodPending',
                     'TaskCompleted', 'TaskFailed', 'Unknown', 'JobUpdated'].all(e, size(self.policies.filter(p,
-                    (p.?event.orValue('') == e || e in p.?events.orValue([])))) <= 1)
+                    ((has(p.event) && p.event == e) || (has(p.events) && e in p.events)))) <= 1)
                 - message: "spec.policies: two policies have the same exitCode"
                   optionalOldSelf: true
                   rule: >-
@@ -89,9 +91,9 @@ spec:
                 - message: "spec.policies: the event * leaves no room for another"
                   optionalOldSelf: true
                   rule: >-
-                    oldSelf.hasValue() || !has(self.policies) || !self.policies.exists(p, (p.?event.orValue('') == '*'
-                    || '*' in p.?events.orValue([]))) || self.policies.all(p, p.?event.orValue('*') == '*' &&
-                    p.?events.orValue([]).all(e, e == '*'))
+                    oldSelf.hasValue() || !has(self.policies) || !self.policies.exists(p, ((has(p.event) && p.event ==
+                    '*') || (has(p.events) && '*' in p.events))) || self.policies.all(p, p.?event.orValue('*') == '*' &&
+                    (!has(p.events) || p.events.all(e, e == '*')))
                 - message: "spec.volumes: each needs a volumeClaimName or a volumeClaim"
                   optionalOldSelf: true
                   rule: >-

@@ -15,8 +15,8 @@ spec:
         oldObject != null || has(object.spec.tasks)
     - message: "spec.tasks: two tasks have the same name"
       expression: >-
-        oldObject != null || !has(object.spec.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15].all(i, i
-        >= size(object.spec.tasks) || object.spec.tasks[i].?name.orValue('') == '' || object.spec.tasks.exists_one(t,
+        oldObject != null || !has(object.spec.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11].all(i, i >=
+        size(object.spec.tasks) || object.spec.tasks[i].?name.orValue('') == '' || object.spec.tasks.exists_one(t,
         has(t.name) && t.name == object.spec.tasks[i].name))
     - message: "spec.tasks: a task's name must be a DNS label"
       expression: >-
@@ -38,29 +38,31 @@ spec:
         'mpi', 'pytorch', 'tensorflow', 'ray', 'hcclrank'])
     - message: "policies: each needs either an event or an exitCode, and not both"
       expression: >-
-        oldObject != null || object.spec.?policies.orValue([]).all(p, (has(p.event) || size(p.?events.orValue([])) > 0)
-        != has(p.exitCode)) && (!has(object.spec.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15].all(i,
-        i >= size(object.spec.tasks) || object.spec.tasks[i].?policies.orValue([]).all(p, (has(p.event) ||
-        size(p.?events.orValue([])) > 0) != has(p.exitCode))))
+        oldObject != null || (!has(object.spec.policies) || object.spec.policies.all(p, (has(p.event) || (has(p.events)
+        && size(p.events) > 0)) != has(p.exitCode))) && (!has(object.spec.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
+        11, 12, 13, 14, 15].all(i, i >= size(object.spec.tasks) || !has(object.spec.tasks[i].policies) ||
+        object.spec.tasks[i].policies.all(p, (has(p.event) || (has(p.events) && size(p.events) > 0)) !=
+        has(p.exitCode))))
     - message: "policies: the exitCode 0 is not a failure"
       expression: >-
-        oldObject != null || object.spec.?policies.orValue([]).all(p, p.?exitCode.orValue(1) != 0) &&
+        oldObject != null || (!has(object.spec.policies) || object.spec.policies.all(p, p.?exitCode.orValue(1) != 0)) &&
         (!has(object.spec.tasks) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15].all(i, i >=
-        size(object.spec.tasks) || object.spec.tasks[i].?policies.orValue([]).all(p, p.?exitCode.orValue(1) != 0)))
+        size(object.spec.tasks) || !has(object.spec.tasks[i].policies) || object.spec.tasks[i].policies.all(p,
+        p.?exitCode.orValue(1) != 0)))
     - message: "spec.policies: two policies have the same event"
       expression: >-
         oldObject != null || !has(object.spec.policies) || ['*', 'PodFailed', 'PodEvicted', 'PodPending',
         'TaskCompleted', 'TaskFailed', 'Unknown', 'JobUpdated'].all(e, size(object.spec.policies.filter(p,
-        (p.?event.orValue('') == e || e in p.?events.orValue([])))) <= 1)
+        ((has(p.event) && p.event == e) || (has(p.events) && e in p.events)))) <= 1)
     - message: "spec.policies: two policies have the same exitCode"
       expression: >-
         oldObject != null || !has(object.spec.policies) || object.spec.policies.all(p, !has(p.exitCode) ||
         object.spec.policies.exists_one(q, has(q.exitCode) && q.exitCode == p.exitCode))
     - message: "spec.policies: the event * leaves no room for another"
       expression: >-
-        oldObject != null || !has(object.spec.policies) || !object.spec.policies.exists(p, (p.?event.orValue('') == '*'
-        || '*' in p.?events.orValue([]))) || object.spec.policies.all(p, p.?event.orValue('*') == '*' &&
-        p.?events.orValue([]).all(e, e == '*'))
+        oldObject != null || !has(object.spec.policies) || !object.spec.policies.exists(p, ((has(p.event) && p.event ==
+        '*') || (has(p.events) && '*' in p.events))) || object.spec.policies.all(p, p.?event.orValue('*') == '*' &&
+        (!has(p.events) || p.events.all(e, e == '*')))
     - message: "spec.volumes: each needs a volumeClaimName or a volumeClaim"
       expression: >-
         oldObject != null || !has(object.spec.volumes) || object.spec.volumes.all(v, v.?volumeClaimName.orValue('') !=

@@ -1,5 +1,6 @@
 """Objects that use every field that a codec reads, beside secrets wherever an object can hold one."""
 
+from muster.sandbox.devices import claim, device_class, resource_slice
 from muster.sandbox.objects import gang, manifest, namespace, node, pod, pod_group, priority_class, queue
 from tests.explain.builders import job
 
@@ -211,6 +212,31 @@ def _plain():
     ]
 
 
+def _devices_and_native_groups():
+    results = [{"request": "gpu", "driver": "gpu.example.com", "pool": "small", "device": "gpu-0"}]
+    consumer = {"resource": "pods", "name": "rich", "uid": "uid-rich"}
+    taint = {"taint": {"key": "sick", "effect": "NoSchedule"}, "deviceSelector": {"pool": "small"}}
+    native = {"schedulingPolicy": {"gang": {"minCount": 2}}, "schedulingConstraints": {"topology": [{"key": "rack"}]}}
+    scheduled = {"type": "PodGroupInitiallyScheduled", "status": "True", "reason": "Scheduled", "message": ""}
+    return [
+        device_class(extendedResourceName="example.com/gpu"),
+        resource_slice("small", 2),
+        _with(claim("gpu"), status={"allocation": {"devices": {"results": results}}, "reservedFor": [consumer]}),
+        manifest("resource.k8s.io/v1alpha3", "DeviceTaintRule", "sick", spec=taint),
+        manifest(
+            "scheduling.k8s.io/v1beta1",
+            "PodGroup",
+            "native",
+            _HERE,
+            spec=native | {"disruptionMode": {"all": {}}, "priorityClassName": "high"},
+            status={"conditions": [scheduled]},
+        ),
+    ]
+
+
 def objects_with_every_field():
     applied = {"kubectl.kubernetes.io/last-applied-configuration": SECRET}
-    return [_with(each, {"annotations": each["metadata"].get("annotations", {}) | applied}) for each in _plain()]
+    return [
+        _with(each, {"annotations": each["metadata"].get("annotations", {}) | applied})
+        for each in (*_plain(), *_devices_and_native_groups())
+    ]

@@ -36,10 +36,10 @@ def test_a_scheduler_runs_until_its_last_pod_has_gone():
 
 
 def test_many_uses_of_one_thing_that_we_lack_are_one_finding():
-    flow = manifest("flow.volcano.sh/v1alpha1", "JobFlow", "nightly")
+    shard = manifest("shard.volcano.sh/v1alpha1", "NodeShard", "volcano")
     marked = pods("p", 3, annotations={"volcano.sh/revocable-zone": "*"})
-    (first, _), (second, message) = found(Installation(unimplemented=[flow]), marked)
-    assert (first, second) == ("fault", "warning")
+    (first, _), (second, message) = found(Installation(sharding=[shard]), marked)
+    assert (first, second) == ("warning", "warning")
     assert message.endswith("The same goes for 2 more.")
 
 

@@ -74,3 +74,11 @@ def test_the_least_size_times_length_goes_first_until_a_gang_has_waited_twelve_h
     )
     world.add(lasting("large", 4, 4 * HOUR)).wait(waited).add(lasting("small", 3, HOUR))
     assert world.finish("running").bound(first) == 1
+
+
+@pytest.mark.parametrize(("needed", "starts"), [(3, 1), (4, 0)])
+def test_longer_work_borrows_reserved_room_only_if_the_holder_keeps_enough(needed, starts):
+    world = World(nodes(1), lasting("running", 2, 2 * HOUR)).add(lasting("holder", needed, HOUR)).wait(600)
+    assert world.add(lasting("long", 1, 9 * HOUR)).bound("long") == starts
+    assert world.add(lasting("second", 1, 9 * HOUR)).bound("second") == 0
+    assert world.finish("running").bound("holder") == 1

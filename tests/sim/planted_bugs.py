@@ -108,7 +108,7 @@ def backfill_ignores_the_start(patch):
         return all(rank._can_be_evicted(pod, gang, view) for pod in members)
 
     patch.setattr(Wakeups, "_may_take", lambda _self, rows, holders, _: np.ones((len(holders), len(rows)), np.bool_))
-    patch.setattr(backfill, "ends_in_time", lends)
+    patch.setattr(backfill, "may_borrow", lends)
 
 
 @caught_by("only rightful victims", Size.MEDIUM, RECLAIM)

@@ -16,7 +16,8 @@ from muster.quota.debts import rival_debts
 from muster.quota.evictable import Evictable
 from muster.quota.headroom import capped, headroom
 from muster.quota.templates import expected_members
-from muster.reservation.rank import ends_in_time, outranks
+from muster.reservation.lending import may_borrow
+from muster.reservation.rank import outranks
 from muster.state.gangs import Debtor, Gang
 from muster.state.nodes import copies_in, positive_sum
 
@@ -53,7 +54,7 @@ class _Trial:
             return False
 
         def may_take(holder: Gang) -> bool:
-            borrows = session.has_action("backfill") and ends_in_time(gang, members, holder, session)
+            borrows = session.has_action("backfill") and may_borrow(gang, members, holder, session)
             return borrows or outranks(gang, members, holder, session)
 
         _ = session.shares  # They are computed once, and must not count the members of a trial.

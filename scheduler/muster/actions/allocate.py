@@ -11,7 +11,7 @@ from muster.model.refusals import Reason, Refusal, RefusalKind, freeing, nearest
 from muster.placement.held_room import place_now
 from muster.placement.member_selection import MemberSelector
 from muster.quota.min_resources import min_resources_refusal
-from muster.reservation.rank import ends_in_time, outranks
+from muster.reservation.rank import outranks
 from muster.state.entries import GangKey, State
 from muster.state.gangs import Gang, HoldTerms
 
@@ -43,32 +43,19 @@ def serve(session: Session, gang_queue: GangQueue | ShortestFirst, lends: Lends 
     The queues are ranked again after each turn, since it has changed how much of its share one of them uses.
     """
     selectors: dict[GangKey, MemberSelector] = {}
-    out_of_turn = isinstance(gang_queue, ShortestFirst) and gang_queue.ahead_of is None
     for gang in gang_queue:
-        if lends is None and _would_pass_a_reservation(session, gang):
-            yield from serve(session, ShortestFirst(session, ahead_of=gang), ends_in_time)
         with session.guard(gang):
             selector = selectors.pop(gang.key, None)
             if selector is None or selector.revision != gang.revision:
                 selector = MemberSelector(gang, session)
-            if _take_turn(session, gang, selector, lends, out_of_turn):
+            if _take_turn(session, gang, selector, lends):
                 selectors[gang.key] = selector
                 session.waitlist.wake(gang)
                 gang_queue.add(gang)
         yield
 
 
-def _would_pass_a_reservation(session: Session, gang: Gang) -> bool:
-    """Work that passes an older gang of its queue does so shortest first, whether or not it needs to borrow."""
-    if gang.hold or gang.placed or not session.has_action("backfill"):
-        return False
-    return any(
-        holder.queue == gang.queue and holder.hold and holder.hold.start and holder.created <= gang.created
-        for holder in session.holds
-    )
-
-
-def _take_turn(session: Session, gang: Gang, selector: MemberSelector, lends: Lends | None, out_of_turn: bool) -> bool:
+def _take_turn(session: Session, gang: Gang, selector: MemberSelector, lends: Lends | None) -> bool:
     """Places the gang's next members, or parks it. It returns whether there are other members left to try."""
     if not gang.waiting:
         session.unpark(gang)
@@ -77,9 +64,9 @@ def _take_turn(session: Session, gang: Gang, selector: MemberSelector, lends: Le
     if isinstance(members, Refusal):
         session.park(gang, _unless_room_is_being_freed(gang, members))
         return False
-    refusal = _place(session, gang, members, lends, out_of_turn)
+    refusal = _place(session, gang, members, lends)
     for others in selector.alternatives(members) if refusal else ():
-        again = _place(session, gang, others, lends, out_of_turn)
+        again = _place(session, gang, others, lends)
         if (refusal := again and refusal and nearest([again, refusal])) is None:
             break
     if refusal is None:
@@ -92,7 +79,7 @@ def _take_turn(session: Session, gang: Gang, selector: MemberSelector, lends: Le
     return False
 
 
-def _place(session: Session, gang: Gang, members: list[Pod], lends: Lends | None, out_of_turn: bool) -> Refusal | None:
+def _place(session: Session, gang: Gang, members: list[Pod], lends: Lends | None) -> Refusal | None:
     lenders: list[Gang] = []
 
     def may_take(holder: Gang) -> bool:
@@ -106,10 +93,11 @@ def _place(session: Session, gang: Gang, members: list[Pod], lends: Lends | None
             return open_queue_gates(session, attempt, members)
         crowded = min_resources_refusal(gang, session)
         refusal = place_now(attempt, members, may_take) or crowded
-        if refusal is None and out_of_turn and not lenders:
+        borrows = lends is not None and not members[0].shape.best_effort
+        if refusal is None and borrows and not lenders:
             return _left_to_allocate(session, gang)
         if refusal is None:
-            session.commit(gang, members, borrows=bool(lenders) and not members[0].shape.best_effort)
+            session.commit(gang, members, borrows)
         return refusal
 
 

@@ -171,35 +171,24 @@ class GangQueue:
 class ShortestFirst:
     """The gangs that might borrow reserved room, in the order of their lengths, whatever their queues."""
 
-    def __init__(self, session: Session, ahead_of: Gang | None = None) -> None:
-        """With `ahead_of`, it has only the gangs of that one's queue and priority that are shorter than it."""
-        self._session, self.ahead_of = session, ahead_of
-        self._below = _length(ahead_of) if ahead_of else inf
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._heap: list[tuple[float, float, GangKey]] = []
         for gang in session.refused():
             if gang.refusal and gang.refusal.kind is RefusalKind.HELD:
                 self.add(gang)
 
     def add(self, gang: Gang) -> None:
-        if self._is_peer(gang) and (length := _length(gang)) < self._below and gang.run.admitted is not None:
+        length = min((gang.run_length([entry.pod]) for entry in gang.waiting.values()), default=inf)
+        if length < inf and gang.run.admitted is not None:
             heapq.heappush(self._heap, (length, gang.created, gang.key))
-
-    def _is_peer(self, gang: Gang) -> bool:
-        return self.ahead_of is None or (gang.queue, gang.priority) == (self.ahead_of.queue, self.ahead_of.priority)
-
-    def _promising(self) -> Slots:
-        rows, waitlist = self._session.wakeups.promising(borrowing=True), self._session.waitlist
-        if self.ahead_of is None:
-            return rows
-        rows = rows[waitlist.lines["length"][rows] < self._below]
-        return rows[[self._is_peer(waitlist.first_at(row)) for row in rows.tolist()]]
 
     def __iter__(self) -> Iterator[Gang]:
         session, lines = self._session, self._session.waitlist.lines
         for _ in range(TURNS):
-            while session.waitlist.moved_up and self.ahead_of is None:
+            while session.waitlist.moved_up:
                 self.add(session.waitlist.moved_up.pop())
-            if len(rows := self._promising()):
+            if len(rows := session.wakeups.promising(borrowing=True)):
                 row = int(rows[np.lexsort((lines["created"][rows], lines["length"][rows]))[0]])
                 if not self._heap or (lines["length"][row], lines["created"][row]) < self._heap[0][:2]:
                     self.add(session.wakeups.take(row))
@@ -207,7 +196,3 @@ class ShortestFirst:
                 return
             if gang := session.ledger.gangs.get(heapq.heappop(self._heap)[-1]):
                 yield gang
-
-
-def _length(gang: Gang) -> float:
-    return min((gang.run_length([entry.pod]) for entry in gang.waiting.values()), default=inf)

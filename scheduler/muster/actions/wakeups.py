@@ -15,6 +15,7 @@ from muster.framework.scheduler_view import SchedulerView
 from muster.model.charges import unscoped
 from muster.model.resources import GPU, NOTHING
 from muster.quota.headroom import headroom
+from muster.reservation.lending import Surplus
 from muster.reservation.rank import order_in_queue, standings
 from muster.state.entries import ASSUMED, BOUND, State
 from muster.state.gangs import Gang, HoldTerms
@@ -164,11 +165,23 @@ class Wakeups:
         if holders:
             gains = np.stack([more[:, positions].sum(axis=1) for positions in holders.values()])
             allowed = self._may_take(rows[contested], list(holders), borrowing)
+            for position, (holder, positions) in enumerate(holders.items() if borrowing else ()):
+                allowed[position] |= self._within_surplus(rows[contested], holder, slots[positions])
             fitting[contested] += (gains[:, sizes[contested]] * allowed).sum(axis=0)
         return fitting
 
+    def _within_surplus(self, rows: Slots, holder: Gang, slots: Slots) -> Mask:
+        """The lines that might leave the holder enough on one of these nodes."""
+        lines, start = self._lines, holder.hold.start if holder.hold else None
+        within: Mask = (lines["length"][rows] < inf) & (start is not None)
+        if start is not None and within.any():
+            surplus = Surplus(slots, start, self._view)
+            for resource in filter(self._view.nodes.total.__contains__, lines.resources):
+                within &= lines.amounts(resource)[rows] <= max(surplus.of(resource).max(), 0)
+        return within
+
     def _may_take(self, rows: Slots, holders: list[Gang], borrowing: bool) -> Mask:
-        """For each holder and each line, whether `outranks`, `ends_in_time` or `yielding_to_eviction` could agree."""
+        """For each holder and each line, whether `outranks`, `may_borrow` or `yielding_to_eviction` could agree."""
         view, lines, codes = self._view, self._lines, self._waitlist.queues
         queues, holds = standings(view), [holder.hold for holder in holders if holder.hold]
         positions = np.array([queues.positions.get(name, 0) for name in codes])

@@ -39,4 +39,5 @@ def load_engine(snapshot: Snapshot, settings: Settings | None = None) -> LoadedE
     if snapshot.usage:
         engine.apply(UsageRestored(snapshot.usage), now)
     engine.apply(Synced(True), now)
+    engine.view(now)  # This builds the tree of queues, from which each gang gets its policy.
     return LoadedEngine(engine, [*snapshot.notes, *notes], unreadable)

@@ -7,13 +7,10 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from muster.eviction.planning import SLOW_TO_STOP
-from muster.framework.profile import PREEMPTABLE
-from muster.framework.protection import has_budget
 from muster.framework.scheduler_view import SchedulerView
 from muster.model.pods import Pod
 from muster.model.resources import NOTHING, PODS, Resources
-from muster.state.entries import Entry, GangKey, State
+from muster.state.entries import GangKey, State
 from muster.state.gangs import Gang, HoldTerms
 from muster.state.nodes import Mask
 
@@ -192,14 +189,6 @@ def yielding_to_eviction(gang: Gang, members: Sequence[Pod], view: SchedulerView
     ]
 
 
-def ends_in_time(gang: Gang, members: Sequence[Pod], holder: Gang, view: SchedulerView) -> bool:
-    """Whether these members should be gone before the holder could start anyway, and can be evicted if they are not."""
-    start = holder.hold.start if holder.hold else None
-    if start is None or view.now + gang.run_length(members) > start:
-        return False
-    return all(_can_be_evicted(pod, gang, view) for pod in members)
-
-
 def has_its_share(queue: str, view: SchedulerView) -> bool:
     """Whether it has, even without the room that it has reserved."""
     return bool(view.account(queue).used) and view.fullness(queue, NOTHING) >= 1
@@ -208,18 +197,6 @@ def has_its_share(queue: str, view: SchedulerView) -> bool:
 def is_larger_than_share(queue: str, asked: Resources, view: SchedulerView) -> bool:
     share = view.shares.get(queue, NOTHING)
     return any(amount > share[name] for name, amount in asked.items() if name in share)
-
-
-def _can_be_evicted(pod: Pod, gang: Gang, view: SchedulerView) -> bool:
-    limit, entry = gang.run_limit(pod), Entry(pod, State.BOUND, gang=gang.key)
-    if gang.grace(pod) > SLOW_TO_STOP:
-        return False
-    if limit == gang.policy.max_run_time and view.settings.evict:
-        return True  # Nothing protects it from its queue's time limit.
-    if max(pod.cooldown, gang.policy.min_run_time) > (limit or 0) or has_budget(pod, view):
-        return False
-    # With evictions turned off, only the kubelet can stop it, at its deadline.
-    return view.veto(entry, PREEMPTABLE) is None and (view.settings.evict or pod.run_limit == limit)
 
 
 def _within_guarantee(gang: Gang, members: Sequence[Pod], view: SchedulerView) -> bool:

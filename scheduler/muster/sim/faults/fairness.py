@@ -55,9 +55,20 @@ def check_borrower(view: ReplicaView, history: History, bound: Sequence[Pod]) ->
     others = (pod for pod in store.all(Pod) if pod.takes_room and pod not in bound)
     ends = ((pod.started or now) + pod.job.stated_length for pod in others)
     latest = max([now + GRACE, *filter(isfinite, ends)])
-    if now + job.stated_length > latest + _LONGEST_STEP:
+    if now + job.stated_length > latest + _LONGEST_STEP and not _leaves_room_for_a_waiting_pod(store, bound):
         why = f"may run for {job.stated_length} s, and all other stated lengths end in {latest - now:.0f} s"
         raise InvariantError("backfill delays no reservation", job.name, why)
+
+
+def _leaves_room_for_a_waiting_pod(store: Store, bound: Sequence[Pod]) -> bool:
+    """Whether one of their nodes could take a waiting pod beside them, once all else has ended."""
+    waiting = {pod.task.requests for pod in store.all(Pod) if not pod.node and pod.job is not bound[0].job}
+    left = (
+        node.room.less(total(pod.task.requests for pod in bound if pod.node == node.name))
+        for node in store.all(Node)
+        if any(pod.node == node.name for pod in bound)
+    )
+    return any(requests.within(room) for room in left for requests in waiting)
 
 
 def check_nothing_to_reclaim(store: Store, history: History) -> None:
