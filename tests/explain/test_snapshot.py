@@ -41,7 +41,9 @@ def test_every_kind_is_tested_above_and_every_field_that_a_decoder_reads_is_a_sn
     source = "".join(path.read_text() for path in Path(muster.codec.__file__).parent.glob("*.py"))
     asked = set(re.findall(r'\b(?:body|meta|spec|status|container|volume)(?:\.get\(|\[)"(\w+)"', source))
     allowed = field_names([{"metadata": METADATA}, *(kind.snapshot_fields for kind in KINDS)])
-    assert asked - {"apiVersion", "kind"} - allowed == set()
+    # Slices and taint rules are kept whole, and the configuration of devices is left out, since it may be secret.
+    of_devices = "config counters deviceSelector devices driver perDeviceNodeSelection pool sharedCounters taint"
+    assert asked - {"apiVersion", "kind", *of_devices.split()} - allowed == set()
 
 
 def test_no_secret_is_saved():

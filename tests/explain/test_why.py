@@ -27,7 +27,8 @@ def test_the_json_has_the_rule_the_numbers_the_holders_and_the_changes(answer):
     said = answer([*FULL, gang("train", 2, gpu=4)], "train")
     assert list(said) == [
         "kind", "namespace", "name", "time", "source", "state", "rule", "reason", "message", "gang", "shortage",
-        "line", "recentUse", "reservedNodes", "estimatedStart", "expectedStart", "suggestions", "recorded", "notes",
+        "line", "recentUse", "reservedNodes", "estimatedStart", "expectedStart", "suggestions", "history",
+        "recorded", "notes",
     ]  # fmt: skip
     assert (said["state"], said["rule"], said["line"]) == ("waits", "nodes", {"place": 1, "length": 1})
     holder = {
@@ -187,3 +188,17 @@ def test_the_policy_of_its_queue_is_shown_with_the_time_that_is_left(why):
     running = on_nodes(gang("g", 1, queue="brief", cpu=1), "node-0")
     shown = why([nodes(1), queue("brief", {"muster/max-run-time": "1h"}), running], "podgroup/g").out
     assert ("max-run-time 1h" in shown, "in 58m" in shown) == (True, True), shown
+
+
+def test_any_owner_of_pods_is_explained_with_how_many_of_them_run(answer):
+    deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "serve", "uid": "d", "controller": True}
+    replicas = manifest("apps/v1", "ReplicaSet", "serve-1", {"namespace": "default", "uid": "r"})
+    replicas["metadata"]["ownerReferences"] = [deployment]
+    owned_pods = [pod(f"serve-{index}", gpu=4) for index in range(3)]
+    for each in owned_pods:
+        each["metadata"]["ownerReferences"] = [deployment | {"kind": "ReplicaSet", "name": "serve-1", "uid": "r"}]
+    on_nodes(owned_pods[:2], "node-0")
+    for name in "deploy/serve", "serve":
+        said = answer([nodes(1, gpu=8), replicas, owned_pods], name)
+        assert (said["kind"], said["state"]) == ("Deployment", "partly-placed")
+        assert said["message"].startswith("2 of 3 pods have nodes.")

@@ -6,7 +6,7 @@ import pytest
 
 from muster.engine.events import UsageRestored
 from muster.profile import parse
-from muster.sandbox.objects import gang, nodes, pod, queue
+from muster.sandbox.objects import gang, nodes, pod, pod_group, queue
 from muster.sim.replay import workload_file
 from muster.sim.replay.simulated_cluster import SimulatedCluster
 from tests.world import World, configuration
@@ -82,3 +82,19 @@ def test_longer_work_borrows_reserved_room_only_if_the_holder_keeps_enough(neede
     assert world.add(lasting("long", 1, 9 * HOUR)).bound("long") == starts
     assert world.add(lasting("second", 1, 9 * HOUR)).bound("second") == 0
     assert world.finish("running").bound("holder") == 1
+
+
+def test_a_held_gang_gives_up_its_reservation_and_keeps_its_age():
+    world = World(nodes(1), pod("running", cpu=2)).add(gang("old", 1, cpu=4)).wait(600).add(pod("small", cpu=2))
+    assert world.bound("small") == 0
+    world.patch("PodGroup", "old", {"metadata": {"annotations": {"muster/held": "true"}}}).wait()
+    assert (world.bound("small"), world.reason("old-0")) == (1, "Held")
+    world.add(gang("young", 1, cpu=4)).wait(600)
+    world.patch("PodGroup", "old", {"metadata": {"annotations": {"muster/held": None}}}).wait()
+    assert world.finish("running").finish("small").bound("old", "young") == (1, 0)
+
+
+def test_a_held_group_is_owed_no_room():
+    world = World(nodes(1), pod_group("held", 1, minResources={"cpu": 4})).wait()
+    world.patch("PodGroup", "held", {"metadata": {"annotations": {"muster/held": "true"}}})
+    assert world.add(pod_group("next", 1, minResources={"cpu": 4})).wait().phase("next") == "Inqueue"

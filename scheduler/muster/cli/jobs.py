@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from muster.cli import readonly_common
+from muster.cli.completion import complete_queues
 from muster.cli.options import CONFIGMAP, AllNamespaces, ConfigMap, Context, Kubeconfig, Namespace, SchedulerNames
 from muster.cli.readonly_common import Format, Output, SnapshotFile
 from muster.model.errors import InputError
@@ -23,7 +24,9 @@ _PAUSE_FACTOR = 4
 def jobs(
     namespace: Namespace = None,
     all_namespaces: AllNamespaces = False,
-    queue: Annotated[str | None, Option(help="Only the work of this queue, and of those below it.")] = None,
+    queue: Annotated[
+        str | None, Option(help="Only the work of this queue, and of those below it.", autocompletion=complete_queues)
+    ] = None,
     watch: Annotated[bool, Option("--watch", "-w", help="List again whenever something has changed.")] = False,
     output: Output = Format.TEXT,
     snapshot: SnapshotFile = None,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 from typer import Argument, Option
 
 from muster.cli import readonly_common
+from muster.cli.completion import complete_nodes
 from muster.cli.options import CONFIGMAP, ConfigMap, Context, Kubeconfig, SchedulerNames
 from muster.cli.readonly_common import Format, Output
 from muster.model.errors import InputError, printable
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 
 
 def maintenance(
-    nodes: Annotated[list[str] | None, Argument(metavar="[NODE]...", help="The nodes, by name.")] = None,
+    nodes: Annotated[
+        list[str] | None, Argument(metavar="[NODE]...", help="The nodes, by name.", autocompletion=complete_nodes)
+    ] = None,
     selector: Annotated[str | None, Option("--selector", "-l", help="The nodes, by their labels.")] = None,
     at: Annotated[str | None, Option(metavar="TIME", help="When it starts. Without a zone, this is in UTC.")] = None,
     after: Annotated[str | None, Option("--in", metavar="DURATION", help="How soon it starts, as in 2d12h.")] = None,

@@ -5,6 +5,13 @@ from typing import Annotated
 
 import typer
 
+
+def _namespaces(ctx: typer.Context) -> list[str]:
+    from muster.cli.completion import complete_namespaces
+
+    return complete_namespaces(ctx)
+
+
 Kubeconfig = Annotated[
     Path | None,
     typer.Option(
@@ -14,7 +21,10 @@ Kubeconfig = Annotated[
 ]
 Context = Annotated[str | None, typer.Option("--context", help="The kubeconfig context to use.")]
 Namespace = Annotated[
-    str | None, typer.Option("--namespace", "-n", help="Where to look. Default: the context's namespace.")
+    str | None,
+    typer.Option(
+        "--namespace", "-n", help="Where to look. Default: the context's namespace.", autocompletion=_namespaces
+    ),
 ]
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")]
 

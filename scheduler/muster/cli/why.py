@@ -1,16 +1,20 @@
-"""`muster why` explains why a pod, a PodGroup or a Job waits."""
+"""`muster why` explains why a pod, a PodGroup or an owner of pods waits."""
 
 from typing import Annotated
 
 from typer import Argument
 
 from muster.cli import readonly_common
+from muster.cli.completion import complete_work
 from muster.cli.options import CONFIGMAP, AllNamespaces, ConfigMap, Context, Kubeconfig, Namespace, SchedulerNames
 from muster.cli.readonly_common import Format, Output, SnapshotFile
 
 
 def why(
-    name: Annotated[list[str], Argument(metavar="[KIND/]NAME", help="A pod, a PodGroup or a Job.")],
+    name: Annotated[
+        list[str],
+        Argument(metavar="[KIND/]NAME", help="A pod, a PodGroup, or any owner of pods.", autocompletion=complete_work),
+    ],
     namespace: Namespace = None,
     all_namespaces: AllNamespaces = False,
     output: Output = Format.TEXT,

@@ -29,6 +29,8 @@ ALLOWED_NAMESPACES = "muster/allowed-namespaces"
 RUN_ESTIMATE = "muster/running-estimate"
 SHORT_LIMIT = "muster/short-of-members-limit"
 REPLACES = "muster/replaces-pods"
+HELD = "muster/held"
+HISTORY = "muster/history"
 
 PROTECT = "muster/protect"
 MAX_GRACE_PERIOD = "muster/max-grace-period"
@@ -61,6 +63,6 @@ SCHEDULER_RECORDS = frozenset(
 """What only the scheduler writes on pods and PodGroups. The controllers never copy these from a tenant's Job."""
 READ_ON_NODES = (DO_NOT_DISRUPT, SCALE_DOWN_DISABLED, SCALE_DOWN_PROTECTION)
 READ_ON_PODS = frozenset(
-    {*SLA_WAITING_TIME, COOLDOWN, TASK_PRIORITY, TOPOLOGY_MODE, TOPOLOGY_TIER, HOLD, NUMA_POLICY, STRATEGY_TYPE}
+    {*SLA_WAITING_TIME, COOLDOWN, TASK_PRIORITY, TOPOLOGY_MODE, TOPOLOGY_TIER, HOLD, HELD, NUMA_POLICY, STRATEGY_TYPE}
 )
 """The pod annotations that need parsing. Few pods have any, so the decoder checks for them all at once."""

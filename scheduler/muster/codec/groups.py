@@ -18,6 +18,7 @@ from muster.codec.fields import (
     parse_time,
     whole_number,
 )
+from muster.codec.history import decode_history, encode_history
 from muster.codec.kind import Kind
 from muster.codec.quantities import parse_quota
 from muster.codec.selectors import decode_selector
@@ -76,6 +77,8 @@ def decode_group(body: Json) -> PodGroup:
         hold=decode_hold(annotations),
         estimated_start=recorded_time(annotations, keys.ESTIMATED_START),
         evicted=recorded_time(annotations, keys.EVICTED),
+        is_held=flag(annotations, keys.HELD, default=False),
+        history=decode_history(annotations),
     )
 
 
@@ -255,4 +258,5 @@ def encode_records(group: PodGroup) -> Json:
     times = {keys.ADMITTED: group.admitted, keys.STARTED: group.started, keys.ESTIMATED_START: group.estimated_start}
     records: Json = {key: None if time is None else format_time(time) for key, time in times.items()}
     minimum = group.scheduled_minimum and msgspec.json.encode(group.scheduled_minimum).decode()
+    records |= {keys.HISTORY: encode_history(group.history)} if group.history else {}
     return records | {keys.HOLD: encode_hold(group.hold), keys.SCHEDULED_MINIMUM: minimum}

@@ -73,3 +73,6 @@ COMMAND = Kind("bus.volcano.sh/v1alpha1", "Command", "commands", _decode_identit
 CRON_JOB = Kind(Job.API_VERSION, "CronJob", "cronjobs", _decode_identity, namespaced=True, optional=True)
 JOB_FLOW = Kind(_FLOW_VERSION, "JobFlow", "jobflows", _decode_identity, namespaced=True, optional=True)
 JOB_TEMPLATE = Kind(_FLOW_VERSION, "JobTemplate", "jobtemplates", _decode_identity, namespaced=True, optional=True)
+
+REQUEUED = "Requeued"
+"""A Command with this reason restarts a Job at no cost in retries."""

@@ -185,6 +185,7 @@ def _annotation_fields(merged: Json, labels: Json) -> Json:
         "cooldown": duration(merged | labels, keys.COOLDOWN) or 0.0,
         "patience": duration(merged, *keys.SLA_WAITING_TIME),
         "hold": decode_hold(merged),
+        "is_held": flag(merged, keys.HELD, default=False),
         "prefers_numa": merged.get(keys.NUMA_POLICY) == "best-effort",
     }
     if keys.TASK_PRIORITY in merged:

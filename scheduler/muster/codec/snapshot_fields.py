@@ -52,6 +52,7 @@ METADATA = {
     **LABELS_AND_ANNOTATIONS,
     **strings("name namespace uid resourceVersion creationTimestamp deletionTimestamp"),
     "generation": int,
+    "finalizers": [str],
     "ownerReferences": [strings("apiVersion kind name uid") | {"controller": bool}],
 }
 RESOURCE_REQUIREMENTS = subtrees("requests limits")

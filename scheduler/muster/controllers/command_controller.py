@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from muster.codec.fields import EMPTY, Json
+from muster.codec.jobs import REQUEUED
 from muster.controllers import api
 from muster.controllers.api import COMMAND, JOB, QUEUE, Steps
 from muster.controllers.job_controller import JobController
@@ -25,6 +26,7 @@ class _Command(NamedTuple):
     ref: Ref
     action: str
     target: Ref
+    reason: str
 
 
 class CommandController:
@@ -64,6 +66,7 @@ class CommandController:
             Ref(*COMMAND, namespace, meta["name"], uid),
             body.get("action", ""),
             Ref(*kind, "" if kind == QUEUE else namespace, target.get("name", ""), ""),
+            body.get("reason", ""),
         )
         self._wake(namespace)
         return True
@@ -104,4 +107,6 @@ class CommandController:
         if target.kind == QUEUE[1]:
             self._queues.command(target.name, command.action)
         else:
-            self._jobs.command(target, Action(command.action), f"Command {command.ref.name}")
+            self._jobs.command(
+                target, Action(command.action), f"Command {command.ref.name}", command.reason == REQUEUED
+            )

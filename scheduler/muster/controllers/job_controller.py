@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from muster.codec.fields import Json
 from muster.controllers import api, children, state_machine
 from muster.controllers.api import POD, PRIORITY_CLASS, BlockedError, RetryError, Steps
+from muster.controllers.job_history import keep_history
 from muster.controllers.names import FREE_RESTARTS
 from muster.controllers.object_cache import ObjectCache
 from muster.controllers.policies import Trigger, is_current, matching
@@ -41,9 +42,9 @@ class JobController:
             record.take_over()
             self._wake(record)
 
-    def command(self, job: Ref, action: Action, cause: str) -> None:
+    def command(self, job: Ref, action: Action, cause: str, free: bool = False) -> None:
         if record := self._records.by_key.get(api.owner_key(job.namespace, job.uid)):
-            record.commands.append(Trigger(action, cause))
+            record.commands.append(Trigger(action, cause, free=free))
             self._wake(record)
 
     def _observe_priority(self, body: Json) -> bool:
@@ -75,6 +76,7 @@ class JobController:
         decision = self._decide(record, job, record.status)
         if decision.status.phase is not (record.status.phase or Phase.PENDING):
             yield from self._commit(record, decision)
+        yield from keep_history(self._cache, record, job)
         return (yield from self._carry_out(record, job))
 
     def _carry_out(self, record: Record, job: Job) -> Steps[Time | None]:
@@ -214,9 +216,10 @@ class JobController:
         """Creates what an active Job lacks, deletes its unwanted pods, and returns its `controlledResources`."""
         job, status = observed.job, observed.status
         yield from children.delete_pods(self._cache, record, state_machine.unwanted(observed))
-        if record.set_up_for != (job.spec, *record.groups) or not record.group:
+        followed = record.followed
+        if record.set_up_for != (job.spec, followed, *record.groups) or not record.group:
             yield from self._set_up(record, job)
-            record.set_up_for = (job.spec, *record.groups)
+            record.set_up_for = (job.spec, followed, *record.groups)
         if group := record.group:
             self._report_wait(record, group)
             maker = PodMaker(job, group.ref.name, status.version, status.retry_count, status.free_restarts)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json
+from muster.codec.history import decode_history
 from muster.controllers import api
 from muster.controllers.api import JOB, POD, POD_GROUP, BlockedError
 from muster.controllers.job_pods import read_pod, without_last_phase
@@ -18,9 +19,10 @@ from muster.controllers.spec import Job
 from muster.controllers.status import JobPod, Status, read_status
 from muster.controllers.validation import check_edit
 from muster.model.errors import InputError
+from muster.model.history import History
 from muster.model.objects import Ref, Time
 
-FOLLOWED_ANNOTATIONS = (keys.RUN_ESTIMATE, keys.REPLACES, keys.PREEMPTABLE, *keys.SLA_WAITING_TIME)
+FOLLOWED_ANNOTATIONS = (keys.RUN_ESTIMATE, keys.REPLACES, keys.PREEMPTABLE, keys.HELD, *keys.SLA_WAITING_TIME)
 """These annotations of a PodGroup are updated whenever they change on its owner."""
 _QUOTED = 400
 
@@ -34,6 +36,7 @@ class Group(NamedTuple):
     wait_message: str
     time_limit: str
     """What the scheduler has said, if it has stopped the gang at its queue's time limit."""
+    history: History
 
 
 @dataclass(eq=False)
@@ -68,6 +71,10 @@ class Record:
     def group(self) -> Group | None:
         return next(reversed(self.groups.values()), None)
 
+    @property
+    def followed(self) -> dict[str, str]:
+        return select_keys(self.job.annotations if self.job else None, FOLLOWED_ANNOTATIONS)
+
     def take_over(self) -> None:
         """Forgets the evictions, Commands and delays seen so far, because the previous leader may have handled them."""
         self.evicted = {(pod.task, pod.index): pod for pod in self.pods.values() if pod.leaving}
@@ -95,7 +102,7 @@ class Records:
         meta = body["metadata"]
         record = self._record_by_uid[meta["uid"]] = self._record(meta["namespace"], meta["name"], meta["uid"])
         record.ref = Ref(*JOB, meta["namespace"], meta["name"], meta["uid"])
-        before = record.generation, record.status.phase
+        before = record.generation, record.status.phase, record.followed
         record.version, record.deleting = version_of(body), "deletionTimestamp" in meta
         if record.generation != meta["generation"]:
             record.generation = meta["generation"]
@@ -105,7 +112,7 @@ class Records:
             record.job.annotations = meta.get("annotations") or {}
         record.status = read_status(body)
         # Seeing our own write of the counts or the message must not wake the Job, or it would end a back-off early.
-        if record.status != record.written or before != (record.generation, record.status.phase):
+        if record.status != record.written or before != (record.generation, record.status.phase, record.followed):
             self._changed(record)
         return True
 
@@ -196,4 +203,5 @@ def read_group(body: Json) -> Group:
         wait.get("reason", ""),
         wait.get("message", ""),
         (meta.get("annotations") or EMPTY).get(keys.TIME_LIMIT_REACHED, "")[:_QUOTED],
+        decode_history(meta.get("annotations") or EMPTY),
     )

@@ -24,7 +24,7 @@ INHERITED_ANNOTATIONS = (
 )
 _NOT_INHERITED = keys.SCHEDULER_RECORDS | {names.OUT_OF_SYNC, names.FREE_RESTARTS, keys.PREEMPTED_BECAUSE}
 """With one of these annotations in its template, a pod could forge a record, or be made again for ever."""
-_NOT_ON_GROUP = keys.SCHEDULER_RECORDS | {"kubectl.kubernetes.io/last-applied-configuration"}
+_NOT_ON_GROUP = keys.SCHEDULER_RECORDS | {keys.HISTORY, "kubectl.kubernetes.io/last-applied-configuration"}
 
 
 def render(job: Job, priorities: Mapping[str, int] = EMPTY) -> tuple[Json, list[Json]]:

@@ -82,6 +82,8 @@ def decide(observed: JobObservation, now: Time) -> Decision:
 def allows(phase: Phase, action: Action) -> bool:
     if action is Action.RESUME:
         return phase in (Phase.ABORTING, Phase.ABORTED)
+    if action is Action.TERMINATE and phase in (Phase.ABORTING, Phase.ABORTED):
+        return True
     return phase in ACTIVE or (phase is Phase.RESTARTING and action in _STOPS)
 
 

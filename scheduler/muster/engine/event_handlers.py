@@ -32,7 +32,7 @@ TOMBSTONES = 20_000
 
 _IGNORED_FIELDS: dict[type[Object], tuple[str, ...]] = {
     Pod: ("version", "scheduled_condition", "hold", "container_requests"),
-    PodGroup: ("version", "status", "admitted", "started", "scheduled_minimum", "hold", "estimated_start"),
+    PodGroup: ("version", "status", "admitted", "started", "scheduled_minimum", "hold", "estimated_start", "history"),
     Node: ("version", "annotations"),
     Queue: ("version", "status"),
     HyperNode: ("version", "node_count"),

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from muster.actions.decisions import EvictionDecision
-from muster.codec.annotations import EVICTED, PREEMPTED_BECAUSE, TIME_LIMIT_REACHED
+from muster.codec.annotations import EVICTED, HISTORY, PREEMPTED_BECAUSE, TIME_LIMIT_REACHED
 from muster.codec.fields import format_time
+from muster.codec.history import encode_history
 from muster.engine.context import Context
 from muster.engine.events import Answer
 from muster.eviction.disruption_budgets import DisruptionBudgets, is_budget_refusal
 from muster.eviction.planning import TERMINATION_SLACK
-from muster.framework.intents import Evict, Log, Patch, RecordEvent
+from muster.framework.intents import Evict, Log, Patch, PatchStatus, RecordEvent
+from muster.model import history
 from muster.model.objects import Ref, Time
 from muster.model.pods import Pod
 from muster.model.refusals import Change
@@ -37,10 +39,13 @@ class _Order:
     pods: set[str] = field(default_factory=set)
     unprotected: Collection[str] = ()
     """The pods that are deleted if a disruption budget refuses their eviction."""
+    started: Time = 0.0
+    """When the run that it cuts short began."""
     marks_pending: int = 0
     refused: set[str] = field(default_factory=set)
     begun: bool = False
     reported: bool = False
+    remembered: bool = False
 
     @property
     def marks_pods(self) -> bool:
@@ -139,6 +144,7 @@ class Evictions:
                     else "Evicted through the Eviction API"
                 )
                 self._context.stats.counts["evictions"] += 1
+                self._remember(order)
                 self._context.emit(RecordEvent(request.pod, "Evicted", f"{how}, because {order.why}.", warning=True))
             if answer.ok or answer.status in (404, 409):
                 order.begun = order.begun or answer.ok
@@ -170,6 +176,18 @@ class Evictions:
         self._marking.clear()
         self._unmarking.clear()
 
+    def _remember(self, order: _Order) -> None:
+        gang = order.gang
+        if not order.remembered and self._ledger.gangs.get(gang.key) is gang:
+            order.remembered, count = True, len(order.pods)
+            message = f"{count} pod{'s' * (count != 1)}, because {order.why}"
+            evicted = history.HistoryEntry(self._context.now, history.EVICTED, message)
+            started = [history.HistoryEntry(order.started, history.STARTED)] if order.started else []
+            gang.history = history.merged(gang.history, started, [evicted])
+            if group := gang.group:  # It is written at once, since the group may not outlive its pods for long.
+                written = {HISTORY: encode_history(history.merged(group.history, gang.history))}
+                self._context.emit(PatchStatus(group.ref, {"metadata": {"uid": group.uid, "annotations": written}}))
+
     def _count_as_leaving(self, victims: Sequence[Entry]) -> None:
         self._ledger.put_all(entry.moved_to(State.LEAVING) for entry in victims)
         self._context.state.changes.add(Change.ROOM)
@@ -188,11 +206,12 @@ class Evictions:
         order = _Order(
             gang, why, beneficiary, len(victims) > 1 and not gang.placed, deadline, {e.pod.uid for e in victims}
         )
-        order.begun, order.unprotected = beneficiary is None, unprotected
+        order.begun, order.unprotected, order.started = beneficiary is None, unprotected, gang.run.last_start
         self._orders |= dict.fromkeys(order.pods, order)
         context.change(gang)
-        fields = {"gang": str(gang.key), "pods": len(victims), "because": why}
-        context.emit(Log("info", "evicting", fields | ({"for": str(beneficiary.key)} if beneficiary else {})))
+        fields = {"gang": str(gang.key), "queue": gang.queue, "pods": len(victims), "because": why}
+        fields |= {"for": str(beneficiary.key), "for_queue": beneficiary.queue} if beneficiary else {}
+        context.emit(Log("info", "evicting", fields))
         if gang.group and beneficiary:
             context.emit(
                 RecordEvent(

@@ -1,4 +1,4 @@
-"""Explains why a pod, a PodGroup or a Job waits. The structs here are the JSON that `muster why` prints."""
+"""Explains why a pod, a PodGroup or an owner of pods waits. The structs here are the JSON that `muster why` prints."""
 
 from math import inf
 from typing import Literal
@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from muster.codec.fields import format_time
+from muster.codec.history import decode_history
 from muster.codec.policy import encode_policy
 from muster.engine.engine import Engine
 from muster.engine.lifecycle import is_complete
@@ -17,23 +18,25 @@ from muster.explain.remedies import Remedy, RemedySearch
 from muster.explain.shortfall import find_shortfall
 from muster.explain.snapshot import Snapshot
 from muster.explain.starts import Start, find_starts
-from muster.explain.subjects import GROUPS, POD, Subject, has_fixed_size, owned_by
+from muster.explain.subjects import GROUPS, Subject, has_fixed_size, owned_by, pods_below, subjects
 from muster.framework.plugin import suggestion
 from muster.model.groups import PodGroup
+from muster.model.history import STARTED, HistoryEntry, merged
 from muster.model.objects import Time
 from muster.model.pods import Pod
 from muster.model.queues import Queue
-from muster.model.refusals import Refusal, RefusalKind
+from muster.model.refusals import Reason, Refusal, RefusalKind
 from muster.model.resources import format_average, format_quantity
 from muster.quota.eligibility import member_refusal
 from muster.state.entries import Entry, GangKey
 from muster.state.gangs import Gang
 
 PLACED, FINISHED, NO_PODS, OTHER_SCHEDULER = "placed", "finished", "no-pods", "other-scheduler"
-SHORT = "short"
+SHORT, HELD, PARTLY_PLACED = "short", "held", "partly-placed"
 
 _START_BUDGET_S = 3.0
-_ENDED_JOBS = ("Completed", "Failed", "Terminated", "Aborted")
+_ENDED_JOBS = ("Completed", "Failed", "Terminated")
+SUSPENDED_JOBS = ("Aborting", "Aborted")
 _PREDICTION_MESSAGES = {
     Prediction.PLACED: "Nothing blocks it: muster would place it now.",
     Prediction.ADMITTED: "muster would admit it now. Its controller would then make its pods, which still need room.",
@@ -80,6 +83,12 @@ class RecentUse(Struct, rename="camel"):
     times_its_due: float
 
 
+class PastEvent(Struct):
+    time: str
+    what: str
+    message: str
+
+
 class QueuePosition(Struct):
     place: int
     length: int
@@ -103,6 +112,7 @@ class Explanation(Struct, kw_only=True, rename="camel"):
     estimated_start: str | None = None
     expected_start: Start | None = None
     suggestions: list[Remedy] = []
+    history: list[PastEvent] = []
     recorded: str | None = None
     notes: list[str] = []
 
@@ -131,6 +141,10 @@ def explain(subject: Subject, snapshot: Snapshot, loaded: LoadedEngine, whole_cl
         explanation.rule, explanation.message = "invalid", f"It {error}."
     elif job.get("phase") in _ENDED_JOBS:
         explanation.state, explanation.message = FINISHED, f"The Job is {job['phase']}."
+    elif job.get("phase") in SUSPENDED_JOBS or (gang and gang.is_held):
+        explanation.state, explanation.reason = HELD, Reason.HELD
+        explanation.message = f"It is held, and reserves nothing. `{_release_command(subject, gang)}` lets it go."
+        explanation.recorded = None
     elif settled := _state_unless_waiting(entry, gang):
         explanation.state, explanation.message = settled
     elif gang is None:
@@ -140,10 +154,46 @@ def explain(subject: Subject, snapshot: Snapshot, loaded: LoadedEngine, whole_cl
     else:
         explanation.reason, explanation.message = written or (None, "The scheduler has written nothing about it yet.")
         explanation.estimated_start = _optional_time(gang.group.estimated_start if gang.group else None)
-    if gang and whole_cluster and job.get("phase") not in _ENDED_JOBS:
+    if gang and whole_cluster and job.get("phase") not in _ENDED_JOBS and explanation.state != HELD:
         _add_shortfall(explanation, gang, engine, snapshot.time)
         explanation.recent_use = _recent_use(gang, engine, snapshot.time)
+    if explanation.state is Prediction.WAITS and ref.kind != "Pod":
+        _add_what_runs(explanation, subject, gang, snapshot, engine)
+    explanation.history = _history(subject, gang, snapshot)
     return explanation
+
+
+def _release_command(subject: Subject, gang: Gang | None) -> str:
+    ref = subject.ref
+    if (ref.api_version, ref.kind) == JOB or gang is None:
+        return f"muster release {ref.name} -n {ref.namespace}"
+    return f"muster release {'pod' if gang.key.pod_uid else 'podgroup'}/{gang.key.name} -n {ref.namespace}"
+
+
+def _add_what_runs(
+    explanation: Explanation, subject: Subject, gang: Gang | None, snapshot: Snapshot, engine: Engine
+) -> None:
+    """Says so if only some pods wait: the members above a minimum, or some of an owner's separate pods."""
+    if gang and gang.group and gang.placed and not gang.short():
+        pods = [entry.pod for entry in (*gang.placed.values(), *gang.waiting.values())]
+    elif gang and gang.group:
+        return
+    else:
+        entries = (engine.ledger.entries.get(each.ref.uid) for each in pods_below(subject.ref, snapshot))
+        pods = [each.pod for each in entries if each and not (each.pod.finished or each.pod.deletion_timestamp)]
+    if bound := sum(bool(pod.node) for pod in pods):
+        explanation.state = PARTLY_PLACED
+        explanation.message = f"{bound} of {len(pods)} pods have nodes. For the rest: {explanation.message}"
+
+
+def _history(subject: Subject, gang: Gang | None, snapshot: Snapshot) -> list[PastEvent]:
+    group = gang.group if gang else None
+    uids = subject.ref.uid, group.job if group else ""
+    jobs = (each.body["metadata"] for each in subjects(snapshot, [JOB]) if each.ref.uid in uids)
+    entries = merged(group.history if group else (), *(decode_history(each.get("annotations") or {}) for each in jobs))
+    if entries and group and group.started:
+        entries = merged(entries, [HistoryEntry(group.started, STARTED)])
+    return [PastEvent(format_time(each.time), each.what, each.message) for each in entries]
 
 
 def _locate(subject: Subject, snapshot: Snapshot, engine: Engine) -> tuple[Entry | None, Gang | None]:
@@ -154,7 +204,7 @@ def _locate(subject: Subject, snapshot: Snapshot, engine: Engine) -> tuple[Entry
     if (ref.api_version, ref.kind) == JOB:
         owned = (each.ref.name for each in owned_by(ref, snapshot, GROUPS))
         return None, ledger.gangs.get(GangKey(ref.namespace, next(owned, f"{ref.name}-{ref.uid}")))
-    pods = [subject] if ref.kind == "Pod" else owned_by(ref, snapshot, [POD])
+    pods = [subject] if ref.kind == "Pod" else pods_below(ref, snapshot)
     entries = filter(None, (ledger.entries.get(each.ref.uid) for each in pods))
     entry = min(entries, key=lambda each: (each.pod.finished, bool(each.pod.node), each.pod.name), default=None)
     return entry, ledger.gangs[entry.gang] if entry and entry.gang else None

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from muster.codec.fields import format_time
 from muster.engine.engine import Engine
 from muster.engine.lifecycle import is_complete
-from muster.explain.explanation import recorded_condition
+from muster.explain.explanation import SUSPENDED_JOBS, recorded_condition
 from muster.explain.forecast import GangForecast, forecast
 from muster.explain.loading import LoadedEngine
 from muster.explain.pruning import JOB
@@ -21,14 +21,13 @@ from muster.model.resources import PODS, Resources, Tally, format_quantity
 from muster.state.gangs import Gang
 
 _START_BUDGET_S = 10.0
-_SUSPENDED = ("Aborting", "Aborted")
 
 
 class JobState(StrEnum):
     RUNNING = "running"
     WAITING = "waiting"
     HELD = "held"
-    """Somebody must release it: its pods have scheduling gates, or its Job is suspended."""
+    """Somebody must release it: a user holds it, its pods have scheduling gates, or its Job is suspended."""
 
 
 class JobRow(Struct, kw_only=True, rename="camel"):
@@ -69,6 +68,7 @@ def job_list(
         key: gang
         for key, gang in engine.ledger.gangs.items()
         if is_listed(key.namespace, gang.queue)
+        and (gang.size or not (gang.group and gang.group.is_native))
         and (gang.placed or gang.waiting or (gang.group and not is_complete(gang) and gang.group.job not in suspended))
     }
     starts, notes = find_starts(engine, now, _START_BUDGET_S, gangs) if whole_cluster else ({}, [])
@@ -103,7 +103,7 @@ def _row(gang: Gang, engine: Engine, predicted: GangForecast | None, start: Star
         began = min((pod.started for pod in pods if pod.started), default=None)
         started = format_time(began) if began else None
         return replace(row, state=JobState.RUNNING, since=format_time(gang.created), started=started)
-    if any(gate != QUEUE_GATE for pod in pods for gate in pod.gates):
+    if gang.is_held or any(gate != QUEUE_GATE for pod in pods for gate in pod.gates):
         row.state = JobState.HELD
     if predicted:
         row.reason, row.message = predicted.reason_and_message()
@@ -117,7 +117,7 @@ def _suspended_jobs(snapshot: Snapshot, engine: Engine) -> Iterator[tuple[str, J
     """Yields them with their uids. Such a Job has no pods, and soon no PodGroup, so it is in no gang."""
     for body in snapshot.items(JOB):
         phase = ((body.get("status") or {}).get("state") or {}).get("phase")
-        if phase in _SUSPENDED and isinstance(job := engine.catalog.by_uid(body["metadata"]["uid"]), Job):
+        if phase in SUSPENDED_JOBS and isinstance(job := engine.catalog.by_uid(body["metadata"]["uid"]), Job):
             count, requests = _size_of(job.templates)
             row = JobRow(
                 kind=job.KIND,
@@ -130,7 +130,7 @@ def _suspended_jobs(snapshot: Snapshot, engine: Engine) -> Iterator[tuple[str, J
                 requests=_quantities(requests),
                 since=format_time(job.created),
                 reason=phase,
-                message="The Job is suspended until it is resumed.",
+                message="The Job is suspended until `muster release` lets it go.",
             )
             yield job.uid, row
 

@@ -19,9 +19,9 @@ def likeness(pod: Pod, gang: Gang, view: View) -> Hashable:
 def gang_likeness(gang: Gang, view: View) -> Hashable:
     """A key that is equal for gangs that would be refused for the same reason, so that one attempt can stand for all.
 
-    A gang that has placed or ended members, holds room or is blocked depends on more than its spec. Its key is its own.
+    A gang that has placed or ended members, holds room, or is blocked or held has a key of its own.
     """
-    if gang.placed or gang.ended or gang.hold or gang.blocked_by:
+    if gang.placed or gang.ended or gang.hold or gang.blocked_by or gang.is_held:
         return gang.key
     group = gang.group
     position = gang.key.namespace, gang.queue, gang.priority, gang.run.admitted is None

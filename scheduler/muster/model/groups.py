@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from muster.model.history import History
 from muster.model.objects import Object, Ref, Time
 from muster.model.resources import NOTHING, Resources
 from muster.model.selectors import Selector
@@ -129,6 +130,7 @@ class PodGroup(Object, frozen=True, kw_only=True, gc=False):
     evicted_together: bool = False
     """Not even the members above its minimum may be evicted by themselves."""
     task_topology: TaskTopology | None = None
+    is_held: bool = False
 
     status: GroupStatus = GroupStatus()
     admitted: Time | None = None
@@ -139,6 +141,8 @@ class PodGroup(Object, frozen=True, kw_only=True, gc=False):
     estimated_start: Time | None = None
     evicted: Time | None = None
     """When we began to evict it as a whole. A new leader finishes that."""
+    history: History = ()
+    """It is empty until the first eviction, so that most groups cost no write for it."""
 
     @property
     def ref(self) -> Ref:

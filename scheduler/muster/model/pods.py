@@ -69,6 +69,7 @@ class Pod(Object, frozen=True, kw_only=True, gc=False):
     unsupported: str = ""
     """A hard constraint that we do not implement."""
     prefers_numa: bool = False
+    is_held: bool = False
 
     priority: int = 0
     task_priority: int | None = None

@@ -24,6 +24,7 @@ class Reason(StrEnum):
     VOLUME = "WaitingForVolume"
     DEVICE = "WaitingForDevice"
     EVICTION = "WaitingForEviction"
+    HELD = "Held"
     BIND_REFUSED = "BindRefused"
     UNSUPPORTED = "Unsupported"
     INVALID = "Invalid"

@@ -60,6 +60,7 @@ def _owed(gang: Gang, now: Time) -> Resources:
     lapse = lapses_at(gang)
     if (
         gang.run.admitted is None
+        or gang.is_held
         or (lapse is not None and lapse <= now)
         or (gang.refusal and gang.refusal.kind in (RefusalKind.NO_NODE, RefusalKind.GATED))
         or _has_only_gated_members(gang)

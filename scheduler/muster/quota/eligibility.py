@@ -13,6 +13,8 @@ def gang_refusal(gang: Gang, view: SchedulerView) -> Refusal | None:
     if gang.blocked_by:
         return gang.blocked_by
     name = gang.key.name
+    if gang.is_held:
+        return Refusal(rule="held-by-user", reason=Reason.HELD, text="It is held until `muster release` lets it go.")
     if gang.group is None and not gang.key.pod_uid:
         return Refusal(rule=RefusalKind.NO_GROUP, reason=Reason.GANG, text=f"PodGroup {name} does not exist.")
     if gang.group and gang.group.validation_error:

@@ -9,6 +9,7 @@ from math import inf
 from typing import NamedTuple
 
 from muster.model.groups import PodGroup, Replaces
+from muster.model.history import History
 from muster.model.jobs import TaskTemplate
 from muster.model.objects import Ref, Time
 from muster.model.pods import Pod, PodPhase
@@ -148,6 +149,8 @@ class Gang:
     debtor: Debtor = field(default_factory=Debtor)
     unadmitted: Resources = NOTHING
     refusal: Refusal | None = None
+    history: History = ()
+    """What this leader has seen happen to it. It is added to what its PodGroup records."""
     refusals: int = 0
     """How many sessions have tried it in vain."""
     bind_wait: Refusal | None = None
@@ -263,6 +266,12 @@ class Gang:
     @property
     def waiting_since(self) -> Time:
         return max(self.created, min((entry.pod.created for entry in self.waiting.values()), default=0.0))
+
+    @property
+    def is_held(self) -> bool:
+        """Whether a user keeps it from starting. That does nothing to a gang that has members on nodes."""
+        subject = self.group or self.only_pod
+        return subject is not None and subject.is_held and not self.placed
 
     def name_for(self, namespace: str) -> str:
         """The name by which someone in that namespace may know the gang. Other namespaces' gangs are not named."""

@@ -9,6 +9,7 @@ from muster.codec.groups import as_stored
 from muster.codec.native_groups import as_stored_natively
 from muster.engine.lifecycle import is_complete
 from muster.model.groups import GroupCondition, GroupPhase, GroupStatus, HoldRecord, PodGroup
+from muster.model.history import STARTED, History, HistoryEntry, merged
 from muster.model.pods import PodPhase
 from muster.model.refusals import Reason, Refusal
 from muster.state.entries import State
@@ -86,8 +87,16 @@ def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message:
         started=gang.run.last_start if gang.run.started else None,
         scheduled_minimum=gang.run.scheduled_minimum,
         hold=hold_record(gang),
+        history=_history(gang, group),
         estimated_start=_whole_seconds(gang.hold.start if gang.hold else None),
     )
+
+
+def _history(gang: Gang, group: PodGroup) -> History:
+    if not (group.history or gang.history):
+        return ()
+    started = [HistoryEntry(gang.run.last_start, STARTED)] if gang.run.started else []
+    return merged(group.history, gang.history, started)
 
 
 def _whole_seconds(time: float | None) -> float | None:

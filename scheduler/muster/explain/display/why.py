@@ -18,8 +18,10 @@ from muster.explain.display.terminal import (
 )
 from muster.explain.explanation import (
     FINISHED,
+    HELD,
     NO_PODS,
     OTHER_SCHEDULER,
+    PARTLY_PLACED,
     PLACED,
     SHORT,
     Explanation,
@@ -39,6 +41,8 @@ _HEADLINES: dict[str, tuple[str, str]] = {
     Prediction.EVICTS: ("would start after evictions", "yellow"),
     PLACED: ("is not waiting", "green"),
     SHORT: ("is short of members", "yellow"),
+    PARTLY_PLACED: ("is running in part", "yellow"),
+    HELD: ("is held", "cyan"),
     FINISHED: ("has ended", "green"),
     NO_PODS: ("is waiting for its controller", "yellow"),
     OTHER_SCHEDULER: ("belongs to another scheduler", "cyan"),
@@ -59,7 +63,7 @@ def render(explanation: Explanation) -> list[RenderableType]:
 
 
 def _rows(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
-    waits = explanation.state not in (PLACED, FINISHED, SHORT)
+    waits = explanation.state not in (PLACED, FINISHED, SHORT, PARTLY_PLACED)
     if explanation.gang:
         yield from ((label, plain(text)) for label, text in _gang_rows(explanation.gang, explanation, waits))
     if explanation.reserved_nodes:
@@ -84,10 +88,18 @@ def _rows(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
         yield "", Text()
     for index, remedy in enumerate(explanation.suggestions):
         yield "Or" if index else _goal(explanation), plain(remedy.text, "green")
+    yield from _history_rows(explanation)
     # The recorded message may say what the engine cannot know, such as that a bind was refused.
     if waits and explanation.recorded and explanation.recorded[:60] not in explanation.message:
         yield "", Text()
         yield "Recorded", plain(explanation.recorded, "dim")
+
+
+def _history_rows(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
+    if explanation.history:
+        yield "", Text()
+    for index, each in enumerate(explanation.history):
+        yield "" if index else "History", plain(f"{each.time}  {each.what} {each.message}".rstrip())
 
 
 def _gang_rows(gang: GangSummary, explanation: Explanation, waits: bool) -> Iterator[tuple[str, str]]:

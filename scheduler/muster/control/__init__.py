@@ -1,0 +1,1 @@
+"""Holds, releases, cancels and requeues work, with the rights of whoever asks."""
