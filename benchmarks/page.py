@@ -50,7 +50,7 @@ async def drawing(message: bytes) -> float:
         yield message
         await asyncio.Event().wait()
 
-    async with listening(application(updates), 0) as url, async_playwright() as playwright:
+    async with listening(application(updates, lambda _: asyncio.sleep(0)), 0) as url, async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = await browser.new_page()
         await page.goto(url)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from muster.sandbox.devices import claim, device_class, request, resource_slice
 from muster.sandbox.objects import gang, manifest, nodes, pod, pod_group, priority_class, queue
 from tests.explain.builders import job, on_nodes, snapshot
 from tests.world import configuration
@@ -70,7 +71,16 @@ def check(muster, tmp_path):
             job("j", tasks=[{"template": {"spec": pod("p", spec={"nodeSelecter": {}})["spec"]}}]),
             "nodeSelector?",
         ),
-        (manifest("flow.volcano.sh/v1alpha1", "JobFlow", "f"), "does not implement"),
+        (manifest("shard.volcano.sh/v1alpha1", "NodeShard", "f"), "does not implement"),
+        (
+            manifest(
+                "batch.volcano.sh/v1alpha1",
+                "CronJob",
+                "c",
+                spec={"schedule": "61 * * * *", "jobTemplate": {"spec": job("j")["spec"]}},
+            ),
+            "spec.schedule",
+        ),
         ({"actions": "enqueue, alocate"}, "Did you mean allocate?"),
         (configmap(**{"volcano-scheduler.conf": TREE.replace("gang", "gnag")}), "Did you mean gang?"),
         (configmap(**{"custom.conf": TREE.replace("gang", "gnag")}), "Did you mean gang?"),
@@ -263,3 +273,12 @@ def test_a_gang_that_no_mix_of_capped_models_could_hold_is_a_fault(check, size, 
 def test_running_work_whose_queue_is_gone_is_found(check):
     [found] = check(cluster=[*CLUSTER, on_nodes(gang("g", 1, queue="gone", cpu=1), "node-0")])
     assert found.startswith("warning: It runs in queue gone, which does not exist.")
+
+
+@pytest.mark.parametrize(("count", "faults"), [(2, 0), (3, 1)])
+def test_claims_are_made_from_the_templates_in_the_files(check, count, faults):
+    template = manifest("resource.k8s.io/v1", "ResourceClaimTemplate", "gpus")
+    template["spec"] = {"spec": claim("c", request(count=count))["spec"]}
+    user = pod("p", spec={"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "gpus"}]})
+    found = check(template, user, cluster=(*CLUSTER, device_class(), resource_slice("node-0", 2)))
+    assert [each.startswith("fault") for each in found] == [True] * faults, found

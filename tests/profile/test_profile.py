@@ -75,7 +75,7 @@ def test_a_mistake_is_named(text, said):
         (with_plugins(actions="allocate, shuffle"), "the action shuffle is not implemented"),
         (with_plugins("{name: drf, enabledOverused: false}"), "enabledOverused is not implemented"),
         (
-            with_plugins("{name: drf, enableHierarchy: true}"),
+            with_plugins("{name: proportion, enableHierarchy: true}"),
             "enableHierarchy is implemented only for capacity",
         ),
         (

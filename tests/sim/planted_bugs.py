@@ -19,7 +19,7 @@ from muster.eviction.victim_gang import VictimGang
 from muster.eviction.victim_search import VictimSearch
 from muster.eviction.victims import Victims
 from muster.framework.equivalence import gang_likeness
-from muster.reservation import rank
+from muster.reservation import lending
 from muster.sim.faults import Size
 from muster.sim.faults.configuration import Configuration
 from muster.state.entries import Entry, State
@@ -105,7 +105,7 @@ def no_room_is_reserved(patch):
 @caught_by("backfill delays no reservation", Size.MEDIUM)
 def backfill_ignores_the_start(patch):
     def lends(gang, members, _holder, view):
-        return all(rank._can_be_evicted(pod, gang, view) for pod in members)
+        return all(lending._can_be_evicted(pod, gang, view) for pod in members)
 
     patch.setattr(Wakeups, "_may_take", lambda _self, rows, holders, _: np.ones((len(holders), len(rows)), np.bool_))
     patch.setattr(backfill, "may_borrow", lends)

@@ -39,7 +39,7 @@ class _Order:
     pods: set[str] = field(default_factory=set)
     unprotected: Collection[str] = ()
     """The pods that are deleted if a disruption budget refuses their eviction."""
-    started: Time = 0.0
+    run_start: Time = 0.0
     """When the run that it cuts short began."""
     marks_pending: int = 0
     refused: set[str] = field(default_factory=set)
@@ -182,7 +182,7 @@ class Evictions:
             order.remembered, count = True, len(order.pods)
             message = f"{count} pod{'s' * (count != 1)}, because {order.why}"
             evicted = history.HistoryEntry(self._context.now, history.EVICTED, message)
-            started = [history.HistoryEntry(order.started, history.STARTED)] if order.started else []
+            started = [history.HistoryEntry(order.run_start, history.STARTED)] if order.run_start else []
             gang.history = history.merged(gang.history, started, [evicted])
             if group := gang.group:  # It is written at once, since the group may not outlive its pods for long.
                 written = {HISTORY: encode_history(history.merged(group.history, gang.history))}
@@ -206,7 +206,7 @@ class Evictions:
         order = _Order(
             gang, why, beneficiary, len(victims) > 1 and not gang.placed, deadline, {e.pod.uid for e in victims}
         )
-        order.begun, order.unprotected, order.started = beneficiary is None, unprotected, gang.run.last_start
+        order.begun, order.unprotected, order.run_start = beneficiary is None, unprotected, gang.run.last_start
         self._orders |= dict.fromkeys(order.pods, order)
         context.change(gang)
         fields = {"gang": str(gang.key), "queue": gang.queue, "pods": len(victims), "because": why}

@@ -43,6 +43,10 @@ class ControlPlane:
         self._key = workspace.write("server.key", key)
         self._tokens = workspace.write("tokens.csv", f"{self.access.token},admin,admin,system:masters\n")
 
+    @property
+    def api_server(self) -> Process:
+        return self._servers["kube-apiserver"]
+
     async def start(self) -> None:
         peer = f"http://127.0.0.1:{free_port()}"
         await self._serve(

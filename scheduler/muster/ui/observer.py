@@ -13,8 +13,12 @@ from muster.codec.kinds import KINDS
 from muster.engine.engine import Engine
 from muster.engine.events import Configured, Event, Gone, Seen, Synced, UsageRestored
 from muster.explain.configuration import runnable_profile
+from muster.explain.explanation import explain
 from muster.explain.loading import LoadedEngine
+from muster.explain.pruning import JOB, prune
+from muster.explain.snapshot import Snapshot
 from muster.explain.starts import Start, find_starts
+from muster.explain.subjects import GROUPS, Subject
 from muster.kube.client import ApiClient
 from muster.kube.configmaps import ConfigurationMaps
 from muster.kube.informers import SharedInformers, WatchSet
@@ -27,6 +31,7 @@ from muster.model.queues import Queue
 from muster.model.usage import UsageRecord
 from muster.state.entries import GangKey
 from muster.state.settings import Settings
+from muster.ui.liveness import Liveness
 from muster.ui.page_data import page_data
 from muster.ui.usage_chart import UsageChart
 
@@ -52,14 +57,35 @@ class Observer:
         self._notes: list[str] = []
         self._usage, self._starts, self._starts_due = usage, dict[GangKey, Start](), 0.0
         self._message, self._sent, self._viewers = b"", ChangeNotifier(), 0
+        self._liveness, self._engine_lock = Liveness(api), asyncio.Lock()
+        self._subjects: dict[str, Json] = {}
+        """The PodGroups and Jobs, by uid. An explanation reads more of them than the engine keeps."""
 
     def observe(self, kind: Kind, body: Json) -> None:
         seen = kind.decode(body)
         self._pending_events[seen.uid] = Seen(seen)
+        if kind.key == JOB or kind.key in GROUPS:
+            self._subjects[seen.uid] = prune(kind.key, body) | {"apiVersion": kind.api_version, "kind": kind.name}
 
     def forget(self, kind: Kind, identity: Identity) -> None:
         ref = Ref(kind.api_version, kind.name, identity.namespace, identity.name, identity.uid)
         self._pending_events[ref.uid] = Gone(ref)
+        self._subjects.pop(ref.uid, None)
+
+    async def explain(self, name: str) -> bytes | None:
+        """Returns what `muster why` would say of the gang with that `namespace/name`, or None if there is none."""
+        # The engine stays locked until its thread has ended, even if the page has gone away.
+        return await asyncio.shield(self._explain(name))
+
+    async def _explain(self, name: str) -> bytes | None:
+        async with self._engine_lock:
+            gang = next((each for key, each in self._engine.ledger.gangs.items() if str(key) == name), None)
+            if gang is None or (ref := gang.ref or next((each.pod.ref for each in gang.members()), None)) is None:
+                return None
+            uids = (gang.group.uid, gang.group.job) if gang.group else ()
+            snapshot = Snapshot.of(filter(None, map(self._subjects.get, uids)), time.time())
+            loaded = LoadedEngine(self._engine, [], [])
+            return msgspec.json.encode(await asyncio.to_thread(explain, Subject(ref, {}), snapshot, loaded))
 
     async def messages(self) -> AsyncGenerator[bytes, None]:
         """Yields the latest data or error, and then each later one. A slow reader skips some."""
@@ -76,18 +102,20 @@ class Observer:
         return await self._sent.wait_for(lambda: self._message if self._message != last else None)
 
     async def run(self) -> None:
-        await asyncio.gather(self._informers.run(), *(each.run() for each in self._map_watches), self._refresh_loop())
+        watches = (each.run() for each in self._map_watches)
+        await asyncio.gather(self._informers.run(), *watches, self._liveness.run(), self._refresh_loop())
 
     async def _refresh_loop(self) -> NoReturn:
         due = 0.0
         while True:
             began = time.monotonic()
-            error = self._watch_set.sync_error()
+            error = self._liveness.error or self._watch_set.sync_error()
             if not error:
                 self._reconfigure()
             events, self._pending_events = self._pending_events, {}
             if events:
-                await asyncio.to_thread(self._apply, events.values())
+                async with self._engine_lock:
+                    await asyncio.to_thread(self._apply, events.values())
             if not self._viewers:
                 self._message, due = b"", 0.0
             elif error:
@@ -95,7 +123,8 @@ class Observer:
                 due = 0.0
             elif events or began >= due:
                 await self._usage.refresh()
-                self._send(await asyncio.to_thread(self._page_data))
+                async with self._engine_lock:
+                    self._send(await asyncio.to_thread(self._page_data))
                 due = began + _REFRESH_S
             # However large the cluster, this takes at most half of a core.
             await asyncio.sleep(max(_PAUSE_S, time.monotonic() - began))

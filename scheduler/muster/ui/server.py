@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from importlib.resources import files
 from pathlib import PurePath
 
@@ -47,7 +47,7 @@ async def serve(
     await gather_in_order(api.call("GET", f"{path}?limit=1") for path in needed)
     usage = UsageChart(UsageStore(api, namespace, usage_configmap))
     stop, observer = signals.termination(), Observer(api, settings, namespace, configmap, usage)
-    async with listening(application(observer.messages), port) as url, asyncio.TaskGroup() as group:
+    async with listening(application(observer.messages, observer.explain), port) as url, asyncio.TaskGroup() as group:
         print(f"Showing {api.server} at {url}", flush=True)
         observing = group.create_task(observer.run())
         await stop.wait()
@@ -69,7 +69,9 @@ async def listening(app: web.Application, port: int) -> AsyncIterator[str]:
         await runner.cleanup()
 
 
-def application(updates: Callable[[], AsyncGenerator[bytes, None]]) -> web.Application:
+def application(
+    updates: Callable[[], AsyncGenerator[bytes, None]], explain: Callable[[str], Awaitable[bytes | None]]
+) -> web.Application:
     assets = {each.name: each.read_bytes() for each in (files(__package__) / "static").iterdir()}
 
     async def asset(request: web.Request) -> web.Response:
@@ -86,9 +88,16 @@ def application(updates: Callable[[], AsyncGenerator[bytes, None]]) -> web.Appli
                     await response.write(b"data: %b\n\n" % message)
         return response
 
+    async def why(request: web.Request) -> web.Response:
+        if request.headers.get("Sec-Fetch-Site", "same-origin") not in ("same-origin", "none"):
+            raise web.HTTPForbidden(text="Other sites may not ask.\n")
+        if (answer := await explain(request.query.get("gang", ""))) is None:
+            raise web.HTTPNotFound
+        return web.Response(body=answer, content_type="application/json")
+
     app = web.Application(middlewares=[_own_host_only])
     app.on_response_prepare.append(_harden)
-    app.add_routes([web.get("/events", events, allow_head=False), web.get("/{name:.*}", asset)])
+    app.add_routes([web.get("/events", events, allow_head=False), web.get("/why", why), web.get("/{name:.*}", asset)])
     return app
 
 

@@ -1,20 +1,23 @@
 """Collects the objects of some files, checks each by itself, and applies them to a copy of a snapshot."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
 import yaml
 
+from muster.codec.claims import RESOURCE_CLAIM
 from muster.codec.fields import Json, format_time
 from muster.codec.kind import KindName
 from muster.codec.kinds import BY_NAME, SNAPSHOT_KINDS
 from muster.codec.snapshot_fields import ANNOTATIONS
 from muster.codec.volcano import CONFIGURATION_KEYS, configuration_in
 from muster.controllers import Job, read_job
-from muster.controllers.api import POD, POD_GROUP
+from muster.controllers.api import CRON_JOB, JOB_FLOW, JOB_TEMPLATE, POD, POD_GROUP
+from muster.controllers.cron.spec import read_cron_job
+from muster.controllers.flow.spec import read_job_flow, read_job_template
 from muster.controllers.gang import independent_pods
 from muster.controllers.names import require_subdomain
 from muster.controllers.owners import read_owner
@@ -32,6 +35,12 @@ from muster.profile import parse
 CONFIGURATION = Target("Configuration", "", "")
 _DOCUMENT = Target("Document", "", "")
 _NOT_MEMBERSHIP = "scheduling.volcano.sh/group-name"
+_CLAIM_TEMPLATE = RESOURCE_CLAIM.api_version, "ResourceClaimTemplate"
+_WORKFLOW_READERS: dict[KindName, Callable[[Json], object]] = {
+    CRON_JOB: read_cron_job,
+    JOB_FLOW: read_job_flow,
+    JOB_TEMPLATE: read_job_template,
+}
 MAX_POD_BYTES = 2**25
 """This limits the scheduling fields of all the pods that the Jobs in the files stand for, as JSON."""
 
@@ -57,6 +66,8 @@ class Proposal:
     """This maps each of those objects to the object that the user wrote, and to its file."""
     _seen: set[tuple[KindName, Target]] = field(default_factory=set)
     _pod_bytes: int = 0
+    _claim_specs: dict[tuple[str, str], Json] = field(default_factory=dict)
+    """Those of the ResourceClaimTemplates, by namespace and name."""
 
     def add(self, document: Document) -> None:
         found = self._check(document.body, document.file)
@@ -75,6 +86,9 @@ class Proposal:
             kept = {key: before.get("metadata", {}).get(key) or value for key, value in made.items()}
             status = before.get("status") or body.get("status")
             bodies[kind][namespace, name] = body | {"metadata": body["metadata"] | kept, "status": status}
+            if kind == POD and not before:
+                for claim in _make_claims(bodies[kind][namespace, name], self._claim_specs):
+                    bodies.setdefault(RESOURCE_CLAIM.key, {})[namespace, claim["metadata"]["name"]] = claim
         text = snapshot.configuration if self.configuration is None else self.configuration
         return replace(snapshot, bodies={kind: list(of.values()) for kind, of in bodies.items()}, configuration=text)
 
@@ -127,6 +141,9 @@ class Proposal:
         is_namespaced = BY_NAME[kind].namespaced if kind in BY_NAME else kind[1] not in ("Queue", "HyperNode")
         name = str(meta.get("name") or f"{meta.get('generateName')}{self.checked:05}")
         target = Target(kind[1], self._namespace_of(body) if is_namespaced else "", name)
+        if kind == _CLAIM_TEMPLATE and isinstance(spec := body.get("spec"), dict):
+            yield from self._claim_template(target._replace(namespace=self._namespace_of(body)), spec.get("spec"))
+            return
         if kind not in SNAPSHOT_KINDS and kind not in self.schemas.by_kind:
             yield from self._unknown(target, kind)
             return
@@ -144,6 +161,13 @@ class Proposal:
             if not errors or not any(str(error).startswith((text.partition(":")[0], "Expected")) for text in errors):
                 yield error_on(target, str(error))
 
+    def _claim_template(self, target: Target, spec: object) -> Iterator[Diagnostic]:
+        try:
+            claim = _validated(RESOURCE_CLAIM.key, {"metadata": {"name": target.name, "uid": ""}, "spec": spec})
+            self._claim_specs[target.namespace, target.name] = claim.get("spec") or {}
+        except (InputError, msgspec.ValidationError) as error:
+            yield error_on(target, str(error))
+
     def _accept(self, target: Target, body: Json, file: str) -> Iterator[Diagnostic]:
         if (body["apiVersion"], body["kind"]) == JOB:
             job = read_job(body)
@@ -153,6 +177,8 @@ class Proposal:
             self._add_job(job, target, file)
         elif (kind := (body["apiVersion"], body["kind"])) in BY_NAME:
             self._add_body(kind, _validated(kind, body), target, file)
+        elif (read := _WORKFLOW_READERS.get(kind)) and not self.schemas.errors(body):
+            read(body)
         if (body["apiVersion"], body["kind"]) in Owner.KINDS and (warning := read_owner(body).warning()):
             yield warning_on(target, warning)
 
@@ -183,7 +209,7 @@ class Proposal:
         group = kind[0].partition("/")[0]
         known = [f"{api_version} {name}" for api_version, name in self.schemas.by_kind if "volcano" in api_version]
         near = difflib.get_close_matches(" ".join(kind)[:200], known, n=1, cutoff=0.85)
-        if near and kind[1] != "CronJob":
+        if near:
             yield error_on(target, f"There is no kind {kind[1]} in {kind[0]}. Did you mean {near[0]}?")
         elif group.endswith("volcano.sh"):
             yield error_on(target, f"muster does not implement the kind {kind[1]} of {kind[0]}")
@@ -197,6 +223,20 @@ def _validated(kind: KindName, body: Json) -> Json:
     if error := BY_NAME[kind].decode(dict(pruned)).validation_error:
         raise InputError(error)
     return pruned
+
+
+def _make_claims(pod: Json, specs: dict[tuple[str, str], Json]) -> Iterator[Json]:
+    """Does as the controller manager would: makes the pod's claims from their templates, and names them on the pod."""
+    meta, made = pod["metadata"], []
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": meta["name"], "uid": meta["uid"], "controller": True}
+    for entry in (pod.get("spec") or {}).get("resourceClaims") or ():
+        if (spec := specs.get((meta["namespace"], entry.get("resourceClaimTemplateName")))) is not None:
+            name = f"{meta['name']}-{entry['name']}"
+            made.append({"name": entry["name"], "resourceClaimName": name})
+            own = {"name": name, "namespace": meta["namespace"], "uid": f"{meta['uid']}/{name}"}
+            yield {"metadata": own | {"ownerReferences": [owner]}, "spec": spec}
+    if made:
+        pod["status"] = {"resourceClaimStatuses": made}
 
 
 def check_configuration(target: Target, text: str) -> list[Diagnostic]:

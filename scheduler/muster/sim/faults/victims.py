@@ -35,7 +35,10 @@ def check_cheapest(view: ReplicaView, history: History, job: Job, victims: Victi
         return fits(store, members, room)
 
     history.counts["choices of victims checked"] += 1
+    reclaims = any(victim.queue != job.queue for victim in victims)
     for victim, pods in victims.items():
+        if reclaims and victim.queue == job.queue:
+            continue  # It may have to go so that the queue stays within its share, whatever room it frees.
         if would_serve([pod for other, theirs in victims.items() if other is not victim for pod in theirs]):
             raise InvariantError("no needless victim", f"{job.name} fits without the eviction of {victim.name}")
         for other in _cheaper(view, history, job, victim, pods, by_work=len(victims) == 1 == job.minimum):

@@ -22,6 +22,7 @@ _Axis = list[tuple[float, str]]
 
 class _Lines(NamedTuple):
     title: str
+    unit: str
     x_axis: _Axis
     y_axis: _Axis
     lines: list[list[tuple[float, float]]]
@@ -37,16 +38,17 @@ def page(source: str, runs: Sequence[tuple[Results, Meter]]) -> str:
     results, meters = [each for each, _ in runs], [each for _, each in runs]
     total = meters[0].total
     lines = [
-        _lines(title, meters, field, total[resource])
+        _lines(title, "Part of the cluster", meters, field, total[resource])
         for title, field, resource in (("GPUs in use", "gpus", GPU), ("cpu in use", "cpu", CPU))
         if total[resource]
     ]
-    lines.append(_lines("Jobs waiting", meters, "waiting"))
+    lines.append(_lines("Jobs waiting", "Jobs", meters, "waiting"))
     if total[GPU]:
-        lines.append(_lines("Stranded GPUs", meters, "stranded"))
+        lines.append(_lines("Stranded GPUs", "GPUs", meters, "stranded"))
     bars = {
         "Waits by queue": _bars(results, lambda run: run.waits_by_queue),
         "Waits by pods in the gang": _bars(results, lambda run: run.waits_by_gang_size),
+        "Waits by GPUs in the gang": _bars(results, lambda run: run.waits_by_gpus),
     }
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -56,7 +58,7 @@ def page(source: str, runs: Sequence[tuple[Results, Meter]]) -> str:
     )
 
 
-def _lines(title: str, meters: Sequence[Meter], field: str, whole: int = 0) -> _Lines:
+def _lines(title: str, unit: str, meters: Sequence[Meter], field: str, whole: int = 0) -> _Lines:
     """Shares of `whole` if there is one, and counts otherwise."""
     end = max(meter.samples[-1].at for meter in meters) or 1.0
     edges = np.linspace(0, end, _POINTS + 1)
@@ -67,7 +69,7 @@ def _lines(title: str, meters: Sequence[Meter], field: str, whole: int = 0) -> _
     x_axis = [(at / end, format_duration(at)) for at in range(0, int(end) + 1, pace)]
     places = np.linspace(0, 1, _POINTS).tolist()
     lines = [list(zip(places, (each / step / _TICKS).tolist(), strict=True)) for each in means]
-    return _Lines(title, x_axis, y_axis, lines)
+    return _Lines(title, unit, x_axis, y_axis, lines)
 
 
 def _means(samples: Sequence[Sample], column: int, edges: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from muster.sim.replay.simulated_cluster import JobRun, SimulatedCluster
 _Key = TypeVar("_Key", str, int)
 _SHORTEST_RUN = 10.0
 _SIZES = ((1, "1"), (2, "2-7"), (8, "8-31"), (32, "32-127"), (128, "128+"))
+_GPUS = ((0, "0"), (1, "1"), (2, "2-7"), (8, "8-15"), (16, "16-31"), (32, "32-63"), (64, "64-127"), (128, "128+"))
 
 
 class Waits(Struct, frozen=True, rename="camel"):
@@ -74,6 +75,8 @@ class Results(Struct, frozen=True, rename="camel"):
     waits: Waits
     waits_by_queue: dict[str, Waits]
     waits_by_gang_size: dict[str, Waits]
+    waits_by_gpus: dict[str, Waits]
+    """By the GPUs that a gang asks for in all. It is empty for a cluster that has none."""
 
 
 def measure(configuration: str, cluster: SimulatedCluster) -> Results:
@@ -89,6 +92,7 @@ def measure(configuration: str, cluster: SimulatedCluster) -> Results:
     end = cluster.start + float(at[-1])
     queued = {each: each.waited(end) for each in job_runs if each.first_wait is not None or not each.started}
     by_size = _waits_by(queued, lambda job_run: sum(job_run.job.minimum >= least for least, _ in _SIZES[1:]))
+    by_gpus = _waits_by(queued, _gpu_class) if total[GPU] else {}
     return Results(
         configuration=configuration,
         seconds=float(at[-1]),
@@ -106,7 +110,13 @@ def measure(configuration: str, cluster: SimulatedCluster) -> Results:
         waits=_waits(queued),
         waits_by_queue=_waits_by(queued, lambda job_run: job_run.job.queue),
         waits_by_gang_size={_SIZES[index][1]: each for index, each in by_size.items()},
+        waits_by_gpus={_GPUS[index][1]: each for index, each in by_gpus.items()},
     )
+
+
+def _gpu_class(job_run: JobRun) -> int:
+    gpus = sum(pod.shape.requests[GPU] for pod in job_run.job.pods)
+    return sum(gpus >= least for least, _ in _GPUS[1:])
 
 
 def _evictions(victims: Sequence[JobRun], end: Time) -> Evictions:

@@ -20,22 +20,14 @@ export function piece(className, from, to = from) {
   return styled(make("i", className), { left: `${left}%`, width: `${right - left}%` });
 }
 
-/** Leaves equal children alone, so that an update does not take away the reader's selection. */
+/** Changes only what differs, so that an update takes away neither the reader's selection nor the focus. */
 export function fill(parent, children) {
   children.forEach((child, index) => {
-    const old = parent.children[index];
+    const old = parent.childNodes[index];
     if (!old) parent.append(child);
-    else if (!old.isEqualNode(child)) old.replaceWith(child);
+    else if (old.isEqualNode(child)) return;
+    else if (child.hasChildNodes() && old.cloneNode().isEqualNode(child.cloneNode())) fill(old, [...child.childNodes]);
+    else old.replaceWith(child);
   });
-  while (parent.children.length > children.length) parent.lastElementChild.remove();
-}
-
-export const count = (number) => number.toLocaleString("en");
-
-export function span(seconds) {
-  const minutes = Math.max(Math.round(seconds / 60), 0);
-  const [days, hours] = [Math.floor(minutes / 1440), Math.floor(minutes / 60) % 24];
-  const part = (amount, unit) => (amount ? amount + unit : "");
-  const text = days ? `${days}d${part(hours, "h")}` : part(hours, "h") + part(minutes % 60, "m");
-  return text || "<1m";
+  while (parent.childNodes.length > children.length) parent.lastChild.remove();
 }

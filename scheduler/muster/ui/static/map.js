@@ -1,55 +1,70 @@
 // Every node as a block of cells, one for each GPU. It is a canvas, since 5,000 nodes are 40,000 cells.
+// The list of nodes has the same as text.
 
-import { byId, count, fill, make, styled } from "./dom.js";
+import { addressOf } from "./address.js";
+import { colourOf, queueLink, swatch } from "./colours.js";
+import { byId, fill, make, styled } from "./dom.js";
+import { amount, counted, unscoped } from "./format.js";
+import { inUse, stateOf } from "./lists.js";
 
 const ACROSS = 4;
 const MOST_CELLS = 16;
 const TALLEST = 380;
 const [canvas, tip] = [byId("map"), byId("tip")];
+let pointer;
 
-export function drawMap({ nodes, resource }, matches, colourOf) {
+/** Nodes that are not in the set `wanted` are drawn faintly. */
+export function drawMap(all, wanted, resource) {
+  const nodes = all.filter((node) => node.has[resource]);
   const look = getComputedStyle(canvas);
-  const [free, held, cordoned] = ["--free", "--held", "--cordoned"].map((name) => look.getPropertyValue(name));
-  const grid = layOut(nodes, canvas.clientWidth);
+  const [free, held, out] = ["--free", "--held", "--out"].map((name) => look.getPropertyValue(name));
+  const grid = layOut(nodes.map((node) => cellCount(node, resource)), canvas.clientWidth);
   const pen = prepare(grid.height);
   nodes.forEach((node, index) => {
     const [x, y] = [(index % grid.columns) * grid.across, Math.floor(index / grid.columns) * grid.down];
-    const rest = node.cordoned ? cordoned : node.heldFor ? held : free;
-    const wanted = matches(node.name, node.heldFor) || node.users.some(([queue, gang]) => matches(queue, gang));
-    pen.globalAlpha = wanted ? 1 : 0.15;
+    pen.globalAlpha = wanted.has(node) ? 1 : 0.15;
     if (node.heldFor) {
       pen.fillStyle = held;
       pen.fillRect(x, y + grid.down - grid.gap, grid.across - grid.gap - 1, Math.ceil(grid.gap / 3));
     }
-    cellsOf(node, colourOf, rest).forEach((colour, cell) => {
+    cellsOf(node, resource, node.outOfService ? out : node.heldFor ? held : free).forEach((colour, cell) => {
       pen.fillStyle = colour;
       pen.fillRect(x + (cell % ACROSS) * grid.pitch, y + Math.floor(cell / ACROSS) * grid.pitch, grid.side, grid.side);
     });
   });
-  canvas.onpointermove = (event) => {
-    const [column, row] = [Math.floor(event.offsetX / grid.across), Math.floor(event.offsetY / grid.down)];
-    describe(column < grid.columns && nodes[row * grid.columns + column], resource, event, colourOf);
-  };
-  canvas.onpointerleave = () => (tip.hidden = true);
-  const title = `${resource === "cpu" ? "Cores" : "GPUs"} on ${count(nodes.length)} ${nodes.length === 1 ? "node" : "nodes"}`;
-  byId("map-title").textContent = canvas.ariaLabel = title;
+  follow(({ offsetX, offsetY }) => {
+    const [column, row] = [Math.floor(offsetX / grid.across), Math.floor(offsetY / grid.down)];
+    return column < grid.columns && nodes[row * grid.columns + column];
+  }, resource);
+  byId("map-title").textContent = canvas.ariaLabel = `${resource} on ${counted(nodes.length, "node")}`;
   const queues = [...new Set(nodes.flatMap((node) => node.users.map(([queue]) => queue)))].sort();
-  const keys = [...queues.map((queue) => [queue || "other schedulers", colourOf(queue)]), ["free", free]];
-  keys.push(["held for a waiting gang", held], ["cordoned", cordoned]);
-  fill(byId("map-legend"), keys.map(([name, colour]) => key(name, colour)));
+  const states = [swatch("free", free), swatch("held for a waiting gang", held), swatch("out of service", out)];
+  fill(byId("map-legend"), [...queues.map(queueLink), ...states]);
 }
 
-const key = (text, colour) => styled(make("span", "queue", text), { "--colour": colour });
-const cellCount = (node) => (node.has <= MOST_CELLS ? node.has : 8);
+/** Describes the node under the pointer, also when it changes while the pointer rests. A click opens it. */
+function follow(nodeAt, resource) {
+  canvas.onpointermove = ({ offsetX, offsetY, clientX, clientY }) => {
+    pointer = { offsetX, offsetY, clientX, clientY };
+    describe(nodeAt(pointer), resource);
+  };
+  canvas.onpointerleave = () => ([pointer, tip.hidden] = [null, true]);
+  canvas.onclick = (event) => {
+    if (nodeAt(event)) [pointer, location.hash] = [null, addressOf(`/node/${nodeAt(event).name}`)];
+  };
+  if (pointer) describe(nodeAt(pointer), resource);
+}
+
+const cellCount = (node, resource) => (node.has[resource] <= MOST_CELLS ? node.has[resource] : 8);
 
 /** The largest cells at which every node fits. */
-function layOut(nodes, width) {
-  const rows = Math.ceil(nodes.reduce((most, node) => Math.max(most, cellCount(node)), 1) / ACROSS);
+function layOut(counts, width) {
+  const rows = Math.ceil(counts.reduce((most, each) => Math.max(most, each), 1) / ACROSS);
   for (let pitch = 12; ; pitch--) {
     const gap = Math.ceil(pitch / 2);
     const [across, down] = [ACROSS * pitch + gap, rows * pitch + gap];
     const columns = Math.max(Math.floor((width + gap) / across), 1);
-    const height = Math.ceil(nodes.length / columns) * down;
+    const height = Math.ceil(counts.length / columns) * down;
     if (height <= TALLEST || pitch === 2) return { pitch, side: pitch - (pitch > 3), gap, across, down, columns, height };
   }
 }
@@ -62,25 +77,24 @@ function prepare(height) {
   return pen;
 }
 
-function cellsOf(node, colourOf, rest) {
-  const cells = new Array(cellCount(node)).fill(rest);
+function cellsOf(node, resource, rest) {
+  const cells = new Array(cellCount(node, resource)).fill(rest);
   let taken = 0;
-  const edge = () => Math.ceil((taken * cells.length) / node.has);
-  for (const [queue, , amount] of node.users) {
+  const edge = () => Math.ceil((taken * cells.length) / node.has[resource]);
+  for (const [queue, , amounts] of node.users) {
     const from = edge();
-    taken += amount;
+    taken += amounts[unscoped(resource)] ?? 0;
     cells.fill(colourOf(queue), from, edge());
   }
   return cells;
 }
 
-function describe(node, resource, { clientX, clientY }, colourOf) {
+function describe(node, resource) {
   tip.hidden = !node;
   if (!node) return;
-  const scale = resource === "cpu" ? 1000 : 1;
-  const users = node.users.slice(0, MOST_CELLS).map(([queue, gang, amount]) => key(`${gang}: ${amount / scale}`, colourOf(queue)));
-  const state = [`${node.free} of ${node.has / scale} free`, node.cordoned && "cordoned", node.heldFor && `held for ${node.heldFor}`];
-  fill(tip, [make("b", "", node.name), make("span", "faint", state.filter(Boolean).join(", ")), ...users]);
+  const user = ([queue, gang, amounts]) => swatch(`${gang}: ${amount(resource, amounts[unscoped(resource)] ?? 0)}`, colourOf(queue));
+  const state = make("span", "faint", `${inUse(node, resource)}, ${stateOf(node)}`);
+  fill(tip, [make("b", "", node.name), state, ...node.users.slice(0, MOST_CELLS).map(user)]);
   const [left, top] = [innerWidth - tip.offsetWidth - 24, innerHeight - tip.offsetHeight - 8];
-  styled(tip, { left: `${Math.min(clientX + 14, left)}px`, top: `${Math.min(clientY + 14, top)}px` });
+  styled(tip, { left: `${Math.min(pointer.clientX + 14, left)}px`, top: `${Math.min(pointer.clientY + 14, top)}px` });
 }

@@ -1,39 +1,81 @@
-// Receives the cluster's state from the server, and draws the latest.
+// Receives the cluster's state from the server, and draws the view that the address names.
 
-import { byId, count, fill, make, span, styled } from "./dom.js";
+import { address, addressOf, changed } from "./address.js";
+import { giveColours } from "./colours.js";
+import { drawGang, drawNode, drawQueue } from "./details.js";
+import { byId, fill, make } from "./dom.js";
+import { matcher } from "./filter.js";
+import { amount, count, span } from "./format.js";
+import { drawNodes, drawRunning, drawWaiting, gangFields, nodeFields, usedOn } from "./lists.js";
 import { drawMap } from "./map.js";
-import { colours, drawQueues } from "./queues.js";
+import { drawQueues } from "./queues.js";
 import { drawReservations } from "./reservations.js";
 import { drawUsage } from "./usage.js";
 
-const ROWS = 100;
-let latest;
+const FIRST_PAGES = { gangs: "", running: "", nodes: "", queues: "" };
+let latest, problem, received;
+
+/** Each view draws the sections that name it in `data-views`. */
+const VIEWS = {
+  cluster(data, { resource, matches }) {
+    const nodes = data.nodes.filter((node) => matches(nodeFields(node)));
+    drawTotals(data, resource);
+    drawWork(data, () => true, resource, matches);
+    drawMap(data.nodes, new Set(nodes), resource);
+    drawNodes(nodes, resource);
+  },
+  queue(data, { name, resource, matches }) {
+    const below = new Set([name]);
+    for (const queue of data.queues) if (below.has(queue.parent)) below.add(queue.name);
+    drawQueue(name, data.queues.find((queue) => queue.name === name));
+    drawWork(data, (queue) => below.has(queue), resource, matches);
+  },
+  node(data, { name, resource, matches }) {
+    const isHere = (gang) => gang.nodes.some(([node]) => node.name === name);
+    drawNode(name, data.nodes.find((node) => node.name === name));
+    drawRunning(data.running.filter((gang) => isHere(gang) && matches(gangFields(gang))), resource);
+  },
+  gang(data, { name, resource, matches }) {
+    const isUsed = (node) => node.heldFor === name || node.users.some(([, gang]) => gang === name);
+    drawGang(name, data.time, draw);
+    drawNodes(data.nodes.filter((node) => isUsed(node) && matches(nodeFields(node))), resource);
+  },
+};
 
 function draw() {
   if (!latest) return;
-  const wanted = byId("filter").value.trim().toLowerCase();
-  const matches = (...texts) => !wanted || texts.some((text) => text?.toLowerCase().includes(wanted));
-  const colourOf = colours(latest.queues);
+  const { view, name, options } = address();
+  const resource = latest.resources.find((each) => each === options.get("resource")) ?? latest.resources[0];
+  document.title = name ? `${name} · muster` : "muster";
   document.body.classList.remove("blank");
+  for (const part of document.querySelectorAll("[data-views]")) part.hidden = !part.dataset.views.includes(view);
   fill(byId("notes"), latest.notes.map((note) => make("li", "", note)));
-  fill(byId("resource"), latest.resources.map((name) => make("option", "", name)));
-  drawTotals(latest);
-  drawQueues(latest.queues, byId("resource").value, colourOf);
-  drawReservations(latest, colourOf);
-  drawUsage(latest.usage, byId("resource").value, colourOf);
-  drawGangs(latest, matches, colourOf);
-  drawMap(latest, matches, colourOf);
+  fill(byId("resource"), latest.resources.map((each) => make("option", "", each)));
+  [byId("resource").value, byId("filter").value] = [resource, options.get("filter") ?? ""];
+  byId("home").href = addressOf("/");
+  byId("tip").hidden = true;
+  VIEWS[view](latest, { name, resource, matches: matcher(byId("filter").value) });
 }
 
-function drawTotals({ nodes, resource, waiting, reservations }) {
-  const sum = (amountOf) => nodes.reduce((total, node) => total + amountOf(node), 0);
-  const [has, used] = [sum((node) => node.has), sum((node) => node.users.reduce((all, user) => all + user[2], 0))];
-  const [unit, scale] = resource === "cpu" ? ["Cores", 1000] : ["GPUs", 1];
-  const idle = sum((node) => !node.users.length && !node.cordoned && !node.heldFor);
+function drawWork({ queues, reservations, gangs, running, usage, time }, includes, resource, matches) {
+  const wanted = (gang) => includes(gang.queue) && matches(gangFields(gang));
+  drawQueues(queues.filter((queue) => includes(queue.name)), queues, resource);
+  drawReservations(reservations.filter(wanted), time);
+  drawWaiting(gangs.filter(wanted), time);
+  drawRunning(running.filter(wanted), resource);
+  drawUsage(usage, resource, includes);
+}
+
+function drawTotals({ nodes, gangs, running, reservations }, resource) {
+  const having = nodes.filter((node) => node.has[resource]);
+  const sum = (amountOf) => having.reduce((total, node) => total + amountOf(node), 0);
+  const [has, used] = [sum((node) => node.has[resource]), sum((node) => usedOn(node, resource))];
+  const out = sum((node) => Boolean(node.outOfService));
   const totals = [
-    [`${unit} in use`, count(used / scale), `of ${count(has / scale)}, ${Math.round((100 * used) / (has || 1))}%`],
-    ["Whole nodes free", count(idle), `of ${count(nodes.length)}`],
-    ["Gangs waiting", count(waiting), ""],
+    [`${resource} in use`, amount(resource, used), `of ${amount(resource, has)}, ${Math.round((100 * used) / (has || 1))}%`],
+    ["Whole nodes free", count(sum((node) => node.isFree)), `of ${count(having.length)}${out ? `, ${count(out)} out of service` : ""}`],
+    ["Gangs running", count(running.length), ""],
+    ["Gangs waiting", count(gangs.length), ""],
     ["Reservations", count(reservations.length), ""],
   ];
   const tile = ([label, figure, rest]) =>
@@ -41,39 +83,45 @@ function drawTotals({ nodes, resource, waiting, reservations }) {
   fill(byId("totals"), totals.map(tile));
 }
 
-function expected(start, time) {
-  if (!start) return "";
-  return `in ${span(Date.parse(start.time) / 1000 - time)}${start.basis === "predicted" ? ", predicted" : ""}`;
+/** Gives each running gang its nodes, each with the gang's entry among that node's users. */
+function locate({ running, nodes }) {
+  const byName = new Map(running.map((gang) => [gang.name, Object.assign(gang, { nodes: [] })]));
+  for (const node of nodes) for (const user of node.users) if (user[0]) byName.get(user[1])?.nodes.push([node, user]);
 }
 
-function drawGangs({ gangs, waiting, time }, matches, colourOf) {
-  const shown = gangs.filter((gang) => matches(gang.name, gang.queue, gang.reason)).slice(0, ROWS);
-  const row = (gang) => {
-    const queue = styled(make("span", "queue", gang.queue), { "--colour": colourOf(gang.queue) });
-    const place = gang.ahead === null ? "" : `#${count(gang.ahead + 1)}`;
-    const reason = make("span", `reason ${gang.reason}`, gang.reason);
-    const cells = [make("b", "", gang.name), queue, place, `${gang.bound} of ${gang.minimum}`, span(time - gang.since)];
-    return make("tr", "", ...[...cells, expected(gang.expected, time), reason, gang.message].map((cell) => make("td", "", cell)));
-  };
-  fill(byId("gangs"), shown.map(row));
-  const searched = gangs.length < waiting ? `; the filter searches the first ${count(gangs.length)}` : "";
-  const part = shown.length < waiting ? `${shown.length} of ${count(waiting)} shown${searched}` : "";
-  byId("shown").textContent = waiting ? part : "none";
+function drawStatus() {
+  const seconds = Math.round((Date.now() - received) / 1000);
+  const age = latest ? `. The data is ${seconds < 120 ? `${seconds}s` : span(seconds)} old` : "";
+  if (problem || latest) byId("status").textContent = problem ? `Not up to date: ${problem}${age}` : "Live";
+  document.body.classList.toggle("stale", Boolean(problem));
 }
 
-function report(error) {
-  byId("status").textContent = error ? `Not up to date: ${error}` : "Live";
-  document.body.classList.toggle("stale", Boolean(error));
+function choose(changes) {
+  history.replaceState(null, "", changed(changes));
+  draw();
 }
 
 const stream = new EventSource("events");
-stream.onerror = () => report("muster ui cannot be reached");
+stream.onerror = () => (problem = "muster ui cannot be reached");
 stream.onmessage = (event) => {
   const message = JSON.parse(event.data);
   byId("server").textContent = message.server;
-  report(message.error);
-  if (!message.error) latest = message;
-  draw();
+  problem = message.error;
+  if (!problem) {
+    [latest, received] = [message, Date.now()];
+    locate(latest);
+    giveColours(latest.queues);
+    draw();
+  }
+  drawStatus();
 };
-byId("filter").oninput = byId("resource").onchange = window.onresize = draw;
-matchMedia("(prefers-color-scheme: dark)").onchange = draw;
+setInterval(drawStatus, 1000);
+byId("filter").oninput = ({ target }) => choose({ filter: target.value, ...FIRST_PAGES });
+byId("resource").onchange = ({ target }) => choose({ resource: target.value });
+window.onresize = matchMedia("(prefers-color-scheme: dark)").onchange = draw;
+window.onhashchange = ({ oldURL, newURL }) => {
+  draw();
+  if (oldURL.split("?")[0] === newURL.split("?")[0]) return;
+  byId("subject").focus({ preventScroll: true });
+  scrollTo(0, 0);
+};

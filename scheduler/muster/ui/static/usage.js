@@ -1,9 +1,11 @@
 // Recorded use: a column for each day, with a part for each queue.
 
-import { byId, count, fill, make, styled } from "./dom.js";
+import { colourOf } from "./colours.js";
+import { byId, fill, make, styled } from "./dom.js";
+import { count } from "./format.js";
 
-export function drawUsage({ days = [], series = {}, notes = [] } = {}, resource, colourOf) {
-  const queues = series[resource] ?? [];
+export function drawUsage({ days = [], series = {}, notes = [] } = {}, resource, includes) {
+  const queues = (series[resource] ?? []).filter(([queue]) => includes(queue));
   const unit = { cpu: "core-hours", memory: "GiB-hours" }[resource] ?? `hours of ${resource}`;
   const rounded = (hours) => count(Math.round(hours * 10) / 10);
   const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
