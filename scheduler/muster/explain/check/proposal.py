@@ -142,7 +142,7 @@ class Proposal:
         name = str(meta.get("name") or f"{meta.get('generateName')}{self.checked:05}")
         target = Target(kind[1], self._namespace_of(body) if is_namespaced else "", name)
         if kind == _CLAIM_TEMPLATE and isinstance(spec := body.get("spec"), dict):
-            yield from self._claim_template(target._replace(namespace=self._namespace_of(body)), spec.get("spec"))
+            yield from self._claim_template(target, spec.get("spec"))
             return
         if kind not in SNAPSHOT_KINDS and kind not in self.schemas.by_kind:
             yield from self._unknown(target, kind)
