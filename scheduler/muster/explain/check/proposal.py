@@ -177,7 +177,7 @@ class Proposal:
             self._add_job(job, target, file)
         elif (kind := (body["apiVersion"], body["kind"])) in BY_NAME:
             self._add_body(kind, _validated(kind, body), target, file)
-        elif (read := _WORKFLOW_READERS.get(kind)) and not self.schemas.errors(body):
+        elif read := _WORKFLOW_READERS.get(kind):
             read(body)
         if (body["apiVersion"], body["kind"]) in Owner.KINDS and (warning := read_owner(body).warning()):
             yield warning_on(target, warning)
