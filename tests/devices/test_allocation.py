@@ -181,3 +181,16 @@ def test_with_allocation_turned_off_a_pod_with_a_claim_says_so():
         "name: predicates", "name: predicates, arguments: {predicate.DynamicResourceAllocationEnable: false}"
     )
     assert cluster(1, config=config).add(with_claim("p")).reason("p") == "Unsupported"
+
+
+def test_a_request_never_gets_two_shares_of_one_device():
+    share = request(count=2, capacity={"requests": {"memory": "1Gi"}})
+    cards = [device(f"gpu-{index}", {}, {"memory": {"value": "8Gi"}}, allowMultipleAllocations=True) for index in "ab"]
+    assert cluster(cards[:1]).add(with_claim("p", share)).bound("p") == 0
+    assert cluster(cards).add(with_claim("p", share)).devices_of("p") == ["node-0/gpu-a", "node-0/gpu-b"]
+
+
+def test_no_other_option_is_tried_after_all_has_broken_a_constraint():
+    options = [request("all", allocationMode="All"), request("one")]
+    world = cluster([device(f"gpu-{root}", {ROOT: root}) for root in "ab"])
+    assert world.add(with_claim("p", options, constraints=[{"matchAttribute": ROOT}])).bound("p") == 0

@@ -100,7 +100,8 @@ class Requests:
         shares = np.where(self.inventory.is_shared, _MANY, 1)
         for name, amounts in option.candidates.consumes.items():
             shares = np.where(amounts > 0, np.minimum(shares, in_use.left(name) // np.maximum(amounts, 1)), shares)
-        return self._layout.per_node(shares * (allowed & ~in_use.whole)) // (option.stated.count or 1)
+        shares, count = shares * (allowed & ~in_use.whole), option.stated.count or 1
+        return self._layout.per_node(shares) // count * (self._layout.per_node(shares > 0) >= count)
 
     def _search(self, among: Mask, in_use: InUse) -> Amounts:
         """A node is searched again only when the use of one of its pools has changed."""

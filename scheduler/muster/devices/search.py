@@ -60,9 +60,23 @@ class _Search:
             if not 0 < count <= MOST_DEVICES - sum(pick.option.claim == option.claim for pick in self._picks):
                 continue
             usable = [each for each in matching if self._is_usable(option, each)]
+            if option.stated.count is None and self._breaks_a_constraint(option, matching):
+                self._steps = -1  # To Kubernetes this is an error, after which it tries no other option.
             if self._take(request, option, usable, count):
                 return True
         return False
+
+    def _breaks_a_constraint(self, option: Option, matching: list[int]) -> bool:
+        """Whether taking all these devices would, before one is reached that cannot be had."""
+        before, breaks = len(self._picks), False
+        for position in sorted(matching) if option.constraints else ():
+            if not self._is_usable(option, position) or any(each.device == position for each in self._picks):
+                break
+            if breaks := not all(self._meets(constraint, option, position) for constraint in option.constraints):
+                break
+            self._picks.append(Pick(option, position, None))
+        del self._picks[before:]
+        return breaks
 
     def _is_usable(self, option: Option, position: int) -> bool:
         return bool(

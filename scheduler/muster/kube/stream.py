@@ -35,8 +35,21 @@ _RECONNECT_GAP_S = 0.25
 """The least time between two streams, in case a server closes each one at once."""
 
 
+class _Spec(msgspec.Struct, rename="camel", gc=False):
+    node_name: Any = None
+
+
+class _Object(msgspec.Struct, gc=False):
+    spec: _Spec | None = None
+
+
 class _Line(msgspec.Struct, gc=False):
     type: str
+    object: _Object
+
+    @property
+    def updates_a_bound_pod(self) -> bool:
+        return self.type == "MODIFIED" and self.object.spec is not None and bool(self.object.spec.node_name)
 
 
 _read_line = msgspec.json.Decoder(_Line).decode
@@ -46,6 +59,7 @@ class WatchStream:
     """Passes a watch's events to a `ListDiffer`, in the server's order.
 
     kopf keeps order only within one object, so it is given one batch at a time, and the batch is sorted afterwards.
+    Updates of pods that have a node are most of all events, and bring no new work, so they join the batch directly.
     """
 
     def __init__(
@@ -119,9 +133,8 @@ class WatchStream:
                 opened, rest = time.monotonic(), b""
                 self._last_read = opened
                 while data := await _read_some(response, opened + seconds + 30 - time.monotonic()):
-                    lines, newline, rest = (rest + data).rpartition(b"\n")
-                    self._expect(lines)
-                    yield lines + newline
+                    lines, _, rest = (rest + data).rpartition(b"\n")
+                    yield self._begin_batch(lines)
                     await self._deliver()
                     await self._delay_during_burst()
         except ApiError as error:
@@ -149,7 +162,7 @@ class WatchStream:
             "watch": "true",
             "allowWatchBookmarks": "true",
             "timeoutSeconds": seconds,
-            "resourceVersion": version,
+            "resourceVersion": max(int(version), self._version),  # kopf has not seen every event.
         }
         path = f"{self._collection.path}?{urlencode(query | self._collection.selectors)}"
         slow = asyncio.get_running_loop().call_later(SLOW_S, self._mark_lagging)
@@ -190,14 +203,22 @@ class WatchStream:
             await asyncio.sleep(_BATCH_DELAY_S)
         self._last_read = time.monotonic()
 
-    def _expect(self, lines: bytes) -> None:
-        types = [_read_line(line).type for line in lines.split(b"\n") if line]
-        if "ERROR" in types:
+    def _begin_batch(self, data: bytes) -> bytes:
+        """Returns the lines that are left for kopf, or for the reader that stands in for it."""
+        lines = [(line, _read_line(line)) for line in data.split(b"\n") if line]
+        if any(read.type == "ERROR" for _, read in lines):
             raise _ExpiredError
-        self._expected = len(types) - types.count("BOOKMARK")
+        self._expected = sum(read.type != "BOOKMARK" for _, read in lines)
         if self._expected:
             self._handled.clear()
             self.busy_since = time.monotonic()
+        left = []
+        for line, read in lines:
+            if read.updates_a_bound_pod:
+                self._collect(msgspec.json.decode(line))
+            else:
+                left.append(line + b"\n")
+        return b"".join(left)
 
     async def _deliver(self) -> None:
         if not self._expected:
