@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from muster.sandbox.api import Json
 from muster.sandbox.cluster import Cluster
+from muster.sandbox.devices import claim, device_class, resource_slice, using
 from muster.sandbox.objects import gang, nodes, one_to_a_node, pod, queue
 
 
@@ -22,9 +23,15 @@ class Workload:
     in_turn: bool = False
     """Each gang is submitted once the last is bound, and latency is measured instead of throughput."""
 
+    backlog: int = 0
+    """Gangs of GPU pods that wait in 20 queues, while our own pods use every GPU and eviction is on."""
+    claims: bool = False
+    """Each pod has a ResourceClaim for one of its node's 8 devices."""
+
     def scaled(self, factor: float) -> "Workload":
         counts = {
-            name: math.ceil(getattr(self, name) * factor) for name in ("nodes", "gangs", "running", "unschedulable")
+            name: math.ceil(getattr(self, name) * factor)
+            for name in ("nodes", "gangs", "running", "unschedulable", "backlog")
         }
         if self.exclusive:
             counts["nodes"] = counts["gangs"] * self.size
@@ -33,7 +40,15 @@ class Workload:
         return replace(self, **counts)
 
     async def set_up(self, cluster: Cluster) -> None:
-        await cluster.create(queue("default"), nodes(self.nodes, cpu=64, memory="256Gi"))
+        gpus = {"gpu": 8} if self.backlog else {}
+        await cluster.create(queue("default"), nodes(self.nodes, cpu=64, memory="256Gi", **gpus))
+        if self.backlog:
+            await self._fill(cluster)
+        if self.claims:
+            await cluster.create(device_class(), (resource_slice(self.node(each), 8) for each in range(self.nodes)))
+            await cluster.create(
+                claim(f"gang-{index}-{member}") for index in range(self.gangs) for member in range(self.size)
+            )
         await cluster.create(
             pod(f"other-{index}", scheduler="other", node=self.node(index), cpu=1) for index in range(self.running)
         )
@@ -41,9 +56,27 @@ class Workload:
             cluster, [gang(f"unschedulable-{index}", 8, cpu=100 + index % 10) for index in range(self.unschedulable)]
         )
 
+    async def _fill(self, cluster: Cluster) -> None:
+        await cluster.configure(evicting_configuration())
+        await cluster.create(queue(f"team-{index}", weight=1 + index % 3) for index in range(20))
+        running = [
+            gang(f"runs-{index}", 2, queue=f"team-{index % 20}", scheduler="muster", node=self.node(index), gpu=4)
+            for index in range(self.nodes)
+        ]
+        waiting = [
+            gang(f"waits-{index}", 1 + index % 4, queue=f"team-{index % 20}", scheduler="muster", gpu=2 ** (index % 4))
+            for index in range(self.backlog)
+        ]
+        for group, *_ in waiting:
+            group["metadata"]["annotations"] = {"volcano.sh/sla-waiting-time": "1s"}
+        await submit(cluster, running + waiting)
+
     def gang(self, index: int) -> list[Json]:
         options = one_to_a_node() if self.exclusive else {}
-        return gang(f"gang-{index}", self.size, cpu=f"{250 * (2 + index % 8)}m", memory="1Gi", **options)
+        made = gang(f"gang-{index}", self.size, cpu=f"{250 * (2 + index % 8)}m", memory="1Gi", **options)
+        for member in made[1:] if self.claims else ():
+            member["spec"] |= using(member["metadata"]["name"])
+        return made
 
     def node(self, index: int) -> str:
         return f"node-{index % self.nodes}"
@@ -71,5 +104,7 @@ WORKLOADS = {
     "wide": Workload(5000, 100, 100, running=20_000),
     "latency": Workload(1000, 40, 8, running=5000, in_turn=True),
     "backlog": Workload(1000, 40, 8, running=5000, unschedulable=500, in_turn=True),
+    "full": Workload(500, 40, 8, backlog=750, in_turn=True),
+    "devices": Workload(250, 20, 100, claims=True),
 }
 AT_REST = Workload(5000, 0, 0, running=20_000, unschedulable=500)

@@ -91,7 +91,7 @@ class HoldRecord(Struct, frozen=True, omit_defaults=True, gc=False):
     kind: Literal["eviction", "reservation"]
     nodes: tuple[str, ...] = ()
     gained: Time = 0.0
-    """Earlier releases recorded when a reservation last came closer to its need. It is read, and has no effect."""
+    """Roughly when a reservation began. Only the first release acts on it, and loses a reservation that lacks it."""
 
 
 class Minimum(Struct, frozen=True, omit_defaults=True, gc=False, tag_field="version", tag=1):

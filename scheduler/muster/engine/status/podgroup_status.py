@@ -10,6 +10,7 @@ from muster.codec.native_groups import as_stored_natively
 from muster.engine.lifecycle import is_complete
 from muster.model.groups import GroupCondition, GroupPhase, GroupStatus, HoldRecord, PodGroup
 from muster.model.history import STARTED, History, HistoryEntry, merged
+from muster.model.objects import Time
 from muster.model.pods import PodPhase
 from muster.model.refusals import Reason, Refusal
 from muster.state.entries import State
@@ -18,6 +19,7 @@ from muster.state.gangs import Gang, Hold, HoldTerms
 RECORDED_NODES = 1000
 """Annotations are limited in size. A longer list is cut, and the next leader plans the rest anew."""
 
+_HALF_HOUR = 1800
 _LOSING, _LOST = "losing-members", "lost-members"
 _MEANWHILE = {
     HoldTerms.FIRM: "",
@@ -54,11 +56,13 @@ def lost_members(gang: Gang) -> Refusal | None:
     )
 
 
-def hold_record(gang: Gang) -> HoldRecord | None:
+def hold_record(gang: Gang, now: Time) -> HoldRecord | None:
     nodes = tuple(sorted({entry.node for entry in gang.held_entries()})) if gang.hold else ()
     if gang.hold and gang.hold.state is State.HELD:
         return HoldRecord("eviction", nodes if len(nodes) <= RECORDED_NODES else ())
-    return HoldRecord("reservation", nodes[:RECORDED_NODES]) if nodes else None
+    before = gang.group.hold if gang.group else gang.only_pod and gang.only_pod.hold
+    since = before.gained if before and before.gained else now // _HALF_HOUR * _HALF_HOUR
+    return HoldRecord("reservation", nodes[:RECORDED_NODES], since) if nodes else None
 
 
 def with_reservation(refusal: Refusal, hold: Hold | None) -> Refusal:
@@ -69,7 +73,7 @@ def with_reservation(refusal: Refusal, hold: Hold | None) -> Refusal:
     return replace(refusal, note=note.strip())
 
 
-def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message: str) -> PodGroup:
+def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message: str, now: Time) -> PodGroup:
     phase, phases = phase_of(gang), Counter(entry.pod.phase for entry in gang.members())
     if refusal and refusal.rule == _LOST:
         phase = GroupPhase.UNKNOWN
@@ -86,7 +90,7 @@ def desired_group(gang: Gang, group: PodGroup, refusal: Refusal | None, message:
         admitted=_whole_seconds(gang.run.admitted) if group.min_resources else None,
         started=gang.run.last_start if gang.run.started else None,
         scheduled_minimum=gang.run.scheduled_minimum,
-        hold=hold_record(gang),
+        hold=hold_record(gang, now),
         history=_history(gang, group),
         estimated_start=_whole_seconds(gang.hold.start if gang.hold else None),
     )

@@ -176,7 +176,7 @@ class StatusUpdater:
         context = self._context
         if group.is_native and not gang.size:
             return  # It names no scheduler, so it may be another's.
-        desired = desired_group(gang, group, written.refusal, written.message)
+        desired = desired_group(gang, group, written.refusal, written.message, context.now)
         self._queues.count(gang.key, gang.queue, desired.status.phase or phase_of(gang))
         self._warn(group.ref, ignored_on_group(gang, group, context), written)
         worded = written.waiting_since is None or written.refusal is not None
@@ -215,7 +215,7 @@ class StatusUpdater:
         written.warned = warning
 
     def _publish_hold(self, gang: Gang, pod: Pod, written: _LastWritten) -> None:
-        record = hold_record(gang)
+        record = hold_record(gang, self._context.now)
         if record != pod.hold and written.hold_record != (record, pod.version):
             written.hold_record = record, pod.version
             self._context.emit(
