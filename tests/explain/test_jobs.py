@@ -96,3 +96,9 @@ def test_watch_lists_again_only_after_a_change(monkeypatch):
     clusters = snapshot(*LINE[:3], age=0), snapshot(*LINE[:3], age=60), snapshot(*LINE)
     changes = _changes((job_list(each, load_engine(each), None, None) for each in clusters).__next__)
     assert [len(next(changes).jobs), len(next(changes).jobs)] == [2, 3]
+
+
+def test_one_run_of_other_work_does_not_overrule_a_stated_length():
+    world = World(nodes(1, gpu=8), pod("probe", cpu=1)).finish("probe").add(lasting("runs", 1), lasting("waits", 1))
+    start = find_starts(world.engine, world.now, budget=60)[0].popitem()[1]
+    assert (parse_time(start.time) - world.now, start.basis) == (pytest.approx(HOUR, abs=10), "stated")

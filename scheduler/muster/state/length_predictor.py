@@ -10,6 +10,8 @@ from muster.state.gangs import Gang
 
 _RUNS_KEPT = 5
 _KINDS_KEPT = 4096
+_RUNS_OF_OTHER_WORK = 3
+"""It takes this many runs of work that stated another length to overrule a stated one."""
 
 
 class LengthPredictor:
@@ -33,7 +35,9 @@ class LengthPredictor:
         age = max((now - pod.started for pod in examples if pod.started), default=0.0)
         stated = gang.run_length(examples)
         levels = zip(*(_kinds(gang, pod) for pod in examples), strict=True)
-        known = ([length for kind in kinds for length in self.runs.get(kind, ())] for kinds in levels)
+        known = [[length for kind in kinds for length in self.runs.get(kind, ())] for kinds in levels]
+        if stated < inf and known and len(known[-1]) < _RUNS_OF_OTHER_WORK:
+            known.pop()
         if not (runs := next(filter(None, known), None)):
             return stated if age < stated < inf else None
         predicted = median([length for length in runs if length > age] or [2 * age])
