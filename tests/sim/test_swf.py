@@ -49,7 +49,7 @@ def test_slowdown_counts_a_short_run_as_ten_seconds(read):
         (b"; only a comment\n", "it has no job"),
         (b"\n1 2 3\n", "line 2: a job has 18 fields"),
         (line(runs="nan").encode(), "line 1: field 4"),
-        (gzip.compress(line().encode())[:-9], "cannot be unpacked"),
+        (gzip.compress(line().encode(), mtime=0)[:-9], "cannot be unpacked"),
     ],
 )
 def test_a_bad_log_is_refused_with_its_line(read, data, error):
