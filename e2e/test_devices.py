@@ -56,6 +56,7 @@ async def test_a_waiting_gang_is_explained_from_a_snapshot_and_starts_when_devic
     await eventually(lambda: cluster.running("second") == 1)
 
 
+@pytest.mark.usefixtures("plane")  # The shared one is wiped in JSON, which cannot free this claim.
 async def test_an_allocation_carries_the_configuration_of_the_class_and_then_of_the_claim(cluster, muster):
     def config(source):
         return [{"opaque": {"driver": "gpu.example.com", "parameters": {"from": source}}}]

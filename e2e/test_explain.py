@@ -92,8 +92,8 @@ async def test_the_move_from_volcano_knows_the_traps_and_its_commands_run(cluste
     service = {"service": {"namespace": SYSTEM, "name": "volcano-admission-service"}}
     hook = {"name": "validatejob.volcano.sh", "clientConfig": service, "sideEffects": "None"}
     await cluster.create(
-        nodes(1, **{"volcano.sh/vgpu-number": 1}),
-        pod("shares", node="node-0", **{"volcano.sh/vgpu-number": 1}),
+        nodes(1, **{"volcano.sh/gpu-memory": 1}),
+        pod("shares", node="node-0", **{"volcano.sh/gpu-memory": 1}),
         job("bare", 2, plugins={"mpi": ["--master=worker", "--worker=worker"]}),
         scheduler,
         volcano("vc-admission", "volcano-admission"),
@@ -112,7 +112,7 @@ async def test_the_move_from_volcano_knows_the_traps_and_its_commands_run(cluste
     found = "\n".join(f"{each['level']} {each['object']['name']}: {each['message']}" for each in verdict["findings"])
     assert result.returncode == 1
     for words in (
-        "fault shares: It asks for volcano.sh/vgpu-number",
+        "fault shares: It asks for volcano.sh/gpu-memory",
         "the action shuffle is not implemented",
         "It takes no Lease",
         "warning volcano-jobs: It fails closed",
