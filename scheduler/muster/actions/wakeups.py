@@ -165,7 +165,8 @@ class Wakeups:
         if holders:
             gains = np.stack([more[:, positions].sum(axis=1) for positions in holders.values()])
             allowed = self._may_take(rows[contested], list(holders), borrowing)
-            for position, (holder, positions) in enumerate(holders.items() if borrowing else ()):
+            lends_surplus = borrowing and not self._view.profile.tiers.precedence
+            for position, (holder, positions) in enumerate(holders.items() if lends_surplus else ()):
                 allowed[position] |= self._within_surplus(rows[contested], holder, slots[positions])
             fitting[contested] += (gains[:, sizes[contested]] * allowed).sum(axis=0)
         return fitting

@@ -48,8 +48,8 @@ class Surplus:
 def _leaves_enough(members: Sequence[Pod], holder: Gang, start: Time, view: SchedulerView) -> bool:
     """Whether the holder keeps enough on each of its nodes, even if all the members go there."""
     nodes = view.nodes
-    if view.profile.tiers.precedence and view.precedence(holder).value < 0:
-        return False  # It is served for its age, and so are those behind it, whom long work would delay.
+    if view.profile.tiers.precedence:
+        return False  # Small work passes the holder anyway then, and long work too would starve the large gangs.
     if holder.hold is None or holder.hold.by_rule or any(pod.shape.claims or pod.shape.vgpu for pod in members):
         return False
     if any(
