@@ -10,8 +10,6 @@ from muster.state.gangs import Gang
 
 _RUNS_KEPT = 5
 _KINDS_KEPT = 4096
-_RUNS_OF_OTHER_WORK = 3
-"""It takes this many runs of work that stated another length to overrule a stated one."""
 
 
 class LengthPredictor:
@@ -26,17 +24,18 @@ class LengthPredictor:
         while len(self.runs) > _KINDS_KEPT:
             del self.runs[next(iter(self.runs))]
 
-    def predict(self, gang: Gang, pods: Iterable[Pod], now: Time) -> float | None:
+    def predict(self, gang: Gang, pods: Iterable[Pod], now: Time, least_runs: int = 1) -> float | None:
         """Returns the whole length of the members' run, which is never more than a limit that they state.
 
         Runs that were shorter than this one is already say nothing of it. If all were, it is taken to be halfway.
+        It takes `least_runs` runs of work that stated another length to overrule a stated one.
         """
         examples = {(pod.shape, pod.run_limit): pod for pod in pods}.values()
         age = max((now - pod.started for pod in examples if pod.started), default=0.0)
         stated = gang.run_length(examples)
         levels = zip(*(_kinds(gang, pod) for pod in examples), strict=True)
         known = [[length for kind in kinds for length in self.runs.get(kind, ())] for kinds in levels]
-        if stated < inf and known and len(known[-1]) < _RUNS_OF_OTHER_WORK:
+        if stated < inf and known and len(known[-1]) < least_runs:
             known.pop()
         if not (runs := next(filter(None, known), None)):
             return stated if age < stated < inf else None

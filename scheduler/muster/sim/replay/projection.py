@@ -19,6 +19,9 @@ from muster.sim.replay.workload import Job
 from muster.state.entries import GangKey
 from muster.state.gangs import Gang
 
+_LEAST_RUNS = 3
+"""One run of other work is enough to order gangs by, but not to tell a user a time."""
+
 
 class Basis(StrEnum):
     STATED = "stated"
@@ -72,7 +75,7 @@ def _job(gang: Gang, engine: Engine, now: Time) -> Job | None:
     if not (pods := pods or list(_future_pods(gang, min(engine.settings.scheduler_names)))):
         return None
     is_endless = all(pod.restarts_always and pod.run_limit is None for pod in pods)
-    return job_of(gang, pods, None if is_endless else engine.usage.lengths.predict(gang, pods, now))
+    return job_of(gang, pods, None if is_endless else engine.usage.lengths.predict(gang, pods, now, _LEAST_RUNS))
 
 
 def _future_pods(gang: Gang, scheduler: str) -> Iterator[Pod]:
