@@ -100,7 +100,7 @@ async def sandbox():
         async with Cluster(Access.read(kubeconfig), workspace) as cluster:
             yield SimpleNamespace(process=process, kubeconfig=kubeconfig, cluster=cluster)
         if process.status is None:
-            process.send(signal.SIGINT)
+            process.send(signal.SIGTERM)  # SIGINT is ignored if the tests were started in the background.
             await eventually(lambda: process.status is not None)
 
 

@@ -3,6 +3,7 @@
 import json
 
 from e2e.test_workflows import HERE, job_spec
+from muster.codec.annotations import HISTORY
 from muster.sandbox.objects import gang, manifest, nodes, pod, priority_class
 from muster.sandbox.waiting import eventually
 from tests.world import configuration
@@ -67,6 +68,11 @@ async def test_an_eviction_is_remembered_after_the_job_has_ended(cluster):
     await eventually(lambda: cluster.running("train") == 1)
     await cluster.create(pod("urgent", cpu=1, spec={"priorityClassName": "high"}))
     await cluster.finish("urgent")
+
+    async def recorded():
+        return "evicted" in (await cluster.get("vcjob", "train"))["metadata"].get("annotations", {}).get(HISTORY, "")
+
+    await eventually(recorded)
     await cluster.finish("train")
 
     async def ended():
