@@ -8,6 +8,7 @@ from muster.codec.fields import EMPTY, Json
 from muster.codec.kind import KindName
 from muster.codec.kinds import BY_NAME
 from muster.codec.pods import decode_pod
+from muster.controllers.api import controller_of
 from muster.explain.pruning import JOB
 from muster.explain.subjects import GROUPS, POD, Query
 from muster.kube.client import ApiClient, ApiError
@@ -28,18 +29,12 @@ class Target(NamedTuple):
         return self.ref.api_version, self.ref.kind
 
     @property
-    def path(self) -> str:
-        return BY_NAME[self.kind].path(self.ref.namespace, self.ref.name)
-
-    @property
     def annotations(self) -> Json:
         return self.body["metadata"].get("annotations") or EMPTY
 
     @property
     def controller(self) -> Json | None:
-        return next(
-            (each for each in self.body["metadata"].get("ownerReferences") or () if each.get("controller")), None
-        )
+        return controller_of(self.body)
 
     def __str__(self) -> str:
         return f"{'vcjob' if self.kind == JOB else self.ref.kind.lower()}/{self.ref.name}"

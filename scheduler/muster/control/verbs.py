@@ -4,10 +4,11 @@ from muster.codec import annotations as keys
 from muster.codec.fields import EMPTY, Json, flag
 from muster.codec.jobs import COMMAND, REQUEUED
 from muster.control.targets import BATCH_JOB, Target, group_of, members
+from muster.controllers import api as requests
 from muster.explain.explanation import SUSPENDED_JOBS
 from muster.explain.pruning import JOB
 from muster.explain.subjects import POD
-from muster.kube.client import MERGE_PATCH, ApiClient
+from muster.kube.client import ApiClient
 from muster.model.errors import MusterError
 
 _GOING_ON = ("", "Pending", "Running", "Restarting", *SUSPENDED_JOBS)
@@ -95,14 +96,14 @@ def _on_nodes(pods: list[Target]) -> bool:
 
 
 async def _patch(api: ApiClient, target: Target, change: Json) -> None:
-    body = change | {"metadata": change.get("metadata", {}) | {"uid": target.ref.uid}}
-    await api.call("PATCH", target.path, body, MERGE_PATCH)
+    request = requests.patch(target.ref, change)
+    await api.call(request.method, request.path, request.body, request.content_type)
 
 
 async def _delete(api: ApiClient, target: Target) -> None:
-    options = {"preconditions": {"uid": target.ref.uid}, "propagationPolicy": "Background"}
-    if (reply := await api.send("DELETE", target.path, options)).status not in (404, 409):
-        api.checked(target.path, reply)
+    request = requests.delete(target.ref)
+    if (reply := await api.send(request.method, request.path, request.body)).status not in (404, 409):
+        api.checked(request.path, reply)
 
 
 async def _command(api: ApiClient, job: Target, action: str, reason: str = "") -> None:
