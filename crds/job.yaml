@@ -233,10 +233,34 @@ spec:
                         type: integer
                         format: int32
                         minimum: -1
+                      # Of a pod template only the amounts are checked here. The controller reports its other mistakes.
                       template:
                         description: A pod template. The API server judges it when the pods are created.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          spec:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              containers: &containers
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    resources:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        requests: &amounts
+                                          type: object
+                                          additionalProperties:
+                                            x-kubernetes-preserve-unknown-fields: true
+                                            minimum: 0
+                                            pattern: "^[^-]"
+                                        limits: *amounts
+                              initContainers: *containers
                       policies: *policies
                       dependsOn:
                         description: Holds the task's pods until other tasks have their minimum ready or succeeded.

@@ -47,3 +47,12 @@ async def test_the_daemon_exports_every_metric_and_label_that_they_name(cluster,
     grouped = " ".join(re.findall(r"\b(?:by|on) \((.*?)\)", queries)).replace(",", " ").split()
     assert named and named <= metrics
     assert {*grouped, *re.findall(r'(\w+)(?:=|!=|=~)"', queries)} <= labels
+
+
+async def test_shares_tries_and_the_time_of_plugins_have_volcanos_names(cluster, muster):
+    await cluster.create(nodes(1, cpu=64, gpu=4), gang("runs", 1, gpu=1), gang("waits", 5, gpu=1))
+    await cluster.until_said("waits", "nvidia.com/gpu")
+    assert await muster.metric("volcano_job_share", job_ns="default", job_id="runs") == 0.25
+    assert await muster.metric("volcano_job_retry_counts", job_id="waits") >= 1
+    assert await muster.metric("volcano_job_retry_counts", job_id="runs") == 0
+    assert await muster.metric("volcano_plugin_scheduling_latency_milliseconds_count", OnSession="OnSessionOpen") >= 1

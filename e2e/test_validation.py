@@ -16,6 +16,10 @@ def task(name="worker", **more):
     return {"name": name, "replicas": 1, "template": {"spec": pod("p")["spec"]}} | more
 
 
+def asking_for(cpu):
+    return task(template={"spec": {"containers": [{"name": "c", "image": "i", "resources": {"limits": {"cpu": cpu}}}]}})
+
+
 def job(name="j", **spec):
     return manifest("batch.volcano.sh/v1alpha1", "Job", name, {"namespace": "default"}, spec={"tasks": [task()]} | spec)
 
@@ -30,6 +34,7 @@ BAD_JOBS = {
     "more than its replicas": {"tasks": [task(minAvailable=2)]},
     "more than the replicas of all": {"minAvailable": 2},
     "totalPartitions times": {"tasks": [task(partitionPolicy={"totalPartitions": 2, "partitionSize": 2})]},
+    "resources": {"tasks": [asking_for("-1")]},
     "the job plugins are": {"plugins": {"big": []}},
     "either an event or an exitCode": {"tasks": [task(policies=[on("PodFailed", exitCode=1)])]},
     "0 is not a failure": {"policies": [on(exitCode=0)]},
@@ -62,7 +67,11 @@ async def until_refused(cluster, body, refused=True):
 async def set_rules(cluster, present):
     crd = yaml.safe_load((shipped.CRDS / "job.yaml").read_text())
     if not present:
-        del crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["x-kubernetes-validations"]
+        spec = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+        del (
+            spec["x-kubernetes-validations"],
+            spec["properties"]["tasks"]["items"]["properties"]["template"]["properties"],
+        )
     await cluster.patch("CustomResourceDefinition", CRD, {"spec": {"versions": crd["spec"]["versions"]}})
 
 
@@ -71,6 +80,8 @@ async def assert_rules_hold(cluster):
     said = {words: await refusal(cluster, job(**spec)) for words, spec in BAD_JOBS.items()}
     assert {words: text for words, text in said.items() if words not in text} == {}
     assert await refusal(cluster, job(policies=[on("*"), on(exitCode=3)], tasks=[task(""), task("")])) == ""
+    assert await refusal(cluster, job(tasks=[asking_for(0.5)])) == ""
+    assert await refusal(cluster, job(tasks=[asking_for(-0.5)]))
     await cluster.patch("vcjob", "stored", {"spec": {"minAvailable": 4}})
     with pytest.raises(ApiError, match="more than the replicas"):
         await cluster.patch("vcjob", "good", {"spec": {"minAvailable": 4}})
@@ -82,7 +93,7 @@ async def test_the_crd_and_the_policy_each_reject_bad_jobs_and_leave_stored_ones
     await cluster.delete(POLICY, "muster-jobs")
     await set_rules(cluster, present=False)
     await until_refused(cluster, job(minAvailable=2), refused=False)
-    await cluster.create(job("stored", minAvailable=3, tasks=[task(), task()]), job("good"))
+    await cluster.create(job("stored", minAvailable=3, tasks=[task(), asking_for(-1)]), job("good"))
 
     await set_rules(cluster, present=True)
     await assert_rules_hold(cluster)

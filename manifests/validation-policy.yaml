@@ -32,6 +32,11 @@ spec:
         >= size(object.spec.tasks) || !has(object.spec.tasks[i].partitionPolicy) ||
         object.spec.tasks[i].partitionPolicy.totalPartitions * object.spec.tasks[i].partitionPolicy.partitionSize ==
         object.spec.tasks[i].?replicas.orValue(0))
+    - message: "spec.tasks: a container's resources cannot be negative"
+      expression: >-
+        oldObject != null || object.spec.?tasks.orValue([]).all(t, (t.?template.?spec.?containers.orValue([]) +
+        t.?template.?spec.?initContainers.orValue([])).all(c, [c.?resources.?requests.orValue({}),
+        c.?resources.?limits.orValue({})].all(amounts, amounts.all(name, !string(amounts[name]).startsWith('-')))))
     - message: "spec.plugins: the job plugins are env, svc, ssh, mpi, pytorch, tensorflow, ray and hcclrank"
       expression: >-
         oldObject != null || !has(object.spec.plugins) || object.spec.plugins.all(name, name in ['env', 'svc', 'ssh',

@@ -220,3 +220,24 @@ def test_ray_workers_join_the_head():
     head, worker = (pod["spec"]["containers"][0] for pod in made.values())
     assert [port["name"] for port in head["ports"]] == ["gcs", "dashboard", "client-server"]
     assert worker["command"] == ["sh", "-c", "ray start --block --address=train-head-0.train:6379"]
+
+
+def test_hcclrank_numbers_masters_before_workers_unless_a_pod_states_its_rank():
+    stated = task("other", pod={"containers": [{"name": "c", "image": "i", "env": [{"name": "RANK", "value": "9"}]}]})
+    made = pods(job(task(replicas=2), task("master"), task("helper"), stated, plugins={"hcclrank": []}))
+    assert {name: pod["metadata"]["annotations"].get("hccl/rankIndex") for name, pod in made.items()} == {
+        "train-master-0": "0",
+        "train-worker-0": "1",
+        "train-worker-1": "2",
+        "train-helper-0": None,
+        "train-other-0": "9",
+    }
+
+
+def test_only_a_pod_that_opts_in_gets_the_queue_gate_and_it_keeps_its_own_gates():
+    gate = "scheduling.volcano.sh/queue-allocation-gate"
+    opting = task("in", pod={"schedulingGates": [{"name": "example.com/mine"}]})
+    opting["template"]["metadata"] = {"annotations": {gate: "true"}}
+    made = pods(job(opting, task("out")))
+    assert made["train-in-0"]["spec"]["schedulingGates"] == [{"name": "example.com/mine"}, {"name": gate}]
+    assert "schedulingGates" not in made["train-out-0"]["spec"]
