@@ -118,3 +118,21 @@ def test_a_group_that_has_lost_a_member_says_so_until_it_is_replaced():
     world.restart()
     assert world.phase("old") == "Unknown"
     assert (world.add(replacements(1)).phase("old"), world.reason("old")) == ("Running", "Scheduled")
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "kept"),
+    [
+        ("ray.io/v1", "RayCluster", True),
+        ("kubeflow.org/v1", "PyTorchJob", True),
+        ("apps/v1", "StatefulSet", True),
+        ("v1", "Pod", False),
+    ],
+)
+def test_an_operator_that_is_known_to_replace_pods_needs_no_annotation(api_version, kind, kept):
+    group, *members = gang("old", 2, cpu=4)
+    owner = {"apiVersion": api_version, "kind": kind, "name": "owner", "uid": "1", "controller": True}
+    group["metadata"]["ownerReferences"] = [owner]
+    world = World(nodes(2), queue("other"), group, members).wait().add(gang("young", 1, queue="other", cpu=4))
+    world.delete("old-0").wait().add(replacements(1))
+    assert world.bound("old", "young") == ((2, 0) if kept else (1, 1))

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from muster.codec.devices import decode_config, decode_reach, decode_selectors, require_known, thousandths
-from muster.codec.fields import EMPTY, Json, identity, parse_time
+from muster.codec.fields import EMPTY, Json, controller_of, identity, parse_time
 from muster.codec.kind import Kind
 from muster.codec.quantities import parse_quantity
 from muster.codec.snapshot_fields import strings, subtrees
@@ -46,7 +46,7 @@ def decode_claim(body: Json) -> ResourceClaim:
         reach = decode_reach(None, allocation.get("nodeSelector"))
         fields["allocation"] = Allocation(tuple(map(_allocated_device, results)), reach)
         fields["allocated_at"] = parse_time(allocation.get("allocationTimestamp"))
-    owner = next((each for each in meta.get("ownerReferences") or () if each.get("controller")), EMPTY)
+    owner = controller_of(body)
     return ResourceClaim(
         **fields,
         config=decode_config(devices.get("config")),

@@ -45,6 +45,15 @@ def labels_and_annotations(body: Json) -> Json:
     return {**(meta.get("labels") or EMPTY), **(meta.get("annotations") or EMPTY)}
 
 
+def controller_of(body: Json) -> Json:
+    """Returns the reference to the owner that controls an object. It is empty if there is none."""
+    owners: list[Json] = body["metadata"].get("ownerReferences") or []
+    for owner in owners:
+        if owner.get("controller"):
+            return owner
+    return EMPTY
+
+
 @functools.lru_cache(maxsize=1024)
 def parse_time(text: str | None) -> Time | None:
     """Reads a time. One that is before 1970 or after the year 3000 reads as that limit."""

@@ -10,6 +10,7 @@ from muster.codec.fields import (
     EMPTY,
     Json,
     clamp_time,
+    controller_of,
     duration,
     flag,
     format_time,
@@ -46,6 +47,8 @@ from muster.model.resources import LIMITS, NOTHING, Resources
 from muster.model.vgpu import VGPU_PERCENTAGE
 
 _REPLACES = {each.value: each for each in Replaces}
+_REPLACING_OPERATORS = ("ray.io/", "kubeflow.org/")
+"""The API groups of operators that make a deleted member again, and keep its PodGroup meanwhile."""
 _PHASES = {phase.value: phase for phase in GroupPhase}
 _PHASES |= {
     "Scheduling": GroupPhase.INQUEUE,
@@ -69,7 +72,7 @@ def decode_group(body: Json) -> PodGroup:
         priority_class=str(spec.get("priorityClassName") or ""),
         job=next((owner["uid"] for owner in body["metadata"].get("ownerReferences") or () if _is_job(owner)), ""),
         preemptable=flag(labels_and_annotations(body), keys.PREEMPTABLE, default=True),
-        replaces=_REPLACES.get(annotations.get(keys.REPLACES, ""), Replaces.NONE),
+        replaces=_replaces(annotations, controller_of(body)),
         status=_status(body.get("status") or EMPTY),
         admitted=recorded_time(annotations, keys.ADMITTED),
         started=recorded_time(annotations, keys.STARTED),
@@ -108,6 +111,11 @@ OTHER_POD_GROUPS = tuple(
 
 def _is_job(owner: Json) -> bool:
     return (owner.get("apiVersion"), owner.get("kind")) == (Job.API_VERSION, Job.KIND)
+
+
+def _replaces(annotations: Json, owner: Json) -> Replaces:
+    is_known = owner.get("kind") == "StatefulSet" or owner.get("apiVersion", "").startswith(_REPLACING_OPERATORS)
+    return _REPLACES.get(annotations.get(keys.REPLACES, Replaces.DELETED if is_known else ""), Replaces.NONE)
 
 
 def _spec_fields(spec: Json) -> Json:

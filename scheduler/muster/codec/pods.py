@@ -9,7 +9,7 @@ import msgspec
 from muster.codec import annotations as keys
 from muster.codec import vgpu
 from muster.codec.claims import decode_container_requests, decode_pod_claims
-from muster.codec.fields import EMPTY, Json, clamp_seconds, duration, flag, identity, parse_time
+from muster.codec.fields import EMPTY, Json, clamp_seconds, controller_of, duration, flag, identity, parse_time
 from muster.codec.groups import decode_hold, decode_topology, recorded_time
 from muster.codec.kind import Kind
 from muster.codec.requests import effective_requests
@@ -69,7 +69,7 @@ def decode_pod(body: Json) -> Pod:
         group=annotations.get(keys.GROUP) or labels.get(keys.COSCHEDULING_GROUP) or _native_group(spec),
         task=sys.intern(merged.get(keys.TASK, "")),
         queue=annotations.get(keys.QUEUE, ""),
-        owner=_owner(meta),
+        owner=_owner(controller_of(body), fields["namespace"]),
         gates=tuple(gate["name"] for gate in spec.get("schedulingGates") or ()),
         unsupported="" if spec.get("nodeName") else _unsupported(spec, requests, annotations),
         priority=spec.get("priority") or 0,
@@ -215,12 +215,9 @@ def _integer(merged: Json, key: str) -> int:
         raise InputError(f"{key}: {merged[key]!r:.60} is not a whole number") from None
 
 
-def _owner(meta: Json) -> Ref | None:
-    for owner in meta.get("ownerReferences") or ():
-        if owner.get("controller") and (owner["apiVersion"], owner["kind"]) in Owner.KINDS:
-            return intern(
-                Ref(owner["apiVersion"], owner["kind"], meta.get("namespace", ""), owner["name"], owner["uid"])
-            )
+def _owner(owner: Json, namespace: str) -> Ref | None:
+    if owner and (owner["apiVersion"], owner["kind"]) in Owner.KINDS:
+        return intern(Ref(owner["apiVersion"], owner["kind"], namespace, owner["name"], owner["uid"]))
     return None
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from muster.codec import annotations as keys
-from muster.codec.fields import EMPTY, Json, identity, named
+from muster.codec.fields import EMPTY, Json, controller_of, identity, named
 from muster.codec.kind import Kind
 from muster.codec.quantities import parse_nanos, rounded
 from muster.codec.selectors import decode_node_term, decode_node_terms, decode_selector
@@ -63,7 +63,7 @@ def decode_claim(body: Json) -> PersistentVolumeClaim:
         bound=bool(spec.get("volumeName")) and keys.BIND_COMPLETED in annotations,
         lost=(body.get("status") or EMPTY).get("phase") == "Lost",
         selected_node=annotations.get(SELECTED_NODE, ""),
-        owner_uid=next((each["uid"] for each in meta.get("ownerReferences") or () if each.get("controller")), ""),
+        owner_uid=controller_of(body).get("uid", ""),
     )
 
 

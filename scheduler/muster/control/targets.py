@@ -4,11 +4,10 @@ from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from muster.codec import annotations as keys
-from muster.codec.fields import EMPTY, Json
+from muster.codec.fields import EMPTY, Json, controller_of
 from muster.codec.kind import KindName
 from muster.codec.kinds import BY_NAME
 from muster.codec.pods import decode_pod
-from muster.controllers.api import controller_of
 from muster.explain.pruning import JOB
 from muster.explain.subjects import GROUPS, POD, Query
 from muster.kube.client import ApiClient, ApiError
@@ -33,7 +32,7 @@ class Target(NamedTuple):
         return self.body["metadata"].get("annotations") or EMPTY
 
     @property
-    def controller(self) -> Json | None:
+    def controller(self) -> Json:
         return controller_of(self.body)
 
     def __str__(self) -> str:
@@ -54,7 +53,7 @@ async def find(api: ApiClient, namespace: str, words: list[str], selector: str |
         found = [await _named(api, namespace, Query.parse([word]), word) for word in words]
     jobs = [await _job_of(api, each) for each in found]
     uids = {each.ref.uid for each in jobs}
-    return list({each.ref.uid: each for each in jobs if (each.controller or EMPTY).get("uid") not in uids}.values())
+    return list({each.ref.uid: each for each in jobs if each.controller.get("uid") not in uids}.values())
 
 
 def group_of(pod: Target) -> str:
@@ -71,7 +70,7 @@ async def members(api: ApiClient, target: Target) -> list[Target]:
     )
     if target.kind in GROUPS:
         return [each async for each in pods if group_of(each) == target.ref.name]
-    return [each async for each in pods if (each.controller or EMPTY).get("uid") == target.ref.uid]
+    return [each async for each in pods if each.controller.get("uid") == target.ref.uid]
 
 
 async def _named(api: ApiClient, namespace: str, query: Query, word: str) -> Target:

@@ -124,14 +124,6 @@ def owner_reference(owner: Ref) -> Json:
     return identity | {"controller": True, "blockOwnerDeletion": True}
 
 
-def controller_of(body: Json) -> Json | None:
-    owners: Iterable[Json] = body["metadata"].get("ownerReferences") or ()
-    for owner in owners:
-        if owner.get("controller"):
-            return owner
-    return None
-
-
 def owner_key(namespace: str, uid: str) -> str:
     """Returns the key under which an owner's objects are kept.
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from muster.codec.fields import EMPTY, Json
+from muster.codec.fields import EMPTY, Json, controller_of
 from muster.codec.quantities import parse_quota
 from muster.controllers import api, names, plugins, state_machine
 from muster.controllers.api import JOB, POD, BlockedError, JsonReply, RetryError, Steps
@@ -39,7 +39,7 @@ def _batches(items: Iterable[_T], first: int = _BATCH) -> Iterator[list[_T]]:
 
 
 def _is_owned(body: Json, job: Ref) -> bool:
-    return (api.controller_of(body) or EMPTY).get("uid") == job.uid
+    return controller_of(body).get("uid") == job.uid
 
 
 def _name_taken(ref: Ref) -> BlockedError:
@@ -179,7 +179,7 @@ def ensure_plugin_objects(job: Job) -> Steps[None]:
             data = plugin_object.body.get("data", EMPTY)
             if not data.items() <= (found.get("data") or EMPTY).items():
                 (yield from api.send(api.patch(api.ref_of(found), {"data": data}))).expect(field)
-        elif ref.kind not in _SHARED_KINDS or (api.controller_of(found) or EMPTY).get("apiVersion") == JOB[0]:
+        elif ref.kind not in _SHARED_KINDS or controller_of(found).get("apiVersion") == JOB[0]:
             raise _name_taken(ref)
 
 

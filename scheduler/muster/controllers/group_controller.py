@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from muster.codec import annotations as keys
-from muster.codec.fields import EMPTY, Json
+from muster.codec.fields import EMPTY, Json, controller_of
 from muster.codec.kind import KindName
 from muster.controllers import api, children
 from muster.controllers.api import POD, POD_GROUP, BlockedError, Steps
@@ -124,7 +124,7 @@ class GroupController:
         """Returns the key of the pod's owner, or None if the pod does not belong in that owner's automatic group."""
         if pod["spec"].get("schedulerName") not in self._schedulers:
             return None
-        meta, owner = pod["metadata"], api.controller_of(pod)
+        meta, owner = pod["metadata"], controller_of(pod)
         if not owner or (owner["apiVersion"], owner["kind"]) not in Owner.KINDS or "deletionTimestamp" in meta:
             return None
         uid: str = owner["uid"]
@@ -143,7 +143,7 @@ class GroupController:
                 del self._members[owner]
 
     def _observe_group(self, body: Json) -> bool:
-        meta, owner = body["metadata"], api.controller_of(body)
+        meta, owner = body["metadata"], controller_of(body)
         if not owner or meta["name"] != _PREFIX + owner["uid"]:
             return False
         key, is_new = api.owner_key(meta["namespace"], owner["uid"]), meta["uid"] not in self._owner_of

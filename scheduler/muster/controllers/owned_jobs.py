@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from muster.codec.fields import EMPTY, Json
+from muster.codec.fields import EMPTY, Json, controller_of
 from muster.codec.kind import KindName
 from muster.controllers import api
 from muster.controllers.api import JOB, BlockedError, RetryError, Steps
@@ -43,12 +43,12 @@ class OwnedJobs:
             self._cache.update_from_reply(reply.expect(f"Job {ref.name}"))
         elif (found := (yield from self._cache.read(ref))) is None:
             raise RetryError(f"{ref} came and went")
-        elif (api.controller_of(found) or EMPTY).get("uid") != owner.uid:
+        elif controller_of(found).get("uid") != owner.uid:
             raise BlockedError("NameTaken", f"the Job {ref.name} exists, and has another owner")
         return reply.ok
 
     def _observe(self, body: Json) -> bool:
-        meta, owner = body["metadata"], api.controller_of(body)
+        meta, owner = body["metadata"], controller_of(body)
         ours = owner and (owner["apiVersion"], owner["kind"]) == self._owner_kind
         key = api.owner_key(meta["namespace"], owner["uid"]) if owner and ours else ""
         if self._owners.get(meta["uid"]) != key:

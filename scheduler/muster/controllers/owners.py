@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from muster.codec import annotations as keys
-from muster.codec.fields import EMPTY, Json
-from muster.controllers.api import controller_of, ref_of
+from muster.codec.fields import EMPTY, Json, controller_of
+from muster.controllers.api import ref_of
 from muster.controllers.conversion import convert
 from muster.model.errors import InputError
 from muster.model.limits import GANG_MEMBERS
@@ -83,7 +83,7 @@ def read_owner(body: Json) -> PodOwner:
         deleting="deletionTimestamp" in body["metadata"],
         replicas=spec.parallelism if ref.kind == "Job" else spec.replicas,
         deployment_replicas=desired,
-        rolled_by=(controller_of(body) or EMPTY).get("uid", "") if gradual else "",
+        rolled_by=controller_of(body).get("uid", "") if gradual else "",
         in_order=ref.kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
     )
 

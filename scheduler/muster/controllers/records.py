@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from muster.codec import annotations as keys
-from muster.codec.fields import EMPTY, Json
+from muster.codec.fields import EMPTY, Json, controller_of
 from muster.codec.history import decode_history
 from muster.controllers import api
 from muster.controllers.api import JOB, POD, POD_GROUP, BlockedError
@@ -122,7 +122,7 @@ class Records:
         self._after_removal(record)
 
     def _record_of_owner(self, body: Json) -> Record | None:
-        meta, owner = body["metadata"], api.controller_of(body)
+        meta, owner = body["metadata"], controller_of(body)
         ours = owner and (owner["apiVersion"], owner["kind"]) == JOB
         known = self._record_by_uid.get(meta["uid"])
         if known and not (owner and ours and known.ref.uid == owner["uid"]):
