@@ -194,3 +194,10 @@ def test_no_other_option_is_tried_after_all_has_broken_a_constraint():
     options = [request("all", allocationMode="All"), request("one")]
     world = cluster([device(f"gpu-{root}", {ROOT: root}) for root in "ab"])
     assert world.add(with_claim("p", options, constraints=[{"matchAttribute": ROOT}])).bound("p") == 0
+
+
+def test_pools_that_have_no_devices_do_not_disturb_the_others():
+    world = cluster([], [], [device("a")])
+    world.add(with_claim("first", request()), with_claim("second", request()))
+    assert world.devices_of("first") + world.devices_of("second") == ["node-2/a"]
+    assert world.delete("first").bound("second") == 1

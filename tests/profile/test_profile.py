@@ -158,3 +158,9 @@ def test_any_edit_gives_a_profile_or_a_named_error(start, length, pieces):
 def test_enable_hierarchy_on_nodegroup_gets_no_warning():
     warnings = parse(with_plugins("{name: nodegroup, enableHierarchy: true}")).warnings
     assert [each for each in warnings if "enableHierarchy" in each] == []
+
+
+@pytest.mark.parametrize(("value", "warnings"), [("true", 0), ("false", 1)])
+def test_quotas_of_devices_cannot_be_switched_off(value, warnings):
+    capacity = "{name: capacity, arguments: {capacity.DynamicResourceAllocationEnable: " + value + "}}"
+    assert len(parse(with_plugins(capacity)).warnings) == warnings

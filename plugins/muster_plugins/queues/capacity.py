@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from muster.framework import Branch, View
+from muster.framework import Arguments, Branch, View
 from muster.model.charges import is_model
 from muster.model.resources import GPU, NOTHING, Resources, Tally
 from muster.quota.demand import demand
@@ -21,6 +21,11 @@ class _Split(NamedTuple):
 
 
 class Capacity(QueueLimits):
+    def __init__(self, arguments: Arguments) -> None:
+        super().__init__(arguments)
+        arguments.always_on("capacity.DynamicResourceAllocationEnable")
+        arguments.always_on("capacity.DRAConsumableCapacityEnable")
+
     def shares(self, view: View) -> Mapping[str, Resources]:
         shares = self._deserved(view)
         if self.half_life:

@@ -26,7 +26,7 @@ class InUse:
         self.whole = self.any.copy()
         self.capacities: dict[str, Amounts] = {}
         self.counters: Counter[tuple[int, str, str]] = Counter()
-        self.changes = np.zeros(len(inventory.devices), np.int64)
+        self.changes = np.zeros(inventory.pools.max(initial=0) + 1, np.int64)
         """For each pool, by its number, how often its use has changed."""
         self.memo: dict[Hashable, Any] = {}
 

@@ -31,6 +31,11 @@ class Arguments:
             raise InputError(f"{key}: {value!r:.60} is neither true nor false")
         return text == "true"
 
+    def always_on(self, key: str) -> None:
+        """Accepts a switch that cannot be turned off. An attempt to do so is named in a warning."""
+        if not self.flag(key, default=True):
+            self._read.discard(key)
+
     def duration(self, key: str) -> float | None:
         value = self._get(key, None)
         try:
