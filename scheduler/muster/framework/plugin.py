@@ -71,8 +71,9 @@ class Arguments:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Returns " Did you mean X?" to append to an error, or an empty string if no known name is close."""
-    close = difflib.get_close_matches(word[:100], sorted(known), n=1, cutoff=0.75)
-    return f" Did you mean {close[0]}?" if close else ""
+    spelt = {name.lower(): name for name in sorted(known)}
+    close = difflib.get_close_matches(word[:100].lower(), spelt, n=1, cutoff=0.75)
+    return f" Did you mean {spelt[close[0]]}?" if close else ""
 
 
 class Plugin:
