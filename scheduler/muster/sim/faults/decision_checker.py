@@ -76,6 +76,7 @@ class DecisionChecker:
         known = *self._view.before.members(pod.job), *self._view.observed.members(pod.job)
         if any(each.is_live and each.uid in started_members for each in known):
             started_members.add(pod.uid)
+        self._history.jobs[pod.job.name].seen_beside[pod.uid] = [each for each in known if each.is_live]
 
     def _check_evictions(self, intents: Sequence[Intent], up_to_date: bool) -> None:
         history, sent = self._history, {each.pod.uid for each in intents if isinstance(each, Evict)}

@@ -25,10 +25,17 @@ class JobHistory:
     started: bool = False
     started_members: set[str] = field(default_factory=set)
     """The uids of the members of a run that had started, and of pods bound as replacements for them."""
+    seen_beside: dict[str, list[Pod]] = field(default_factory=dict)
+    """For each bound pod, by uid, the members that its leader saw as live at that moment. Some may have been gone."""
     was_evicted: bool = False
     lost_member_otherwise: bool = False
     """It has lost a member to something other than an eviction."""
     had_reservation: bool = False
+
+    def may_seem_started(self, pod: Pod) -> bool:
+        """Whether this pod completes a minimum, with the members that its leader took to be running at its bind."""
+        seen = {each.name: each for each in self.seen_beside.get(pod.uid, ()) if each.phase == "Running"}
+        return bool(seen) and pod.job.is_met_by(list((seen | self.ran).values()))
 
 
 class History:
@@ -108,6 +115,8 @@ class History:
             record.ran, record.started = {pod.name: pod for pod in ran}, False
         elif obj.job.is_met_by(list(record.ran.values())):
             record.started = True
+            record.started_members |= live
+        if obj.phase == "Running" and record.may_seem_started(obj):
             record.started_members |= live
 
     def _check_node(self, pod: Pod) -> None:
