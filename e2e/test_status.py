@@ -86,3 +86,18 @@ async def test_nothing_is_written_while_nothing_changes(cluster, muster):
         return True
 
     await eventually(quiet)
+
+
+async def test_a_new_reason_overtakes_a_long_burst_of_binds(cluster):
+    await cluster.create(nodes(5, cpu=100), gang("burst", 400, cpu=1))
+    await cluster.stop_kubelets()
+    muster = await cluster.start_muster("--kube-api-qps=30", "--kube-api-burst=1")
+    await eventually(lambda: muster.metric("muster_requests_pending", urgency="scheduling"))
+    await cluster.create(gang("late", 3, cpu=200))
+
+    async def explained():
+        statuses = [(await cluster.get("Pod", f"late-{index}"))["status"] for index in range(3)]
+        return all("Insufficient cpu" in str(each) for each in (*statuses, await cluster.get("PodGroup", "late")))
+
+    await eventually(explained)
+    assert await muster.metric("muster_requests_pending", urgency="scheduling") > 0

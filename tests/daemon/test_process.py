@@ -63,4 +63,4 @@ def test_users_text_cannot_drive_the_terminal_or_forge_a_line():
 
 
 def test_every_urgency_has_its_released_metric_label():
-    assert [URGENCY_LABELS[each] for each in Urgency] == ["scheduling", "controllers", "status", "events"]
+    assert {URGENCY_LABELS[each] for each in Urgency} == {"scheduling", "controllers", "status", "events"}

@@ -1,7 +1,9 @@
+import pytest
+
 from muster.engine.events import Seen
-from muster.framework.intents import PatchStatus, RecordEvent, SetPodCondition, WakeAt
+from muster.framework.intents import Bind, PatchStatus, RecordEvent, SetPodCondition, WakeAt
 from muster.model.limits import MESSAGE_CHARACTERS
-from muster.sandbox.objects import gang, node, nodes, pod, pods, queue
+from muster.sandbox.objects import gang, node, nodes, pod, pod_group, pods, queue
 from tests.world import World
 
 
@@ -92,3 +94,32 @@ def test_a_late_echo_of_an_unbound_pod_frees_no_room():
     assert world.add(pod("second", cpu=4)).bound("first", "second") == (1, 0)
     world.delete("first").engine.apply(Seen(unbound), world.now)
     assert unbound.uid not in world.settle().engine.ledger.entries
+
+
+class SlowBinds(World):
+    """Its binds are neither carried out nor answered until `catch_up`."""
+
+    def __init__(self, *bodies):
+        self.queued = []
+        super().__init__(*bodies)
+
+    def _carry_out(self, intent):
+        (self.queued.append if isinstance(intent, Bind) else super()._carry_out)(intent)
+
+    def catch_up(self):
+        while self.queued:
+            super()._carry_out(self.queued.pop())
+        return self.settle()
+
+
+@pytest.mark.parametrize("ends", ["the burst", "the patience"])
+def test_in_a_burst_of_binds_only_status_that_someone_waits_for_is_written_at_once(ends):
+    world = SlowBinds(nodes(3, cpu=100), gang("burst", 201, cpu=1), gang("late", 1, cpu=200), pod_group("empty", 2))
+    assert (world.phase("burst"), world.phase("empty")) == (None, "Inqueue")
+    assert "Insufficient cpu" in world.message("late")
+    patches = [each for each in world.intents if isinstance(each, PatchStatus)]
+    assert {each.target.name for each in patches if each.is_awaited} == {"late", "empty"}
+    if ends == "the burst":
+        assert world.catch_up().phase("burst") == "Running"
+    else:
+        assert world.wait(30).phase("burst") == "Inqueue"

@@ -56,11 +56,12 @@ async def client():
 
 async def test_binds_go_before_status_and_status_before_events(client):
     client.writer._max_wait = 60
-    for urgency in reversed(Urgency):
+    in_order = [each for each in Urgency if each is not Urgency.REASONS]
+    for urgency in reversed(in_order):
         for _ in range(33):
             client.submit(urgency.name, urgency)
     await client.drain()
-    assert client.sent == [urgency.name for urgency in Urgency for _ in range(33)]
+    assert client.sent == [urgency.name for urgency in in_order for _ in range(33)]
     assert client.most_in_flight <= sum(writing._CONCURRENCY.values())
 
 
@@ -201,3 +202,32 @@ async def test_reports_go_one_at_a_time_only_where_work_comes_now_and_then(
         client.submit("status", Urgency.STATUS)
     await client.drain()
     assert (len(client.sent), client.most_in_flight) == (20, most_in_flight)
+
+
+async def test_reasons_get_one_turn_in_ten_while_binds_flow_and_go_before_other_status(client):
+    client.writer._max_wait = 60
+    for _ in range(1000):
+        client.submit("bind")
+        client.submit("status", Urgency.STATUS)
+    for _ in range(20):
+        client.submit("reason", Urgency.REASONS)
+    await client.drain()
+    assert client.sent[:250].count("reason") == 20
+
+
+async def test_a_reason_does_not_keep_the_place_of_the_status_that_it_replaces(client):
+    for key in range(50):
+        client.submit(f"status {key}", Urgency.STATUS, key=key)
+    client.submit("reason", Urgency.REASONS, key=49)
+    await client.drain()
+    assert client.sent == ["reason", *(f"status {key}" for key in range(49))]
+
+
+@pytest.mark.parametrize(("binds", "at_once"), [(2000, 32), (2001, 96)])
+async def test_only_a_long_burst_has_more_requests_in_flight(client, binds, at_once):
+    for count in binds, 100:
+        client.most_in_flight = 0
+        for _ in range(count):
+            client.submit("bind")
+        await client.drain()
+        assert client.most_in_flight == (at_once if count == binds else 32)

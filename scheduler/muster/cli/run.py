@@ -1,8 +1,10 @@
 """`muster run` runs the scheduler and its controllers."""
 
+import contextlib
 import gc
 import logging
 import sys
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -146,7 +148,8 @@ def run(
 ) -> None:
     """Schedule pods until SIGTERM."""
     gc.disable()  # The imports make no garbage and are most of the start-up. `process.serve` enables it again.
-    import structlog
+    with _hidden("rich"):  # structlog would import it for coloured tracebacks, which the daemon does not print.
+        import structlog
 
     from muster.daemon import logs, process
     from muster.daemon.options import Options
@@ -190,6 +193,17 @@ def run(
     for flag in no_effect or ():
         structlog.get_logger().warning(f"Volcano's flag --{flag} has no effect in muster")
     process.serve(options)
+
+
+@contextlib.contextmanager
+def _hidden(module: str) -> Iterator[None]:
+    """Makes an import of that module fail, unless it has been imported already."""
+    sys.modules.setdefault(module, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if not sys.modules[module]:
+            del sys.modules[module]
 
 
 def _duration(flag: str, text: str) -> float:

@@ -21,7 +21,7 @@ def _path(target: Ref) -> str:
 
 def bind(intent: Bind, seconds: int = BIND_TIMEOUT_S) -> Call:
     pod = intent.pod
-    query = f"timeout={seconds}s{'&dryRun=All' if intent.dry_run else ''}"
+    query = f"timeout={seconds}s&fieldValidation=Ignore{'&dryRun=All' if intent.dry_run else ''}"
     body = {
         "metadata": {"name": pod.name, "uid": pod.uid, "annotations": intent.annotations},
         "target": {"name": intent.node},

@@ -24,6 +24,7 @@ log = structlog.get_logger()
 _FINISH_BINDS_S = 18.0
 _FINISH_REPORTS_S = 1.0
 _RELEASE_S = 4.0
+_MANY_BINDS = 100
 
 
 class Daemon:
@@ -34,9 +35,9 @@ class Daemon:
         self._api = api
         self._identity = f"{socket.gethostname()}_{secrets.token_hex(6)}"
         self._notifier = notifier = ChangeNotifier()
-        # While binds are queued, events may wait: a new pod's bind would have to wait behind them anyway.
+        # While many binds are queued, events may wait: a new pod's bind would have to wait behind them anyway.
         self._informers = informers = SharedInformers(
-            api, notifier, can_wait=lambda: self.writer.backlog(Urgency.SCHEDULING) > 0
+            api, notifier, can_wait=lambda: self.writer.backlog(Urgency.SCHEDULING) > _MANY_BINDS
         )
         self._volcano = None if options.shadow else VolcanoDeployments(api, notifier)
         self._volcano_watches = [self._volcano.watch] if self._volcano else []

@@ -78,10 +78,11 @@ class IntentDispatcher:
                 return Write(Urgency.EVENTS, target.namespace, term, call, _on_report_reply)
             case SetPodCondition(pod):
                 call = partial(calls.set_pod_condition, intent)
-                return Write(Urgency.STATUS, pod.namespace, term, call, _on_report_reply, (SetPodCondition, pod.uid))
+                return Write(Urgency.REASONS, pod.namespace, term, call, _on_report_reply, (SetPodCondition, pod.uid))
             case PatchStatus(target):
                 call, key = partial(calls.patch, intent), (PatchStatus, target.uid, intent.subresource)
-                return Write(Urgency.STATUS, target.namespace, term, call, _on_report_reply, key)
+                urgency = Urgency.REASONS if intent.is_awaited else Urgency.STATUS
+                return Write(urgency, target.namespace, term, call, _on_report_reply, key)
             case Evict(pod):
                 return self._request(
                     intent, pod, term, partial(calls.evict, intent), self._on_reply, _should_retry_eviction

@@ -22,6 +22,7 @@ from muster.model.usage import in_whole_units
 URGENCY_LABELS = {
     Urgency.SCHEDULING: "scheduling",
     Urgency.CONTROLLERS: "controllers",
+    Urgency.REASONS: "status",
     Urgency.STATUS: "status",
     Urgency.EVENTS: "events",
 }
@@ -87,9 +88,13 @@ class Metrics:
         yield counter("muster_listings", "Complete listings.", listings, "resource")
         intents = daemon.scheduler.dispatcher.intents
         yield counter("muster_intents", "What the scheduler did, or in shadow would have done.", intents, "intent")
-        replies = {(URGENCY_LABELS[urgency], str(code)): count for (urgency, code), count in writer.replies.items()}
+        replies: Counter[tuple[str, str]] = Counter()
+        for (urgency, code), count in writer.replies.items():
+            replies[URGENCY_LABELS[urgency], str(code)] += count
         yield counter("muster_requests", "Requests by their answer; 0 is none.", replies, "urgency", "code")
-        backlog = {URGENCY_LABELS[urgency]: writer.backlog(urgency) for urgency in Urgency}
+        backlog: Counter[str] = Counter()
+        for urgency, label in URGENCY_LABELS.items():
+            backlog[label] += writer.backlog(urgency)
         yield gauge("muster_requests_pending", "Requests waiting or in flight.", backlog, "urgency")
         yield counter("muster_events_dropped", "Events dropped from a full backlog.", writer.dropped_events)
 

@@ -42,6 +42,7 @@ _YIELD_S = 0.001
 _APPLY_EVENTS_S = 0.05
 """Between two slices of a session, how long watch events may go on being applied."""
 _AFTER_FAILURE_S = 1.0
+_SIBLINGS_S = 0.05
 
 
 class Scheduler:
@@ -78,6 +79,7 @@ class Scheduler:
         self._profile: Profile | None = None
         self._work = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
+        self._siblings_due = 0.0
         self._audit_due = False
         self._audited = 0
         notifier.subscribe(self._sync_engine_state)
@@ -90,9 +92,19 @@ class Scheduler:
             warn_throttled(f"{target} {error.line()}", ("invalid", kind.name))
             self._dispatch([RecordEvent(target, "Invalid", f"{target} {error}", warning=True)])
             return
+        self._tell_engine(Seen(seen))
         if self.term and _is_new_work(seen):
             self._writer.defer_reports()
-        self._apply(Seen(seen))
+            if isinstance(seen, Pod) and self.engine.awaits_siblings(seen):
+                self._work_soon()
+                return
+        self._work.set()
+
+    def _work_soon(self) -> None:
+        """A gang's pods are made together, and a session for each would only keep the last one waiting."""
+        if (now := time.monotonic()) > self._siblings_due:
+            self._siblings_due = now + _SIBLINGS_S
+            asyncio.get_running_loop().call_later(_SIBLINGS_S + 0.002, self._work.set)
 
     def forget(self, kind: Kind, identity: Identity) -> None:
         self._apply(Gone(Ref(kind.api_version, kind.name, identity.namespace, identity.name, identity.uid)))
@@ -167,12 +179,15 @@ class Scheduler:
                 self.dispatcher.send(intent, self.term)
 
     def _apply(self, event: Event) -> None:
+        self._tell_engine(event)
+        self._work.set()
+
+    def _tell_engine(self, event: Event) -> None:
         try:
             self.engine.apply(event, time.time())
         except Exception as error:
             log_exception(f"applying {type(event).__name__}", error)
             self._audit_due = True
-        self._work.set()
 
     def _observe_read_object(self, target: Ref, body: Json) -> None:
         self.observe(BY_NAME[target.api_version, target.kind], body)

@@ -29,10 +29,11 @@ class BindQueue:
     def __init__(self, context: Context) -> None:
         self._context, self._ledger = context, context.state.ledger
         self._lines: dict[str, _Line] = {}
+        self.unanswered = 0
 
     def send(self, bind: Bind, entry: Entry) -> None:
         if bind.dry_run or not self._starts_alone(entry):
-            self._context.emit(bind)
+            self._emit(bind)
         else:
             self._lines.setdefault(bind.node, _Line(self._context.now + START_LIMIT)).binds.append(bind)
 
@@ -50,6 +51,11 @@ class BindQueue:
 
     def reset(self) -> None:
         self._lines.clear()
+        self.unanswered = 0
+
+    def _emit(self, bind: Bind) -> None:
+        self.unanswered += 1
+        self._context.emit(bind)
 
     def _has_news(self, line: _Line) -> bool:
         return line.behind is None or self._ledger.entries.get(line.behind.pod.uid) is not line.behind
@@ -61,7 +67,7 @@ class BindQueue:
             bind = line.binds.popleft()
             if (entry := self._ledger.entries.get(bind.pod.uid)) and entry.state is ASSUMED:
                 line.behind, line.deadline = entry, self._context.now + START_LIMIT
-                self._context.emit(bind)
+                self._emit(bind)
         if line.behind is None:
             del self._lines[node]
 

@@ -97,6 +97,7 @@ class Binder:
         return target in self.rollback or any(target in each.preparation for each in commits)
 
     def answer(self, answer: Answer) -> None:
+        self.queue.unanswered -= isinstance(answer.request, Bind)
         match answer.request:
             case Bind(dry_run=True) as bind:
                 self._dry_run_answered(bind, answer)

@@ -131,6 +131,12 @@ class Engine:
                 return self._binder.wants_write(target)
         return True
 
+    def awaits_siblings(self, pod: Pod) -> bool:
+        """Whether the pod's gang has too few pods to start, so that a step for this one is not urgent."""
+        entry = self.ledger.entries.get(pod.uid)
+        gang = self.ledger.gangs[entry.gang] if entry and entry.gang else None
+        return gang is not None and gang.size < gang.min_member
+
     def pending(self, now: Time) -> bool:
         """Whether a step has anything to do."""
         context, state, handlers = self._context, self._context.state, self._handlers

@@ -72,6 +72,8 @@ class PatchStatus(Struct, frozen=True):
     target: Ref
     body: dict[str, Any]
     subresource: bool = False
+    is_awaited: bool = False
+    """Whether it says why work waits, or lets a controller make its pods. It then goes before other status."""
 
 
 class RecordEvent(Struct, frozen=True, gc=False):

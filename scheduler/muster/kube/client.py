@@ -13,12 +13,14 @@ import msgspec
 from yarl import URL
 
 from muster.kube import protobuf
+from muster.kube.connection_pool import ConnectionPool, Headers, Response
 from muster.kube.connector import direct_connector
 from muster.kube.credentials import ConnectionOptions, Credentials
 from muster.model.errors import MusterError
 
 Json = dict[str, Any]
 _T = TypeVar("_T")
+_Response = TypeVar("_Response", bound=aiohttp.ClientResponse | Response)
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
@@ -104,6 +106,7 @@ class ApiClient:
     def __init__(self, credentials: Credentials, http: aiohttp.ClientSession) -> None:
         self._credentials = credentials
         self._http = http
+        self._pool = _pool_for(credentials)
         self._read_at = time.monotonic()
         self._reading = asyncio.Lock()
         self._renewal_error = ""
@@ -130,7 +133,7 @@ class ApiClient:
         data = body if body is None or content_type == PROTOBUF else msgspec.json.encode(body)
         try:
             async with asyncio.timeout(timeout):
-                return await self._read(await self._request(method, path, data, content_type))
+                return self._reply(await self._authenticated(self._exchange, method, path, data, content_type))
         except (aiohttp.ClientError, OSError) as error:
             return _no_reply(method, error)
 
@@ -176,48 +179,57 @@ class ApiClient:
             raise ApiError(self.server, path, reply)
         return reply
 
+    def close(self) -> None:
+        if self._pool:
+            self._pool.close()
+
     async def _open(self, path: str) -> aiohttp.ClientResponse | Reply:
         try:
             async with asyncio.timeout(10):
-                response = await self._request("GET", path, None, JSON)
-                return response if response.status == 200 else await self._read(response)
+                opened = await self._authenticated(self._open_once, path)
+                return self._reply(opened) if isinstance(opened, Response) else opened
         except (aiohttp.ClientError, OSError) as error:
             return _no_reply("GET", error)
 
-    async def _read(self, response: aiohttp.ClientResponse) -> Reply:
-        status, content = response.status, await response.read()
+    async def _open_once(self, path: str) -> aiohttp.ClientResponse | Response:
+        response = await self._start("GET", path, None, JSON)
+        return response if response.status == 200 else await _read(response)
+
+    async def _exchange(self, method: str, path: str, data: bytes | None, content_type: str) -> Response:
+        if data is None or self._pool is None:
+            return await _read(await self._start(method, path, data, content_type))
+        return await self._pool.request(method, path, _headers(self._credentials, content_type), data)
+
+    def _reply(self, response: Response) -> Reply:
+        status, content, wait = response
         if status < 300 and not content.startswith((b"{", protobuf.PREFIX)):
             return Reply(502, b"what came was not JSON: is that the address of an API server?")
         if status == 401 and self._renewal_error:
             return Reply(401, msgspec.json.encode({"message": self._renewal_error}))
-        wait = response.headers.get("Retry-After", "") if status == 429 or status >= 500 else ""
-        return Reply(status, content, min(float(wait), _LONGEST_RETRY_AFTER_S) if wait.isdecimal() else 0.0)
+        asks_to_wait = (status == 429 or status >= 500) and wait.isdecimal()
+        return Reply(status, content, min(float(wait), _LONGEST_RETRY_AFTER_S) if asks_to_wait else 0.0)
 
-    async def _request(self, method: str, path: str, data: bytes | None, content_type: str) -> aiohttp.ClientResponse:
+    async def _authenticated(self, attempt: Callable[..., Awaitable[_Response]], *arguments: object) -> _Response:
+        """Keeps the credentials fresh, and makes the attempt once more if the server rejects them."""
         if time.monotonic() > self._read_at + _TOKEN_CHECK_S and not self._reading.locked():
             await self._refresh(rejected=False)
         used = self._credentials
-        response = await self._start(used, method, path, data, content_type)
+        response = await attempt(*arguments)
         if response.status != 401:
             return response
-        response.release()
         if used is self._credentials:
             await self._refresh(rejected=True)
-        return await self._start(self._credentials, method, path, data, content_type)
+        return await attempt(*arguments)
 
     def _start(
-        self, credentials: Credentials, method: str, path: str, data: bytes | None, content_type: str
+        self, method: str, path: str, data: bytes | None, content_type: str
     ) -> Awaitable[aiohttp.ClientResponse]:
-        headers = [("Content-Type", content_type), *credentials.impersonation]
-        if content_type == PROTOBUF:
-            headers.append(("Accept", PROTOBUF))
-        if credentials.authorization:
-            headers.append(("Authorization", credentials.authorization.strip()))
+        credentials = self._credentials
         return self._http.request(
             method,
             URL(credentials.server + path, encoded=True),
             data=data,
-            headers=headers,
+            headers=_headers(credentials, content_type),
             ssl=credentials.tls,
             server_hostname=credentials.server_name,
             proxy=credentials.http_proxy,
@@ -239,6 +251,9 @@ class ApiClient:
                 # The old credentials may still be good. If they are not, the next 401 reports this and tries again.
                 self._renewal_error = str(error)
             self._read_at = time.monotonic()
+            if self._pool and self._pool.tls is not self._credentials.tls:
+                self.close()
+                self._pool = _pool_for(self._credentials)
 
 
 @contextlib.asynccontextmanager
@@ -249,12 +264,28 @@ async def connect(connection: ConnectionOptions, compress: bool = True) -> Async
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_JSON + 2000))
     async with aiohttp.ClientSession(
         connector=_connector(credentials.socks_proxy),
-        headers={"User-Agent": "muster", "Accept": JSON, "Accept-Encoding": encoding},
+        headers={"Accept-Encoding": encoding},
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=_NO_TIMEOUT,
         read_bufsize=2**18,
     ) as http:
-        yield ApiClient(credentials, http)
+        with contextlib.closing(ApiClient(credentials, http)) as api:
+            yield api
+
+
+def _pool_for(credentials: Credentials) -> ConnectionPool | None:
+    server = URL(credentials.server)
+    needs_aiohttp = credentials.http_proxy or credentials.socks_proxy or server.user
+    return None if needs_aiohttp else ConnectionPool(server, credentials.tls, credentials.server_name)
+
+
+def _headers(credentials: Credentials, content_type: str) -> Headers:
+    accepted = PROTOBUF if content_type == PROTOBUF else JSON
+    return ("User-Agent", "muster"), ("Content-Type", content_type), ("Accept", accepted), *credentials.headers()
+
+
+async def _read(response: aiohttp.ClientResponse) -> Response:
+    return Response(response.status, await response.read(), response.headers.get("Retry-After", ""))
 
 
 def _connector(socks_proxy: URL | None) -> aiohttp.TCPConnector:

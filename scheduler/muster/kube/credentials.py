@@ -59,6 +59,11 @@ class Credentials:
         self.socks_proxy = proxy if proxy and proxy.scheme in SOCKS_SCHEMES else None
         self.http_proxy = None if self.socks_proxy else proxy
 
+    def headers(self) -> list[tuple[str, str]]:
+        """Returns the headers that say who we are."""
+        own = [("Authorization", self.authorization.strip())] if self.authorization else []
+        return self.impersonation + own
+
     def _load(self, files: list[Path]) -> None:
         if not files:
             self._load_service_account()

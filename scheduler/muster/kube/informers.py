@@ -68,7 +68,7 @@ class WatchSet:
 
 
 class SharedInformers:
-    def __init__(self, api: ApiClient, notifier: ChangeNotifier, can_wait: Callable[[], bool] = lambda: True) -> None:
+    def __init__(self, api: ApiClient, notifier: ChangeNotifier, can_wait: Callable[[], bool] = lambda: False) -> None:
         self._api = api
         self._can_wait = can_wait
         self._notifier = notifier

@@ -1,5 +1,6 @@
 """Turns events and listings into the changes and deletions that a sink has not yet heard of."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import msgspec
@@ -36,8 +37,9 @@ _read_item = msgspec.json.Decoder(_Item).decode
 class ListDiffer:
     """Remembers which objects the sink has, so that a listing can be turned into changes and deletions."""
 
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: Sink, decode: Callable[[msgspec.Raw], Json]) -> None:
         self._sink = sink
+        self._decode = decode
         # This maps "namespace/name" to "uid version". Strings are small, and the garbage collector skips them.
         self._known: dict[str, str] = {}
 
@@ -66,10 +68,14 @@ class ListDiffer:
     def keys(self) -> set[str]:
         return set(self._known)
 
+    def add(self, item: msgspec.Raw) -> None:
+        """Passes on a listed object that the sink cannot have."""
+        self.put(self._decode(item))
+
     def listed(self, item: msgspec.Raw) -> str:
         """Passes a listed object to the sink unless the sink has that version already. Returns the object's key."""
         metadata = _read_item(item).metadata
         key = f"{metadata.namespace}/{metadata.name}"
         if self._known.get(key) != f"{metadata.uid} {metadata.version}":
-            self.put(msgspec.json.decode(item))
+            self.put(self._decode(item))
         return key

@@ -14,6 +14,7 @@ import msgspec
 from muster.kube import kopf_adapter
 from muster.kube.client import ApiClient, ApiError, Json
 from muster.kube.collection import Collection
+from muster.kube.decoding import decoders_for
 from muster.kube.list_differ import ListDiffer
 from muster.kube.tasks import run_until
 
@@ -29,37 +30,17 @@ heartbeat.
 """
 _IDLE_S = 0.5
 _QUIET_S = 0.15
-_BURST_READS = 32
-_BATCH_DELAY_S = 0.04
+_READ_BYTES = 2**18
+_BATCH_DELAY_S = 0.1
 _RECONNECT_GAP_S = 0.25
 """The least time between two streams, in case a server closes each one at once."""
-
-
-class _Spec(msgspec.Struct, rename="camel", gc=False):
-    node_name: Any = None
-
-
-class _Object(msgspec.Struct, gc=False):
-    spec: _Spec | None = None
-
-
-class _Line(msgspec.Struct, gc=False):
-    type: str
-    object: _Object
-
-    @property
-    def updates_a_bound_pod(self) -> bool:
-        return self.type == "MODIFIED" and self.object.spec is not None and bool(self.object.spec.node_name)
-
-
-_read_line = msgspec.json.Decoder(_Line).decode
 
 
 class WatchStream:
     """Passes a watch's events to a `ListDiffer`, in the server's order.
 
     kopf keeps order only within one object, so it is given one batch at a time, and the batch is sorted afterwards.
-    Updates of pods that have a node are most of all events, and bring no new work, so they join the batch directly.
+    Updates of pods are most of all events, and many only echo our own writes, so they join the batch directly.
     """
 
     def __init__(
@@ -74,14 +55,16 @@ class WatchStream:
         """When the batch that kopf is working through was read."""
         self._api = api
         self._collection = collection
+        self._is_by_kopf, self._are_pods = collection.plural in BY_KOPF, collection.plural == "pods"
+        self._decode = decoders_for(collection.plural).event
         self._set_synced = set_synced
         self._can_wait = can_wait
         self._differ = differ
         self._stopped: asyncio.Future[ApiError | None] = asyncio.get_running_loop().create_future()
         self._lagging = False
-        self._version = 0
+        self._version = self._read_version = 0
         self._batch: list[Json] = []
-        self._expected = self._quick_reads = 0
+        self._expected = 0
         self._last_read = 0.0
         self._handled = asyncio.Event()
         self._catching_up: asyncio.Task[None] | None = None
@@ -90,7 +73,7 @@ class WatchStream:
         self._version, self._lagging = int(version), lagging
         started = time.monotonic()
         try:
-            if self._collection.plural in BY_KOPF:
+            if self._is_by_kopf:
                 await kopf_adapter.follow(self._collection, version, self._stream, self._collect, self._stopped)
             else:
                 await run_until([asyncio.create_task(self._read_without_kopf(version))], self._stopped)
@@ -115,11 +98,8 @@ class WatchStream:
     async def _read_without_kopf(self, version: str) -> None:
         while True:
             async with aclosing(self._stream(version)) as stream:
-                async for lines in stream:
-                    for event in map(msgspec.json.decode, filter(None, lines.split(b"\n"))):
-                        version = event["object"]["metadata"]["resourceVersion"]
-                        if event["type"] != "BOOKMARK":
-                            self._collect(event)
+                async for _ in stream:
+                    pass
 
     def _collect(self, event: Any) -> None:
         self._batch.append(event)
@@ -136,7 +116,10 @@ class WatchStream:
                     lines, _, rest = (rest + data).rpartition(b"\n")
                     yield self._begin_batch(lines)
                     await self._deliver()
-                    await self._delay_during_burst()
+                    # In a burst, events may accumulate for a moment, because a batch costs less than each by itself.
+                    if len(data) < _READ_BYTES // 2 and self._can_wait():
+                        await asyncio.sleep(_BATCH_DELAY_S)
+                    self._last_read = time.monotonic()
         except ApiError as error:
             self.stop(error)
         except (TimeoutError, msgspec.DecodeError, _ExpiredError):
@@ -195,41 +178,32 @@ class WatchStream:
         self._lagging = False
         self._set_synced(True)
 
-    async def _delay_during_burst(self) -> None:
-        """Lets events accumulate for a moment during a burst, because a batch costs less than its events one by one."""
-        now = time.monotonic()
-        self._quick_reads = self._quick_reads + 1 if now - self._last_read < _BATCH_DELAY_S / 2 else 0
-        if self._quick_reads > _BURST_READS and self._expected < _BURST_READS and self._can_wait():
-            await asyncio.sleep(_BATCH_DELAY_S)
-        self._last_read = time.monotonic()
-
     def _begin_batch(self, data: bytes) -> bytes:
-        """Returns the lines that are left for kopf, or for the reader that stands in for it."""
-        lines = [(line, _read_line(line)) for line in data.split(b"\n") if line]
-        if any(read.type == "ERROR" for _, read in lines):
+        """Returns the lines that are left for kopf."""
+        events = [(line, self._decode(line)) for line in data.split(b"\n") if line]
+        if any(event["type"] == "ERROR" for _, event in events):
             raise _ExpiredError
-        self._expected = sum(read.type != "BOOKMARK" for _, read in lines)
+        self._read_version = _version_of(events[-1][1]) if events else self._version
+        self._expected = sum(event["type"] != "BOOKMARK" for _, event in events)
         if self._expected:
             self._handled.clear()
             self.busy_since = time.monotonic()
         left = []
-        for line, read in lines:
-            if read.updates_a_bound_pod:
-                self._collect(msgspec.json.decode(line))
-            else:
+        for line, event in events:
+            if self._is_by_kopf and not (self._are_pods and event["type"] == "MODIFIED"):
                 left.append(line + b"\n")
+            elif event["type"] != "BOOKMARK":
+                self._collect(event)
         return b"".join(left)
 
     async def _deliver(self) -> None:
-        if not self._expected:
-            return
-        await self._handled.wait()
-        batch, self._batch = self._batch, []
-        batch.sort(key=_version_of)
-        for event in batch:
-            self._differ.apply(event)
-        self._version = _version_of(batch[-1])
-        self.busy_since = None
+        if self._expected:
+            await self._handled.wait()
+            batch, self._batch = self._batch, []
+            batch.sort(key=_version_of)
+            for event in batch:
+                self._differ.apply(event)
+        self._version, self.busy_since = self._read_version, None
 
 
 class _ExpiredError(Exception):
@@ -240,7 +214,7 @@ async def _read_some(response: aiohttp.ClientResponse, timeout: float) -> bytes:
     """Returns nothing once the stream has ended, even if that is because its connection was cut."""
     try:
         async with asyncio.timeout(timeout):
-            return await response.content.read(2**18)
+            return await response.content.read(_READ_BYTES)
     except (aiohttp.ClientError, ConnectionError):
         return b""
 

@@ -9,6 +9,7 @@ import structlog
 
 from muster.kube.client import ApiClient, ApiError
 from muster.kube.collection import Collection
+from muster.kube.decoding import decoders_for
 from muster.kube.list_differ import ListDiffer, Sink
 from muster.kube.stream import SLOW_S, WatchStream
 from muster.kube.throttled_log import warn_throttled
@@ -33,7 +34,7 @@ class Watch:
         sink: Sink,
         notify: Callable[[], None],
         optional: bool = False,
-        can_wait: Callable[[], bool] = lambda: True,
+        can_wait: Callable[[], bool] = lambda: False,
     ) -> None:
         """`can_wait` says whether the events of a burst may be left to accumulate for a moment."""
         self.collection = collection
@@ -41,7 +42,7 @@ class Watch:
         self.error = ""
         self.listings = 0
         self._api = api
-        self._differ = ListDiffer(sink)
+        self._differ = ListDiffer(sink, decoders_for(collection.plural).item)
         self._notify = notify
         self._optional = optional
         self._can_wait = can_wait
@@ -100,7 +101,10 @@ class Watch:
             self._absent = False
             self._set_synced(False)
             for item in page.items or ():
-                unseen.discard(self._differ.listed(item))
+                if unseen:
+                    unseen.discard(self._differ.listed(item))
+                else:
+                    self._differ.add(item)
                 if time_slice.is_over():
                     await asyncio.sleep(0)
         await self._remove_all(unseen)

@@ -25,6 +25,7 @@ _POLL_S = 0.01
 _COALESCE_S = 0.1
 """Status updates and Events wait this long, because a newer one often replaces them."""
 _MAX_SKIPS = 100
+_MAX_SKIPS_OF_REASONS = 10
 _MAX_WAIT_S = 1.0
 """A queue that waits behind a more urgent one may send once after that many requests, or after that long."""
 _DEFER_REPORTS_S = 0.06
@@ -40,11 +41,15 @@ _OUTAGE_PAUSE_S = 0.25
 class Urgency(IntEnum):
     SCHEDULING = 0
     CONTROLLERS = 1
-    STATUS = 2
-    EVENTS = 3
+    REASONS = 2
+    """Status that someone waits for: why work does not start, or that its pods may be made."""
+    STATUS = 3
+    EVENTS = 4
 
 
-_CONCURRENCY = {Urgency.SCHEDULING: 32, Urgency.CONTROLLERS: 16, Urgency.STATUS: 4, Urgency.EVENTS: 4}
+_CONCURRENCY = dict(zip(Urgency, (32, 16, 4, 4, 4), strict=True))
+_LONG_BURST, _CONCURRENCY_IN_LONG_BURST = 2000, 96
+"""The API server does more with more requests in hand, but only a long burst repays their connections."""
 
 
 class Call(NamedTuple):
@@ -94,19 +99,24 @@ class Write:
 class _Pending:
     """A position in a send queue. Writes with the same key share one, until the latest of them is answered."""
 
-    __slots__ = ("key", "write")
+    __slots__ = ("key", "waits_at", "write")
 
     def __init__(self, write: Write) -> None:
         self.key = write.key
         self.write: Write | None = write
+        self.waits_at: Urgency | None = None
+        """The queue that it is in. It is in none while a request is in flight or backing off."""
 
 
 class _SendQueue:
     """The writes of one urgency. Namespaces take turns."""
 
     def __init__(self, urgency: Urgency) -> None:
-        self.concurrency = _CONCURRENCY[urgency]
-        self.deferrable = urgency >= Urgency.STATUS
+        self.urgency, self.concurrency = urgency, _CONCURRENCY[urgency]
+        self.deferrable = urgency >= Urgency.REASONS
+        self.max_skips = _MAX_SKIPS_OF_REASONS if urgency is Urgency.REASONS else _MAX_SKIPS
+        self.overtaking = self.concurrency if urgency is Urgency.REASONS else 1
+        """How many of its requests may be in flight while more urgent ones wait."""
         self.queued = self.in_flight = self.backing_off = self.skips = 0
         self.not_before = self.last_sent = 0.0
         self._in_flight_by_namespace: Counter[str] = Counter()
@@ -115,8 +125,10 @@ class _SendQueue:
     def push(self, namespace: str, pending: _Pending) -> None:
         if not self.queued and not self.in_flight:
             self.not_before = self.last_sent = time.monotonic() + (_COALESCE_S if self.deferrable else 0)
-            self.skips = 0
+            self.skips, self.concurrency = 0, _CONCURRENCY[self.urgency]
         self.queued += 1
+        if self.queued > _LONG_BURST and self.urgency is Urgency.SCHEDULING:
+            self.concurrency = _CONCURRENCY_IN_LONG_BURST
         if (waiting := self._by_namespace.get(namespace)) is None:
             waiting = self._by_namespace[namespace] = deque()
         waiting.append(pending)
@@ -193,8 +205,10 @@ class Writer:
 
     def submit(self, write: Write) -> None:
         if pending := self._pending_by_key.get(write.key):
-            pending.write = write
-            return
+            if pending.waits_at is None or pending.waits_at <= write.urgency:
+                pending.write = write
+                return
+            pending.key = pending.write = None  # The new write takes a place in its own, more urgent queue.
         if write.urgency is Urgency.EVENTS and self._queues[write.urgency].full_for(write.namespace):
             self.dropped_events += 1
             write.done(write, Reply(429, b"the backlog of Events is full"))
@@ -236,6 +250,7 @@ class Writer:
             await asyncio.wait(in_flight)
 
     def _enqueue(self, write: Write, pending: _Pending) -> None:
+        pending.waits_at = write.urgency
         self._queues[write.urgency].push(write.namespace, pending)
         self._wake()
 
@@ -255,6 +270,7 @@ class Writer:
             if (namespace := queue.next_namespace()) is None:
                 break
             pending = queue.pop(namespace)
+            pending.waits_at = None
             if pending.write is None or not pending.write.term.is_active():
                 self._pending_by_key.pop(pending.key, None)
                 continue
@@ -275,7 +291,9 @@ class Writer:
         first = None
         for queue in self._queues:
             if queue.queued:
-                if not queue.in_flight and (queue.skips >= _MAX_SKIPS or now > queue.last_sent + self._max_wait):
+                if queue.in_flight < queue.overtaking and (
+                    queue.skips >= queue.max_skips or now > queue.last_sent + self._max_wait
+                ):
                     return queue
                 first = first or queue
         return None if first and first.deferrable and self._is_deferred(first, now) else first
@@ -299,7 +317,7 @@ class Writer:
             warn_throttled(error.line(), error.topic, will="retry")
             queue.backing_off += 1
             write.slowest = max(write.slowest, time.monotonic() - began)
-            self._loop.call_later(self._back_off(write, reply), self._resume, pending, write)
+            self._loop.call_later(self._back_off(write, reply), self._resume, pending, write, queue)
             return
         if pending.write is write or pending.write is None:
             self._pending_by_key.pop(pending.key, None)
@@ -329,6 +347,6 @@ class Writer:
         delay: float = min(_BACKOFF_S[0] * 2 ** min(write.failures, 16), _BACKOFF_S[1])
         return max(reply.retry_after, delay * random.uniform(0.5, 1))
 
-    def _resume(self, pending: _Pending, write: Write) -> None:
-        self._queues[write.urgency].backing_off -= 1
+    def _resume(self, pending: _Pending, write: Write, queue: _SendQueue) -> None:
+        queue.backing_off -= 1
         self._enqueue(write, pending)

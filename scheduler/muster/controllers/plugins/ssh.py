@@ -3,9 +3,6 @@
 import base64
 from collections.abc import Iterable, Iterator
 
-from cryptography.hazmat.primitives.asymmetric import rsa
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
-
 from muster.controllers.api import child
 from muster.controllers.names import require_label
 from muster.controllers.plugins.base import JobPlugin, PluginObject, PodDraft, Port
@@ -50,6 +47,10 @@ class Ssh(JobPlugin):
 
 
 def new_key_pair() -> tuple[str, str]:
+    # Few Jobs need these, so the daemon starts without them.
+    from cryptography.hazmat.primitives.asymmetric import rsa
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
+
     key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
     private = key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption())
     return private.decode(), key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode() + "\n"

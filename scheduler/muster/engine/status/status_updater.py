@@ -19,7 +19,7 @@ from muster.engine.status.queue_status import NUMBERS_INTERVAL, QueueStatusUpdat
 from muster.engine.status.scale_up import limit_scale_up
 from muster.framework.intents import Log, PatchStatus, RecordEvent, SetPodCondition
 from muster.framework.scheduler_view import SchedulerView
-from muster.model.groups import SCHEDULER_PLUGINS, PodGroup
+from muster.model.groups import SCHEDULER_PLUGINS, GroupPhase, PodGroup
 from muster.model.objects import Ref, Time
 from muster.model.pods import Pod
 from muster.model.refusals import Refusal
@@ -34,6 +34,9 @@ FLUSH_INTERVAL = 0.25
 NEW_CAUSE_DELAY = 0.75
 """A wait that ends sooner than this, as while a gang's pods are being made, is never written."""
 PODS_NOTIFIED = 32
+BURST = 200
+LONGEST_POSTPONEMENT = 30.0
+"""While more than `BURST` binds are unanswered, the status of gangs that nothing holds up may wait this long."""
 
 _STRIDE = 100
 _PER_STEP = 2000
@@ -60,11 +63,14 @@ class StatusUpdater:
         self._context, self._binder, self._queues = context, binder, queues
         self._written: dict[GangKey, _LastWritten] = {}
         self._queues_due: set[str] = set()
+        self._postponed: set[GangKey] = set()
+        self._postponed_until = 0.0
         self.timers: Timers[GangKey] = Timers()
 
     def forget(self, key: GangKey) -> None:
         self._written.pop(key, None)
         self.timers.cancel(key)
+        self._postponed.discard(key)
         self._queues.count(key, "", None)
 
     def reset(self) -> None:
@@ -81,9 +87,10 @@ class StatusUpdater:
         context = self._context
         for count in range(1, len(context.stale) + 1):
             if context.stale:
-                self._schedule(context.stale.popitem()[0], context.now)
+                self._schedule_or_postpone(context.stale.popitem()[1])
             if count % _PER_STEP == 0:
                 yield
+        self._review_postponed()
         if context.changed_queues:
             self._queues_due |= context.changed_queues
             context.changed_queues.clear()
@@ -106,6 +113,29 @@ class StatusUpdater:
                 except GeneratorExit:
                     context.stale |= {key: each for key, each in due.items() if gangs.get(key) is each}
                     raise
+
+    def _schedule_or_postpone(self, gang: Gang) -> None:
+        now = self._context.now
+        if self._binder.queue.unanswered > BURST and self._is_under_way(gang):
+            if not self._postponed:
+                self._postponed_until = now + LONGEST_POSTPONEMENT
+            self._postponed.add(gang.key)
+            self._queues_due.add(gang.queue)
+        else:
+            self._schedule(gang.key, now)
+
+    def _is_under_way(self, gang: Gang) -> bool:
+        has_its_pods = len(gang.waiting) + len(gang.placed) >= gang.min_member
+        return has_its_pods and not (gang.refusal or gang.blocked_by or self._binder.awaited(gang))
+
+    def _review_postponed(self) -> None:
+        now = self._context.now
+        if self._binder.queue.unanswered <= BURST or now >= self._postponed_until:
+            for key in sorted(self._postponed):
+                self._schedule(key, now)
+            self._postponed.clear()
+        elif self._postponed:
+            self._schedule(_NO_GANG, now)
 
     def _schedule(self, key: GangKey, after: Time) -> None:
         self.timers.set(key, (math.floor(after / FLUSH_INTERVAL) + 1) * FLUSH_INTERVAL)
@@ -187,17 +217,21 @@ class StatusUpdater:
         written.group = desired
         records = {"metadata": {"uid": group.uid, "annotations": encode_records(desired)}}
         status = {"status": encode_status(desired, context.now)} if desired.status != group.status else {}
+        is_awaited = written.refusal is not None or (
+            gang.size < gang.min_member and desired.status.phase is GroupPhase.INQUEUE
+        )
         if group.is_native:
             if encode_records(desired) != encode_records(group):
                 context.emit(PatchStatus(group.ref, records))
             if status:
                 native = {"status": encode_native_status(desired, context.now)}
-                context.emit(PatchStatus(group.ref, native, subresource=True))
+                context.emit(PatchStatus(group.ref, native, subresource=True, is_awaited=is_awaited))
         elif group.dialect == SCHEDULER_PLUGINS:
             context.emit(PatchStatus(group.ref, records))
-            context.emit(PatchStatus(group.ref, {"status": encode_status(desired, context.now)}, subresource=True))
+            whole = {"status": encode_status(desired, context.now)}
+            context.emit(PatchStatus(group.ref, whole, subresource=True, is_awaited=is_awaited))
         else:
-            context.emit(PatchStatus(group.ref, records | status))
+            context.emit(PatchStatus(group.ref, records | status, is_awaited=is_awaited))
 
     def _was_written(self, desired: PodGroup, last: PodGroup | None) -> bool:
         """Whether this status was written already.
