@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import random
 import time
 from collections.abc import Sequence
@@ -10,11 +11,13 @@ from typing import Annotated, NamedTuple
 import aiohttp
 import typer
 
+from benchmarks.claim_history import ClaimHistory
 from benchmarks.pod_history import GangSize, PodHistory
 from benchmarks.workloads import evicting_configuration
 from muster.sandbox.api import ApiError, Json
 from muster.sandbox.cluster import Cluster
 from muster.sandbox.control_plane import ControlPlane
+from muster.sandbox.devices import claim_template, device_class, resource_slice, using
 from muster.sandbox.objects import gang, manifest, nodes, pod, priority_class, queue
 from muster.sandbox.replica import Replica
 from muster.sandbox.waiting import eventually
@@ -27,7 +30,8 @@ _SHORT_LEASE = (
     "--leader-elect-retry-period=500ms",
 )
 _NODE_CPU = 8
-_HIGH, _OTHER_QUEUE = "high", "other"
+_NODE_DEVICES = 2
+_HIGH, _OTHER_QUEUE, _TEMPLATE = "high", "other", "gpu"
 
 
 class _Job(NamedTuple):
@@ -37,13 +41,14 @@ class _Job(NamedTuple):
     is_volcano_job: bool
     queue: str
     priority: str | None
+    has_claims: bool
 
     @classmethod
     def draw(cls, index: int, rng: random.Random) -> "_Job":
-        """One job in ten may preempt, and one in ten may reclaim."""
+        """One job in ten may preempt, and one in ten may reclaim. In one of five, each pod claims a device."""
         size = GangSize(rng.choice((1, 1, 2, 4)), rng.choice((1, 2, 3)))
         standing = rng.choices([("default", None), ("default", _HIGH), (_OTHER_QUEUE, None)], (8, 1, 1))[0]
-        return cls(f"job-{index}", size, rng.uniform(2, 8), index % 2 == 0, *standing)
+        return cls(f"job-{index}", size, rng.uniform(2, 8), index % 2 == 0, *standing, index % 5 == 0)
 
     @property
     def may_evict(self) -> bool:
@@ -51,9 +56,11 @@ class _Job(NamedTuple):
 
     def objects(self) -> list[Json]:
         members, cpu = self.size
+        claims = using(template=_TEMPLATE) if self.has_claims else {}
+        options = {"priority": self.priority, "cpu": cpu, "run_for": self.seconds, "spec": claims}
         if not self.is_volcano_job:
-            return gang(self.name, members, queue=self.queue, priority=self.priority, cpu=cpu, run_for=self.seconds)
-        model = pod(self.name, priority=self.priority, cpu=cpu, run_for=self.seconds)
+            return gang(self.name, members, queue=self.queue, **options)
+        model = pod(self.name, **options)
         metadata = {key: model["metadata"][key] for key in ("labels", "annotations")}
         tasks = [{"name": "worker", "replicas": members, "template": {"metadata": metadata, "spec": model["spec"]}}]
         spec = {"queue": self.queue, "priorityClassName": self.priority, "tasks": tasks}
@@ -68,12 +75,12 @@ def chaos(
     seed: Annotated[int, typer.Option(help="Decides the jobs and the order of the faults.")] = 1,
     no_gangs: Annotated[bool, typer.Option("--no-gangs", help="Leave the gang plugin out. The run must fail.")] = False,
 ) -> None:
-    """Exit with 1 unless every job ends, with no gang half placed, no pod rejected by a kubelet and none run twice."""
+    """Exit with 1 unless every job ends, with no gang half placed, no pod rejected and nothing run or given twice."""
     rng = random.Random(seed)
     faults = ["leader"] * kills + ["API server"] * restarts
     rng.shuffle(faults)
     work = [_Job.draw(index, rng) for index in range(jobs)]
-    if not asyncio.run(_chaos(node_count, work, faults, evicting_configuration(gangs=not no_gangs))):
+    if not asyncio.run(_chaos(node_count, work, faults, evicting_configuration(gangs=not no_gangs, by_past_use=True))):
         raise typer.Exit(1)
 
 
@@ -86,25 +93,36 @@ async def _chaos(node_count: int, work: list[_Job], faults: list[str], configura
         cluster.kubelets.watchers.append(history.observe)
         await cluster.configure(configuration)
         await cluster.create(machines, priority_class(_HIGH, 10), queue(_OTHER_QUEUE))
+        slices = [resource_slice(each["metadata"]["name"], _NODE_DEVICES) for each in machines]
+        await cluster.create(device_class(), claim_template(_TEMPLATE), slices)
+        await cluster.start_controllers("resourceclaim-controller")
         await _submit(cluster, [job for job in work if not job.may_evict])
         began = time.monotonic()
-        controller = asyncio.create_task(_replace_evicted_pods(cluster, history, work))
+        claims = ClaimHistory()
+        beside = asyncio.gather(_replace_evicted_pods(cluster, history, work), claims.follow(cluster))
         try:
             await _run(cluster, plane, work, faults)
         finally:
-            controller.cancel()
+            beside.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await beside
+        took, usage = time.monotonic() - began, await cluster.run("muster", "usage", "-o", "json")
+        recorded = sum(row["hours"] for row in json.loads(usage.stdout)["rows"] if row["resource"] == "cpu")
         rejections, twice = cluster.kubelets.rejections, history.ran_twice()
         print(
-            f"{len(work):,} jobs ({_pod_count(work):,} pods, {node_count} nodes) took {time.monotonic() - began:.0f} s,"
+            f"{len(work):,} jobs ({_pod_count(work):,} pods, {node_count} nodes) took {took:.0f} s,"
             f" through {faults.count('leader')} kills of the leader, {faults.count('API server')} of the API server"
             f" and {history.evictions.total():,} evictions. {len(history.half_placed)} pods were bound without room"
-            f" for their gang, the kubelets rejected {len(rejections)}, and {len(twice)} ran twice.",
+            f" for their gang, the kubelets rejected {len(rejections)}, and {len(twice)} ran twice."
+            f" {len(claims.allocated):,} claims were allocated, and {len(claims.doubled)} devices twice."
+            f" {recorded:.2f} cpu-hours were recorded, and the kubelets saw {history.cpu_hours:.2f}.",
+            *claims.doubled[:10],
             *history.half_placed[:10],
             *rejections[:10],
             *(f"{name} ran twice" for name in twice[:10]),
             sep="\n",
         )
-        return not (history.half_placed or rejections or twice)
+        return not (history.half_placed or rejections or twice or claims.doubled)
 
 
 async def _run(cluster: Cluster, plane: ControlPlane, work: list[_Job], faults: list[str]) -> None:

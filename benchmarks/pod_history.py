@@ -1,5 +1,6 @@
 """Follows the pods of a chaos run through the kubelets' watch, and notes what must never happen to them."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -16,7 +17,7 @@ class GangSize(NamedTuple):
 
 
 class PodHistory:
-    """It judges by the order of the watch's events, and never by a clock."""
+    """It judges by the order of the watch's events. Only `cpu_hours` goes by a clock."""
 
     def __init__(self, gangs: Mapping[str, GangSize], free_cpu: Mapping[str, int]) -> None:
         self.half_placed: list[str] = []
@@ -26,6 +27,8 @@ class PodHistory:
         self.deleted: set[str] = set()
         """The names of the pods that have been deleted, and not made again."""
         self._gangs, self._free_cpu = gangs, Counter(free_cpu)
+        self.cpu_hours = 0.0
+        self._cpu, self._counted_at = sum(free_cpu.values()), time.monotonic()
         self._binds: Counter[str] = Counter()
         self._members: defaultdict[str, dict[str, Json]] = defaultdict(dict)
 
@@ -35,6 +38,8 @@ class PodHistory:
 
     def observe(self, pod: Json, gone: bool) -> None:
         name, uid, gang = pod["metadata"]["name"], pod["metadata"]["uid"], pod["metadata"]["labels"][APP]
+        since, self._counted_at = self._counted_at, time.monotonic()
+        self.cpu_hours += (self._cpu - self._free_cpu.total()) * (self._counted_at - since) / 3600
         before = self._members[gang].pop(uid, None)
         if before and _takes_room(before):
             self._free_cpu[_node(before)] += self._gangs[gang].cpu

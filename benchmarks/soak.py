@@ -8,8 +8,10 @@ import typer
 
 from benchmarks.trials import UNLIMITED, resident
 from benchmarks.workloads import evicting_configuration, submit
+from muster.model.devices import DRA
 from muster.sandbox.api import Json, concurrently
 from muster.sandbox.cluster import Cluster
+from muster.sandbox.devices import claim_template, device_class, resource_slice, using
 from muster.sandbox.objects import gang, nodes, priority_class, queue
 from muster.sandbox.replica import Replica
 from muster.sandbox.waiting import UnmetError, eventually
@@ -35,8 +37,9 @@ def soak(
 
 async def _soak(waves: int, gangs: int, growth: float) -> bool:
     async with Cluster.fresh(kubelets=False) as (cluster, _):
-        await cluster.configure(evicting_configuration())
-        await cluster.create(priority_class(_HIGH, 10))
+        await cluster.configure(evicting_configuration(by_past_use=True))
+        await cluster.create(priority_class(_HIGH, 10), device_class())
+        await cluster.start_controllers("resourceclaim-controller")
         daemon = await cluster.start_muster(*UNLIMITED)
         memory = []
         for number in range(1, waves + 1):
@@ -60,13 +63,16 @@ async def _wave(cluster: Cluster, number: int, count: int) -> None:
     """Passes `count` gangs through nodes, queues and shapes that were never seen before, and are all gone afterwards.
 
     The nodes hold all but three gangs. Of those, one waits for another to succeed, one preempts and one reclaims.
+    The pods of the gang that succeeds, and of the one that preempts, each claim a device.
     """
     name, other = f"{MARK}-{number}", f"{MARK}-{number}-other"
-    fixtures: list[Json] = [queue(name), queue(other), *nodes(count - 3, name, cpu=_GANG)]
+    fixtures: list[Json] = [queue(name), queue(other), claim_template(name), *nodes(count - 3, name, cpu=_GANG)]
+    fixtures += [resource_slice(f"{name}-{index}", _GANG) for index in range(count - 3)]
 
     def new_gang(index: int, queue: str = name, priority: str | None = None) -> list[Json]:
         memory = f"{number * 1000 + index}Ki"
-        return gang(f"{name}-{index}", _GANG, queue=queue, priority=priority, cpu=1, memory=memory, spec=_NO_GRACE)
+        spec = _NO_GRACE | (using(template=name) if priority or not index else {})
+        return gang(f"{name}-{index}", _GANG, queue=queue, priority=priority, cpu=1, memory=memory, spec=spec)
 
     first, *rest = map(new_gang, range(count - 2))
     preempting, reclaiming = new_gang(count - 2, priority=_HIGH), new_gang(count - 1, queue=other)
@@ -83,6 +89,7 @@ async def _wave(cluster: Cluster, number: int, count: int) -> None:
     await submit(cluster, [preempting, reclaiming])
     await _until_waiting(cluster, 0)
     await cluster.request("DELETE", _PODS, {"gracePeriodSeconds": 0})
+    await cluster.request("DELETE", f"/apis/{DRA}/namespaces/default/resourceclaims")
     for batch in [each[0] for each in (first, *rest, preempting, reclaiming)], fixtures:
         await concurrently(cluster.delete(body["kind"], body["metadata"]["name"]) for body in batch)
 

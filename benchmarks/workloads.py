@@ -82,14 +82,14 @@ class Workload:
         return f"node-{index % self.nodes}"
 
 
-def evicting_configuration(gangs: bool = True) -> str:
+def evicting_configuration(gangs: bool = True, by_past_use: bool = False) -> str:
     """Returns the default configuration, with preempt and reclaim."""
     return f"""
 actions: enqueue, allocate, preempt, reclaim, backfill
 tiers:
 - plugins: [{{name: priority}}, {"{name: gang}, " * gangs}{{name: conformance}}]
-- plugins: [{{name: overcommit}}, {{name: drf}}, {{name: predicates}}, {{name: proportion}}, {{name: nodeorder}},
-    {{name: binpack}}, {{name: gpupack}}]
+- plugins: [{{name: overcommit}}, {{name: drf}}, {{name: predicates}}, {{name: nodeorder}}, {{name: binpack}},
+    {{name: gpupack}}, {{name: proportion, arguments: {{{"usage-half-life: 1m" * by_past_use}}}}}]
 """
 
 

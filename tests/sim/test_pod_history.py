@@ -1,5 +1,6 @@
 """The checks of `make chaos`, on watch events that are written by hand."""
 
+from benchmarks.claim_history import ClaimHistory
 from benchmarks.pod_history import GangSize, PodHistory
 from muster.sandbox.objects import pod
 
@@ -34,3 +35,16 @@ def test_a_pod_may_run_again_only_after_an_eviction():
     again = seen("lone", 0, uid="second")
     assert after(seen("lone", 0), seen("lone", 0, "Succeeded"), again).ran_twice() == ["lone-0"]
     assert after(seen("lone", 0), seen("lone", 0, deletionTimestamp="now"), again).ran_twice() == []
+
+
+def test_a_device_may_pass_from_claim_to_claim_but_not_be_in_two():
+    def claim(uid):
+        results = [{"pool": "a", "device": "gpu-0"}]
+        return {"metadata": {"uid": uid}, "status": {"allocation": {"devices": {"results": results}}}}
+
+    history = ClaimHistory()
+    for uid, gone in ("1", False), ("1", False), ("1", True), ("2", False):
+        history.observe(claim(uid), gone)
+    assert history.doubled == []
+    history.observe(claim("3"), gone=False)
+    assert history.doubled == ["a/gpu-0 is in two claims"]

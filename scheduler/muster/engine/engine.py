@@ -349,7 +349,7 @@ class Engine:
             self._binder.rollback.due,
             self._context.state.pending_writes.due,
             self._binder.queue.due,
-            self.status.timers.next(),
+            self.status.due,
             self.queue_status.due,
             self._scale_down.due,
             self._shares_due,

@@ -28,6 +28,8 @@ BY_KOPF = frozenset({"pods", "podgroups", "queues"})
 The others are read directly, because each would need a kopf operator of its own, and kopf would process every node
 heartbeat.
 """
+_ECHOING = frozenset({"pods", "podgroups"})
+"""Updates of these are most of all events, and most of them only echo a status that we or a kubelet wrote."""
 _IDLE_S = 0.5
 _QUIET_S = 0.15
 _READ_BYTES = 2**18
@@ -40,7 +42,7 @@ class WatchStream:
     """Passes a watch's events to a `ListDiffer`, in the server's order.
 
     kopf keeps order only within one object, so it is given one batch at a time, and the batch is sorted afterwards.
-    Updates of pods are most of all events, and many only echo our own writes, so they join the batch directly.
+    Updates of pods and PodGroups join the batch directly.
     """
 
     def __init__(
@@ -55,7 +57,7 @@ class WatchStream:
         """When the batch that kopf is working through was read."""
         self._api = api
         self._collection = collection
-        self._is_by_kopf, self._are_pods = collection.plural in BY_KOPF, collection.plural == "pods"
+        self._is_by_kopf, self._echoes = collection.plural in BY_KOPF, collection.plural in _ECHOING
         self._decode = decoders_for(collection.plural).event
         self._set_synced = set_synced
         self._can_wait = can_wait
@@ -190,7 +192,7 @@ class WatchStream:
             self.busy_since = time.monotonic()
         left = []
         for line, event in events:
-            if self._is_by_kopf and not (self._are_pods and event["type"] == "MODIFIED"):
+            if self._is_by_kopf and not (self._echoes and event["type"] == "MODIFIED"):
                 left.append(line + b"\n")
             elif event["type"] != "BOOKMARK":
                 self._collect(event)

@@ -65,11 +65,16 @@ class StatusUpdater:
         self._queues_due: set[str] = set()
         self._postponed: set[GangKey] = set()
         self._postponed_until = 0.0
-        self.timers: Timers[GangKey] = Timers()
+        self._timers: Timers[GangKey] = Timers()
+
+    @property
+    def due(self) -> Time | None:
+        times = self._timers.next(), self._postponed_until if self._postponed else None
+        return min((time for time in times if time is not None), default=None)
 
     def forget(self, key: GangKey) -> None:
         self._written.pop(key, None)
-        self.timers.cancel(key)
+        self._timers.cancel(key)
         self._postponed.discard(key)
         self._queues.count(key, "", None)
 
@@ -95,7 +100,7 @@ class StatusUpdater:
             self._queues_due |= context.changed_queues
             context.changed_queues.clear()
             self._schedule(_NO_GANG, context.now)
-        if not (keys := list(islice(self.timers.due(context.now), _PER_STEP))):
+        if not (keys := list(islice(self._timers.due(context.now), _PER_STEP))):
             return
         gangs = context.state.ledger.gangs
         due = {key: gangs[key] for key in keys if key != _NO_GANG}
@@ -120,7 +125,7 @@ class StatusUpdater:
             if not self._postponed:
                 self._postponed_until = now + LONGEST_POSTPONEMENT
             self._postponed.add(gang.key)
-            self._queues_due.add(gang.queue)
+            self._context.changed_queues.add(gang.queue)
         else:
             self._schedule(gang.key, now)
 
@@ -134,11 +139,9 @@ class StatusUpdater:
             for key in sorted(self._postponed):
                 self._schedule(key, now)
             self._postponed.clear()
-        elif self._postponed:
-            self._schedule(_NO_GANG, now)
 
     def _schedule(self, key: GangKey, after: Time) -> None:
-        self.timers.set(key, (math.floor(after / FLUSH_INTERVAL) + 1) * FLUSH_INTERVAL)
+        self._timers.set(key, (math.floor(after / FLUSH_INTERVAL) + 1) * FLUSH_INTERVAL)
 
     def _limit_scale_up(self, due: dict[GangKey, Gang], view: SchedulerView) -> None:
         queues = {gang.queue for gang in due.values()} | self._queues_due
