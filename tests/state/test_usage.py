@@ -14,9 +14,10 @@ from muster.explain.display.usage import as_csv
 from muster.explain.usage_report import StoredUsage, days_between, usage_report
 from muster.kube.usage_store import DAYS_IN_AN_ARCHIVE, UsageStore
 from muster.model.errors import InputError
-from muster.model.resources import GPU
+from muster.model.resources import GPU, Resources
 from muster.model.usage import DAY, DAYS_KEPT, USAGE_CONFIGMAP, Consumer, UsageRecord, day_of
 from muster.sandbox.objects import gang, nodes, queue
+from muster.state.recent_use import RecentUse
 from muster.ui.usage_chart import chart_data
 from tests.world import START, World
 
@@ -112,3 +113,12 @@ def test_the_chart_adds_the_smallest_queues_together():
     days = {day_of(START): {Consumer(f"q{n}", "x"): {GPU: n * HOUR} for n in range(1, 11)}}
     chart = chart_data(StoredUsage(None, days, []), days_between(START - DAY, START, START), START)
     assert (chart["series"][GPU][0], chart["series"][GPU][-1]) == (("q10", [0, 10]), ("(others)", [0, 3]))
+
+
+def test_an_idle_queue_is_forgotten_once_its_past_has_decayed():
+    recent = RecentUse()
+    recent.half_life = 60
+    for queue, sign, now in ("idle", 1, 0), ("idle", -1, 60), ("busy", 1, 6000):
+        recent.change(queue, Resources({"cpu": 1000}), sign, now)
+    assert recent.by_queue(6000) == {}
+    assert list(recent._queues) == ["busy"]

@@ -32,7 +32,10 @@ class RecentUse:
             del self._queues[name]
 
     def by_queue(self, now: Time) -> dict[str, Averages]:
-        return {name: averages for name, queue in self._queues.items() if (averages := self._at(queue, now))}
+        """Forgets the idle queues whose past has decayed to nothing."""
+        found = {name: averages for name, queue in self._queues.items() if (averages := self._at(queue, now))}
+        self._queues = {name: queue for name, queue in self._queues.items() if queue.rates or name in found}
+        return found
 
     def restore(
         self, stored: Mapping[str, Averages], rates: Mapping[str, Mapping[str, float]], since: Time, now: Time
