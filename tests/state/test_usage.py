@@ -118,7 +118,7 @@ def test_the_chart_adds_the_smallest_queues_together():
 def test_an_idle_queue_is_forgotten_once_its_past_has_decayed():
     recent = RecentUse()
     recent.half_life = 60
-    for queue, sign, now in ("idle", 1, 0), ("idle", -1, 60), ("busy", 1, 6000):
-        recent.change(queue, Resources({"cpu": 1000}), sign, now)
+    for name, sign, now in ("idle", 1, 0), ("idle", -1, 60), ("busy", 1, 6000):
+        recent.change(name, Resources({"cpu": 1000}), sign, now)
     assert recent.by_queue(6000) == {}
     assert list(recent._queues) == ["busy"]
