@@ -27,6 +27,7 @@ class ReplicaView:
         """The jobs of which a bind has failed. The scheduler may be backing off from them."""
         self._gone: set[str] = set()
         self._binding: dict[str, str] = {}
+        self._in_dry_run: set[str] = set()
         self._holds_sent: dict[str, str | None] = {}
 
     def observe(self, change: WatchEvent) -> None:
@@ -47,11 +48,15 @@ class ReplicaView:
             match intent:
                 case Bind(pod, node, dry_run=False):
                     self._assume(pod.uid, node)
+                case Bind(pod):
+                    self._in_dry_run.add(pod.uid)
                 case Patch(target, body) | PatchStatus(target, body):
                     if HOLD in (annotations := body.get("metadata", {}).get("annotations", {})):
                         self._holds_sent[target.uid] = annotations[HOLD]
 
     def answered(self, answer: Answer) -> None:
+        if isinstance(answer.request, Bind):
+            self._in_dry_run.discard(answer.request.pod.uid)
         match answer.request:
             case Bind(pod, dry_run=dry_run) if not answer.ok:
                 if known := self.observed.get(Pod, pod.uid):
@@ -67,6 +72,7 @@ class ReplicaView:
         for uid in list(self._binding):
             self._assume(uid, "")
         self._holds_sent.clear()
+        self._in_dry_run.clear()
 
     def placed(self, pod: Pod) -> Pod:
         """Returns the pod as it will be if its bind succeeds."""
@@ -82,7 +88,7 @@ class ReplicaView:
         # A hold is recorded a moment after it is granted, and any gang may get one on room that is being freed.
         freeing = any(pod.takes_room and (not pod.is_live or pod.uid in self.victims) for pod in store.all(Pod))
         waiting = (job for job in store.waiting_jobs() if job.queue == queue and job is not besides)
-        holders = (job for job in waiting if freeing or self.holds(job))
+        holders = (job for job in waiting if freeing or self.holds(job) or self._is_in_dry_run(job))
         return requested_by(pod for job in holders for pod in store.members(job) if not pod.node)
 
     def held_against(self, job: Job) -> set[str]:
@@ -94,6 +100,9 @@ class ReplicaView:
             if other is not job and not (hold["kind"] == "reservation" and job.outranks(other))
             for name in hold.get("nodes", ())
         }
+
+    def _is_in_dry_run(self, job: Job) -> bool:
+        return any(pod.uid in self._in_dry_run for pod in self.assumed.members(job))
 
     def _holds_on(self, subject: Stored) -> list[Json]:
         texts = subject.annotations.get(HOLD), self._holds_sent.get(subject.uid)

@@ -29,9 +29,12 @@ class StreamWorkload(Workload):
             self._add_small_job()
 
     def _keep_streaming(self, change: WatchEvent) -> None:
-        if not (self.starving and isinstance(pod := change.after, Pod)) or change.gone:
+        if not (self.starving and isinstance(pod := change.after, Pod)):
             return
-        if pod.job is self.starving:
+        if change.gone:
+            if pod.job is self.starving and pod.counts and pod.outcome == "Succeeded":
+                self.starving = None  # Nothing makes that member again, so the gang can never form.
+        elif pod.job is self.starving:
             if pod.job.is_met_by([each for each in self._server.members(pod.job) if each.started]):
                 self.starving = None
         elif pod.outcome == "Succeeded":
