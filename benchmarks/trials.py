@@ -40,12 +40,19 @@ def resident(process: Process) -> float:
 class Binds:
     """Counts the workload's pods as the API server reports them bound."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, tasks: asyncio.TaskGroup, version: str) -> None:
         self._cluster = cluster
         self._count = 0
         self._changed = asyncio.Condition()
+        self.stop = tasks.create_task(self._follow(version)).cancel
 
-    async def follow(self, version: str) -> None:
+    @classmethod
+    async def counting(cls, cluster: Cluster, tasks: asyncio.TaskGroup) -> "Binds":
+        """Counts from now on, in a task of the group, until `stop` is called."""
+        listing = await cluster.request("GET", "/api/v1/pods?limit=1")
+        return cls(cluster, tasks, listing["metadata"]["resourceVersion"])
+
+    async def _follow(self, version: str) -> None:
         while True:
             ours = "spec.schedulerName=volcano,spec.nodeName!="
             async for change, pod in self._cluster.watch("/api/v1/pods", version, ours):
@@ -68,9 +75,7 @@ async def trial(workload: Workload, scheduler: str) -> Result:
         gangs = [workload.gang(index) for index in range(workload.gangs)]
         if not workload.in_turn:
             await submit(cluster, gangs)
-        binds = Binds(cluster)
-        version = (await cluster.request("GET", "/api/v1/pods?limit=1"))["metadata"]["resourceVersion"]
-        following = tasks.create_task(binds.follow(version))
+        binds = await Binds.counting(cluster, tasks)
         await asyncio.sleep(2)  # Let the API server finish with the set-up.
 
         async def until_bound(batch: list[list[Json]], total: int) -> None:
@@ -92,7 +97,7 @@ async def trial(workload: Workload, scheduler: str) -> Result:
         else:
             await until_bound(gangs, len(gangs))
             figure = len(gangs) * workload.size / (time.monotonic() - began)
-        following.cancel()
+        binds.stop()
         return Result(figure, resident(process) if process else 0, await _stall(replica) if replica else 0)
 
 
