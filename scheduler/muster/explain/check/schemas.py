@@ -67,7 +67,8 @@ class Schemas:
 
 def _json_schema(openapi: Json, field: str = "") -> Json:
     """Translates a CRD's schema, with Kubernetes' extensions, into JSON Schema."""
-    if field in _OPEN_FIELDS and openapi.get("type") == "object" and "properties" not in openapi:
+    is_open = openapi.get("x-kubernetes-preserve-unknown-fields") or "properties" not in openapi
+    if field in _OPEN_FIELDS and openapi.get("type") == "object" and is_open:
         return {_MODEL: _OPEN_FIELDS[field]}
     implied = {"maximum": 2**31 - 1} if openapi.get("format") == "int32" else {}
     stated = implied | openapi | ({"type": _INT_OR_STRING} if openapi.get("x-kubernetes-int-or-string") else {})
@@ -75,7 +76,7 @@ def _json_schema(openapi: Json, field: str = "") -> Json:
     schema |= {key: _json_schema(openapi[key]) for key in ("items", "additionalProperties") if key in openapi}
     if "properties" in openapi:
         fields = {name: _json_schema(each, name) for name, each in openapi["properties"].items()}
-        schema |= {"properties": fields} if openapi.get("x-kubernetes-preserve-unknown-fields") else _only(fields)
+        schema |= {"properties": fields} if is_open else _only(fields)
     return schema
 
 
