@@ -329,3 +329,16 @@ def test_room_that_a_reserving_gang_leaves_behind_goes_to_the_highest_priority()
     world.add(*(gang(f"other{cpu}", 1, queue="b", cpu=f"{cpu}m") for cpu in range(2980, 3000))).wait()
     world.add(gang("urgent", 1, queue="b", cpu=3, priority="high")).finish("old")
     assert (list(world.nodes_of("reserves")), world.bound("urgent")) == (["x"], 1)
+
+
+def test_a_gang_that_outgrows_its_share_while_it_has_a_reservation_gets_a_turn():
+    def singles(name):
+        return [gang(f"{name}{index}", 1, queue="b", cpu=1) for index in range(4)]
+
+    world = World(nodes(1), queue("a"), queue("b"), *singles("old"))
+    world.add(gang("large", 1, queue="a", cpu=1), *singles("new")).wait(301)
+    world.add(*(pod(f"large-{index}", group="large", cpu=1) for index in (1, 2, 3)))
+    world.patch("PodGroup", "large", {"spec": {"minMember": 4}}).wait(301)
+    for index in range(4):
+        world.finish(f"old{index}").wait()
+    assert world.bound("large") == 4

@@ -50,6 +50,7 @@ def replan_reservation(session: Session, gang: Gang) -> None:
     """Plans all of a reservation again, and gives it up if that fails."""
     members = MemberSelector(gang, session).next()
     if not isinstance(members, Refusal) and gang.short() and session.settings.reserve:
+        session.turns.revise(gang, session.demand_of(members))
         held = session.nodes.usable & session.nodes.named(gang.held_nodes())
         yielding = yielding_to_reservation(gang, members, session)
         with session.planning(gang) as attempt:
@@ -102,6 +103,7 @@ def _grant(session: Session, gang: Gang) -> None:
     if isinstance(members, Refusal) or not gang.refusal:
         _postpone(session, gang)
         return
+    session.turns.revise(gang, session.demand_of(members))
     applicant = session.turns.applicants.get(gang.queue)
     if applicant is None or order_in_queue(gang, session) < order_in_queue(applicant[0], session):
         session.turns.apply(gang, session.demand_of(members))

@@ -56,6 +56,11 @@ class Turns:
             self.claimant = None
         self.applicants[gang.queue] = gang, asked
 
+    def revise(self, gang: Gang, asked: Resources) -> None:
+        """An applicant may come to need more or less, as when it lacked one member and is then restarted."""
+        if gang.queue in self.applicants and self.applicants[gang.queue][0] is gang:
+            self.applicants[gang.queue] = gang, asked
+
     def begin(self, gang: Gang, began: Time, size: float = 0.0, overdrawn: float = 0.0) -> None:
         limits = [gang.run_limit(entry.pod) for entry in gang.placed.values()]
         length = DEFAULT_TURN if None in limits else min(max(filter(None, limits), default=0.0), LONGEST_TURN)
