@@ -28,6 +28,7 @@ class JobHistory:
     seen_beside: dict[str, list[Pod]] = field(default_factory=dict)
     """For each bound pod, by uid, the members that its leader saw as live at that moment. Some may have been gone."""
     was_evicted: bool = False
+    evicted_at: float = 0.0
     lost_member_otherwise: bool = False
     """It has lost a member to something other than an eviction."""
     had_reservation: bool = False
@@ -76,9 +77,12 @@ class History:
 
     def _check_benefit(self, job: Job, since: float) -> None:
         self._beneficiaries.remove((job, since))
-        if self.jobs[job.name].bound_at >= since:
+        record = self.jobs[job.name]
+        # A gang is spared while it is being bound, so it can evict for a further member just before it is evicted.
+        was_overtaken = since <= record.evicted_at < record.bound_at + _WATCH_DELAY
+        if record.bound_at >= since:
             self.counts["evictions that started their gang"] += 1
-        elif self._server.disturbed_at < since - _WATCH_DELAY:
+        elif self._server.disturbed_at < since - _WATCH_DELAY and not was_overtaken:
             raise InvariantError(
                 "no eviction without benefit", f"{job.name} did not start in {_START_AFTER_EVICTION} s"
             )
@@ -102,6 +106,7 @@ class History:
         if before.counts and (change.gone or not obj.counts):
             evicted = obj.uid in self._server.evicted
             record.was_evicted |= evicted
+            record.evicted_at = self._clock.now if evicted else record.evicted_at
             record.lost_member_otherwise |= not evicted
         if obj.phase == "Running":
             record.ran[obj.name] = obj
