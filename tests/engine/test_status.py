@@ -50,6 +50,13 @@ def test_a_wait_that_ends_at_once_is_never_written():
     ]
 
 
+def test_the_time_that_a_gang_has_waited_for_a_session_counts_towards_the_delay_of_its_reason():
+    world = World(nodes(1))
+    world._create(pod("late", cpu=100))
+    world.now += 1
+    assert "Insufficient cpu" in str(world.settle().wait(0.3).get("Pod", "late")["status"])
+
+
 def test_holders_in_another_namespace_are_named_by_their_queue():
     others = gang("secret", 1, namespace="other", queue="theirs", cpu=3)
     world = World(nodes(1), queue("theirs"), others, pod("neighbour", cpu=1)).add(pod("late", cpu=1))

@@ -53,6 +53,8 @@ class GangMembership:
                 gang.revision += 1
             if before and (entry is None or entry.gang is None or before.state <= HELD):
                 gang.run.note_activity(self._context.now)
+            elif before is None:
+                gang.run.note_arrival(self._context.now)
             self._changed(gang, resolve=not gang.accounts)
 
     def attach(self, key: GangKey, group: PodGroup | None, matters: bool) -> None:
@@ -64,6 +66,7 @@ class GangMembership:
         if (gang.group and gang.group.uid) != (group and group.uid):
             gang.run.revoke_admission()
             gang.run.await_restore()
+            gang.run.note_arrival(self._context.now)
         gang.group = group
         self._read_spec(gang)
 

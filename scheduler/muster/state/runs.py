@@ -31,6 +31,8 @@ class GangRun:
     """The most that its placed members have taken, in this run or else in the last. It is empty if that is unknown."""
     last_active: Time = 0.0
     """When a member last stopped waiting, or was deleted."""
+    last_arrival: Time = 0.0
+    """When its PodGroup or its newest pod was first seen."""
     status_restored: bool = False
     """Whether we have read what its PodGroup records, since we began to lead."""
     inherited: bool = False
@@ -44,6 +46,9 @@ class GangRun:
 
     def note_activity(self, now: Time) -> None:
         self.last_active = now
+
+    def note_arrival(self, now: Time) -> None:
+        self.last_arrival = now
 
     def note_scheduled(self, group: PodGroup | None) -> None:
         self.was_scheduled = True

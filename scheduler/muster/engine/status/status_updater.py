@@ -181,7 +181,10 @@ class StatusUpdater:
         if refusal is None:
             written.cause, written.message, written.refusal, written.waiting_since = None, "", None, None
             return
-        written.waiting_since = now if written.waiting_since is None else written.waiting_since
+        if written.waiting_since is None:
+            # A gang that arrived during a long session is only looked at after it, and has been waiting meanwhile.
+            is_fresh = not (gang.run.inherited or gang.placed or gang.bind_wait)
+            written.waiting_since = min(now, gang.run.last_arrival + FLUSH_INTERVAL) if is_fresh else now
         is_new = refusal.cause != written.cause
         due = written.waiting_since + NEW_CAUSE_DELAY if is_new else written.at + NUMBERS_INTERVAL
         due -= FLUSH_INTERVAL / 2  # Both times were taken just after a beat.
@@ -197,7 +200,7 @@ class StatusUpdater:
                 self._announce(gang, message)
 
     def _announce(self, gang: Gang, message: str) -> None:
-        """One Event for each new cause, unless the last leader has last the same."""
+        """One Event for each new cause, unless the last leader has said the same."""
         group = gang.group
         if group and not (group.status.condition and group.status.condition.message == message):
             self._context.emit(RecordEvent(group.ref, "Unschedulable", message, warning=True))
