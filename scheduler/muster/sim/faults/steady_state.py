@@ -36,7 +36,8 @@ def check_when_idle(server: ApiServer, history: History) -> None:
         for job in filter(server.has_group_if_needed, server.waiting_jobs()):
             _check_nothing_fits(server, job, free)
         for group in server.all(Group):
-            if group.status.get("phase") == "Pending" and not history.jobs[group.name].bound_at:
+            is_untried = not (history.jobs[group.name].bound_at or _backs_off(group))
+            if group.status.get("phase") == "Pending" and is_untried:
                 _check_admitted_if_it_fits(server, group, free)
     for pod in server.all(Pod):
         if not (pod.node or pod.gated or pod.scheduled_condition):
