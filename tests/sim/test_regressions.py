@@ -342,3 +342,9 @@ def test_a_gang_that_outgrows_its_share_while_it_has_a_reservation_gets_a_turn()
     for index in range(4):
         world.finish(f"old{index}").wait()
     assert world.bound("large") == 4
+
+
+@pytest.mark.parametrize(("priority", "evicted"), [(None, 0), ("high", 3)])
+def test_a_running_gang_whose_podgroup_is_deleted_has_no_members_to_spare(priority, evicted):
+    world = World(HIGH, nodes(3), gang("old", 3, cpu=4), config=PREEMPT).wait().delete("old", "PodGroup")
+    assert len(world.add(gang("new", 1, cpu=4, priority=priority)).wait().evicted()) == evicted

@@ -8,7 +8,7 @@ from itertools import chain
 from math import inf
 from typing import NamedTuple
 
-from muster.model.groups import PodGroup, Replaces
+from muster.model.groups import Minimum, PodGroup, Replaces
 from muster.model.history import History
 from muster.model.jobs import TaskTemplate
 from muster.model.objects import Ref, Time
@@ -233,11 +233,18 @@ class Gang:
 
     def can_spare(self, going: Sequence[Entry], tasks: Counter[str] | None = None) -> bool:
         """Whether its minimum holds without these placed members. `tasks` saves counting them again."""
-        if len(self.placed) + self.succeeded - len(going) < self.min_member:
+        minimum = self.protected_minimum
+        if len(self.placed) + self.succeeded - len(going) < minimum.members:
             return False
-        if not self.group or not self.group.min_task_members:
+        if not minimum.tasks:
             return True
-        return self.meets_task_minimums((tasks or self.task_counts()) - Counter(entry.pod.task for entry in going))
+        left = (tasks or self.task_counts()) - Counter(entry.pod.task for entry in going)
+        return all(left[task] >= least for task, least in minimum.tasks)
+
+    @property
+    def protected_minimum(self) -> Minimum:
+        """The minimum that an eviction must not break. If the PodGroup has been deleted, it is the last that ran."""
+        return self.group.minimum if self.group else self.run.scheduled_minimum or Minimum(1)
 
     def meets_task_minimums(self, counted: Counter[str]) -> bool:
         return not self.group or all(counted[task] >= least for task, least in self.group.min_task_members)

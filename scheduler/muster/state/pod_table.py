@@ -153,7 +153,7 @@ class PodTable:
 
     def _put_gang(self, gang: Gang) -> None:
         group = gang.group
-        surplus = len(gang.placed) + gang.succeeded > gang.min_member
+        surplus = len(gang.placed) + gang.succeeded > gang.protected_minimum.members
         policy = gang.policy
         estimate = min(group.run_estimate if group and group.run_estimate is not None else inf, policy.max_run_time)
         marked = group is not None and not group.preemptable
