@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 from typing import Annotated
 
+import psutil
 import typer
 
-from benchmarks.trials import UNLIMITED, resident
+from benchmarks.trials import UNLIMITED
 from benchmarks.workloads import evicting_configuration, submit
 from muster.model.devices import DRA
 from muster.sandbox.api import Json, concurrently
@@ -41,10 +42,13 @@ async def _soak(waves: int, gangs: int, growth: float) -> bool:
         await cluster.create(priority_class(_HIGH, 10), device_class())
         await cluster.start_controllers("resourceclaim-controller")
         daemon = await cluster.start_muster(*UNLIMITED)
-        memory = []
+        memory, mapped = [], 0.0
         for number in range(1, waves + 1):
             await _wave(cluster, number, gangs)
-            memory.append(resident(daemon.process))
+            # The kernel may drop the pages of program files at any time, which would hide growth.
+            info = psutil.Process(daemon.process.pid).memory_info()
+            mapped = mapped or info.shared
+            memory.append((info.rss - info.shared + mapped) / 2**20)
             typer.echo(f"{number * gangs * _GANG:,} pods: {memory[-1]:.1f} MiB", err=True)
         early, grown = memory[waves // 5 - 1], 100 * (memory[-1] / memory[waves // 5 - 1] - 1)
         stale = await _stale_series(daemon)
