@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
@@ -87,9 +87,15 @@ class Workspace:
         self.close()
 
 
+_RECENT_PORTS: deque[int] = deque(maxlen=100)
+"""Their servers may not be listening yet."""
+
+
 def free_port() -> int:
     """Finds a free loopback port below the ephemeral range, so that no outgoing connection can take it first."""
     while True:
         port = random.SystemRandom().randrange(12000, 32000)
         with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
+            if port not in _RECENT_PORTS:
+                _RECENT_PORTS.append(port)
+                return port
