@@ -348,3 +348,11 @@ def test_a_gang_that_outgrows_its_share_while_it_has_a_reservation_gets_a_turn()
 def test_a_running_gang_whose_podgroup_is_deleted_has_no_members_to_spare(priority, evicted):
     world = World(HIGH, nodes(3), gang("old", 3, cpu=4), config=PREEMPT).wait().delete("old", "PodGroup")
     assert len(world.add(gang("new", 1, cpu=4, priority=priority)).wait().evicted()) == evicted
+
+
+def test_a_group_whose_only_pod_is_of_no_task_in_its_minimum_is_tried_for_admission():
+    minimum = {"minTaskMember": {"master": 1}, "minResources": {"cpu": "4"}}
+    full = queue("q", capability={"cpu": "4"}), gang("old", 1, queue="q", cpu=4)
+    world = World(HIGH, node("n"), *full, config=PREEMPT)
+    world.add(pod("worker", group="g", cpu=1), pod_group("g", 1, queue="q", priorityClassName="high", **minimum))
+    assert "of the task master" in world.wait().message("worker")

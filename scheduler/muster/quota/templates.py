@@ -21,8 +21,9 @@ def expected_members(gang: Gang, view: View) -> list[Pod]:
 
 
 def _members(gang: Gang) -> list[Pod]:
-    if len(gang.waiting) >= gang.min_member:
-        return [pod for pod, _ in _minimum(gang, [(entry.pod, 1) for entry in gang.waiting.values()])]
+    own = _minimum(gang, [(entry.pod, 1) for entry in gang.waiting.values()])
+    if own and len(gang.waiting) >= gang.min_member:  # It is empty if the minimum names only tasks that have no pod.
+        return [pod for pod, _ in own]
     templates = sorted(gang.templates, key=lambda each: each.dependent)
     counted = _minimum(gang, [(each.pod, each.replicas) for each in templates]) or _split_evenly(gang)
     pods = (pod for pod, count in counted for _ in range(count))
