@@ -48,7 +48,9 @@ class Replica:
         """No event has been applied since the present step began."""
         self._alive, self._busy = True, False
         self._term: object | None = None
-        self._lost_lease_at = self._wake = self._ticked_at = 0.0
+        self._lost_lease_at: dict[object, float] = {}
+        """When each of its terms ended."""
+        self._wake = self._ticked_at = 0.0
         self._listing = object()
         self._watches: dict[type[Stored], float] = {}
         """For each kind that has been listed, when the last event of its watch is due."""
@@ -72,7 +74,7 @@ class Replica:
         return self._term is not None
 
     def stand_down(self, crash: bool) -> None:
-        self._term, self._lost_lease_at = None, self._clock.now
+        self._lost_lease_at[self._term], self._term = self._clock.now, None
         self._unsent.clear()
         self._view.stop_leading()
         self.apply(Leading(False))
@@ -206,7 +208,7 @@ class Replica:
 
     def _arrive(self, term: object, request: Request) -> None:
         if term is not self._term:
-            if self._clock.now < self._lost_lease_at + MAX_IN_FLIGHT and self._rng.chance(0.5):
+            if self._clock.now < self._lost_lease_at[term] + MAX_IN_FLIGHT and self._rng.chance(0.5):
                 self._serve(request)
             return
         status, message = self._serve(request)
