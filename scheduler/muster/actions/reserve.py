@@ -103,10 +103,11 @@ def _grant(session: Session, gang: Gang) -> None:
     if isinstance(members, Refusal) or not gang.refusal:
         _postpone(session, gang)
         return
-    session.turns.revise(gang, session.demand_of(members))
+    asked = session.demand_of(members)
+    session.turns.revise(gang, asked)
     applicant = session.turns.applicants.get(gang.queue)
     if applicant is None or order_in_queue(gang, session) < order_in_queue(applicant[0], session):
-        session.turns.apply(gang, session.demand_of(members))
+        session.turns.apply(gang, asked)
         award_turn(session)
     yielding = yielding_to_reservation(gang, members, session)
     with session.planning(gang) as attempt:

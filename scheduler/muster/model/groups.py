@@ -1,5 +1,6 @@
 """PodGroups, in whichever scheduler's dialect they are written."""
 
+from collections import Counter
 from enum import StrEnum
 from typing import ClassVar, Literal
 
@@ -99,6 +100,10 @@ class Minimum(Struct, frozen=True, omit_defaults=True, gc=False, tag_field="vers
 
     members: int
     tasks: tuple[tuple[str, int], ...] = ()
+
+    def has_tasks_in(self, counted: Counter[str]) -> bool:
+        """Whether these counts of members reach the minimum of every task."""
+        return all(counted[task] >= least for task, least in self.tasks)
 
     def exceeds(self, other: "Minimum") -> bool:
         theirs = dict(other.tasks)

@@ -238,8 +238,7 @@ class Gang:
             return False
         if not minimum.tasks:
             return True
-        left = (tasks or self.task_counts()) - Counter(entry.pod.task for entry in going)
-        return all(left[task] >= least for task, least in minimum.tasks)
+        return minimum.has_tasks_in((tasks or self.task_counts()) - Counter(entry.pod.task for entry in going))
 
     @property
     def protected_minimum(self) -> Minimum:
@@ -247,7 +246,7 @@ class Gang:
         return self.group.minimum if self.group else self.run.scheduled_minimum or Minimum(1)
 
     def meets_task_minimums(self, counted: Counter[str]) -> bool:
-        return not self.group or all(counted[task] >= least for task, least in self.group.min_task_members)
+        return not self.group or self.group.minimum.has_tasks_in(counted)
 
     @property
     def incomplete(self) -> bool:
