@@ -2,8 +2,9 @@
 
 import json
 
+import pytest
+
 from e2e.test_workflows import HERE, job_spec
-from muster.codec.annotations import HISTORY
 from muster.sandbox.objects import gang, manifest, nodes, pod, priority_class
 from muster.sandbox.waiting import eventually
 from tests.world import configuration
@@ -60,27 +61,26 @@ async def test_a_command_without_a_meaning_changes_nothing_and_says_why(cluster)
     assert len(await cluster.items("Pod")) == 3
 
 
-async def test_an_eviction_is_remembered_after_the_job_has_ended(cluster):
+@pytest.mark.parametrize("action", ["RestartJob", "TerminateJob"])
+async def test_an_eviction_is_remembered_once_after_the_job_has_ended(cluster, action):
     await cluster.configure(configuration("preempt"))
     await cluster.start_muster()
-    restarts = [{"event": "PodEvicted", "action": "RestartJob"}]
-    await cluster.create(nodes(1, cpu=1), priority_class("high", 9), job("train", policies=restarts))
+    policies = [{"event": "PodEvicted", "action": action}]
+    await cluster.create(nodes(1, cpu=1), priority_class("high", 9), job("train", policies=policies))
     await eventually(lambda: cluster.running("train") == 1)
     await cluster.create(pod("urgent", cpu=1, spec={"priorityClassName": "high"}))
     await cluster.finish("urgent")
-
-    async def recorded():
-        return "evicted" in (await cluster.get("vcjob", "train"))["metadata"].get("annotations", {}).get(HISTORY, "")
-
-    await eventually(recorded)
-    await cluster.finish("train")
+    if action == "RestartJob":
+        await cluster.finish("train")
 
     async def ended():
         return (answer := await why(cluster, "train"))["state"] == "finished" and answer["history"]
 
-    history = {each["what"]: each["message"] for each in await eventually(ended)}
-    assert "urgent" in history["evicted"]
-    assert "PodEvicted" in history["restarted"]
+    history = await eventually(ended)
+    (evicted,) = (each["message"] for each in history if each["what"] == "evicted")
+    restarts = [each["message"] for each in history if each["what"] == "restarted"]
+    assert "urgent" in evicted
+    assert ["PodEvicted" in each for each in restarts] == [True] * (action == "RestartJob")
 
 
 async def test_the_shell_completes_names_from_the_cluster(cluster, monkeypatch):

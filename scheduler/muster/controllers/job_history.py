@@ -15,11 +15,11 @@ _RECORDED = {Phase.RESTARTING: RESTARTED, Phase.ABORTING: SUSPENDED}
 
 
 def keep_history(cache: ObjectCache, record: Record, job: Job) -> Steps[None]:
-    """Adds what the scheduler has written on the PodGroup, and the present restart. A failed write holds nothing up."""
+    """Adds the present restart, and what is written on the PodGroup and the pods. A failed write holds nothing up."""
     state, stored = record.status.state, decode_history(job.annotations)
     what, time = _RECORDED.get(record.status.phase), parse_time(state.last_transition_time)
     own = [HistoryEntry(time, what, f"because of {state.message}" if state.message else "")] if what and time else []
-    wanted = merged(stored, record.group.history if record.group else (), own)
+    wanted = merged(stored, record.group.history if record.group else (), record.evictions, own)
     if wanted != stored:
         reply = yield from api.send(api.annotate(record.ref, keys.HISTORY, encode_history(wanted)))
         if reply.ok:

@@ -19,7 +19,7 @@ from muster.controllers.spec import Job
 from muster.controllers.status import JobPod, Status, read_status
 from muster.controllers.validation import check_edit
 from muster.model.errors import InputError
-from muster.model.history import History
+from muster.model.history import History, merged
 from muster.model.objects import Ref, Time
 
 FOLLOWED_ANNOTATIONS = (keys.RUN_ESTIMATE, keys.REPLACES, keys.PREEMPTABLE, keys.HELD, *keys.SLA_WAITING_TIME)
@@ -56,6 +56,8 @@ class Record:
     evicted: dict[tuple[str, int], JobPod] = field(default_factory=dict)
     last_preempted: JobPod | None = None
     """The pod that the scheduler has most recently evicted for another gang, until an Event has said so."""
+    evictions: History = ()
+    """What the scheduler has written on the pods that it evicted."""
 
     commands: deque[Trigger] = field(default_factory=deque)
     waiting_since: Mapping[str, Time] = field(default_factory=dict)
@@ -142,6 +144,9 @@ class Records:
                 pod = without_last_phase(pod, before)
             if pod.leaving and pod.preempted_because and before and not before.leaving:
                 record.last_preempted = pod
+                record.evictions = merged(
+                    record.evictions, decode_history(body["metadata"].get("annotations") or EMPTY)
+                )
             record.pods[pod.ref.uid] = pod
             if pod.leaving:
                 record.evicted[pod.task, pod.index] = pod

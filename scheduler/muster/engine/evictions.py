@@ -15,6 +15,7 @@ from muster.eviction.disruption_budgets import DisruptionBudgets, is_budget_refu
 from muster.eviction.planning import TERMINATION_SLACK
 from muster.framework.intents import Evict, Log, Patch, PatchStatus, RecordEvent
 from muster.model import history
+from muster.model.history import History, HistoryEntry
 from muster.model.objects import Ref, Time
 from muster.model.pods import Pod
 from muster.model.refusals import Change
@@ -39,8 +40,8 @@ class _Order:
     pods: set[str] = field(default_factory=set)
     unprotected: Collection[str] = ()
     """The pods that are deleted if a disruption budget refuses their eviction."""
-    run_start: Time = 0.0
-    """When the run that it cuts short began."""
+    history: History = ()
+    """What it adds to the gang's history, once a pod has gone."""
     marks_pending: int = 0
     refused: set[str] = field(default_factory=set)
     begun: bool = False
@@ -179,11 +180,8 @@ class Evictions:
     def _remember(self, order: _Order) -> None:
         gang = order.gang
         if not order.remembered and self._ledger.gangs.get(gang.key) is gang:
-            order.remembered, count = True, len(order.pods)
-            message = f"{count} pod{'s' * (count != 1)}, because {order.why}"
-            evicted = history.HistoryEntry(self._context.now, history.EVICTED, message)
-            started = [history.HistoryEntry(order.run_start, history.STARTED)] if order.run_start else []
-            gang.history = history.merged(gang.history, started, [evicted])
+            order.remembered = True
+            gang.history = history.merged(gang.history, order.history)
             if group := gang.group:  # It is written at once, since the group may not outlive its pods for long.
                 written = {HISTORY: encode_history(history.merged(group.history, gang.history))}
                 self._context.emit(PatchStatus(group.ref, {"metadata": {"uid": group.uid, "annotations": written}}))
@@ -206,7 +204,8 @@ class Evictions:
         order = _Order(
             gang, why, beneficiary, len(victims) > 1 and not gang.placed, deadline, {e.pod.uid for e in victims}
         )
-        order.begun, order.unprotected, order.run_start = beneficiary is None, unprotected, gang.run.last_start
+        order.begun, order.unprotected = beneficiary is None, unprotected
+        order.history = _history_of_eviction(gang, len(victims), why, context.now)
         self._orders |= dict.fromkeys(order.pods, order)
         context.change(gang)
         fields = {"gang": str(gang.key), "queue": gang.queue, "pods": len(victims), "because": why}
@@ -219,7 +218,9 @@ class Evictions:
                 )
             )
         # The marks go first. That on the group lets a new leader tell a half-evicted gang from one that lost a pod.
-        marks = [_annotate(entry.pod.ref, {PREEMPTED_BECAUSE: why}) for entry in victims if order.marks_pods]
+        # The pods carry the history too, because their Job may end, and delete its group, as soon as one has gone.
+        pod_marks = {PREEMPTED_BECAUSE: why, HISTORY: encode_history(order.history)}
+        marks = [_annotate(entry.pod.ref, pod_marks) for entry in victims if order.marks_pods]
         if order.whole:
             group_marks = {**group_marks, EVICTED: format_time(context.now)}
         if group_marks and gang.group:
@@ -264,7 +265,7 @@ class Evictions:
             self._cancel(uid)
             self.timers.set(uid, context.now + EVICTION_BACKOFF)
             if order.marks_pods:
-                context.emit(_annotate(entry.pod.ref, {PREEMPTED_BECAUSE: None}))
+                context.emit(_annotate(entry.pod.ref, {PREEMPTED_BECAUSE: None, HISTORY: None}))
 
     def _cancel(self, uid: str) -> None:
         order, entry = self._orders.pop(uid), self._ledger.entries.get(uid)
@@ -272,6 +273,13 @@ class Evictions:
             self._ledger.put(uid, entry.moved_to(State.BOUND))
             self._context.state.changes.add(Change.ROOM)
             self._context.change(self._ledger.gangs[entry.gang] if entry.gang else order.gang)
+
+
+def _history_of_eviction(gang: Gang, count: int, why: str, now: Time) -> History:
+    started = [HistoryEntry(gang.run.last_start, history.STARTED)] if gang.run.last_start else []
+    return history.merged(
+        started, [HistoryEntry(now, history.EVICTED, f"{count} pod{'s' * (count != 1)}, because {why}")]
+    )
 
 
 def _annotate(ref: Ref, annotations: Mapping[str, str | None]) -> Patch:
