@@ -4,7 +4,7 @@ Versions come from watches and from the answers to our own writes, so a reconcil
 view that lacks what it has just done. Either source may be the late one.
 """
 
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 
 from muster.codec.fields import Json
@@ -13,12 +13,12 @@ from muster.controllers import api
 from muster.controllers.api import Steps
 from muster.controllers.runner import Runner
 from muster.model.objects import Ref, Time
+from muster.model.tombstones import Tombstones
 
 OnObserve = Callable[[Json], bool]
 """Takes a new version of an object, and returns whether the subscriber has kept anything of it."""
 OnForget = Callable[[str], None]
 
-_TOMBSTONES = 50_000
 _CONFIRM_WITHIN = 60.0
 
 
@@ -32,7 +32,7 @@ class ObjectCache:
         self._on_observe: dict[KindName, list[OnObserve]] = defaultdict(list)
         self._on_forget: dict[KindName, list[OnForget]] = defaultdict(list)
         self._versions: dict[str, int] = {}
-        self._tombstones: OrderedDict[str, None] = OrderedDict()
+        self._tombstones = Tombstones()
         self._unwatched: dict[str, tuple[Ref, Time]] = {}
 
     def subscribe(self, kind: KindName, seen: OnObserve, gone: OnForget) -> None:
@@ -59,9 +59,7 @@ class ObjectCache:
         if self._versions.pop(uid, None) is None:
             return
         self._unwatched.pop(uid, None)
-        self._tombstones[uid] = None
-        if len(self._tombstones) > _TOMBSTONES:
-            self._tombstones.popitem(last=False)
+        self._tombstones.add(uid, self._runner.now)
         for gone in self._on_forget[kind]:
             gone(uid)
 

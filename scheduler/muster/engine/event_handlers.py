@@ -1,6 +1,5 @@
 """Brings what the watches see into the ledger and the catalog, and notes what each change could cure."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from operator import attrgetter
 from typing import Any, cast
@@ -22,13 +21,11 @@ from muster.model.objects import Object, Ref, Time
 from muster.model.pods import Pod
 from muster.model.queues import Queue
 from muster.model.refusals import Change
+from muster.model.tombstones import Tombstones
 from muster.model.topology import HyperNode
 from muster.state.entries import ASSUMED, BOUND, FINISHED, LEAVING, WAITING, Entry, GangKey
 from muster.state.gangs import Gang
 from muster.state.timers import Timers
-
-TOMBSTONE_SECONDS = 600.0
-TOMBSTONES = 20_000
 
 _IGNORED_FIELDS: dict[type[Object], tuple[str, ...]] = {
     Pod: ("version", "scheduled_condition", "hold", "container_requests"),
@@ -53,7 +50,7 @@ class EventHandlers:
             context.state.catalog,
             context.state.changes,
         )
-        self._tombstones: OrderedDict[str, Time] = OrderedDict()
+        self._tombstones = Tombstones()
         self.membership = GangMembership(context, self._tombstones)
         self.vacancies = Vacancies(context, lambda entry: self._put(entry.pod.uid, entry, None))
         self.moves = Moves(context, lambda uid: self._replace(uid, None))
@@ -82,7 +79,7 @@ class EventHandlers:
             self._object(obj, before, matters)
 
     def gone(self, ref: Ref) -> None:
-        self._add_tombstone(ref.uid)
+        self._tombstones.add(ref.uid, self._context.now)
         if (entry := self._ledger.entries.get(ref.uid)) is not None:
             self._put(ref.uid, entry, None)
         elif (obj := self._catalog.remove(ref)) is not None:
@@ -121,13 +118,6 @@ class EventHandlers:
         if pending.is_settled(obj.uid):
             pending.end(obj.uid)
             self.cluster_changed |= not isinstance(obj, ResourceClaim)  # A claim's own gangs are told of it.
-
-    def _add_tombstone(self, uid: str) -> None:
-        """Remembers a deleted object, so that a late event for it does not bring it back."""
-        tombstones, now = self._tombstones, self._context.now
-        tombstones[uid] = now
-        while len(tombstones) > TOMBSTONES or next(iter(tombstones.values())) < now - TOMBSTONE_SECONDS:
-            tombstones.popitem(last=False)
 
     def _pod(self, pod: Pod) -> None:
         before = self._ledger.entries.get(pod.uid)
