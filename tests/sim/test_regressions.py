@@ -356,3 +356,43 @@ def test_a_group_whose_only_pod_is_of_no_task_in_its_minimum_is_tried_for_admiss
     world = World(HIGH, node("n"), *full, config=PREEMPT)
     world.add(pod("worker", group="g", cpu=1), pod_group("g", 1, queue="q", priorityClassName="high", **minimum))
     assert "of the task master" in world.wait().message("worker")
+
+
+def test_a_gang_starts_in_its_freed_room_though_guaranteed_work_has_started_beside_it():
+    taint = {"key": "special", "effect": "NoSchedule"}
+    needs_the_gpus = {"cpu": 1, "gpu": 2, "spec": {"tolerations": [taint]}}
+    guarantees = (queue(name, guarantee={"resource": {"cpu": cpu}}) for name, cpu in (("red", 1), ("blue", 5)))
+    world = World(HIGH, node("n", cpu=6, gpu=2), node("other", spec={"taints": [taint]}), *guarantees, config=PREEMPT)
+    world.add(gang("old", 1, **needs_the_gpus)).add(gang("guaranteed", 1, queue="red", **needs_the_gpus))
+    assert world.add(gang("urgent", 1, cpu=1, priority="high")).evicted() == ["old-0"]
+    assert world.bound("urgent") == 0
+    assert world.reap().bound("urgent", "guaranteed") == (1, 1)
+
+
+def test_a_gang_that_grows_during_its_eviction_does_not_gain_guaranteed_room():
+    world = World(HIGH, node("n"), queue("red", guarantee={"resource": {"cpu": 3}}), config=PREEMPT)
+    assert world.add(gang("old", 1, cpu=1)).add(gang("urgent", 1, cpu=1, priority="high")).evicted() == ["old-0"]
+    world.add(pod("urgent-1", group="urgent", cpu=1)).patch("PodGroup", "urgent", {"spec": {"minMember": 2}})
+    assert world.reap().bound("urgent") == 0
+
+
+def test_a_reservation_does_not_go_round_three_gangs_that_each_come_before_the_next():
+    world = World(
+        HIGH, node("n"), queue("a"), queue("b"), gang("running", 1, cpu=4), config=configuration("", "capacity")
+    )
+    for name, in_queue, priority in ("oldest", "a", None), ("other", "b", None), ("urgent", "a", "high"):
+        world.add(gang(name, 1, queue=in_queue, cpu=4, priority=priority)).wait(10)
+    world.wait(1800)
+    for _ in range(6):
+        world.wait(300)
+        assert [name for name in ("oldest", "other", "urgent") if "being reserved" in world.message(name)] == ["other"]
+
+
+def test_a_borrower_that_is_stopping_makes_no_time_for_another():
+    def lasting(name, seconds, cpu):
+        return pod(name, cpu=cpu, spec={"activeDeadlineSeconds": seconds})
+
+    world = World(node("n"), lasting("running", 3600, cpu=2)).add(gang("large", 4, cpu=1)).wait(301)
+    assert world.add(lasting("first", 20, cpu=1)).wait(21).finish("running").evicted() == ["first"]
+    assert world.add(lasting("second", 20, cpu=1)).bound("second") == 0
+    assert world.reap().bound("large") == 4

@@ -22,18 +22,21 @@ def beyond_guarantees(
     """Refuses a gang that would take room which other queues' unused guarantees need.
 
     While an eviction is freeing room, the guarantees must also hold once that is done. Otherwise the gang that the room
-    is freed for could not start.
+    is freed for could not start. That gang itself waits only for pods that are leaving. If the guarantees have come to
+    need its room for another cause, it is treated as if it had started by then. Otherwise its victims went for nothing.
     """
-    everyone = view.account(view.queues.root.name)
-    for later in (False, True) if everyone.held[resource] and everyone.leaving[resource] else (False,):
+
+    def refusal(later: bool) -> Refusal | None:
         kept = _Kept(top, gang.queue, resource, asked, view, later)
         if in_cluster:
-            refusal = kept.in_cluster(_nodes_of(gang, view))
-        else:
-            refusal = kept.refusal(headroom(top, resource, view, later=later), f"the capability of queue {top.name}")
-        if refusal:
-            return refusal
-    return None
+            return kept.in_cluster(_nodes_of(gang, view))
+        return kept.refusal(headroom(top, resource, view, later=later), f"the capability of queue {top.name}")
+
+    if gang.hold and asked <= view.freed_for(gang)[resource]:
+        return None if refusal(later=True) else refusal(later=False)
+    everyone = view.account(view.queues.root.name)
+    is_being_freed = everyone.held[resource] and everyone.leaving[resource]
+    return refusal(later=False) or (refusal(later=True) if is_being_freed else None)
 
 
 def _nodes_of(gang: Gang, view: View) -> Mask:

@@ -64,6 +64,8 @@ def replan_reservation(session: Session, gang: Gang) -> None:
             elif found.hold.is_clear and not session.is_refused(gang):
                 session.waitlist.wake(gang)
             return
+        for holder in standings(session).ranks.keys() - {gang, *yielding}:
+            session.holds.outranked.setdefault(holder.key, set()).add(gang)
     _give_up(session, gang)
 
 

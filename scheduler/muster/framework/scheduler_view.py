@@ -19,8 +19,8 @@ from muster.model.pods import Pod
 from muster.model.refusals import Reason, Refusal, Veto
 from muster.model.resources import NOTHING, Resources, Tally
 from muster.model.vgpu import VGPU_NUMBER
-from muster.state.entries import Entry
-from muster.state.gangs import Gang
+from muster.state.entries import Entry, State
+from muster.state.gangs import Gang, HoldSource, HoldTerms
 from muster.state.scheduler_state import SchedulerState
 
 _INDEX = re.compile(r"[0-9]{1,9}$")
@@ -107,6 +107,11 @@ class SchedulerView(View):
 
     def predicted_length(self, gang: Gang, members: Iterable[Pod]) -> float | None:
         return self.state.usage.lengths.predict(gang, members, self.now)
+
+    def freed_for(self, gang: Gang) -> Resources:
+        hold = gang.hold
+        is_firm = hold and (hold.state, hold.terms, hold.source) == (State.HELD, HoldTerms.FIRM, HoldSource.PLAN)
+        return self.holds.room_of(gang).amounts if is_firm else NOTHING
 
     def is_being_written(self, target: Ref) -> bool:
         return target in self.state.pending_writes

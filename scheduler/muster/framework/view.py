@@ -77,6 +77,10 @@ class View(ABC):
         """For how many seconds these members should run in all, judged by like work and by their stated limit."""
 
     @abstractmethod
+    def freed_for(self, gang: Gang) -> Resources:
+        """The room that is being freed for the gang, and that no other may take."""
+
+    @abstractmethod
     def is_being_written(self, target: Ref) -> bool:
         """Whether an allocator's write to that object has been sent, and the watch has yet to show its outcome."""
 

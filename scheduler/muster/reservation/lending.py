@@ -26,7 +26,7 @@ def may_borrow(gang: Gang, members: Sequence[Pod], holder: Gang, view: Scheduler
         return False
     if view.now + length > start and not _leaves_enough(members, holder, start, view):
         return False
-    return all(_can_be_evicted(pod, gang, view) for pod in members)
+    return all(_can_be_evicted(pod, gang, view) for pod in members) and not _waits_for_a_borrower_to_stop(holder, view)
 
 
 class Surplus:
@@ -67,6 +67,13 @@ def _leaves_enough(members: Sequence[Pod], holder: Gang, start: Time, view: Sche
 def _has_rules_on_pods(rules: Rules) -> bool:
     """Counting room says nothing of whether such a pod could share a node with another."""
     return bool(rules.ports or rules.disks or rules.anti_affinity or rules.spread)
+
+
+def _waits_for_a_borrower_to_stop(holder: Gang, view: SchedulerView) -> bool:
+    """If a borrower's grace period were lent too, each borrower that overran would make time for the next."""
+    leaving = view.ledger.leaving.values()
+    nodes = view.memo((may_borrow, len(leaving)), lambda: {entry.node for entry in leaving if entry.pod.borrows})
+    return bool(nodes) and not nodes.isdisjoint(holder.held_nodes())
 
 
 def _can_be_evicted(pod: Pod, gang: Gang, view: SchedulerView) -> bool:

@@ -171,7 +171,7 @@ def yielding_to_reservation(
         if holder is not gang
         and (among is None or holder in among)
         and (
-            theirs > rank
+            (theirs > rank and not _has_outranked_a_senior(holder, gang, view))
             or holder.queue == gang.queue
             or (holder.hold and holder.hold.terms is not HoldTerms.FIRM and outranks(gang, members, holder, view))
         )
@@ -197,6 +197,17 @@ def has_its_share(queue: str, view: SchedulerView) -> bool:
 def is_larger_than_share(queue: str, asked: Resources, view: SchedulerView) -> bool:
     share = view.shares.get(queue, NOTHING)
     return any(amount > share[name] for name, amount in asked.items() if name in share)
+
+
+def _has_outranked_a_senior(holder: Gang, gang: Gang, view: SchedulerView) -> bool:
+    """Whether a gang that comes before this one in its queue still waits, after losing its room to the holder.
+
+    If this one then took the holder's room, the senior would take it over and lose it again, without end.
+    """
+    losers = (each for each in view.holds.outranked.get(holder.key, ()) if each.queue == gang.queue)
+    return any(
+        each.waiting and each.short() and order_in_queue(each, view) < order_in_queue(gang, view) for each in losers
+    )
 
 
 def _within_guarantee(gang: Gang, members: Sequence[Pod], view: SchedulerView) -> bool:

@@ -45,6 +45,8 @@ class Holds:
         """Grows when a hold is made or dropped, or its terms change."""
         self.improvable: dict[GangKey, Gang] = {}
         """The reservations that are sound, and that a new plan might let start sooner."""
+        self.outranked: dict[GangKey, set[Gang]] = {}
+        """For each reservation, the gangs that gave up their own while it came before them."""
         self.replans = RateLimit(_REPLANS_AT_ONCE, _SECONDS_PER_REPLAN)
 
     def __iter__(self) -> Iterator[Gang]:
@@ -92,6 +94,7 @@ class Holds:
             self._changes.add(Change.ROOM)
             gang.hold = None
             del self._gangs[gang.key]
+            self.outranked.pop(gang.key, None)
             self.improvable.pop(gang.key, None)
             self._recount(gang)
 

@@ -116,5 +116,5 @@ class DecisionChecker:
         # Once a leader has marked it for eviction, the next cannot tell a lost member from an evicted one.
         recorded = group and STARTED in group.annotations and EVICTED not in group.annotations and record.started
         whole = job.is_met_by([pod for pod in view.observed.members(job) if pod.counts and pod.uid not in view.victims])
-        if (whole or recorded) and not record.was_evicted:
+        if (whole or recorded) and not record.evicted_at:
             raise InvariantError("no healthy job is stopped", f"{job.name} is evicted because {why}")

@@ -27,7 +27,6 @@ class JobHistory:
     """The uids of the members of a run that had started, and of pods bound as replacements for them."""
     seen_beside: dict[str, list[Pod]] = field(default_factory=dict)
     """For each bound pod, by uid, the members that its leader saw as live at that moment. Some may have been gone."""
-    was_evicted: bool = False
     evicted_at: float = 0.0
     lost_member_otherwise: bool = False
     """It has lost a member to something other than an eviction."""
@@ -105,7 +104,6 @@ class History:
             self._check_queues(obj)
         if before.counts and (change.gone or not obj.counts):
             evicted = obj.uid in self._server.evicted
-            record.was_evicted |= evicted
             record.evicted_at = self._clock.now if evicted else record.evicted_at
             record.lost_member_otherwise |= not evicted
         if obj.phase == "Running":

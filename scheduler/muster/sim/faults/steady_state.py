@@ -134,6 +134,8 @@ def _check_admitted_if_it_fits(server: ApiServer, group: Group, free: Room) -> N
     owed = sum(each.min_resources.less(_taken_by(server, each)).cpu for each in admitted)
     pods = [Pod(name=job.name, job=job, task=task) for task in job.tasks for _ in range(task.replicas)]
     asked = max(job.min_resources.cpu, requested_by(pods).cpu)
+    if not server.members(job):  # Nothing tells the scheduler which taints its pods will tolerate.
+        free = {node.name: free[node.name] for node in server.all(Node) if node.name in free and not node.tainted}
     if fits(server, pods, free) and asked + owed <= _allowed_cpu(server, job, free):
         raise InvariantError("never idle for no reason", f"{free} would take the pods of", group)
 
