@@ -396,3 +396,13 @@ def test_a_borrower_that_is_stopping_makes_no_time_for_another():
     assert world.add(lasting("first", 20, cpu=1)).wait(21).finish("running").evicted() == ["first"]
     assert world.add(lasting("second", 20, cpu=1)).bound("second") == 0
     assert world.reap().bound("large") == 4
+
+
+def test_a_gang_whose_binds_are_refused_evicts_no_more_until_a_dry_run_passes():
+    world = World(HIGH, node("n"), pod("first", cpu=4), config=PREEMPT)
+    world.refuse = lambda sent: isinstance(sent, Bind) and sent.pod.name.startswith("urgent") and DENIED
+    world.add(gang("urgent", 2, cpu=2, priority="high")).reap().add(pod("second", cpu=4)).wait(1000)
+    assert (world.bound("second"), world.evicted(), world.reason("urgent")) == (1, ["first"], "BindRefused")
+    world.refuse = lambda sent: None
+    assert world.wait(301).evicted() == ["first", "second"]
+    assert world.reap().bound("urgent") == 2

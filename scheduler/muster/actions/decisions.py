@@ -28,4 +28,11 @@ class EvictionDecision(NamedTuple):
     """Where room is to be kept for the victims' replacements."""
 
 
-Decision = Placed | EvictionDecision | Patch | Log
+class DryRun(NamedTuple):
+    """Where a gang would go after an eviction. Nothing is evicted until the API server says that it would bind them."""
+
+    gang: Gang
+    placement: Sequence[Entry]
+
+
+Decision = Placed | DryRun | EvictionDecision | Patch | Log

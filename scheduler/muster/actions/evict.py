@@ -6,6 +6,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from muster.actions.decisions import DryRun
 from muster.actions.session import Session
 from muster.codec.fields import format_time
 from muster.eviction.consolidation import Move, plan_moves
@@ -134,6 +135,9 @@ def _carry_out(
 ) -> Refusal:
     """Behind a pod that is slow to stop, the other victims run on until that pod is nearly due."""
     gang, slow = attempt.gang, _slow(session, found)
+    if gang.needs_dry_run and found.victims:
+        session.decide(DryRun(gang, found.placement))
+        return refusal
     hold = _hold(session, attempt, found)
     slow_gangs = {entry.gang for entry in slow}
     if going := [entry for entry in found.victims if not slow or entry.gang in slow_gangs]:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from muster.actions.decisions import Placed
 from muster.codec.annotations import BORROWS, HAS_TURN, LENT_FOR, PLACED_IN, SUPERSEDES
 from muster.codec.fields import format_time
+from muster.engine.bind_backoff import AWAITING_DRY_RUN, BindBackoff, bind_refusal
 from muster.engine.bind_queue import BindQueue
 from muster.engine.context import Context
 from muster.engine.events import Answer
@@ -20,13 +21,8 @@ from muster.state.entries import Entry, GangKey, State
 from muster.state.gangs import Gang
 
 PREPARE_LIMIT = 600.0
-FIRST_BACKOFF = 5.0
-LONGEST_BACKOFF = 300.0
 
 _RECENT_WAITS = 10_000
-_AWAITING_DRY_RUN = Refusal(
-    rule="dry-run", reason=Reason.GANG, text="A bind was refused before, so a dry run goes first."
-)
 
 
 @dataclass(eq=False)
@@ -49,11 +45,10 @@ class Binder:
     def __init__(self, context: Context, on_give_back: Callable[[list[Entry]], None]) -> None:
         self._context, self._ledger, self._on_give_back = context, context.state.ledger, on_give_back
         self._commits: dict[GangKey, list[_Commit]] = {}
-        self._failures: dict[GangKey, int] = {}
-        self._refused: set[GangKey] = set()
         self._in_doubt: dict[str, str] = {}
         self.rollback = Rollback(context)
         self.queue = BindQueue(context)
+        self.backoff = BindBackoff(context, self.queue)
 
     def start(self, placed: Placed) -> None:
         gang, context = placed.gang, self._context
@@ -101,6 +96,7 @@ class Binder:
         match answer.request:
             case Bind(dry_run=True) as bind:
                 self._dry_run_answered(bind, answer)
+                self.backoff.answer(bind, answer)
             case Bind() as bind:
                 self._bound(bind, answer)
             case Read(target) if target.uid in self._in_doubt:
@@ -110,18 +106,9 @@ class Binder:
                 if not answer.withdrawn:
                     self._unprepared(target, answer)
 
-    def end_backoff(self, gang: Gang) -> None:
-        """Lets the gang be placed again if its back-off is over, and otherwise sets a timer for then."""
-        if gang.bind_wait and (until := gang.bind_wait.retry_at) is not None:
-            if until <= self._context.now:
-                gang.bind_wait = None
-            else:
-                self._context.timers.set(gang.key, until)
-
     def forget(self, key: GangKey) -> None:
         self._commits.pop(key, None)
-        self._failures.pop(key, None)
-        self._refused.discard(key)
+        self.backoff.forget(key)
 
     def reset(self) -> None:
         """Forgets every placement.
@@ -130,14 +117,12 @@ class Binder:
         """
         assumed = [entry for entry in self._ledger.entries.values() if entry.gang and entry.state is State.ASSUMED]
         self._ledger.put_all(entry.waiting() for entry in assumed)
-        for records in self._commits, self._failures, self._refused, self._in_doubt:
-            records.clear()
+        self._commits.clear()
+        self._in_doubt.clear()
         self._context.state.pending_writes.clear()
         self._on_give_back(assumed)
-        self.rollback.reset()
-        self.queue.reset()
-        for gang in self._ledger.gangs.values():
-            gang.bind_wait = None
+        for part in self.rollback, self.queue, self.backoff:
+            part.reset()
 
     def _advance(self, commit: _Commit, is_new: bool = False) -> None:
         context, entries = self._context, self._assumed(commit.members)
@@ -154,12 +139,12 @@ class Binder:
             self._abandon(commit, commit.awaited)
         elif commit.awaited:
             self._wait(commit, commit.awaited)
-        elif commit.gang.key not in self._refused or commit.dry_run_pending == set():
+        elif not commit.gang.needs_dry_run or commit.dry_run_pending == set():
             self._close(commit)
             self._bind(commit, entries, annotations, dry_run=False)
         elif commit.dry_run_pending is None:
             commit.dry_run_pending = set(commit.members)
-            self._wait(commit, _AWAITING_DRY_RUN)
+            self._wait(commit, AWAITING_DRY_RUN)
             self._bind(commit, entries, annotations, dry_run=True)
 
     def _unprepared(self, target: Ref, answer: Answer) -> None:
@@ -215,8 +200,8 @@ class Binder:
         for entry, own in zip(entries, annotations, strict=True):
             self.queue.send(Bind(entry.pod.ref, entry.node, dry_run, own), entry)
         if not dry_run:
-            self._failures.pop(commit.gang.key, None)
-            self._refused.discard(commit.gang.key)
+            self.backoff.forget(commit.gang.key)
+            commit.gang.needs_dry_run = False
 
     def _close(self, commit: _Commit) -> None:
         gang = commit.gang
@@ -242,10 +227,8 @@ class Binder:
         context.state.changes.add(Change.ROOM)
         gang.revision += 1
         context.change(gang)
-        if why and not (gang.bind_wait and gang.bind_wait.retry_at):
-            failures = self._failures[gang.key] = self._failures.get(gang.key, 0) + 1
-            backoff = min(FIRST_BACKOFF * 2 ** min(failures - 1, 16), LONGEST_BACKOFF)
-            gang.bind_wait = replace(why, cured_by=frozenset(), retry_at=context.now + backoff)
+        if why:
+            self.backoff.begin(gang, why)
 
     def _dry_run_answered(self, bind: Bind, answer: Answer) -> None:
         entry = self._ledger.entries.get(bind.pod.uid)
@@ -253,7 +236,7 @@ class Binder:
             if commit.dry_run_pending and bind.pod.uid in commit.dry_run_pending:
                 commit.dry_run_pending.discard(bind.pod.uid)
                 if not answer.ok:
-                    self._abandon(commit, _refusal(bind, answer))
+                    self._abandon(commit, bind_refusal(bind, answer))
                 elif not commit.dry_run_pending:
                     self._context.change(commit.gang)
 
@@ -271,9 +254,9 @@ class Binder:
             context.emit(Read(bind.pod))
         else:
             context.stats.counts["bind_refusals"] += 1
-            refusal = _refusal(bind, answer)
+            refusal = bind_refusal(bind, answer)
             if gang := self._fail(bind.pod.uid, refusal):
-                self._refused.add(gang.key)
+                gang.needs_dry_run = True
                 context.emit(RecordEvent(gang.ref or bind.pod, "BindRefused", refusal.text, warning=True))
 
     def _read(self, uid: str, conflict: str) -> None:
@@ -300,8 +283,3 @@ def _bind_annotations(commit: _Commit) -> Labels:
     if gang.run.last_start and not gang.run.started:
         annotations[SUPERSEDES] = format_time(gang.run.last_start)
     return Labels(BOUND_BY_MUSTER | annotations)
-
-
-def _refusal(bind: Bind, answer: Answer) -> Refusal:
-    text = f"The API server refused to bind pod {bind.pod.name} to node {bind.node}: {answer.message}"
-    return Refusal(rule="bind", reason=Reason.BIND_REFUSED, text=text)

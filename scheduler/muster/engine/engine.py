@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
-from muster.actions.decisions import EvictionDecision, Placed
+from muster.actions.decisions import DryRun, EvictionDecision, Placed
 from muster.actions.session import Session
 from muster.actions.table import run_actions
 from muster.engine.binding import Binder
@@ -266,6 +266,8 @@ class Engine:
         for decision in session.decisions:
             if isinstance(decision, Placed):
                 self._binder.start(decision)
+            elif isinstance(decision, DryRun):
+                self._binder.backoff.start_dry_run(decision)
             elif isinstance(decision, EvictionDecision):
                 self._evictions.start(decision)
                 self._handlers.moves.keep(decision.moves)

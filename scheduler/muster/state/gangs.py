@@ -155,6 +155,8 @@ class Gang:
     """How many sessions have tried it in vain."""
     bind_wait: Refusal | None = None
     """Set by the binder while the gang's minimum is being prepared, and for a while after a refused bind."""
+    needs_dry_run: bool = False
+    """Whether a bind was refused, and no dry run has passed since."""
     owner_wait: Refusal | None = None
     """Set while a pod's owner, which may ask for a PodGroup, has not been read."""
     revision: int = 0
