@@ -1,10 +1,10 @@
 """Reads the files that users name. Each read has a limit, so that a huge or endless file gets a quick error."""
 
-import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from muster.codec.text import decode
 from muster.model.errors import InputError
 
 _CHUNK = 2**20
@@ -21,11 +21,6 @@ def chunks(path: Path | None, limit: int) -> Iterator[bytes]:
                 yield chunk
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}") from None
-
-
-def decode(data: bytes) -> str:
-    """Decodes UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
-    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def read_text(path: Path, limit: int) -> str:

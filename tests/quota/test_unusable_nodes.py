@@ -16,7 +16,8 @@ TOLERANT = {"tolerations": [{"operator": "Exists"}]}
 
 
 def shares(world, *names):
-    found = {each.queue.name: each.share["cpu"] // 1000 for each in overview.queues(world.engine, world.now)}
+    queues = overview.queues(world.engine, world.engine.view(world.now))
+    found = {each.queue.name: each.share["cpu"] // 1000 for each in queues}
     return tuple(found[name] for name in names)
 
 

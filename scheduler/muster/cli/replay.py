@@ -16,6 +16,7 @@ from rich.text import Text
 
 from muster.codec.fields import named
 from muster.codec.volcano import configuration_in
+from muster.codec.yaml_documents import load
 from muster.explain.configuration import runnable_profile
 from muster.explain.snapshot import Snapshot
 from muster.files import read_text
@@ -24,7 +25,6 @@ from muster.model.errors import InputError, MusterError, printable
 from muster.model.limits import CONFIGURATION_BYTES
 from muster.model.objects import Ref
 from muster.profile import parse, parse_with_vgpu
-from muster.profile.documents import load
 from muster.sim.replay import openb, report, swf, workload_file
 from muster.sim.replay.capture import capture
 from muster.sim.replay.meter import Meter

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 
 import msgspec
-import yaml
 from msgspec import Struct
 
 from muster.codec.cluster import NODE
 from muster.codec.fields import EMPTY, Json
 from muster.codec.topology import HYPER_NODE
+from muster.codec.yaml_documents import load
 from muster.controllers import api
 from muster.controllers.api import BlockedError, Steps
 from muster.controllers.conversion import convert
@@ -120,8 +120,8 @@ class DiscoveryController:
 
 def _enabled_sources(text: str) -> list[_Source]:
     try:
-        document = yaml.safe_load(text) or {}
-    except (yaml.YAMLError, RecursionError) as error:
+        document = load(text) or {}
+    except InputError as error:
         raise InputError(f"{_KEY}: {error}") from None
     return [each for each in convert(_KEY, document, _Configuration).network_topology_discovery or () if each.enabled]
 

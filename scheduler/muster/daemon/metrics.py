@@ -58,8 +58,9 @@ class Metrics:
         scheduler = self._daemon.scheduler
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_LOCK_TIMEOUT_S), scheduler.engine_lock:
-                self._engine_metrics = await engine_metrics(scheduler.engine)
-                scheduler.timings.measure_shares(scheduler.engine.view(time.time()))
+                view = scheduler.engine.view(time.time())
+                scheduler.timings.measure_shares(view)
+                self._engine_metrics = await engine_metrics(scheduler.engine, view)
         return [*self._state(), *self._traffic(), *self._usage(), *self._engine_metrics]
 
     def _state(self) -> Iterator[Metric]:

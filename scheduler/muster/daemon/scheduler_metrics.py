@@ -12,6 +12,7 @@ from muster.daemon.series import counter, gauge
 from muster.engine import overview
 from muster.engine.engine import Engine
 from muster.engine.overview import QueueOverview
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.groups import GroupPhase
 from muster.model.resources import CPU, MEMORY, Resources
 
@@ -29,9 +30,9 @@ _TOTALS = {
 }
 
 
-async def engine_metrics(engine: Engine) -> list[Metric]:
+async def engine_metrics(engine: Engine, view: SchedulerView) -> list[Metric]:
     """Returns the engine's metrics. The caller must hold the engine's lock, so that no step is under way."""
-    families = [*_totals(engine), *_queues(list(overview.queues(engine, time.time())))]
+    families = [*_totals(engine), *_queues(list(overview.queues(engine, view)))]
     return families + await _waiting(engine)
 
 

@@ -38,14 +38,13 @@ class Timings:
             self._waits.observe(max(self._stats.waits.pop(), 0) * 1000)
 
     def measure_shares(self, view: SchedulerView) -> None:
-        """Times the one piece of work that a plugin does for a session as a whole."""
+        """Times the one piece of work that a plugin does for a session as a whole. The view keeps the result."""
         tiers = view.profile.tiers
         for each in tiers.plugins:
             if each.plugin in list[object](tiers.sharers[:1]):
-                histogram = self._plugins.labels(each.name, "OnSessionOpen")
                 began = time.perf_counter()
-                tiers.sharers[0].shares(view)
-                histogram.observe((time.perf_counter() - began) * 1000)
+                _ = view.shares
+                self._plugins.labels(each.name, "OnSessionOpen").observe((time.perf_counter() - began) * 1000)
 
     def _histogram(self, what: str, help_text: str, first_bucket: float, *labels: str) -> Histogram:
         name, buckets = f"volcano_{what}_scheduling_latency_milliseconds", [first_bucket * 2**n for n in range(20)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from muster.engine.engine import Engine
 from muster.engine.status.podgroup_status import phase_of
+from muster.framework.scheduler_view import SchedulerView
 from muster.model.charges import without_node_groups
 from muster.model.cluster import Namespace
 from muster.model.groups import GroupPhase
@@ -45,8 +46,7 @@ class GangOverview:
     refusal: Refusal | None
 
 
-def queues(engine: Engine, now: Time) -> Iterator[QueueOverview]:
-    view = engine.view(now)
+def queues(engine: Engine, view: SchedulerView) -> Iterator[QueueOverview]:
     for branch in view.queues:
         account = view.account(branch.name)
         yield QueueOverview(

@@ -7,10 +7,10 @@ from typing import Any
 import yaml
 
 from muster.codec.fields import Json
+from muster.codec.yaml_documents import load
 from muster.framework.profile import Profile
 from muster.model.errors import InputError
 from muster.profile import parse
-from muster.profile.documents import load
 from muster.profile.grammar import installed
 from muster.profile.vocabulary import UNIMPLEMENTED_PLUGINS
 

@@ -51,7 +51,7 @@ class QueueReport(Struct):
 def queue_report(loaded: LoadedEngine, now: Time) -> QueueReport:
     engine = loaded.engine
     children: defaultdict[str, list[overview.QueueOverview]] = defaultdict(list)
-    for each in sorted(overview.queues(engine, now), key=lambda each: each.queue.name):
+    for each in sorted(overview.queues(engine, engine.view(now)), key=lambda each: each.queue.name):
         children[each.parent].append(each)
 
     def below(name: str) -> Iterator[overview.QueueOverview]:

@@ -13,11 +13,12 @@ import msgspec
 from muster.codec.fields import Json, format_time, named, parse_time
 from muster.codec.kind import KindName
 from muster.codec.kinds import KINDS, SNAPSHOT_KINDS
+from muster.codec.text import decode
 from muster.codec.usage import decode as decode_usage
 from muster.codec.usage import encode as encode_usage
 from muster.explain.configuration import without_credentials
 from muster.explain.pruning import prune
-from muster.files import chunks, decode
+from muster.files import chunks
 from muster.model.errors import InputError, MusterError
 from muster.model.objects import Object, Ref, Time
 from muster.model.usage import UsageRecord

@@ -9,11 +9,11 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from muster.actions import table
+from muster.codec.yaml_documents import load
 from muster.framework.plugin import Arguments, Plugin, suggestion
 from muster.framework.profile import ConfiguredPlugin, Profile, Tiers
 from muster.model.errors import InputError
 from muster.profile import vocabulary as words
-from muster.profile.documents import load
 
 ENTRY_POINTS = "muster.plugins"
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from muster.codec.yaml_documents import load_all
 from muster.files import chunks
 from muster.model.errors import InputError
-from muster.profile.documents import load_all
 from muster.profile.strict_yaml import StrictLoader, whole_if_possible
 
 MAX_BYTES = 16 * 2**20

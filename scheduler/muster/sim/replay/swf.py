@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from muster.files import chunks, decode
+from muster.codec.text import decode
+from muster.files import chunks
 from muster.model.errors import InputError
 from muster.model.limits import LONGEST_DURATION
 from muster.model.nodes import Node

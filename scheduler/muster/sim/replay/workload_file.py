@@ -16,6 +16,7 @@ from muster.codec.groups import decode_topology
 from muster.codec.pods import decode_pod
 from muster.codec.quantities import parse_resources
 from muster.codec.queues import decode_queue
+from muster.codec.yaml_documents import load
 from muster.files import read_text
 from muster.framework.plugin import suggestion
 from muster.model.durations import parse_duration
@@ -27,7 +28,6 @@ from muster.model.objects import Labels
 from muster.model.pods import Pod
 from muster.model.queues import OPEN, ROOT, Queue
 from muster.model.resources import PODS, Resources
-from muster.profile.documents import load
 from muster.profile.strict_yaml import StrictLoader
 from muster.sim.replay.workload import PODS_ON_A_NODE, SCHEDULER, START, Job, Workload
 

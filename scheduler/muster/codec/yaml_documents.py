@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from muster.files import decode
+from muster.codec.text import decode
 from muster.model.errors import InputError
 from muster.model.limits import CONFIGURATION_BYTES, CONFIGURATION_VALUES
 
