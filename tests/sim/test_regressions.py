@@ -406,3 +406,13 @@ def test_a_gang_whose_binds_are_refused_evicts_no_more_until_a_dry_run_passes():
     world.refuse = lambda sent: None
     assert world.wait(301).evicted() == ["first", "second"]
     assert world.reap().bound("urgent") == 2
+
+
+def test_a_gang_whose_podgroup_is_deleted_during_its_binds_has_no_members_to_spare():
+    def delete_the_group(sent):
+        if isinstance(sent, Bind) and sent.pod.name == "old-0":
+            world._remove(world.get("PodGroup", "old"))
+
+    world = World(nodes(3), config=PREEMPT)
+    world.refuse = delete_the_group
+    assert world.add(gang("old", 3, cpu=4)).wait().add(gang("new", 1, cpu=4)).wait().evicted() == []

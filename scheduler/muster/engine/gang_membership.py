@@ -63,6 +63,8 @@ class GangMembership:
             gang.group = group
             self._context.stale[key] = gang
             return
+        if gang.placed and not gang.short():
+            gang.run.note_scheduled(gang.group)  # Its binds may be so recent that it has not been reviewed since.
         if (gang.group and gang.group.uid) != (group and group.uid):
             gang.run.revoke_admission()
             gang.run.await_restore()
