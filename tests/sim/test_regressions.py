@@ -17,6 +17,10 @@ DENIED = 403, "a policy denies it"
 GATED = {"schedulingGates": [{"name": QUEUE_GATE}]}
 
 
+def lasting(name, seconds, cpu):
+    return pod(name, cpu=cpu, spec={"activeDeadlineSeconds": seconds})
+
+
 def test_a_reason_that_falls_due_just_after_a_beat_is_written_without_spinning():
     world = World(node("n"))
     world.add(pod("large", cpu=8))
@@ -389,9 +393,6 @@ def test_a_reservation_does_not_go_round_three_gangs_that_each_come_before_the_n
 
 
 def test_a_borrower_that_is_stopping_makes_no_time_for_another():
-    def lasting(name, seconds, cpu):
-        return pod(name, cpu=cpu, spec={"activeDeadlineSeconds": seconds})
-
     world = World(node("n"), lasting("running", 3600, cpu=2)).add(gang("large", 4, cpu=1)).wait(301)
     assert world.add(lasting("first", 20, cpu=1)).wait(21).finish("running").evicted() == ["first"]
     assert world.add(lasting("second", 20, cpu=1)).bound("second") == 0
@@ -416,3 +417,10 @@ def test_a_gang_whose_podgroup_is_deleted_during_its_binds_has_no_members_to_spa
     world = World(nodes(3), config=PREEMPT)
     world.refuse = delete_the_group
     assert world.add(gang("old", 3, cpu=4)).wait().add(gang("new", 1, cpu=4)).wait().evicted() == []
+
+
+def test_a_borrower_is_not_evicted_for_a_reservation_whose_room_goes_to_more_urgent_work():
+    world = World(HIGH, node("n"), lasting("running", 3600, cpu=2)).add(gang("large", 4, cpu=1)).wait(301)
+    world.add(lasting("borrower", 20, cpu=1)).wait(21).add(pod("urgent", cpu=2, priority="high"))
+    assert (world.finish("running").bound("urgent"), world.evicted()) == (1, [])
+    assert world.finish("urgent").evicted() == ["borrower"]

@@ -30,7 +30,7 @@ _AFTER_A_FAILED_PLAN = 5.0, 300.0
 def reserve(session: Session) -> Iterator[None]:
     for gang in session.unable_to_start():
         with session.guard(gang):
-            replan_reservation(session, gang)
+            replan_reservation(session, gang, may_evict=True)
         yield
     failures = 0
     for line in _overdue(session) if session.settings.reserve else ():
@@ -46,8 +46,11 @@ def reserve(session: Session) -> Iterator[None]:
             failures += 1
 
 
-def replan_reservation(session: Session, gang: Gang) -> None:
-    """Plans all of a reservation again, and gives it up if that fails."""
+def replan_reservation(session: Session, gang: Gang, may_evict: bool = False) -> None:
+    """Plans all of a reservation again, and gives it up if that fails.
+
+    Borrowers are evicted only after the placing actions, in which a gang that outranks this one may take its room.
+    """
     members = MemberSelector(gang, session).next()
     if not isinstance(members, Refusal) and gang.short() and session.settings.reserve:
         session.turns.revise(gang, session.demand_of(members))
@@ -59,8 +62,11 @@ def replan_reservation(session: Session, gang: Gang) -> None:
                 session.hold(gang, found.plan.placement, _steadied(found.hold, gang, session))
         if found:
             _apply_for_turn(session, gang)
-            if victims := overrun.overrun_victims(session, found.plan.victims):
+            victims = overrun.overrun_victims(session, found.plan.victims)
+            if victims and may_evict:
                 session.evict(victims, gang, lambda _: overrun.BECAUSE)
+            elif victims:
+                session.behind_borrowers.append(gang)
             elif found.hold.is_clear and not session.is_refused(gang):
                 session.waitlist.wake(gang)
             return

@@ -40,6 +40,8 @@ class Session(SchedulerView):
         self.changed_nodes, state.ledger.changed_nodes = state.ledger.changed_nodes, set()
         self.decisions: list[Decision] = []
         self.touched: dict[GangKey, Gang] = {}
+        self.behind_borrowers: list[Gang] = []
+        """The gangs whose reservations have nothing in their way but borrowers that have overrun."""
         self._refused: dict[GangKey, Gang] = {}
         self._refusals: deque[Gang] = deque()
         self._retried: list[Gang] = []
@@ -61,13 +63,15 @@ class Session(SchedulerView):
                 yield gang
 
     def unable_to_start(self) -> list[Gang]:
-        """The gangs with reservations that were refused for something other than the pods that they wait for."""
-        reserved = ((gang, gang.hold) for gang in self.refused() if gang.hold and gang.hold.state is State.RESERVED)
-        return [
+        """The gangs with reservations that will not start just by waiting for the pods in their way."""
+        refused = (
             gang
-            for gang, hold in reserved
-            if hold.is_clear or hold.by_rule or not (gang.refusal and gang.refusal.kind.reservable)
-        ]
+            for gang in self.refused()
+            if gang.hold
+            and (gang.hold.is_clear or gang.hold.by_rule or not (gang.refusal and gang.refusal.kind.reservable))
+        )
+        gangs = dict.fromkeys((*refused, *filter(self.is_live, self.behind_borrowers)))
+        return [gang for gang in gangs if gang.hold and gang.hold.state is State.RESERVED]
 
     def attempt(self, gang: Gang) -> contextlib.AbstractContextManager[Attempt]:
         return attempt_for(gang, self)
