@@ -424,3 +424,11 @@ def test_a_borrower_is_not_evicted_for_a_reservation_whose_room_goes_to_more_urg
     world.add(lasting("borrower", 20, cpu=1)).wait(21).add(pod("urgent", cpu=2, priority="high"))
     assert (world.finish("running").bound("urgent"), world.evicted()) == (1, [])
     assert world.finish("urgent").evicted() == ["borrower"]
+
+
+def test_room_that_is_held_for_gated_replacements_does_not_keep_their_gates_on():
+    group, *members = gang("g", 2, queue="q", cpu=1)
+    group["metadata"]["annotations"] = {"muster/replaces-pods": "deleted"}
+    world = World(node("n"), queue("q", capability={"cpu": 2}), group, *members).wait()
+    world.terminate("g").add(pods("again", 2, group="g", cpu=1, spec=GATED))
+    assert world.reap().wait().bound("g") == 2

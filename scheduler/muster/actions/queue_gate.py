@@ -25,6 +25,7 @@ def open_queue_gates(session: Session, attempt: Attempt, members: Sequence[Pod])
     autoscaler would buy nodes for more work than the queue may run.
     """
     gang, asked = attempt.gang, session.demand_of(members)
+    attempt.lift(gang.held_entries())  # The room that is held for these members would otherwise count against them.
     if refusal := attempt.limit(asked) or _beyond_pending_demand(session, gang, asked):
         return refusal
     for pod in members:
