@@ -20,7 +20,7 @@ OWNERS = {
         "last_active",
         "status_restored",
     ),
-    "engine/binding.py": ("bind_wait",),
+    "engine/bind_waits.py": ("bind_wait", "needs_dry_run"),
     "engine/gang_membership.py": ("owner_wait",),
 }
 

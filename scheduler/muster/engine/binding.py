@@ -3,13 +3,11 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
 from muster.actions.decisions import Placed
 from muster.codec.annotations import BORROWS, HAS_TURN, LENT_FOR, PLACED_IN, SUPERSEDES
 from muster.codec.fields import format_time
-from muster.engine.bind_backoff import AWAITING_DRY_RUN, BindBackoff, bind_refusal
 from muster.engine.bind_queue import BindQueue
+from muster.engine.bind_waits import AWAITING_DRY_RUN, BindWaits, bind_refusal
 from muster.engine.context import Context
 from muster.engine.events import Answer
 from muster.engine.preparation import Preparation, Rollback, end_failed_write
@@ -48,7 +46,7 @@ class Binder:
         self._in_doubt: dict[str, str] = {}
         self.rollback = Rollback(context)
         self.queue = BindQueue(context)
-        self.backoff = BindBackoff(context, self.queue)
+        self.waits = BindWaits(context, self.queue)
 
     def start(self, placed: Placed) -> None:
         gang, context = placed.gang, self._context
@@ -96,7 +94,7 @@ class Binder:
         match answer.request:
             case Bind(dry_run=True) as bind:
                 self._dry_run_answered(bind, answer)
-                self.backoff.answer(bind, answer)
+                self.waits.answer(bind, answer)
             case Bind() as bind:
                 self._bound(bind, answer)
             case Read(target) if target.uid in self._in_doubt:
@@ -108,7 +106,7 @@ class Binder:
 
     def forget(self, key: GangKey) -> None:
         self._commits.pop(key, None)
-        self.backoff.forget(key)
+        self.waits.forget(key)
 
     def reset(self) -> None:
         """Forgets every placement.
@@ -121,7 +119,7 @@ class Binder:
         self._in_doubt.clear()
         self._context.state.pending_writes.clear()
         self._on_give_back(assumed)
-        for part in self.rollback, self.queue, self.backoff:
+        for part in self.rollback, self.queue, self.waits:
             part.reset()
 
     def _advance(self, commit: _Commit, is_new: bool = False) -> None:
@@ -179,7 +177,7 @@ class Binder:
         gang = commit.gang
         commit.nodes = self._nodes_of(self._assumed(commit.members))
         if commit.is_minimum:
-            gang.bind_wait = replace(why, cured_by=frozenset(), retry_at=None)
+            self.waits.begin(gang, why)
         self._context.timers.set(gang.key, commit.deadline)
         self._context.stale[gang.key] = gang
 
@@ -200,17 +198,15 @@ class Binder:
         for entry, own in zip(entries, annotations, strict=True):
             self.queue.send(Bind(entry.pod.ref, entry.node, dry_run, own), entry)
         if not dry_run:
-            self.backoff.forget(commit.gang.key)
-            commit.gang.needs_dry_run = False
+            self.waits.note_sent(commit.gang)
 
     def _close(self, commit: _Commit) -> None:
         gang = commit.gang
         self._commits[gang.key].remove(commit)
         if not self._commits[gang.key]:
             del self._commits[gang.key]
-        if commit.is_minimum and gang.bind_wait:
-            gang.bind_wait = None
-            self._context.change(gang)
+        if commit.is_minimum:
+            self.waits.end(gang)
 
     def _abandon(self, commit: _Commit, why: Refusal | None) -> None:
         """Gives up a placement of which nothing has been bound, and frees all of its room."""
@@ -228,7 +224,7 @@ class Binder:
         gang.revision += 1
         context.change(gang)
         if why:
-            self.backoff.begin(gang, why)
+            self.waits.back_off(gang, why)
 
     def _dry_run_answered(self, bind: Bind, answer: Answer) -> None:
         entry = self._ledger.entries.get(bind.pod.uid)
@@ -256,7 +252,7 @@ class Binder:
             context.stats.counts["bind_refusals"] += 1
             refusal = bind_refusal(bind, answer)
             if gang := self._fail(bind.pod.uid, refusal):
-                gang.needs_dry_run = True
+                self.waits.note_refused(gang)
                 context.emit(RecordEvent(gang.ref or bind.pod, "BindRefused", refusal.text, warning=True))
 
     def _read(self, uid: str, conflict: str) -> None:

@@ -267,7 +267,7 @@ class Engine:
             if isinstance(decision, Placed):
                 self._binder.start(decision)
             elif isinstance(decision, DryRun):
-                self._binder.backoff.start_dry_run(decision)
+                self._binder.waits.start_dry_run(decision)
             elif isinstance(decision, EvictionDecision):
                 self._evictions.start(decision)
                 self._handlers.moves.keep(decision.moves)

@@ -30,7 +30,7 @@ class Lifecycle:
             self._restore(gang)
         self._update_run(gang)
         context.state.usage.follow(gang, context.now)
-        self._binder.backoff.review(gang)
+        self._binder.waits.review(gang)
         self._membership.review_owner(gang)
         self.run_times.review(gang)
         self.release.review(gang)

@@ -154,7 +154,7 @@ class Gang:
     refusals: int = 0
     """How many sessions have tried it in vain."""
     bind_wait: Refusal | None = None
-    """Set by the binder while the gang's minimum is being prepared, and for a while after a refused bind."""
+    """Set while the gang's minimum is being prepared, for a while after a refused bind, and during a dry run."""
     needs_dry_run: bool = False
     """Whether a bind was refused, and no dry run has passed since."""
     owner_wait: Refusal | None = None

@@ -1,4 +1,4 @@
-"""Keeps a gang waiting after its placement has failed, and keeps one whose bind was refused from evicting in vain."""
+"""Keeps a gang out of the sessions while its minimum is being prepared, while it backs off, and during a dry run."""
 
 from msgspec.structs import replace
 
@@ -21,7 +21,7 @@ AWAITING_DRY_RUN = Refusal(
 )
 
 
-class BindBackoff:
+class BindWaits:
     def __init__(self, context: Context, queue: BindQueue) -> None:
         self._context, self._queue = context, queue
         self._failures: dict[GangKey, int] = {}
@@ -29,6 +29,23 @@ class BindBackoff:
         """For each pod in a dry run that has not been answered, its gang and all such pods of that gang."""
 
     def begin(self, gang: Gang, why: Refusal) -> None:
+        """Has the gang wait until `end` is called."""
+        gang.bind_wait = replace(why, cured_by=frozenset(), retry_at=None)
+
+    def end(self, gang: Gang) -> None:
+        if gang.bind_wait:
+            gang.bind_wait = None
+            self._context.change(gang)
+
+    def note_refused(self, gang: Gang) -> None:
+        gang.needs_dry_run = True
+
+    def note_sent(self, gang: Gang) -> None:
+        """Its real binds have been sent, so its earlier failures no longer count."""
+        gang.needs_dry_run = False
+        self.forget(gang.key)
+
+    def back_off(self, gang: Gang, why: Refusal) -> None:
         if not (gang.bind_wait and gang.bind_wait.retry_at):
             failures = self._failures[gang.key] = self._failures.get(gang.key, 0) + 1
             backoff = min(FIRST_BACKOFF * 2 ** min(failures - 1, 16), LONGEST_BACKOFF)
@@ -62,7 +79,7 @@ class BindBackoff:
         if gang.bind_wait is not AWAITING_DRY_RUN or self._context.state.ledger.gangs.get(gang.key) is not gang:
             return
         if not answer.ok:
-            self.begin(gang, bind_refusal(bind, answer))
+            self.back_off(gang, bind_refusal(bind, answer))
         elif unanswered:
             return
         else:
