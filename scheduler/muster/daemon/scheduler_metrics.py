@@ -33,7 +33,7 @@ _TOTALS = {
 async def engine_metrics(engine: Engine, view: SchedulerView) -> list[Metric]:
     """Returns the engine's metrics. The caller must hold the engine's lock, so that no step is under way."""
     families = [*_totals(engine), *_queues(list(overview.queues(engine, view)))]
-    return families + await _waiting(engine)
+    return families + await _waiting(engine, view)
 
 
 def _totals(engine: Engine) -> Iterator[Metric]:
@@ -81,12 +81,11 @@ def _amounts(what: str, queues: dict[str, Resources]) -> Iterator[Metric]:
     yield gauge(f"{name}_scalar_resources", f"{help_text}, in thousandths.", scalars, "queue_name", "resource")
 
 
-async def _waiting(engine: Engine) -> list[Metric]:
+async def _waiting(engine: Engine, view: SchedulerView) -> list[Metric]:
     reasons: Counter[str] = Counter()
     pods: Counter[str] = Counter()
     retries: Counter[str] = Counter()
     shares: dict[tuple[str, str], float] = {}
-    view = engine.view(time.time())
     ages: dict[tuple[str, str, str], float] = {}
     for count, gang in enumerate(list(engine.ledger.gangs.values()), 1):
         if count % _GANGS_PER_YIELD == 0:

@@ -67,8 +67,8 @@ class BindWaits:
         gang.bind_wait = AWAITING_DRY_RUN
         self._context.change(gang)
         self._dry_runs |= dict.fromkeys(unanswered, (gang, unanswered))
+        annotations = Labels(BOUND_BY_MUSTER | {PLACED_IN: gang.queue})
         for entry in decision.placement:
-            annotations = Labels(BOUND_BY_MUSTER | {PLACED_IN: gang.queue})
             self._queue.send(Bind(entry.pod.ref, entry.node, dry_run=True, annotations=annotations), entry)
 
     def answer(self, bind: Bind, answer: Answer) -> None:
